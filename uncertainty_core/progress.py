@@ -1,0 +1,18 @@
+"""How long work reports on itself."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float], None]
+"""Called between chunks with the name of the stage and the share of it that is done.
+
+Raising from it cancels the work.
+"""
+
+
+def silent(stage: str, done: float) -> None:
+    """Progress that nobody is watching."""
+
+
+def renamed(progress: Progress, name: str) -> Progress:
+    """``progress`` under another name, in which ``{stage}`` stands for the old one."""
+    return lambda stage, done: progress(name.replace("{stage}", stage), done)
