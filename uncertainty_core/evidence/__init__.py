@@ -1,0 +1,1 @@
+"""Opinions, uncertainty scores and losses: tensors in, tensors out."""

@@ -1,0 +1,85 @@
+"""Subjective-logic opinions. Every function takes evidence of shape ``(..., K)``."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from uncertainty_core.errors import InputError
+
+
+def strength(evidence: Tensor) -> Tensor:
+    """S = Σ(eₖ + 1), with the class axis kept."""
+    return evidence.sum(-1, keepdim=True) + evidence.shape[-1]
+
+
+def belief(evidence: Tensor) -> Tensor:
+    """bₖ = eₖ / S."""
+    return evidence / strength(evidence)
+
+
+def vacuity(evidence: Tensor) -> Tensor:
+    """u = K / S: the mass that no class has earned."""
+    return evidence.shape[-1] / strength(evidence).squeeze(-1)
+
+
+def probability(evidence: Tensor) -> Tensor:
+    """pₖ = (eₖ + 1) / S, the mean of the Dirichlet."""
+    return (evidence + 1) / strength(evidence)
+
+
+def dissonance(evidence: Tensor) -> Tensor:
+    """Jøsang's d = Σₖ bₖ · Σⱼ bⱼ·Bal(bⱼ, bₖ) / Σⱼ bⱼ over j ≠ k, with empty terms at 0."""
+    masses = belief(evidence)
+    own = masses.unsqueeze(-1)
+    others = 1 - torch.eye(masses.shape[-1], dtype=masses.dtype, device=masses.device)
+    rivals = masses.unsqueeze(-2) * others
+    balance = _ratio(2 * torch.minimum(own, rivals), own + rivals)  # = 1 − |x − y| / (x + y)
+    return (masses * _ratio((rivals * balance).sum(-1), rivals.sum(-1))).sum(-1)
+
+
+def _ratio(top: Tensor, bottom: Tensor) -> Tensor:
+    # The gradient divides by bottom², so anything whose square underflows counts as empty.
+    empty = bottom < torch.finfo(bottom.dtype).tiny ** 0.5
+    return torch.where(empty, 0, top / torch.where(empty, 1, bottom))
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """What a model holds about one image. The beliefs and the vacuity sum to 1."""
+
+    evidence: NDArray[np.float64]
+    belief: NDArray[np.float64]
+    probability: NDArray[np.float64]
+    vacuity: float
+    dissonance: float
+
+    @classmethod
+    def from_evidence(cls, evidence: ArrayLike | Tensor) -> Self:
+        """The opinion for one vector of non-negative evidence, ``(K,)`` or ``(1, K)``."""
+        values = _one_vector(evidence)
+        arrays = [part.numpy() for part in (values, belief(values), probability(values))]
+        for array in arrays:
+            array.setflags(write=False)
+        return cls(
+            arrays[0], arrays[1], arrays[2], vacuity(values).item(), dissonance(values).item()
+        )
+
+
+def _one_vector(evidence: ArrayLike | Tensor) -> Tensor:
+    if isinstance(evidence, Tensor):
+        evidence = evidence.detach().cpu().double().numpy()
+    try:
+        values = np.array(evidence, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("Evidence must be numbers. Pass one number per class.") from error
+    if values.size == 0 or values.shape not in ((values.size,), (1, values.size)):
+        raise InputError(f"Evidence has shape {values.shape}. Pass one number per class.")
+    if not np.isfinite(values).all() or (values < 0).any():
+        raise InputError(
+            "Evidence must be finite and at least 0. Apply softplus or exp to class scores first."
+        )
+    return torch.from_numpy(values.ravel())
