@@ -1,0 +1,1 @@
+"""Pictures and data sets: bytes in, arrays out."""

@@ -1,0 +1,96 @@
+"""A list of images that are read only when needed."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.inputs.image import Image
+
+Split = Literal["train", "val", "test"]
+
+SPLIT_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "calibration": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One image of a set. ``name`` is its path within the set, or its index."""
+
+    name: str
+    read: Callable[[], Image]
+    label: str | None = None
+    subject: str | None = None
+    split: Split | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Items under a name that is safe to show and to store: never a full path."""
+
+    name: str
+    items: tuple[Item, ...]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The labels that occur: in numeric order if all are numbers, else as ImageFolder sorts."""
+        labels = sorted({item.label for item in self.items if item.label is not None})
+        return tuple(sorted(labels, key=int) if all(map(str.isdecimal, labels)) else labels)
+
+    @property
+    def has_subjects(self) -> bool:
+        return any(item.subject is not None for item in self.items)
+
+    def of(self, items: Iterable[Item]) -> Self:
+        """A set of the same name with other items."""
+        return type(self)(self.name, tuple(items))
+
+    def part(self, split: Split | None) -> Self:
+        return self.of(item for item in self.items if item.split == split)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """With classes renamed; classes that get the same name are merged."""
+        unknown = [name for name in names if name not in self.classes]
+        if unknown:
+            raise InputError(
+                f'{self.name} has no class "{unknown[0]}" to rename. '
+                f"Its classes are {some(self.classes)}."
+            )
+        return self.of(
+            replace(item, label=names[str(item.label)]) if item.label in names else item
+            for item in self.items
+        )
+
+    def images(self, skip: Callable[[str], None] | None = None) -> Iterator[tuple[Item, Image]]:
+        """Read the images one by one. An unreadable one is named to ``skip``, or in a warning."""
+        for item in self.items:
+            try:
+                image = item.read()
+            except InputError as error:
+                (skip or _warn)(f"Skipped: {error}")
+            else:
+                yield item, image
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A few of ``names``, for a message."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DoubtmapWarning, stacklevel=3)

@@ -1,0 +1,84 @@
+"""CSV files that list images: manifests, and the subject lists of ``--groups``."""
+
+import posixpath
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, some
+from uncertainty_core.inputs.datasets.trees import Within, is_within
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.pictures import decode_picture
+from uncertainty_core.inputs.tables import read_table
+
+_COLUMNS = {
+    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path"),
+    "label": ("label", "class"),
+    "subject": ("subject", "subject_id", "patient", "patient_id", "group"),
+    "split": ("split",),
+}
+
+
+def manifest_items(manifest: Path, within: Within = None) -> list[Item]:
+    """Items from a table with a path, and any of label, subject and split. Paths start at it."""
+    items = []
+    for line, row in read_table(manifest, _COLUMNS, required=["path"]):
+        split = row.get("split", "").lower()
+        if split and split not in SPLIT_NAMES:
+            raise InputError(
+                f'{manifest.name}, row {line}, has the split "{row["split"]}". '
+                "Write train, val or test."
+            )
+        name = _tidy(row["path"])
+        read = partial(_read, manifest.parent / name, name, within)
+        items.append(Item(name, read, row.get("label"), row.get("subject"), SPLIT_NAMES.get(split)))
+    return items
+
+
+def with_subjects(data: Dataset, groups: Path) -> Dataset:
+    """``data`` with each image's subject taken from a table of path and subject.
+
+    A row's path and an image's may start at different folders, as long as one ends in the other.
+    """
+    rows = read_table(groups, _COLUMNS, required=["path", "subject"])
+    whole: dict[str, set[str]] = defaultdict(set)
+    by_ending: dict[str, set[str]] = defaultdict(set)
+    for _, row in rows:
+        whole[_tidy(row["path"])].add(row["subject"])
+        for ending in _endings(_tidy(row["path"])):
+            by_ending[ending].add(row["subject"])
+
+    def subject(item: Item) -> str | None:
+        shorter = (whole[ending] for ending in _endings(item.name) if ending in whole)
+        found = whole.get(item.name) or by_ending.get(item.name) or next(shorter, set())
+        return next(iter(found)) if len(found) == 1 else None
+
+    grouped = data.of(replace(item, subject=subject(item)) for item in data.items)
+    missing = [item.name for item in grouped.items if item.subject is None]
+    if missing:
+        raise InputError(
+            f"{groups.name} gives no single subject for {some(missing, 3)}. "
+            "List every image once, by its path within the data set."
+        )
+    return grouped
+
+
+def _read(path: Path, name: str, within: Within) -> Image:
+    try:
+        content = path.read_bytes() if is_within(path, within) else None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {name}: {reason(error)}. Check the manifest.") from error
+    if content is None:
+        raise InputError(f"{name} is outside the folders given with --data. Add its folder.")
+    return decode_picture(content, name)
+
+
+def _tidy(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,168 @@
+"""Public data sets by name, through torchvision. Nothing is downloaded unless asked for."""
+
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from platformdirs import user_cache_path
+
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.files import scratch_beside, writing_to
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.pictures import from_pillow
+from uncertainty_core.progress import Progress
+
+
+@dataclass(frozen=True)
+class Source:
+    """A torchvision class, the download's size, and the arguments that select each split."""
+
+    title: str
+    loader: str
+    megabytes: int
+    splits: dict[str, dict[str, Any]] = field(
+        default_factory=lambda: {"train": {"train": True}, "test": {"train": False}}
+    )
+
+
+def _by_name(**splits: str) -> dict[str, dict[str, Any]]:
+    return {ours: {"split": theirs} for ours, theirs in splits.items()}
+
+
+SOURCES = {
+    "mnist": Source("MNIST", "MNIST", 12),
+    "fashion-mnist": Source("Fashion-MNIST", "FashionMNIST", 31),
+    "kmnist": Source("KMNIST", "KMNIST", 21),
+    "emnist": Source(
+        "EMNIST letters",
+        "EMNIST",
+        562,
+        {"train": {"split": "letters"}, "test": {"split": "letters", "train": False}},
+    ),
+    "cifar10": Source("CIFAR-10", "CIFAR10", 170),
+    "cifar100": Source("CIFAR-100", "CIFAR100", 169),
+    "svhn": Source("SVHN", "SVHN", 246, _by_name(train="train", test="test")),
+    "imagenette": Source(
+        "Imagenette",
+        "Imagenette",
+        342,
+        {"train": {"split": "train", "size": "320px"}, "test": {"split": "val", "size": "320px"}},
+    ),
+    "flowers102": Source(
+        "Flowers-102", "Flowers102", 345, _by_name(train="train", val="val", test="test")
+    ),
+}
+
+
+def source_name(text: str) -> str | None:
+    """The key in ``SOURCES`` that ``text`` spells, give or take case and hyphens."""
+    plain = text.lower().replace("-", "").replace("_", "")
+    return next((name for name in SOURCES if name.replace("-", "") == plain), None)
+
+
+def is_downloaded(name: str) -> bool:
+    return _folder(name).is_dir()
+
+
+def download(name: str, progress: Progress) -> None:
+    """Fetch a set into the user's cache. Only a complete download is kept."""
+    source, folder = SOURCES[name], _folder(name)
+    scratch = scratch_beside(folder)
+    with writing_to(folder):
+        scratch.mkdir(parents=True)
+
+    def fetch() -> None:
+        try:
+            for arguments in source.splits.values():
+                _loader(source)(scratch, download=True, **arguments)
+            if not folder.exists():
+                scratch.rename(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    # torchvision has no progress hook, so watch the folder grow.
+    pool = ThreadPoolExecutor(1)
+    job = pool.submit(fetch)
+    pool.shutdown(wait=False)
+    while wait([job], timeout=0.25).not_done:
+        progress(f"Downloading {source.title}", min(_size(scratch) / 1e6 / source.megabytes, 0.99))
+    if error := job.exception():
+        raise InputError(
+            f"{source.title} could not be downloaded: this computer is offline, the download was "
+            f"cut off, or the disk is full ({reason(error)}). "
+            "Try again, or give the path of a copy."
+        ) from error
+    progress(f"Downloading {source.title}", 1)
+
+
+def named_dataset(name: str) -> Dataset:
+    """A set that has been downloaded."""
+    source = SOURCES[name]
+    if not is_downloaded(name):
+        raise InputError(
+            f"{source.title} is not on this computer. Add --download to fetch it "
+            f"({source.megabytes} MB), or give the path of a copy."
+        )
+    items = []
+    for split, arguments in source.splits.items():
+        try:
+            part = _loader(source)(_folder(name), **arguments)
+        except Exception as error:
+            raise InputError(
+                f"The copy of {source.title} is damaged. "
+                f"Delete {_folder(name)} and download it again."
+            ) from error
+        for index, label in enumerate(_labels(part)):
+            read = partial(_read, part, index, name == "emnist")
+            items.append(Item(f"{split}/{index}", read, label, split=SPLIT_NAMES[split]))
+    return Dataset(source.title, tuple(items))
+
+
+def _labels(part: Any) -> list[str]:
+    """Class names without decoding any image. Each set keeps them in a different place."""
+    if hasattr(part, "wnids"):
+        return [part.wnids[label] for _, label in part._samples]
+    targets = next(
+        getattr(part, key) for key in ("targets", "labels", "_labels") if hasattr(part, key)
+    )
+    names = getattr(part, "classes", None)
+    return [
+        names[label].split(" - ")[0] if names else str(label)  # MNIST's are like "0 - zero"
+        for label in np.asarray(targets).tolist()
+    ]
+
+
+def _read(part: Any, index: int, transposed: bool) -> Image:
+    try:
+        picture = part[index][0]
+    except OSError as error:
+        raise InputError(f"Image {index} is damaged. Download the set again.") from error
+    if transposed:
+        picture = picture.transpose(PIL.Image.Transpose.TRANSPOSE)
+    return from_pillow(picture, f"Image {index}")
+
+
+def _loader(source: Source) -> Callable[..., Any]:
+    import torchvision
+
+    return getattr(torchvision.datasets, source.loader)
+
+
+def _folder(name: str) -> Path:
+    cache = os.environ.get("DOUBTMAP_CACHE") or user_cache_path("doubtmap")
+    return Path(cache) / "datasets" / name
+
+
+def _size(folder: Path) -> int:
+    with suppress(OSError):  # files come and go while the archive is unpacked
+        return sum(path.stat().st_size for path in folder.rglob("*"))
+    return 0

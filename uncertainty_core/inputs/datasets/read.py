@@ -1,0 +1,156 @@
+"""The one way in for a data set."""
+
+import os
+import re
+import tarfile
+import zipfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.inputs.datasets import named
+from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
+from uncertainty_core.inputs.datasets.arrays import array_items, idx_items, is_idx_images, npz_items
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.datasets.image_folder import image_folder_items
+from uncertainty_core.inputs.datasets.manifest import manifest_items, with_subjects
+from uncertainty_core.inputs.datasets.trees import (
+    Tree,
+    Within,
+    folder_tree,
+    is_stray,
+    is_within,
+    opener,
+    tar_tree,
+    zip_tree,
+)
+from uncertainty_core.inputs.read import read_image
+from uncertainty_core.progress import Progress, silent
+
+DataSource = Dataset | str | os.PathLike[str] | Iterable[Any]
+
+_PACKED = (".npz", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+FORMS = "a folder of images, its zip or tar archive, an .npz file, IDX files or a CSV manifest"
+
+
+def read_dataset(
+    source: DataSource,
+    *,
+    groups: Path | None = None,
+    download: bool = False,
+    within: Within = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """List a data set's images. None is decoded until it is used.
+
+    Args:
+        source: A path; a public set's name; arrays ``(images, labels)``; or a sequence of
+            ``(image, label)`` pairs, such as a torchvision data set.
+        groups: A CSV file of path and subject.
+        download: Whether a set given by name may be fetched.
+        within: Folders that links and manifests may not lead out of.
+    """
+    if isinstance(source, Dataset):
+        data = source
+    elif not isinstance(source, str | os.PathLike):
+        data = Dataset("the data", tuple(_items_in_memory(source)))
+    elif Path(source).expanduser().exists():
+        data = recover_subjects(_from_path(Path(source).expanduser(), within))
+    elif name := named.source_name(str(source)):
+        if download and not named.is_downloaded(name):
+            named.download(name, progress)
+        data = named.named_dataset(name)
+    else:
+        raise InputError(
+            f"{source} does not exist. Give {FORMS}, or one of {', '.join(named.SOURCES)}."
+        )
+    if not data.items:
+        raise InputError(f"No images were found in {data.name}. Give {FORMS}.")
+    return with_subjects(data, groups) if groups else data
+
+
+def datasets_in(folder: Path) -> list[Path]:
+    """The members of a folder that is a collection of data sets; none if it is one set itself."""
+    if not folder.is_dir():
+        return []
+    entries = sorted(x for x in folder.iterdir() if not is_stray(x.name) and is_within(x, [folder]))
+    folders = [entry for entry in entries if entry.is_dir()]
+    with_splits = [x for x in folders if (x / "train").is_dir() or (x / "test").is_dir()]
+    if with_splits != folders:
+        return []  # class or split folders
+    packed = [x for x in entries if x.is_file() and x.name.lower().endswith(_PACKED)]
+    return sorted(with_splits + packed)
+
+
+def _from_path(path: Path, within: Within) -> Dataset:
+    name = path.resolve().name
+    try:
+        items = _items_at(path, within)
+    except InputError:
+        raise
+    except OSError as error:
+        if error.errno is None:  # gzip and bz2 report damage this way
+            raise _damaged(name, error) from error
+        raise InputError(
+            f"Cannot read {name}: {reason(error)}. Check its permissions, and that the "
+            "temporary folder has room."
+        ) from error
+    except Exception as error:  # each archive format and codec has exceptions of its own
+        raise _damaged(name, error) from error
+    short = name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", name)
+    return Dataset(short, tuple(items))
+
+
+def _items_at(path: Path, within: Within) -> list[Item]:
+    if path.is_dir():
+        return _items_in(folder_tree(path, within), path.name)
+    if is_idx_images(PurePosixPath(path.name)):
+        beside: Tree = {PurePosixPath(p.name): opener(p) for p in path.parent.iterdir()}
+        return idx_items(beside, [PurePosixPath(path.name)])
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return manifest_items(path, within)
+    if tarfile.is_tarfile(path):
+        return _items_in(tar_tree(path), path.name)
+    if zipfile.is_zipfile(path):
+        return _items_in(zip_tree(path), path.name)
+    raise InputError(f"{path.name} is cut short, or is not a data set. Give {FORMS}.")
+
+
+def _items_in(tree: Tree, name: str) -> list[Item]:
+    if tree and all(path.suffix == ".npy" for path in tree):
+        return npz_items(tree, name)
+    idx_files = [path for path in tree if is_idx_images(path)]
+    return idx_items(tree, idx_files) if idx_files else image_folder_items(tree)
+
+
+def _items_in_memory(source: Any) -> list[Item]:
+    try:
+        if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[1]) >= 1:
+            images, labels = source
+            if hasattr(images, "ndim"):
+                return array_items(np.asarray(images), np.asarray(labels), None, "The data")
+            source = zip(images, labels, strict=True)
+        classes = getattr(source, "classes", None)
+        items = []
+        for index, (image, label) in enumerate(source):
+            value = label.item() if hasattr(label, "item") else label
+            name = classes[value] if classes and isinstance(value, int) else value
+            items.append(Item(str(index), partial(read_image, image), str(name)))
+    except InputError:
+        raise
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"The data cannot be read ({reason(error)}). "
+            "Pass a path, arrays (images, labels), or a list of (image, label) pairs."
+        ) from error
+    return items
+
+
+def _damaged(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} is cut short or damaged ({reason(error)}). Copy or download it again."
+    )
