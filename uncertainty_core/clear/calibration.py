@@ -1,0 +1,160 @@
+"""A fitted CLEAR, and the check that it makes on new images (algorithm 2)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from torch import Tensor
+
+from uncertainty_core.clear.conflict import (
+    bounded_conflict,
+    evidence_scale,
+    expected_conflict,
+    sampled_conflict,
+)
+from uncertainty_core.clear.geometry import Geometry
+from uncertainty_core.evidence.scores import differential_entropy, total_evidence
+
+Preset = Literal["default", "paper"]
+
+UNFAMILIAR_BELOW = 0.05
+MIN_HELD_OUT = 40
+
+
+class Settings(BaseModel):
+    """CLEAR's constants: V, τ and δ from the paper, and λ and T, which it leaves open."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    preset: Preset = "default"
+    views: Annotated[int, Field(ge=2, le=100)] = 3
+    tau: Annotated[FiniteFloat, Field(gt=0)] = 0.05
+    delta: Annotated[FiniteFloat, Field(gt=0)] = 10.0
+    ridge: Annotated[FiniteFloat, Field(gt=0)] = 1e-4
+    draws: Annotated[int, Field(ge=1)] = 10
+
+    @property
+    def quantile(self) -> float:
+        """Which quantile of the calibration images' raw conflict is the reference."""
+        return 0.5 if self.preset == "paper" else 0.95
+
+
+@dataclass(frozen=True)
+class Observations:
+    """What one forward pass tells about N images.
+
+    Attributes:
+        evidence: ``(N, K)``.
+        latents: ``(N, d)`` for each layer, by name.
+        seeds: ``(N,)`` derived from the pixels, so that sampled views do not depend on the batch.
+    """
+
+    evidence: Tensor
+    latents: Mapping[str, Tensor]
+    seeds: Tensor
+
+    def take(self, rows: Tensor) -> Self:
+        latents = {layer: values[rows] for layer, values in self.latents.items()}
+        return type(self)(self.evidence[rows], latents, self.seeds[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            torch.cat([part.evidence for part in parts]),
+            {name: torch.cat([part.latents[name] for part in parts]) for name in parts[0].latents},
+            torch.cat([part.seeds for part in parts]),
+        )
+
+
+def layer_conflicts(
+    geometries: Mapping[str, Geometry], seen: Observations, settings: Settings, draws: int = 1
+) -> Tensor:
+    """``(N, layers)`` raw conflict with the predicted class's geometry."""
+    groups = seen.evidence.argmax(-1)
+    columns = []
+    for layer, geometry in geometries.items():
+        latents = seen.latents[layer]
+        if settings.preset == "paper":
+            shape = (draws, settings.views, latents.shape[1])
+            noise = torch.stack([_noise(seed, shape) for seed in seen.seeds.tolist()])
+            columns.append(sampled_conflict(geometry, latents, groups, noise, settings.tau))
+        else:
+            columns.append(expected_conflict(geometry, latents, groups, settings.tau))
+    return torch.stack(columns, dim=1)
+
+
+def _noise(seed: int, shape: tuple[int, ...]) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+
+
+def log_signals(conflicts: Tensor, evidence: Tensor) -> Tensor:
+    """``(N, layers + 1)`` log raw conflicts, then −log total evidence: all rise with novelty."""
+    lack = -total_evidence(evidence).clamp(min=1e-6).log()
+    return torch.cat([conflicts.clamp(min=1e-300).log(), lack[:, None]], dim=1)
+
+
+@dataclass(frozen=True)
+class Check:
+    """CLEAR's findings, ``(N,)`` each. ``p_value`` is NaN where familiarity cannot be judged."""
+
+    conflict: Tensor
+    scale: Tensor
+    ood_score: Tensor
+    p_value: Tensor
+
+    @property
+    def unfamiliar(self) -> Tensor:
+        return self.p_value < UNFAMILIAR_BELOW
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What ordinary images look like to one network.
+
+    Attributes:
+        geometries: By layer name, in the order of the forward pass.
+        centre, spread: Held-out mean and deviation of each of the ``log_signals``.
+        reference: The raw conflict r up to which evidence is left alone.
+        held_out: The calibration images' ``ood_score``, each scored without its own fold, sorted.
+    """
+
+    settings: Settings
+    geometries: Mapping[str, Geometry]
+    centre: Tensor
+    spread: Tensor
+    reference: float
+    held_out: Tensor
+
+    def check(self, seen: Observations) -> Check:
+        """Compare images with the calibration data."""
+        return self.judge(layer_conflicts(self.geometries, seen, self.settings), seen.evidence)
+
+    def judge(self, conflicts: Tensor, evidence: Tensor) -> Check:
+        """The findings that follow from ``(N, layers)`` raw conflicts."""
+        conflict = bounded_conflict(self.raw_conflict(conflicts, evidence), self.reference)
+        scale = evidence_scale(conflict, self.settings.delta)
+        if self.settings.preset == "paper":
+            ood_score = differential_entropy(evidence * scale[:, None])
+        else:
+            standard = self._standardised(conflicts, evidence)
+            ood_score = standard[:, :-1].mean(1) + standard[:, -1]
+        return Check(conflict, scale, ood_score, self._p_value(ood_score))
+
+    def raw_conflict(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
+        """One raw conflict from several layers': exp(σ·z), with z their mean standardised log."""
+        if self.settings.preset == "paper":
+            return conflicts[:, -1]
+        return (self.spread[-2] * self._standardised(conflicts, evidence)[:, :-1].mean(1)).exp()
+
+    def _standardised(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
+        return (log_signals(conflicts, evidence) - self.centre) / self.spread
+
+    def _p_value(self, ood_score: Tensor) -> Tensor:
+        """Conformal: (1 + #{held-out scores ≥ this one}) / (n + 1)."""
+        count = len(self.held_out)
+        if count < MIN_HELD_OUT:
+            return torch.full_like(ood_score, torch.nan)
+        at_least = count - torch.searchsorted(self.held_out, ood_score.contiguous())
+        return (1 + at_least).double() / (count + 1)

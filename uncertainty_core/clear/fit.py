@@ -1,0 +1,79 @@
+"""Fit CLEAR to held-out images (algorithm 1, and our departures from it)."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from uncertainty_core.clear.calibration import (
+    Calibration,
+    Observations,
+    Settings,
+    layer_conflicts,
+    log_signals,
+)
+from uncertainty_core.clear.geometry import (
+    Geometry,
+    fit_with_ridge,
+    fit_with_shrinkage,
+    has_own_covariance,
+)
+
+TRAINED_ON = -1
+"""The fold of an image that may shape the geometry, but is too well known to be a reference."""
+
+
+def fit_calibration(
+    seen: Observations, labels: Tensor, folds: Tensor, settings: Settings
+) -> Calibration:
+    """Learn what ordinary images look like.
+
+    An image looks far too typical under a covariance that was fitted on it, so each fold is
+    scored against the geometry of all the others. Only the ``paper`` preset's reference is
+    taken in sample, as printed.
+
+    Args:
+        labels: ``(N,)`` true classes.
+        folds: ``(N,)`` fold numbers, the same for all of a subject's images, or ``TRAINED_ON``.
+    """
+    classes = seen.evidence.shape[1]
+    paper = settings.preset == "paper"
+    usable = folds != TRAINED_ON if paper else torch.ones_like(folds, dtype=torch.bool)
+
+    def fit_on(rows: Tensor) -> dict[str, Geometry]:
+        return {
+            layer: fit_with_ridge(latents[rows], labels[rows], classes, settings.ridge)
+            if paper
+            else fit_with_shrinkage(
+                latents[rows], labels[rows], has_own_covariance(labels, classes, latents.shape[1])
+            )
+            for layer, latents in seen.latents.items()
+        }
+
+    parts = {
+        fold: seen.take(folds == fold) for fold in folds[folds != TRAINED_ON].unique().tolist()
+    }
+    held_out = Observations.join(list(parts.values()))
+    conflicts = torch.cat(
+        [
+            layer_conflicts(fit_on(usable & (folds != fold)), part, settings)
+            for fold, part in parts.items()
+        ]
+    )
+    signals = log_signals(conflicts, held_out.evidence)
+    calibration = Calibration(
+        settings,
+        fit_on(usable),
+        centre=signals.mean(0),
+        spread=signals.std(0).clamp(min=1e-3),
+        reference=1.0,
+        held_out=signals.new_empty(0),
+    )
+
+    if paper:
+        raw = layer_conflicts(calibration.geometries, held_out, settings, settings.draws)[:, -1]
+    else:
+        raw = calibration.raw_conflict(conflicts, held_out.evidence)
+    calibration = replace(calibration, reference=raw.quantile(settings.quantile).item())
+    scores = calibration.judge(conflicts, held_out.evidence).ood_score
+    return replace(calibration, held_out=scores.sort().values)

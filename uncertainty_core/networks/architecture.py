@@ -1,0 +1,80 @@
+"""Networks built from a description that is safe to read from a stranger's bundle."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import nn
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
+from uncertainty_core.networks.features import Features, Scores, feature_width
+from uncertainty_core.networks.hub import HubWeights
+from uncertainty_core.networks.preprocessing import Preprocessing
+
+Factory = Callable[[], nn.Module]
+"""The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
+
+Source = Literal["doubtmap", "timm", "torchvision", "factory"]
+
+
+class Architecture(BaseModel):
+    """A backbone and the evidential head on it.
+
+    Attributes:
+        source, name: Who defines the backbone, and what they call it.
+        hidden: Widths of the head's hidden layers. ``None`` means no head: the factory's
+            network is evidential already.
+        hub: Where the backbone's weights are, when they are unchanged and so not stored.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: Source
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
+    hub: HubWeights | None = None
+
+
+def build_classifier(
+    architecture: Architecture, preprocessing: Preprocessing, factory: Factory | None = None
+) -> nn.Module:
+    """The backbone as its makers define it, last layer included, with untrained weights."""
+    if architecture.source == "factory":
+        if factory is None:
+            raise InputError(
+                f"This model is built on your own network ({architecture.name}). Name the "
+                "function that builds it: --model-factory package.module:function, "
+                "or factory= in Python."
+            )
+        return factory()
+    if architecture.source != "doubtmap":
+        return library_classifier(architecture.source, architecture.name)
+    if architecture.name == "lenet":
+        return lenet(len(preprocessing.mean))
+    return resnet(architecture.name)
+
+
+def build_network(
+    classifier: nn.Module, architecture: Architecture, preprocessing: Preprocessing, classes: int
+) -> nn.Module:
+    """Preprocessed batch → class scores. ``classifier`` becomes part of the result."""
+    if architecture.hidden is None:
+        return Scores(classifier).eval()
+    example = preprocessing.normalise(preprocessing.blank())
+    backbone = Features(classifier.eval(), example)
+    head = evidential_head(feature_width(backbone, example), architecture.hidden, classes)
+    return nn.Sequential(OrderedDict(backbone=backbone, head=head)).eval()
+
+
+def evidential_head(features: int, hidden: tuple[int, ...], classes: int) -> nn.Sequential:
+    """Features → class scores, through ReLU layers so that FullGrad stays complete."""
+    layers: OrderedDict[str, nn.Module] = OrderedDict()
+    for number, width in enumerate(hidden, start=1):
+        layers[f"hidden{number}"] = nn.Linear(features, width)
+        layers[f"relu{number}"] = nn.ReLU()
+        features = width
+    layers["dropout"] = nn.Dropout(0.2)
+    layers["scores"] = nn.Linear(features, classes)
+    return nn.Sequential(layers)

@@ -1,0 +1,89 @@
+"""Make a photo or screenshot of one handwritten mark look like an MNIST image."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.inputs.image import Image, Pixels, to_bytes
+
+WORKING_SIDE = 400
+MARK_SHARE = 20 / 28  # MNIST fits each digit into 20 of its 28 pixels
+STROKE_SHARE = 0.11  # and its strokes are about this share of the digit's longer side
+
+
+def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> Image:
+    """Invert, crop and centre the mark. What is no mark on a plain ground comes back as it is."""
+    rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    if grey.shape == size and np.median(rim) > 0.95:
+        return Image(1 - grey, ("Inverted, because the model knows light marks on black.",))
+    if grey.shape == size and (np.median(rim) < 0.05 or grey.min() == 0):
+        return Image(grey)
+
+    scale = WORKING_SIDE / max(grey.shape)
+    small = _scaled(grey, scale)
+    ground = float(np.median(small))
+    darkest, lightest = np.percentile(small, [0.05, 99.95])
+    dark_ink = bool(ground - darkest > lightest - ground)
+    mark = _find_mark(1 - small if dark_ink else small)
+    if mark is None:
+        return Image(grey)
+    done = "Inverted, cropped" if dark_ink else "Cropped"
+    note = f"{done} and centred, because the model knows light marks in the middle of black."
+    return Image(_place(_thicken(mark), size), (note,))
+
+
+def _find_mark(light_on_dark: NDArray[Any]) -> NDArray[Any] | None:
+    """The ink's strength in [0, 1], cropped to the mark."""
+    # An opening wider than any stroke leaves the paper with its shadows, and whatever it lies on.
+    window = np.ones((WORKING_SIDE // 3 | 1,) * 2, np.uint8)
+    ink = cv2.morphologyEx(cv2.GaussianBlur(light_on_dark, (3, 3), 0), cv2.MORPH_TOPHAT, window)
+    level, inked = cv2.threshold(to_bytes(ink), 0, 1, cv2.THRESH_OTSU)
+    if level < 10 or not 0 < inked.mean() < 0.35:
+        return None
+    contrast = float(np.percentile(ink[inked > 0], 75))
+    if np.median(ink[inked == 0]) > 0.25 * contrast:
+        return None  # the ground has texture of its own: a scene, not a sheet
+
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(inked)
+    left, top, width, height, area = stats.T
+    inside = (left > 0) & (top > 0) & (left + width < ink.shape[1]) & (top + height < ink.shape[0])
+    candidates = np.arange(count) > 0
+    # The paper's edge and the table reach the frame. So may a tightly cropped mark, but alone.
+    if (area * (candidates & inside)).max() > 0.04 * area[1:].max():
+        candidates &= inside
+    kept = np.isin(parts, np.flatnonzero(candidates & (area >= 0.1 * area[candidates].max())))
+    x, y, w, h = cv2.boundingRect(kept.astype(np.uint8))
+    with_edges = cv2.dilate(kept.astype(np.uint8), np.ones((5, 5), np.uint8))
+    return (np.clip(ink / contrast, 0, 1) * with_edges)[y : y + h, x : x + w]
+
+
+def _thicken(mark: NDArray[Any]) -> NDArray[Any]:
+    """Widen a pen line, which shrinking to 20 pixels would fade to grey."""
+    mark = _scaled(mark, 160 / max(mark.shape))
+    solid = np.pad(mark > 0.5, 1).astype(np.uint8)
+    stroke = 4 * cv2.distanceTransform(solid, cv2.DIST_L2, 3).sum() / max(int(solid.sum()), 1) - 2
+    radius = round((STROKE_SHARE * 160 - stroke) / 2)
+    if radius < 1:
+        return mark
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+    return cv2.dilate(np.pad(mark, radius), disc)
+
+
+def _place(mark: NDArray[Any], size: tuple[int, int]) -> Pixels:
+    """Shrink the mark and put its centre of mass in the middle, as MNIST's makers did."""
+    mark = _scaled(mark, MARK_SHARE * min(size) / max(mark.shape))
+    moments = cv2.moments(mark)
+    centre = np.array([moments["m01"], moments["m10"]]) / max(moments["m00"], 1e-6)
+    room = np.subtract(size, mark.shape)
+    top, left = np.rint(np.divide(size, 2) - centre).astype(int).clip(0, room)
+    canvas = np.zeros(size, np.float32)
+    canvas[top : top + mark.shape[0], left : left + mark.shape[1]] = mark / max(mark.max(), 1e-6)
+    return canvas
+
+
+def _scaled(array: NDArray[Any], scale: float) -> NDArray[Any]:
+    height, width = (max(1, round(side * scale)) for side in array.shape)
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return cv2.resize(array.astype(np.float32), (width, height), interpolation=method)

@@ -1,0 +1,65 @@
+"""Pretrained weights from the Hugging Face hub."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+from safetensors import SafetensorError
+from safetensors.torch import load
+from torch import Tensor
+
+from uncertainty_core.errors import InputError
+
+FILE = "model.safetensors"
+
+
+class HubWeights(BaseModel):
+    """A repository's weights file, pinned by its digest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    repository: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+def is_cached(repository: str) -> bool:
+    """Whether the weights can be had without the network."""
+    return _cached(repository) is not None
+
+
+def fetch(repository: str, sha256: str | None = None) -> tuple[dict[str, Tensor], HubWeights]:
+    """A repository's weights. The hub is contacted only if this computer has no copy."""
+    path = _cached(repository) or _download(repository)
+    content = path.read_bytes()
+    found = HubWeights(repository=repository, sha256=hashlib.sha256(content).hexdigest())
+    damaged = InputError(
+        f"This computer's copy of {repository} is cut short, damaged or another version. "
+        f"Delete {path.resolve()} to download it again."
+    )
+    if sha256 not in (None, found.sha256):
+        raise damaged
+    try:
+        return load(content), found
+    except SafetensorError as error:
+        raise damaged from error
+
+
+def _cached(repository: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(repository, FILE)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _download(repository: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, FILE))
+    except Exception as error:  # the client's network errors share no base class
+        raise InputError(
+            f"The pretrained weights {repository} could not be downloaded from the Hugging Face "
+            "hub: it cannot be reached, does not have them, or the download was cut off. "
+            "Check the connection and try again, or use a model that needs no download."
+        ) from error
