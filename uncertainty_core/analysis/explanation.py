@@ -1,0 +1,120 @@
+"""The result of explaining one image: plain data, with no graph and no device tensor."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD, Maps
+from uncertainty_core.networks.preprocessing import Fit
+
+
+class Options(BaseModel):
+    """Every parameter of an explanation. ``uc.explain`` documents them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: MethodName = "fullgrad"
+    fit: Fit = "resize"
+    preset: Preset | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
+    adjusted_maps: bool = False
+    steps: Annotated[int, Field(ge=2)] = 32
+    samples: Annotated[int, Field(ge=1)] = 64
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            given = error.errors()[0]["input"]
+            raise InputError(f"Bad option {reason(error)}, not {given!r}.") from error
+
+
+@dataclass(frozen=True)
+class Latent:
+    """CLEAR's findings for one image.
+
+    Attributes:
+        conflict: In [0, 1); 0 when the features are as ordinary as the calibration images'.
+        scale: The factor on all evidence, in (0, 1].
+        ood_score: Higher is less familiar.
+        p_value: About the share of calibration images that are even less familiar. NaN when the
+            model was calibrated on too few images to judge.
+        unfamiliar: Whether ``p_value`` is below 0.05.
+    """
+
+    conflict: float
+    scale: float
+    ood_score: float
+    p_value: float
+    unfamiliar: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The model and the request behind a result, as far as figures and manifests need them."""
+
+    options: Options
+    background_digests: tuple[str, ...]
+    model_name: str
+    model_digest: str
+    classes: tuple[str, ...]
+    notice: str
+    held_out_scores: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What a model makes of one image.
+
+    Attributes:
+        label: The predicted class's name.
+        opinion, adjusted: The opinion before and after CLEAR.
+        image: What the model was given, before normalisation.
+        residual: FullGrad's relative completeness residual or IG's convergence delta, else None.
+        warnings: Reasons not to take the maps at face value.
+    """
+
+    label: str
+    opinion: Opinion
+    adjusted: Opinion
+    latent: Latent
+    maps: Maps = field(repr=False)
+    image: Image = field(repr=False)
+    residual: float | None
+    warnings: tuple[str, ...]
+    origin: Origin = field(repr=False)
+
+    def redrawn(self, *, threshold: float, adjusted_maps: bool) -> Self:
+        """The same class maps under another threshold or opinion. This needs no model."""
+        changes = {"threshold": threshold, "adjusted_maps": adjusted_maps}
+        belief = (self.adjusted if adjusted_maps else self.opinion).belief
+        return replace(
+            self,
+            maps=Maps.combine(self.maps.by_class, belief, threshold),
+            origin=replace(self.origin, options=self.origin.options.model_copy(update=changes)),
+        )
+
+    def row(self) -> dict[str, Any]:
+        """The columns of ``uc.score``, ready for JSON."""
+        return {
+            "label": self.label,
+            "belief": float(self.opinion.belief.max()),
+            "vacuity": self.opinion.vacuity,
+            "dissonance": self.opinion.dissonance,
+            "adjusted_vacuity": self.adjusted.vacuity,
+            "conflict": self.latent.conflict,
+            "ood_score": self.latent.ood_score,
+            "p_value": None if math.isnan(self.latent.p_value) else self.latent.p_value,
+            "unfamiliar": self.latent.unfamiliar,
+        }

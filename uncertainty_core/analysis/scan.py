@@ -1,0 +1,74 @@
+"""Score a whole data set, and pick out the images worth a look."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from uncertainty_core.analysis.measure import true_classes
+from uncertainty_core.analysis.score import score_dataset
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.progress import Progress, silent
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Row i of ``table`` is item i of ``data``; unreadable images are in neither, but in ``notes``.
+
+    The table has the image's name, its true label, the columns of ``uc.score``, and ``correct``,
+    which is missing where the true label is none of the model's classes.
+    """
+
+    data: Dataset
+    table: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def top(self, column: str, count: int) -> pd.DataFrame:
+        return self.table.nlargest(count, column)
+
+    def confident_mistakes(self, count: int) -> pd.DataFrame:
+        return self.table[~self.table["correct"].fillna(True)].nlargest(count, "belief")
+
+    def summary(self) -> str:
+        parts = [f"{len(self.table):,} image{'s' * (len(self.table) != 1)} scored"]
+        if self.table["correct"].notna().any():
+            parts.append(f"{self.table['correct'].mean():.1%} correct")
+        if self.table["p_value"].notna().any():
+            parts.append(f"{self.table['unfamiliar'].mean():.1%} unfamiliar")
+        return ", ".join(parts) + "."
+
+
+def scan_dataset(
+    model: Model,
+    data: Dataset,
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+    progress: Progress = silent,
+) -> Scan:
+    """Score every readable image. Only one batch of pixels is in memory at a time."""
+    notes: list[str] = []
+    data, scores = score_dataset(
+        model, data, fit=fit, preset=preset, skip=notes.append, progress=progress
+    )
+    if not data.items:
+        raise InputError(f"No image in {data.name} can be read. {' '.join(notes[:1])}")
+    # Scanning foreign images is half the point, so labels that do not match are no error here.
+    foreign = [label for label in data.classes if model.spec.class_index(label) is None]
+    if foreign:
+        notes.append(
+            f"The labels {some(foreign, 4)} do not match the classes of {model.name}, "
+            "so those images count as neither right nor wrong."
+        )
+    truth = true_classes(model.spec, data)
+    table = scores.table(model.classes)
+    table.insert(0, "image", [item.name for item in data.items])
+    names = [
+        model.classes[k] if k >= 0 else x.label for k, x in zip(truth, data.items, strict=True)
+    ]
+    table.insert(1, "true_label", names)
+    correct = pd.Series(scores.evidence.argmax(-1).numpy() == truth, dtype="boolean")
+    return Scan(data, table.assign(correct=correct.mask(truth < 0)), tuple(notes))

@@ -1,0 +1,111 @@
+"""Opinions and CLEAR's findings for many images, without maps."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from uncertainty_core.analysis.observe import observe
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Check, Preset
+from uncertainty_core.evidence import opinion
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.progress import Progress, silent
+
+_PAIRS_AT_ONCE = 2**21  # dissonance compares every class with every other
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The ``(N, K)`` evidence of N images, and what CLEAR found."""
+
+    evidence: Tensor
+    check: Check
+
+    @property
+    def adjusted(self) -> Tensor:
+        """The evidence after CLEAR."""
+        return self.evidence * self.check.scale[:, None]
+
+    @classmethod
+    def join(cls, parts: Iterable[Self], classes: int) -> Self:
+        # Plain lists: thousands of small tensors kept among the batches' large ones would
+        # fragment the heap, and memory would grow with the number of images.
+        evidence: list[list[float]] = []
+        findings: dict[str, list[float]] = {name: [] for name in Check.__annotations__}
+        for part in parts:
+            evidence += part.evidence.tolist()
+            for name, values in findings.items():
+                values += getattr(part.check, name).tolist()
+        check = Check(**{name: _tensor(values) for name, values in findings.items()})
+        return cls(_tensor(evidence).reshape(-1, classes), check)
+
+    def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
+        """A row per image."""
+        chunks = self.evidence.split(max(1, _PAIRS_AT_ONCE // len(classes) ** 2))
+        columns = {
+            "belief": opinion.belief(self.evidence).amax(-1),
+            "vacuity": opinion.vacuity(self.evidence),
+            "dissonance": torch.cat([opinion.dissonance(chunk) for chunk in chunks]),
+            "adjusted_vacuity": opinion.vacuity(self.adjusted),
+            "conflict": self.check.conflict,
+            "ood_score": self.check.ood_score,
+            "p_value": self.check.p_value,
+            "unfamiliar": self.check.unfamiliar,
+        }
+        labels = [classes[index] for index in self.evidence.argmax(-1).tolist()]
+        return pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
+
+
+def score_images(
+    model: Model,
+    images: Iterable[Image],
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+    count: int | None = None,
+    progress: Progress = silent,
+) -> Scores:
+    """Score images in batches. ``count``, if known, is only for the progress reports."""
+    calibration = model.calibration(preset)
+
+    def batches() -> Iterator[Scores]:
+        done = 0
+        for seen in observe(model, images, list(calibration.geometries), fit):
+            yield Scores(seen.evidence, calibration.check(seen))
+            done += len(seen.evidence)
+            progress("Scoring", done / count if count else 0)
+
+    return Scores.join(batches(), len(model.classes))
+
+
+def score_dataset(
+    model: Model,
+    data: Dataset,
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+    skip: Callable[[str], None] | None = None,
+    progress: Progress = silent,
+) -> tuple[Dataset, Scores]:
+    """The images of ``data`` that could be read, and their scores."""
+    readable: list[Item] = []
+
+    def images() -> Iterator[Image]:
+        for item, image in data.images(skip):
+            readable.append(item)
+            yield image
+
+    scores = score_images(
+        model, images(), fit=fit, preset=preset, count=len(data), progress=progress
+    )
+    return data.of(readable), scores
+
+
+def _tensor(values: list[float] | list[list[float]]) -> Tensor:
+    return torch.tensor(values, dtype=torch.float64)

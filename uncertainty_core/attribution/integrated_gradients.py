@@ -1,0 +1,38 @@
+"""Integrated Gradients (Sundararajan et al., 2017), through Captum."""
+
+import torch
+from torch import Tensor
+
+from uncertainty_core.attribution.protocol import Attribution, Request, positive_maps
+
+PIXELS_AT_ONCE = 4 * 224 * 224
+
+
+def integrated_gradients(request: Request) -> Attribution:
+    """Average the gradient on the straight path from the baseline to the input."""
+    from captum.attr import IntegratedGradients
+
+    x = request.forward.x.detach()
+    total = len(request.classes) * (request.steps + 2)  # the delta needs both ends of the path
+    done = 0
+
+    def scores(batch: Tensor) -> Tensor:
+        nonlocal done
+        request.tick(done / total)
+        done += len(batch)
+        return request.forward.network(batch.clone())
+
+    explainer = IntegratedGradients(scores)
+    results = [
+        explainer.attribute(
+            x,
+            request.baseline,
+            target=index,
+            n_steps=request.steps,
+            internal_batch_size=max(1, PIXELS_AT_ONCE // x[0, 0].numel()),
+            return_convergence_delta=True,
+        )
+        for index in request.classes
+    ]
+    signed, deltas = (torch.cat(parts) for parts in zip(*results, strict=True))
+    return Attribution(positive_maps(signed), residual=deltas.abs().max().item())

@@ -1,0 +1,1 @@
+"""A model (network, calibration and card) and the folder that stores it."""

@@ -1,0 +1,138 @@
+"""A bundle's folder: finding it, reading its files, and replacing it without a gap."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from safetensors import SafetensorError
+
+from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.files import check_writable, scratch_beside, write_durably, writing_to
+from uncertainty_core.locations import app_root
+
+SPEC = "model.json"
+CARD = "README.md"
+WEIGHTS = "weights.safetensors"
+BACKGROUND = "background.safetensors"
+CALIBRATION = "calibration-{preset}.safetensors"
+
+T = TypeVar("T")
+
+
+def installed(extra_folders: Iterable[Path] = ()) -> dict[str, Path]:
+    """The bundled models and those in (or at) ``extra_folders``, by name."""
+    found: dict[str, Path] = {}
+    for parent in (app_root() / "models", *extra_folders):
+        specs = [parent / SPEC] if (parent / SPEC).is_file() else parent.glob(f"[!.]*/{SPEC}")
+        for spec in sorted(specs):
+            name = own = spec.parent.resolve().name
+            copies = 1
+            while name in found and found[name].resolve() != spec.parent.resolve():
+                copies += 1
+                name = f"{own}-{copies}"
+            found[name] = spec.parent
+    return found
+
+
+def locate(model: str | Path) -> Path:
+    """The folder of a bundled model's name or of a path. A name wins; write ``./name`` if not."""
+    bundled = installed()
+    if isinstance(model, str) and model in bundled:
+        return bundled[model]
+    folder = Path(model).expanduser().absolute()
+    if folder.name == SPEC:
+        folder = folder.parent
+    if not folder.exists() and _previous(folder).is_dir():
+        return _previous(folder)  # a replacement is between its two renames, or died there
+    if not (folder / SPEC).is_file():
+        problem = f"has no {SPEC}" if folder.is_dir() else "is neither a bundled model nor a folder"
+        raise InputError(
+            f"{model} {problem}. Choose one of {', '.join(bundled)}, or the folder of a bundle."
+        )
+    return folder
+
+
+def name_of(folder: Path) -> str:
+    """What a bundle is called: its folder's name, even while that is set aside."""
+    return re.sub(r"^\.(.+)\.previous$", r"\1", folder.resolve().name)
+
+
+def read_part(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
+    """One file of a bundle, with any failure to read or parse it reported as damage."""
+    try:
+        return parse((folder / name).read_bytes())
+    except InputError:
+        raise
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise damaged(folder, f"{name}: {reason(error)}") from error
+
+
+def read_spec(folder: Path) -> Spec:
+    """A bundle's description, without loading its weights."""
+
+    def parse(content: bytes) -> Spec:
+        fields = json.loads(content)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"The bundle {folder} has format version {fields['format_version']}, and this "
+                f"Doubtmap reads up to {FORMAT_VERSION}. Upgrade Doubtmap."
+            )
+        return Spec.model_validate(fields)
+
+    return read_part(folder, SPEC, parse)
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"The bundle {folder} is damaged ({cause}). Copy or train it again.")
+
+
+def stamp(folder: Path) -> tuple[object, ...]:
+    """Something that changes whenever a file of the bundle does."""
+    try:
+        stats = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
+    except OSError:
+        return ()
+    return tuple((name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a place that cannot be written, or where a bundle would bury something else."""
+    with writing_to(folder):
+        occupied = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+    if occupied and not (folder / SPEC).is_file():
+        raise InputError(f"{folder} exists and is not a bundle. Choose a new or empty folder.")
+    check_writable(folder)
+    if folder.is_dir():
+        check_writable(folder / SPEC)
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make ``folder`` hold ``files``. After a failure or a crash, the old bundle is whole."""
+    check_destination(folder)
+    target = folder.resolve()
+    scratch, previous = scratch_beside(target), _previous(target)
+    with writing_to(folder):
+        try:
+            if target.exists():  # the user's own files beside the bundle's come along
+                ours = shutil.ignore_patterns(*files, CALIBRATION.format(preset="*"))
+                shutil.copytree(target, scratch, symlinks=True, ignore=ours)
+            scratch.mkdir(exist_ok=True)
+            for name, content in files.items():
+                write_durably(scratch / name, content)
+            if target.exists():
+                shutil.rmtree(previous, ignore_errors=True)
+                target.rename(previous)
+            scratch.rename(target)
+        finally:
+            if previous.exists() and not target.exists():
+                previous.rename(target)
+            shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(previous, ignore_errors=True)
+
+
+def _previous(folder: Path) -> Path:
+    return folder.parent / f".{folder.name}.previous"

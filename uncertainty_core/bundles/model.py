@@ -1,0 +1,174 @@
+"""A network with everything needed to use it, in memory."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles.card import model_card
+from uncertainty_core.bundles.spec import Spec
+from uncertainty_core.bundles.tensors import (
+    digest_of,
+    pack_calibration,
+    pack_weights,
+    unpack_calibration,
+)
+from uncertainty_core.clear.calibration import Calibration, Preset
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.networks import hub
+from uncertainty_core.networks.architecture import Factory, build_classifier, build_network
+from uncertainty_core.networks.layers import Outline, outline
+from uncertainty_core.networks.preprocessing import Fit, stack
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An evidential classifier with its preprocessing and its CLEAR calibration.
+
+    ``classes``, ``network``, ``preprocess`` and ``save`` are public; the rest may change.
+
+    Attributes:
+        network: Preprocessed batch → class scores, before the evidence activation.
+        background: uint8 ``(N, C, H, W)`` averages of many images, for SHAP to start from.
+    """
+
+    name: str
+    spec: Spec = field(repr=False)
+    network: nn.Module = field(repr=False)
+    calibrations: Mapping[Preset, Calibration] = field(repr=False)
+    background: Tensor = field(repr=False)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names, in the order of the network's outputs."""
+        return self.spec.classes
+
+    def preprocess(self, image: ImageSource, *, fit: Fit = "resize") -> Tensor:
+        """The ``(1, C, H, W)`` tensor that the network sees for ``image``."""
+        return self.network_input(stack([self.spec.preprocessing.fit(read_image(image), fit)]))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model as a bundle, replacing any bundle that is there."""
+        target = Path(folder).expanduser()
+        weights = self.network.state_dict()
+        if digest_of(weights) != self.weights_digest:
+            raise InputError(
+                "The network's weights have changed since it was calibrated. "
+                "Calibrate it again with uc.wrap, and save that."
+            )
+        if self.spec.architecture.hub:
+            weights = {name: value for name, value in weights.items() if name.startswith("head.")}
+        files = {
+            bundle.SPEC: self.spec.model_dump_json(indent=2).encode() + b"\n",
+            bundle.CARD: model_card(target.resolve().name, self.spec).encode(),
+            bundle.WEIGHTS: pack_weights(weights),
+            bundle.BACKGROUND: save({"centres": self.background.contiguous()}),
+        }
+        bundle.replace_folder(target, files | self._calibration_files())
+
+    def __post_init__(self) -> None:
+        _ = self.weights_digest  # taken now, while the weights are those that were calibrated
+
+    @cached_property
+    def weights_digest(self) -> str:
+        return digest_of(self.network.state_dict())
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of all that a result depends on."""
+        parts = {"classes", "preprocessing", "activation", "presets"}
+        digest = hashlib.sha256(self.spec.model_dump_json(include=parts).encode())
+        digest.update((self.weights_digest + digest_of({"": self.background})).encode())
+        for content in self._calibration_files().values():
+            digest.update(content)
+        return digest.hexdigest()
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline(self.network, self.network_input(self.spec.preprocessing.blank()))
+
+    def calibration(self, preset: Preset | None = None) -> Calibration:
+        """The calibration for ``preset``, or the model's usual one."""
+        if preset is not None and preset not in self.calibrations:
+            raise InputError(
+                f'{self.name} is not calibrated for the preset "{preset}". Choose '
+                f"{' or '.join(self.calibrations)}, or run doubtmap calibrate with --preset."
+            )
+        return self.calibrations[preset or self.spec.presets[0]]
+
+    def network_input(self, pictures: Tensor) -> Tensor:
+        """``(N, C, H, W)`` pictures in [0, 1], normalised and beside the weights."""
+        return self.spec.preprocessing.normalise(pictures.to(next(self.network.parameters())))
+
+    def evidence(self, scores: Tensor) -> Tensor:
+        """float64 evidence in main memory, from the network's output."""
+        evidence = ACTIVATIONS[self.spec.activation](scores.detach().cpu().double())
+        if not evidence.isfinite().all():
+            raise InputError(f"{self.name} gave NaN or infinite scores. Check its weights.")
+        return evidence
+
+    def _calibration_files(self) -> dict[str, bytes]:
+        return {
+            bundle.CALIBRATION.format(preset=preset): pack_calibration(each, self.weights_digest)
+            for preset, each in self.calibrations.items()
+        }
+
+
+def load_bundle(
+    folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
+) -> Model:
+    """Read a bundle. Nothing in it is unpickled or run."""
+    spec = bundle.read_spec(folder)
+    packed = {
+        preset: bundle.read_part(
+            folder, bundle.CALIBRATION.format(preset=preset), unpack_calibration
+        )
+        for preset in spec.presets
+    }
+    background = bundle.read_part(folder, bundle.BACKGROUND, lambda data: load(data)["centres"])
+    if background.shape[1:] != spec.preprocessing.blank().shape[1:]:
+        raise bundle.damaged(folder, f"{bundle.BACKGROUND} and {bundle.SPEC} differ in image size")
+    network = _load_network(folder, spec, factory).to(device)
+    calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
+    model = Model(name or bundle.name_of(folder), spec, network, calibrations, background)
+    if any(fitted_on != model.weights_digest for _, fitted_on in packed.values()):
+        raise InputError(
+            f"The calibration in {folder} was made for other weights, or the weights are "
+            "damaged. Restore the files that belong together, or train the model again."
+        )
+    return model
+
+
+def _load_network(folder: Path, spec: Spec, factory: Factory | None) -> nn.Module:
+    stored = bundle.read_part(folder, bundle.WEIGHTS, load)
+    if not all(tensor.isfinite().all() for tensor in stored.values()):
+        raise bundle.damaged(folder, f"{bundle.WEIGHTS} holds NaN or infinite weights")
+    source = spec.architecture.hub
+    pretrained = hub.fetch(source.repository, source.sha256)[0] if source else None
+    with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
+        classifier = build_classifier(spec.architecture, spec.preprocessing, factory)
+        try:
+            if pretrained:
+                classifier.load_state_dict(pretrained)
+            network = build_network(
+                classifier, spec.architecture, spec.preprocessing, len(spec.classes)
+            )
+            backbone = network.backbone.state_dict(prefix="backbone.") if source else {}  # type: ignore[union-attr]
+            network.load_state_dict(backbone | stored)
+        except RuntimeError as error:
+            if spec.architecture.source == "factory":
+                raise InputError(
+                    f"The weights in {folder} do not fit the network that the factory builds. "
+                    "Name the factory that the bundle was made with."
+                ) from error
+            raise bundle.damaged(folder, f"its weights do not fit: {reason(error)}") from error
+    return network

@@ -1,0 +1,1 @@
+"""Belief, vacuity and dissonance maps."""
