@@ -1,0 +1,142 @@
+import gc
+import threading
+import time
+
+import pytest
+import torch
+from torch import nn
+
+import uncertainty_core as uc
+from tests.helpers import hook_count, write_shapes
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.attribution import fullgrad
+from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.backend import uploads
+from uncertainty_core.backend.cache import Cache
+from uncertainty_core.backend.catalogue import Catalogue
+from uncertainty_core.backend.shared import Backend
+from uncertainty_core.backend.turns import Turns
+from uncertainty_core.evidence import losses, opinion
+from uncertainty_core.maps.uncertainty import vacuity_map
+from uncertainty_core.networks.layers import tapped
+
+
+def test_the_cache_keeps_the_most_recent_within_its_budget():
+    cache, computed = Cache(10, len), []
+    for key in ["aaaa", "bbbb", "aaaa", "cccc", "aaaa", "bbbb", "x" * 11, "aaaa"]:
+        assert cache.get(key, lambda key=key: computed.append(key) or key) == key
+    assert computed == ["aaaa", "bbbb", "cccc", "bbbb", "x" * 11]
+
+
+def test_a_repeated_request_is_recalled_and_a_changed_one_is_not(mnist, torn, seven):
+    backend = Backend()
+    first = backend.explain(mnist, torn, Options())
+    assert backend.explain(mnist, uc.read_image(torn.pixels), Options()) is first
+    assert backend.explain(mnist, seven, Options()).label == "7"
+    assert backend.explain(mnist, torn, Options(preset="paper")).latent != first.latent
+
+
+def test_a_short_job_passes_between_the_chunks_of_a_long_one():
+    turns, network, order = Turns(), nn.Identity(), []
+    short = threading.Thread(
+        target=turns.run, args=(network, lambda _: order.append("short"), None)
+    )
+
+    def long(tick):
+        short.start()
+        while len(turns._queues[network]) < 2:
+            time.sleep(0.001)
+        for chunk in range(3):
+            order.append(chunk)
+            tick("working", chunk / 3)
+
+    turns.run(network, long, lambda *_: None)
+    short.join()
+    assert order == [0, "short", 1, 2]
+
+
+@pytest.mark.parametrize("method", ["ig", "shap"])
+def test_slow_methods_report_progress_and_can_be_cancelled(mnist, torn, method):
+    backend, reports = Backend(), []
+
+    def give_up(_stage, done):
+        if done > 0.3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        backend.explain(mnist, torn, Options(method=method), progress=give_up)
+    assert hook_count(mnist.network) == 0
+    backend.explain(
+        mnist, torn, Options(method=method), progress=lambda _, done: reports.append(done)
+    )
+    assert reports == sorted(reports)
+    assert len(set(reports)) >= 4
+
+
+def test_a_replaced_bundle_never_serves_the_old_ones_results(bundle, mnist, seven):
+    backend = Backend()
+    old = backend.model("mine", bundle)
+    assert backend.model("mine", bundle) is old
+    assert backend.explain(old, seven, Options()).label in ("bar", "box", "post")
+    mnist.save(bundle)
+    assert backend.explain(backend.model("mine", bundle), seven, Options()).label == "7"
+
+
+def test_uploads_have_a_budget_per_visitor_and_one_in_all(monkeypatch):
+    gc.collect()
+    used = sum(each._size() for each in uploads.Uploads._everyone)
+    monkeypatch.setattr(uploads, "BYTES_PER_VISITOR", 10)
+    monkeypatch.setattr(uploads, "BYTES_IN_ALL", used + 15)
+    first, second = uploads.Uploads(), uploads.Uploads()
+    first.add(uploads.Upload("a", b"12345678"))
+    with pytest.raises(uc.InputError, match="your uploads"):
+        first.add(uploads.Upload("b", b"123"))
+    with pytest.raises(uc.InputError, match="no room"):
+        second.add(uploads.Upload("c", b"12345678"))
+    del first
+    gc.collect()
+    assert second.add(uploads.Upload("c", b"12345678")) in second.files
+
+
+def test_visitors_reach_only_what_was_offered_at_launch(bundle, tmp_path):
+    offered, private = write_shapes(tmp_path / "offered", 1), write_shapes(tmp_path / "private", 1)
+    (offered / "bar" / "link.png").symlink_to(private / "box" / "1.png")
+    catalogue = Catalogue()
+    with pytest.warns(UserWarning, match="link.png"):
+        catalogue.offer([], [str(offered)], None)
+    assert catalogue.datasets() == ["offered"]
+    assert len(catalogue.dataset("offered")) == 3
+    with pytest.raises(uc.InputError, match="Choose another"):
+        catalogue.dataset(str(private))
+    with pytest.raises(uc.InputError, match="Choose another"):
+        catalogue.model(str(bundle))
+
+
+def test_a_users_bundle_may_share_a_bundled_models_name(bundle):
+    catalogue = Catalogue()
+    catalogue.offer([bundle.rename(bundle.with_name("mnist")).parent], [], None)
+    assert list(catalogue.models())[:2] == ["mnist-2", "mnist"]
+    assert (catalogue.model("mnist-2").name, len(catalogue.model("mnist").classes)) == (
+        "mnist-2",
+        10,
+    )
+
+
+def test_tensors_follow_the_model_to_its_device(torn):
+    """Meta tensors have no data, and refuse to mix with any tensor that was left on the CPU."""
+    model = uc.load_model("mnist", device="cpu")
+    model.network.to("meta")
+    layers = list(model.calibration().geometries)
+    with differentiable(model.network), tapped(model.network, layers) as latents:
+        forward = run_forward(model.network, model.preprocess(torn))
+        class_map, residual = fullgrad._one_class(forward, 3)
+    evidence = forward.scores.exp()
+    results = [
+        residual,
+        *latents.values(),
+        model.network_input(model.background / 255),
+        opinion.dissonance(evidence),
+        losses.misleading_evidence(evidence, torch.zeros_like(evidence)),
+        vacuity_map(class_map[None], opinion.belief(evidence)[0, :1]),
+    ]
+    assert {result.device.type for result in results} == {"meta"}

@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+import uncertainty_core as uc
+from tests.helpers import SAMPLES, skip_outside_ci, write_shapes
+from uncertainty_core.cli import main
+from uncertainty_core.networks import hub
+from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_download_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOUBTMAP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def mnist():
+    return uc.load_model("mnist", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def hub_weights():
+    try:
+        hub.fetch(RESNET_WEIGHTS)
+    except uc.InputError as error:
+        skip_outside_ci(str(error))
+
+
+@pytest.fixture(scope="session")
+def torn():
+    """A digit for which ``mnist`` believes two classes."""
+    return uc.read_image(SAMPLES / "ambiguous-1.png")
+
+
+@pytest.fixture(scope="session")
+def seven():
+    return uc.read_image(SAMPLES / "digit-7.png")
+
+
+@pytest.fixture(scope="session")
+def shapes_folder(tmp_path_factory):
+    return write_shapes(tmp_path_factory.mktemp("data") / "shapes", per_class=80)
+
+
+@pytest.fixture(scope="session")
+def trained_bundle(shapes_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "shapes-model"
+    assert main(["train", str(shapes_folder), "--out", str(folder), "--epochs", "25"]) == 0
+    return folder
+
+
+@pytest.fixture
+def bundle(trained_bundle, tmp_path):
+    """A bundle that a test may damage."""
+    return shutil.copytree(trained_bundle, tmp_path / "models" / "shapes-model")
+
+
+@pytest.fixture
+def run(capsys):
+    """Run ``doubtmap`` here, and return its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run

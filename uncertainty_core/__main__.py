@@ -1,0 +1,7 @@
+"""``python -m uncertainty_core``, the same as ``doubtmap``."""
+
+import sys
+
+from uncertainty_core.cli import main
+
+sys.exit(main())

@@ -1,0 +1,148 @@
+"""Ask a model about images."""
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.score import score_images
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.fullgrad import full_gradients
+from uncertainty_core.attribution.protocol import Attribution
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.progress import Progress
+
+
+class Explanation(Findings):
+    """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``."""
+        from uncertainty_core.figures.export import save_result  # Matplotlib is slow to import
+
+        save_result(self, Path(folder).expanduser())
+
+
+def explain(
+    model: Model,
+    image: ImageSource,
+    method: MethodName = "fullgrad",
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+    threshold: float = 0.1,
+    adjusted_maps: bool = False,
+    steps: int = 32,
+    samples: int = 64,
+    seed: int = 0,
+    background: Iterable[ImageSource] = (),
+) -> Explanation:
+    """Show where in ``image`` the model has belief, lacks evidence, or is in two minds.
+
+    Args:
+        image: Anything that ``read_image`` takes.
+        method: ``"fullgrad"``, ``"ig"``, ``"shap"`` or ``"gradcam"``.
+        fit: ``"auto"`` also inverts, crops and centres a digit for a handwriting model.
+        preset: CLEAR's ``"default"`` or ``"paper"``; by default, the model's usual one.
+        threshold: The belief above which a class counts as a rival in the dissonance map.
+        adjusted_maps: Weigh the maps by the opinion after CLEAR.
+        steps: For Integrated Gradients.
+        samples, seed, background: For SHAP. The background defaults to the model's own.
+    """
+    options = Options.of(
+        method=method,
+        fit=fit,
+        preset=preset,
+        threshold=threshold,
+        adjusted_maps=adjusted_maps,
+        steps=steps,
+        samples=samples,
+        seed=seed,
+    )
+    result = BACKEND.explain(_checked(model), read_image(image), options, list(_each(background)))
+    for warning in result.warnings:
+        warnings.warn(warning, DoubtmapWarning, stacklevel=2)
+    own_maps = replace(result.maps, by_class=dict(result.maps.by_class))  # the cache keeps its own
+    return Explanation(**vars(replace(result, maps=own_maps)))
+
+
+def score(
+    model: Model,
+    images: Iterable[ImageSource],
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+) -> pd.DataFrame:
+    """A row per image, computed in batches and without maps.
+
+    The columns are ``label``, ``belief``, ``vacuity``, ``dissonance``, ``adjusted_vacuity``,
+    ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and ``unfamiliar``.
+    """
+    return BACKEND.run(
+        _checked(model).network,
+        lambda tick: score_images(model, _each(images), fit=fit, preset=preset, progress=tick),
+    ).table(model.classes)
+
+
+def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[np.float32]:
+    """FullGrad maps for any network, ``(len(classes), H, W)``, each in [0, 1].
+
+    Warns if the network is one for which FullGrad is not complete.
+
+    Args:
+        network: Maps a batch to class scores. It runs in evaluation mode and is left as it was.
+        x: ``(1, C, H, W)``, preprocessed.
+    """
+    if not (isinstance(x, Tensor) and x.is_floating_point() and x.ndim == 4 and len(x) == 1):
+        raise InputError("x must be one preprocessed image. Pass a 1 x C x H x W float tensor.")
+    try:
+        indices = [operator.index(index) for index in classes]
+    except TypeError as error:
+        raise InputError("classes must be class indices. Pass a list such as [3, 5].") from error
+    if not indices:
+        return np.empty((0, *x.shape[2:]), np.float32)
+
+    def job(_tick: Progress) -> Attribution:
+        with differentiable(network):
+            forward = run_forward(network, x)
+            count = forward.scores.shape[-1]
+            if not all(0 <= index < count for index in indices):
+                raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
+            return full_gradients(forward, indices)
+
+    attribution = BACKEND.run(network, job)
+    if attribution.warning:
+        warnings.warn(attribution.warning, DoubtmapWarning, stacklevel=2)
+    return attribution.maps.cpu().float().numpy()
+
+
+def _checked(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"A {type(model).__name__} is not a Doubtmap model. "
+            "Get one from uc.load_model, uc.adapt or uc.wrap."
+        )
+    return model
+
+
+def _each(images: Any) -> Iterator[Image]:
+    one_array = getattr(images, "ndim", None) == 2
+    if one_array or isinstance(images, str | bytes) or not isinstance(images, Iterable):
+        raise InputError("Several images are expected. Put a single one in a list.")
+    return map(read_image, images)

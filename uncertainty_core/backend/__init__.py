@@ -1,0 +1,1 @@
+"""What a process shares: the device, loaded models, turns on them, and cached results."""

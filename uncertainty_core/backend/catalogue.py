@@ -1,0 +1,102 @@
+"""What the app offers its visitors: the models and data sets named at launch, and no others."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.folder import installed
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.datasets import named
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.datasets.read import datasets_in, read_dataset
+from uncertainty_core.networks.architecture import Factory
+from uncertainty_core.progress import Progress, silent
+
+FIRST_MODEL = "mnist"
+
+
+class Catalogue:
+    """Visitors choose by name from these lists; nothing that they send is used as a path."""
+
+    def __init__(self) -> None:
+        self._model_folders: Sequence[Path] = ()
+        self._factory: Factory | None = None
+        self._roots: list[Path] = []
+        self._sources: dict[str, str | Path] = {}
+        self._datasets: dict[str, Dataset] = {}
+        self._reading = threading.Lock()
+
+    def offer(
+        self,
+        model_folders: Sequence[Path],
+        data: Sequence[str],
+        factory: Factory | None,
+        progress: Progress = silent,
+    ) -> None:
+        """Add the launcher's own. A set that is named outright is read now, so as to fail now."""
+        self._model_folders, self._factory = model_folders, factory
+        paths = [Path(source).expanduser().absolute() for source in data]
+        self._roots = [path if path.is_dir() else path.parent for path in paths if path.exists()]
+        for source, path in zip(data, paths, strict=True):
+            collection = datasets_in(path)
+            for member in collection:
+                self._sources[self._unused(member.name)] = member
+            if not collection:
+                progress("Reading data sets", 0)
+                dataset = read_dataset(source, within=self._roots)
+                name = self._unused(dataset.name)
+                self._sources[name], self._datasets[name] = source, dataset
+
+    def models(self) -> dict[str, Path]:
+        """Bundles by name: the launcher's own first, then ``FIRST_MODEL``, then the rest."""
+        bundled, found = installed(), installed(self._model_folders)
+        return dict(sorted(found.items(), key=lambda x: (x[0] in bundled, x[0] != FIRST_MODEL)))
+
+    def model(self, name: str) -> Model:
+        folder = self.models().get(name)
+        if folder is None:
+            raise InputError(f"The model {name} is no longer installed. Choose another.")
+        return BACKEND.model(name, folder, self._factory)
+
+    def is_own(self, model: str) -> bool:
+        return model not in installed()
+
+    def dataset_for(self, model: Model) -> str | None:
+        """The set that suits ``model``: one of its name, or an open one with its classes."""
+        for name in self.datasets():
+            if named.source_name(name.partition(".")[0]) == model.name:
+                return name
+        for name, data in list(self._datasets.items()):
+            if data.classes and None not in map(model.spec.class_index, data.classes):
+                return name
+        return None
+
+    def datasets(self) -> list[str]:
+        """The launcher's sets, then the public ones that have been downloaded."""
+        return list(self._all_sources())
+
+    def dataset(self, name: str) -> Dataset:
+        with self._reading:
+            if name not in self._datasets:
+                source = self._all_sources().get(name)
+                if source is None:
+                    raise InputError(f"The data set {name} is not on offer. Choose another.")
+                self._datasets[name] = (
+                    read_dataset(source, within=self._roots)
+                    if isinstance(source, Path)
+                    else named.named_dataset(source)
+                )
+            return self._datasets[name]
+
+    def _all_sources(self) -> dict[str, str | Path]:
+        public = {x.title: key for key, x in named.SOURCES.items() if named.is_downloaded(key)}
+        return self._sources | {k: v for k, v in public.items() if k not in self._sources}
+
+    def _unused(self, name: str) -> str:
+        names = (name, *(f"{name} ({copy})" for copy in range(2, len(self._sources) + 2)))
+        return next(each for each in names if each not in self._sources)
+
+
+CATALOGUE = Catalogue()

@@ -1,0 +1,58 @@
+"""The ``doubtmap`` command. Each command imports torch only once it runs."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from uncertainty_core.cli import adapt, app, calibrate, explain, models, scan, train
+from uncertainty_core.cli.console import complain, plain_warnings
+from uncertainty_core.errors import InputError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+cli.command()(app.app)
+cli.command()(explain.explain)
+cli.command()(scan.scan)
+cli.command()(train.train)
+cli.command()(adapt.adapt)
+cli.command()(calibrate.calibrate)
+cli.command()(models.models)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"doubtmap {version('doubtmap')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """See where an image classifier is unsure, and why. With no command, opens the app."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. Bad input gives one line and no traceback."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments or (
+        arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")
+    ):
+        arguments.insert(0, "app")
+    try:
+        with plain_warnings():
+            return cli(arguments, prog_name="doubtmap", standalone_mode=False) or 0
+    except InputError as error:
+        complain(str(error))
+    except typer.TyperException as error:
+        complain(f"{error.format_message()} See doubtmap --help.")
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    return BAD_INPUT

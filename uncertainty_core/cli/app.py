@@ -1,0 +1,58 @@
+"""``doubtmap app``, which is also what plain ``doubtmap`` runs."""
+
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from uncertainty_core.cli import options
+from uncertainty_core.cli.console import progress_display, say
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.locations import app_root
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def app(
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="[default: 8501, or the next free one]")
+    ] = None,
+    host: Annotated[str, Option(help="The address to listen on.")] = LOOPBACK[0],
+    data: Annotated[
+        list[str] | None, Option(help="A data set, or a folder of them, to browse. Repeatable.")
+    ] = None,
+    models: options.ModelFolders = None,
+    model_factory: options.ModelFactory = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
+) -> None:
+    """Open Doubtmap in the browser."""
+    _check_address(host, port or 0)
+    if host not in LOOPBACK:
+        say(f"Warning: anyone who can reach {host} can use the app and see its data sets.")
+    if data or models or model_factory:
+        from uncertainty_core.backend.catalogue import CATALOGUE
+
+        with progress_display(announce=False) as progress:
+            factory = options.import_factory(model_factory)
+            CATALOGUE.offer(options.existing(models), data or [], factory, progress)
+
+    from streamlit.web import cli as streamlit
+
+    flags = [f"--server.address={host}"]
+    flags += [f"--server.port={port}"] if port else []
+    flags += ["--server.headless=true"] if no_browser else []
+    streamlit.main(["run", str(Path(app_root(), "app.py")), *flags], standalone_mode=False)
+
+
+def _check_address(host: str, port: int) -> None:
+    try:
+        socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
+    except OSError as error:
+        cause = reason(error).partition(" (")[0]
+        raise InputError(
+            f"Cannot listen on {host}, port {port or 8501}: {cause}. "
+            "Choose another --port or --host."
+        ) from error

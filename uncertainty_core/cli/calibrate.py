@@ -1,0 +1,42 @@
+"""``doubtmap calibrate``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from uncertainty_core.cli import making, options
+from uncertainty_core.cli.console import progress_display
+from uncertainty_core.errors import InputError
+
+
+def calibrate(
+    bundle: Annotated[str, Argument(help="A bundle's folder, or a bundled model's name.")],
+    data: options.Data,
+    out: Annotated[Path | None, Option(help="Write a new bundle here. [default: in place]")] = None,
+    presets: options.Presets = None,
+    layers: options.Layers = None,
+    groups: options.Groups = None,
+    rename: options.Rename = None,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+) -> None:
+    """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
+    from uncertainty_core.api import load_model
+    from uncertainty_core.bundles.folder import check_destination, installed
+    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.training.recalibrate import recalibrate
+    from uncertainty_core.training.recipe import Recipe
+
+    wanted = Recipe.of(presets=presets).presets if presets else ()
+    if out is None and bundle in installed():
+        raise InputError(f"{bundle} comes with Doubtmap and is not changed. Add --out FOLDER.")
+    model = load_model(bundle, factory=options.import_factory(model_factory))
+    out = out or Path(bundle)
+    check_destination(out)
+    with progress_display() as progress:
+        dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+        dataset = dataset.renamed(options.renames(rename) or {})
+        model = recalibrate(model, dataset, presets=wanted, layers=layers, progress=progress)
+    model.save(out)
+    making.report(model, out)

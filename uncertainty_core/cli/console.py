@@ -1,0 +1,80 @@
+"""Everything that a command says beside its results. It all goes to stderr."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.progress import Progress
+
+SECONDS_BETWEEN_LINES = 10
+
+
+def say(message: str) -> None:
+    """One line, even if a file's name holds line breaks or terminal escapes."""
+    print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    say(f"Error: {message}")
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show warnings as sentences, each once, without the source line that Python adds."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # other libraries' are addressed to programmers
+        warnings.simplefilter("always", DoubtmapWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def progress_display(announce: bool = True) -> Iterator[Progress]:
+    """A bar on a terminal. In a log, a line now and then, and at each new stage if ``announce``."""
+    if not sys.stderr.isatty():
+        yield _progress_lines(announce)
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.TaskProgressColumn(),
+        rich.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True)
+    with rich.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
+        task = bars.add_task("Starting", total=1)
+
+        def report(stage: str, done: float) -> None:
+            if stage != bars.tasks[0].description:
+                bars.reset(task, description=stage)
+            bars.update(task, completed=done)
+
+        yield report
+
+
+def _progress_lines(announce: bool) -> Progress:
+    last_stage, last_time = "", time.monotonic()
+
+    def report(stage: str, done: float) -> None:
+        nonlocal last_stage, last_time
+        if (
+            announce and stage != last_stage
+        ) or time.monotonic() - last_time > SECONDS_BETWEEN_LINES:
+            say(f"{stage}: {done:.0%}")
+            last_stage, last_time = stage, time.monotonic()
+
+    return report

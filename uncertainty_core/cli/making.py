@@ -1,0 +1,103 @@
+"""What ``train``, ``adapt`` and ``calibrate`` have in common."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from uncertainty_core.cli import options
+from uncertainty_core.cli.console import progress_display, say
+from uncertainty_core.errors import InputError
+
+if TYPE_CHECKING:
+    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.training.recipe import Recipe
+
+Out = Annotated[Path, Option(help="The bundle's folder. A bundle that is there is replaced.")]
+RecipeFile = Annotated[
+    Path | None, Option("--recipe", help="A TOML file of further options, and the card's text.")
+]
+Weights = Annotated[
+    Path | None, Option(help="Your own weights for the architecture: safetensors or a state dict.")
+]
+Novel = Annotated[
+    list[str] | None,
+    Option("--ood", help="A set of other images to measure against, never trained on. Repeatable."),
+]
+Epochs = Annotated[int | None, Option(help="[default: by the size of the set]")]
+Size = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
+Mean = Annotated[
+    str | None, Option(metavar="R,G,B", help="The input normalisation that the network expects.")
+]
+Std = Annotated[str | None, Option(metavar="R,G,B", help="Likewise. [default: the library's]")]
+Seed = Annotated[int | None, Option(help="[default: 0]")]
+Open = Annotated[bool, Option("--open", help="Then open the model and its data in the app.")]
+
+
+def make_bundle(
+    data: str,
+    out: Path,
+    recipe: "Recipe",
+    *,
+    groups: Path | None,
+    download: bool,
+    weights: Path | None,
+    model_factory: str | None,
+    novel: list[str] | None,
+    then_open: bool,
+) -> None:
+    """Train, save and report. Checkpoints stay beside ``out`` until the bundle is written."""
+    import torch
+
+    from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.bundles.folder import check_destination
+    from uncertainty_core.cli.app import app
+    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.training.backbone import load_weights
+    from uncertainty_core.training.checkpoint import checkpoints_for
+    from uncertainty_core.training.train import train
+
+    check_destination(out)
+    if weights and not (recipe.arch or model_factory):
+        raise InputError("--weights does not say what they are for. Add --arch.")
+    torch.manual_seed(recipe.seed)
+    factory = options.import_factory(model_factory)
+    network = factory() if factory else None
+    if network is not None and weights:
+        load_weights(network, weights)
+    try:
+        with progress_display() as progress:
+            dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+            others = [read_dataset(x, download=download, progress=progress) for x in novel or ()]
+            model = train(
+                dataset,
+                recipe,
+                choose_device(),
+                network=network,
+                weights=weights,
+                novel=others,
+                checkpoints=checkpoints_for(out),
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        say("Interrupted. Run the same command again to resume.")
+        raise
+    model.save(out)
+    shutil.rmtree(checkpoints_for(out), ignore_errors=True)
+    report(model, out)
+    if then_open:
+        app(data=[data], models=[out], model_factory=model_factory)
+    else:
+        extra = ["--model-factory", model_factory] if model_factory else []
+        command = ["doubtmap", "--models", str(out), "--data", data, *extra]
+        say(f"See its maps with: {shlex.join(command)}")
+
+
+def report(model: "Model", out: Path) -> None:
+    """Print the figures that the card holds."""
+    print(f"Saved {out}. {model.spec.about.notice}".strip())
+    width = max((len(measure.name) for measure in model.spec.measures), default=0)
+    for measure in model.spec.measures:
+        print(f"  {measure.name:<{width}}  {measure.value:6.1%}  on {measure.on}")

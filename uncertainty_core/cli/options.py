@@ -1,0 +1,102 @@
+"""Options that several commands share."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from uncertainty_core.errors import InputError, reason
+
+if TYPE_CHECKING:
+    from uncertainty_core.networks.architecture import Factory
+
+PresetName = Literal["default", "paper"]
+
+Data = Annotated[
+    str,
+    Argument(
+        help="A folder of images, its zip or tar archive, an .npz file, IDX files, "
+        "a CSV manifest, or a public set's name."
+    ),
+]
+Download = Annotated[bool, Option("--download", help="Fetch a data set that is given by name.")]
+Groups = Annotated[Path | None, Option(help="A CSV file of path and subject, to split by subject.")]
+Rename = Annotated[
+    list[str] | None,
+    Option(metavar="OLD=NEW", help="Rename a class; the same new name merges classes. Repeatable."),
+]
+ModelName = Annotated[str, Option("--model", help="A bundled model's name, or a bundle's folder.")]
+ModelFolders = Annotated[
+    list[Path] | None, Option("--models", help="A bundle, or a folder of bundles. Repeatable.")
+]
+ModelFactory = Annotated[
+    str | None,
+    Option(metavar="MODULE:FUNCTION", help="The function that builds your own network."),
+]
+Preset = Annotated[
+    PresetName | None, Option(help="CLEAR's preset. [default: the model's usual one]")
+]
+Presets = Annotated[
+    list[str] | None,
+    Option("--preset", metavar="default|paper", help="A CLEAR preset to calibrate. Repeatable."),
+]
+Layers = Annotated[
+    list[str] | None,
+    Option("--layer", help="A layer for CLEAR to watch. Repeatable. [default: every stage]"),
+]
+Fit = Annotated[
+    Literal["auto", "resize"],
+    Option(help="auto also inverts, crops and centres a digit for a handwriting model."),
+]
+
+
+def existing(folders: list[Path] | None) -> list[Path]:
+    """The folders given with ``--models``, provided that they are there."""
+    for folder in folders or ():
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Give a bundle, or a folder of bundles.")
+    return [folder.absolute() for folder in folders or ()]
+
+
+def renames(pairs: list[str] | None) -> dict[str, str] | None:
+    """The ``OLD=NEW`` pairs as a mapping, or ``None`` if there are none."""
+    names = {}
+    for pair in pairs or ():
+        old, _, new = pair.rpartition("=")
+        if not (old and new):
+            raise InputError(f'--rename "{pair}" lacks a name. Write OLD=NEW.')
+        names[old] = new
+    return names or None
+
+
+def import_factory(name: str | None) -> "Factory | None":
+    """The function that ``package.module:function`` names, looked for in this folder too."""
+    if name is None:
+        return None
+    from torch import nn
+
+    module, _, attribute = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        function = getattr(import_module(module), attribute)
+    except Exception as error:  # importing runs the user's code
+        raise InputError(
+            f"Cannot import the model factory {name} ({reason(error)}). "
+            "Write package.module:function, for a module that is installed or in this folder."
+        ) from error
+
+    def factory() -> nn.Module:
+        try:
+            network = function()
+        except Exception as error:
+            raise InputError(
+                f"The model factory {name} failed ({reason(error)}). Fix it."
+            ) from error
+        if not isinstance(network, nn.Module):
+            raise InputError(f"{name} returned a {type(network).__name__}. Return an nn.Module.")
+        return network
+
+    return factory

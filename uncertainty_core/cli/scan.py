@@ -1,0 +1,49 @@
+"""``doubtmap scan``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from uncertainty_core.cli import options
+from uncertainty_core.cli.console import progress_display, say
+from uncertainty_core.errors import InputError
+
+
+def scan(
+    data: options.Data,
+    model_name: options.ModelName,
+    out: Annotated[Path | None, Option(help="The CSV file to write. [default: stdout]")] = None,
+    split: Annotated[
+        str | None, Option(metavar="train|val|test", help="Only this part of the set.")
+    ] = None,
+    fit: options.Fit = "resize",
+    preset: options.Preset = None,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+) -> None:
+    """Score every image of a data set, a CSV row each."""
+    from uncertainty_core.analysis.scan import scan_dataset
+    from uncertainty_core.api import load_model
+    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.files import check_writable, replace_file
+    from uncertainty_core.inputs.datasets.read import read_dataset
+
+    if out:
+        if out.is_dir() or (Path(data).is_file() and out.exists() and out.samefile(data)):
+            raise InputError(f"{out} is a folder, or the data set itself. Name a new CSV file.")
+        check_writable(out)
+    model = load_model(model_name, factory=options.import_factory(model_factory))
+    with progress_display(announce=False) as progress:
+        dataset = read_dataset(data, download=download, progress=progress)
+        if split:
+            dataset = dataset.of(item for item in dataset.items if item.split == split)
+            if not dataset.items:
+                raise InputError(f'{dataset.name} has no "{split}" split. Leave out --split.')
+        result = scan_dataset(model, dataset, fit=fit, preset=preset, progress=progress)
+    if out:
+        replace_file(out, to_csv(result.table))
+    else:
+        print(to_csv(result.table).decode(), end="")
+    for line in filter(None, (*result.notes, result.summary(), model.spec.about.notice)):
+        say(line)

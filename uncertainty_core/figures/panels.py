@@ -1,0 +1,90 @@
+"""What goes into each square of a figure, apart from how it is drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.palette import BELIEF, DISSONANCE, VACUITY, Quantity, Style
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.maps.uncertainty import Map
+
+
+@dataclass(frozen=True)
+class Panel:
+    """An image, perhaps under a map. ``why_empty`` is written across a map that shows nothing."""
+
+    title: str
+    subtitle: str
+    image: Pixels
+    values: Map | None = None
+    quantity: Quantity = BELIEF
+    why_empty: str = ""
+
+    @property
+    def underlay(self) -> Pixels:
+        """``(H, W, 3)``. Grey under a map, so that all colour there is the map's."""
+        pixels = np.atleast_3d(self.image)
+        if self.values is not None:
+            pixels = pixels.mean(2, keepdims=True)
+        return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+
+    def limits(self, style: Style) -> tuple[float, float]:
+        if style.stretch and self.values is not None and np.ptp(self.values) > 0:
+            return float(self.values.min()), float(self.values.max())
+        return 0.0, self.quantity.top
+
+
+def scale_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """The ends of a colour bar, with enough digits to tell them apart."""
+    digits = 2 + max(0, -int(np.log10(high - low)))
+    return [(end, np.format_float_positional(end, digits, trim="-")) for end in (low, high)]
+
+
+def main_panels(result: Findings) -> list[Panel]:
+    """The input and its three maps."""
+    maps, pixels = result.maps, result.image.pixels
+    opinion = result.adjusted if result.origin.options.adjusted_maps else result.opinion
+    rivals = int((opinion.belief > maps.threshold).sum())
+    no_dissonance = (
+        f"Empty: {('no class has', 'only one class has')[rivals]} a belief above {maps.threshold:g}"
+        if rivals < 2
+        else "Empty: the rival classes share no pixels"
+    )
+
+    def panel(quantity: Quantity, value: float, values: Map, why_empty: str) -> Panel:
+        title = f"{quantity.name} {value:.2f}"
+        return Panel(
+            title, quantity.meaning, pixels, values, quantity, "" if values.any() else why_empty
+        )
+
+    return [
+        Panel("Input", "as the model sees it", pixels),
+        panel(BELIEF, opinion.belief.max(), maps.belief, _NO_SUPPORT),
+        panel(VACUITY, opinion.vacuity, maps.vacuity, ""),
+        panel(DISSONANCE, opinion.dissonance, maps.dissonance, no_dissonance),
+    ]
+
+
+def class_panels(result: Findings) -> list[Panel]:
+    """Each mapped class with its belief, strongest first (UAM figure 1)."""
+    opinion = result.adjusted if result.origin.options.adjusted_maps else result.opinion
+    return [
+        Panel(
+            shorten(result.origin.classes[index], 18),
+            f"belief {opinion.belief[index]:.2f}"
+            if opinion.belief[index] >= 0.005
+            else "belief < 0.01",
+            result.image.pixels,
+            values,
+            why_empty="" if values.any() else _NO_SUPPORT,
+        )
+        for index, values in result.maps.by_class.items()
+    ]
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+_NO_SUPPORT = "Empty: no pixel speaks for this class"

@@ -1,0 +1,162 @@
+"""Plotly figures, for the browser. Text colour is left to the page's theme."""
+
+import base64
+import html
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import plotly.graph_objects as go
+from matplotlib.colors import Colormap, to_hex
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.panels import Panel, scale_ticks
+from uncertainty_core.inputs.image import to_bytes
+
+GAP = 0.02
+NEUTRAL, ALERT = "#8a94a6", "#d6455d"
+
+
+def data_url(pixels: NDArray[Any]) -> str:
+    """Pixels in [0, 1] as a lossless image that needs no request and no file."""
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(to_bytes(pixels)).save(buffer, "PNG", compress_level=3)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def panel_row(
+    panels: Sequence[Panel], style: Style, *, columns: int, size: int = 17, bars: bool = True
+) -> go.Figure:
+    """Panels side by side, which zoom and pan together and show their values on hover."""
+    traces: list[dict[str, Any]] = []
+    layout: dict[str, Any] = {"annotations": [], "images": []}
+    height, width = panels[0].image.shape[:2]
+    for index, panel in enumerate(panels):
+        suffix = str(index + 1) if index else ""
+        x, y = f"x{suffix}", f"y{suffix}"
+        left = index * (1 + GAP) / columns
+        axis = {"visible": False, "constrain": "domain"}
+        layout[f"xaxis{suffix}"] = axis | {
+            "domain": [left, min(1, left + (1 + GAP) / columns - GAP)],
+            "range": [-0.5, width - 0.5],
+            "anchor": y,
+            "constraintoward": "left",
+            "matches": "x" if index else None,
+        }
+        layout[f"yaxis{suffix}"] = axis | {
+            "range": [height - 0.5, -0.5],
+            "anchor": x,
+            "constraintoward": "top",
+            "matches": "y" if index else None,
+            "scaleanchor": False if index else "x",
+        }
+        on_axes, in_frame = {"xaxis": x, "yaxis": y}, {"xref": f"{x} domain", "yref": f"{y} domain"}
+        traces += [trace | on_axes for trace in _traces(panel, style)]
+        has_bar = bars and panel.values is not None
+        layout["annotations"] += [
+            {"showarrow": False, "borderpad": 0} | note | in_frame
+            for note in _labels(panel, style, size, has_bar)
+        ]
+        if has_bar:
+            layout["images"].append(_bar(style.colour_map(panel.quantity)) | in_frame)
+    margin = {"l": 0, "r": 0, "t": round(size * 2.8), "b": 42 if bars else 4}
+    return go.Figure(traces, layout | {"margin": margin, "dragmode": "zoom"})
+
+
+def familiarity_chart(result: Findings) -> go.Figure:
+    """The calibration images' scores, with this image's among them."""
+    scores, own = result.origin.held_out_scores, result.latent.ood_score
+    low, high = np.quantile(scores, [0.002, 0.998])
+    reach = (high - low) or 1
+    marker = float(np.clip(own, low - 0.1 * reach, high + 0.3 * reach))
+    counts, edges = np.histogram(scores.clip(low, high), 24)
+    centres = (edges[1:] + edges[:-1]) / 2
+    limit = float(np.quantile(scores, 1 - UNFAMILIAR_BELOW))
+    span = low - 0.15 * reach, high + 0.35 * reach
+    figure = go.Figure(
+        go.Bar(
+            x=centres, y=counts, marker_color=NEUTRAL, hovertemplate="%{y} images<extra></extra>"
+        )
+    )
+    figure.add_vrect(limit, span[1], fillcolor=ALERT, opacity=0.12, line_width=0, layer="below")
+    colour = ALERT if result.latent.unfamiliar else "#3d7be0"
+    figure.add_vline(marker, line={"color": colour, "width": 3}, opacity=1)
+    off_scale = " →" if own > marker else ""
+    side = float(np.interp(marker, span, (0, 1)))
+    anchor = "left" if side < 0.25 else "right" if side > 0.75 else "center"
+    note = {"yref": "paper", "showarrow": False, "font_size": 13}
+    figure.add_annotation(
+        x=marker,
+        y=1,
+        text=f"<b>this image{off_scale}</b>",
+        xanchor=anchor,
+        yanchor="bottom",
+        **note,
+    )
+    for x, text, anchor in ((span[0], "ordinary", "left"), (span[1], "unfamiliar", "right")):
+        figure.add_annotation(x=x, y=0, text=text, xanchor=anchor, yanchor="top", **note)
+    hidden = {"visible": False, "fixedrange": True}
+    return figure.update_layout(
+        xaxis=hidden | {"range": span},
+        yaxis=hidden,
+        bargap=0.1,
+        margin={"l": 0, "r": 0, "t": 22, "b": 22},
+    )
+
+
+def plain(text: str) -> str:
+    """``text`` as typed, where Plotly would read tags, templates or TeX into it."""
+    return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
+    where = "row %{y}, column %{x}<extra></extra>"
+    image = {"type": "image", "source": data_url(panel.underlay)}
+    if panel.values is None:
+        return [image | {"hovertemplate": "%{z}<br>" + where}]
+    colours = style.colour_map(panel.quantity)
+    low, high = panel.limits(style)
+    heatmap = {
+        "type": "heatmap",
+        "z": panel.values,
+        "zmin": low,
+        "zmax": high,
+        "colorscale": [(step, to_hex(colours(step))) for step in np.linspace(0, 1, 33)],
+        "opacity": style.opacity,
+        "showscale": False,
+        "hovertemplate": f"<b>{panel.quantity.name} %{{z:.3f}}</b><br>{where}",
+    }
+    return [image | {"hoverinfo": "skip"}, heatmap]
+
+
+def _labels(panel: Panel, style: Style, size: int, bar: bool) -> list[dict[str, Any]]:
+    above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
+    small = {"size": max(12, size - 4)}
+    labels = [
+        above
+        | {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}, "yshift": size + 4},
+        above | {"text": plain(panel.subtitle), "font": small, "yshift": 3},
+    ]
+    if panel.why_empty:
+        text = "<br>".join(textwrap.wrap(panel.why_empty, 18 if bar else 14))
+        font = small | {"color": "white"}
+        labels.append(
+            {"x": 0.5, "y": 0.5, "text": text, "font": font, "bgcolor": "rgba(0,0,0,0.55)"}
+        )
+    if bar:
+        for x, (_, text) in enumerate(scale_ticks(*panel.limits(style))):
+            place = {"x": x, "y": -0.085, "xanchor": ("left", "right")[x], "yanchor": "top"}
+            labels.append(place | {"text": text, "font": small})
+    return labels
+
+
+def _bar(colours: Colormap) -> dict[str, Any]:
+    """A colour bar tied to its panel's frame. Plotly's own would drift away as the page narrows."""
+    strip = data_url(colours(np.linspace(0, 1, 128))[None, :, :3])
+    return {"source": strip, "x": 0, "y": -0.03, "sizex": 1, "sizey": 0.045, "sizing": "stretch"}

@@ -1,0 +1,55 @@
+"""What a result says, in plain words."""
+
+import math
+
+import numpy as np
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+
+
+def verdict(result: Findings) -> str:
+    """One sentence. Unfamiliarity comes first, because it undermines all the rest."""
+    belief, vacuity = result.opinion.belief, result.opinion.vacuity
+    ranked = np.argsort(-belief, kind="stable")
+    best = f"“{result.label}”"
+    rivals = [f"“{result.origin.classes[k]}”" for k in ranked if belief[k] > DISSONANCE_THRESHOLD]
+    between = f"between {', '.join(rivals[:-1])} and {rivals[-1]}" if rivals[1:] else ""
+    if result.latent.unfamiliar:
+        rest = (
+            f"and the evidence is split {between}"
+            if between
+            else f"so its best guess, {best}, should not be trusted"
+        )
+        return f"This image is unlike the data this model was calibrated on, {rest}."
+    if between:
+        each = "each" if rivals[2:] else "both"
+        return f"The model is torn {between}: it finds evidence for {each}."
+    if vacuity > 0.5:
+        return f"The model finds little evidence for any class; its best guess is {best}."
+    if belief.max() < 0.8:
+        return f"The model leans towards {best}, but its evidence is limited."
+    if result.latent.scale < 0.5:
+        return f"The model has strong evidence for {best}, but the image has unusual features."
+    return f"The model is confident that this is {best}."
+
+
+def familiarity(result: Findings) -> str:
+    """Where the image falls among the calibration images."""
+    p_value, count = result.latent.p_value, len(result.origin.held_out_scores)
+    if math.isnan(p_value):
+        return f"Familiarity cannot be judged from only {count} calibration images."
+    stranger = round(p_value * (count + 1)) - 1
+    if stranger == 0:
+        return f"Less familiar than all {count:,} calibration images (p = {p_value:.1g})."
+    share = min(1 - stranger / count, 0.99)
+    return f"Less familiar than {share:.0%} of {count:,} calibration images (p = {p_value:.2g})."
+
+
+def clear_effect(result: Findings) -> str:
+    """What CLEAR did to the evidence."""
+    conflict, scale = result.latent.conflict, result.latent.scale
+    if conflict == 0:
+        return "CLEAR found no latent conflict and kept all the evidence."
+    kept = "under 1%" if scale < 0.01 else f"{scale:.0%}"
+    return f"CLEAR found a latent conflict of {conflict:.2f} and kept {kept} of the evidence."

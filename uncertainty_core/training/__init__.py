@@ -1,0 +1,1 @@
+"""Making models: train, adapt, wrap and calibrate."""

@@ -1,0 +1,70 @@
+"""How often a new head agrees with the classifier that it replaced."""
+
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import nn
+
+from uncertainty_core.analysis.measure import count_of, share, true_classes, units_of
+from uncertainty_core.analysis.observe import batch_size
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Measure, Spec
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.networks.features import Features
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.progress import Progress
+
+MAX_IMAGES = 1000
+
+
+@torch.no_grad()
+def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress) -> list[Measure]:
+    """Both choose among the classes that they share, on images of those classes."""
+    backbone, head = model.network.children()
+    if not (isinstance(backbone, Features) and backbone.removed):
+        return []
+    original = backbone.removed[0]
+    shared = _shared_classes(model.spec, backbone.body, original.out_features)
+    if len(set(shared.values())) < 2:
+        return []
+    known = np.isin(true_classes(model.spec, data), list(shared.values()))
+    items = [item for item, is_known in zip(data.items, known, strict=True) if is_known]
+    data = data.of(items[:: len(items) // (MAX_IMAGES + 1) + 1])
+    theirs, ours = list(shared), np.array(list(shared.values()))
+    fitted = (model.spec.preprocessing.fit(item.read()) for item in data.items)
+    agree: list[bool] = []
+    while batch := list(islice(fitted, batch_size(model.spec.preprocessing.size))):
+        features = backbone(model.network_input(stack(batch)))
+        old, new = original.to(features.device)(features)[:, theirs], head(features)[:, ours]
+        agree += list(ours[old.argmax(1).tolist()] == ours[new.argmax(1).tolist()])
+        progress("Comparing with the original", len(agree) / len(data))
+    on = f"{count_of(data, role)}, {len(set(ours))} shared classes"
+    name = "Agreement with the original classifier"
+    return [share(name, np.array(agree), units_of(data), on)] if agree else []
+
+
+def _shared_classes(spec: Spec, classifier: nn.Module, outputs: int) -> dict[int, int]:
+    """For each output of the original that means one of our classes, that class's index."""
+    names: list[list[str]] = [[] for _ in range(outputs)]
+    labels = getattr(getattr(classifier, "config", None), "id2label", None)
+    if outputs == 1000 and len(spec.classes) != 1000:
+        from timm.data import ImageNetInfo
+
+        imagenet = ImageNetInfo()
+        names = [
+            [imagenet.index_to_label_name(i), *imagenet.index_to_description(i).split(", ")]
+            for i in range(outputs)
+        ]
+    elif labels:
+        names = [str(labels.get(i, "")).split(", ") for i in range(outputs)]
+    shared = {
+        output: index
+        for output, aliases in enumerate(names)
+        for index in map(spec.class_index, aliases)
+        if index is not None
+    }
+    if not shared and outputs == len(spec.classes):
+        # Trained on this very set, then: its classes are in the order that ImageFolder gives them.
+        return {index: index for index in range(outputs)}
+    return shared

@@ -1,0 +1,67 @@
+"""Measure a new model for its card, and say so if it is unhealthy."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from uncertainty_core.analysis.measure import (
+    has_rivals,
+    measure_blends,
+    measure_labelled,
+    measure_novelty,
+    measure_subjects,
+)
+from uncertainty_core.analysis.score import Scores, score_dataset
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Measure
+from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.evidence.opinion import vacuity
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.progress import Progress, renamed
+
+COLLAPSED_VACUITY = 0.8
+VANISHED_DISSONANCE = 0.01
+
+
+def assess(
+    model: Model, data: Dataset, role: str, novel: Sequence[Dataset], progress: Progress
+) -> Model:
+    """``model`` with its figures on ``data``, and against each ``novel`` set, added to its card."""
+    data, scores = score_dataset(model, data, progress=renamed(progress, "Measuring"))
+    blends = measure_blends(model, data, role)
+    measures = measure_labelled(model.spec, data, scores, role) + blends
+    measures += measure_subjects(model.spec, data, scores, role)
+    for other in novel:
+        part = other.part("test") or other
+        _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
+        measures += measure_novelty(scores, other.name, strange)
+
+    problems = _problems(scores, blends)
+    for problem in problems:
+        warnings.warn(problem, DoubtmapWarning, stacklevel=2)
+    provenance = model.spec.provenance.model_copy(update={"warnings": problems})
+    model = replace(model, spec=model.spec.model_copy(update={"provenance": provenance}))
+    return with_measures(model, measures)
+
+
+def with_measures(model: Model, measures: Sequence[Measure]) -> Model:
+    """``model`` with more figures on its card. A figure measured anew replaces the old one."""
+    merged = {(each.name, each.on): each for each in (*model.spec.measures, *measures)}
+    return replace(model, spec=model.spec.model_copy(update={"measures": tuple(merged.values())}))
+
+
+def _problems(scores: Scores, blends: Sequence[Measure]) -> tuple[str, ...]:
+    typical = float(np.median(vacuity(scores.evidence).numpy()))
+    if typical > COLLAPSED_VACUITY:
+        return (
+            f"Evidence has collapsed: the median vacuity on held-out images is {typical:.2f}. "
+            "Train for longer or on more images, lower the KL weight, or use the exp activation.",
+        )
+    if max(has_rivals(scores).mean(), *(each.value for each in blends), 0) < VANISHED_DISSONANCE:
+        return (
+            "Dissonance has vanished: hardly any held-out image, even a blend of two classes, gets "
+            "two beliefs above 0.1, so dissonance maps will be blank. Lower the KL weight.",
+        )
+    return ()

@@ -1,0 +1,94 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.evidence.losses import LOSSES, misleading_evidence
+from uncertainty_core.progress import Progress
+from uncertainty_core.training.batches import Batch
+from uncertainty_core.training.checkpoint import Checkpoint
+from uncertainty_core.training.recipe import Recipe
+
+HEAD_LEARNING_RATE = 2e-3
+OOD_KL_WEIGHT = 0.1
+WARM_UP = 0.1
+KL_ANNEALING = 0.3  # the share of training over which the KL term reaches its weight
+SECONDS_BETWEEN_CHECKPOINTS = 2.0
+
+
+def objective(scores: Tensor, targets: Tensor, recipe: Recipe, annealing: float) -> Tensor:
+    """The evidential loss on real images, plus a push towards no evidence on pseudo-OOD ones."""
+    evidence = ACTIVATIONS[recipe.activation](scores)
+    real = targets.sum(-1) > 0
+    divergence = misleading_evidence(evidence, targets)
+    fit = LOSSES[recipe.loss](evidence, targets) + annealing * recipe.kl_weight * divergence
+    push = recipe.ood_weight * OOD_KL_WEIGHT * divergence
+    return _mean(fit, real) + _mean(push, ~real)
+
+
+def optimise(
+    backbone: nn.Module,
+    head: nn.Module,
+    batches: Callable[[], Iterable[Batch]],
+    steps_per_epoch: int,
+    recipe: Recipe,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> None:
+    """Train the head alone for ``head_epochs``, then head and backbone together for ``epochs``.
+
+    Each epoch is seeded by its number, so a resumed run ends with the same weights.
+    """
+    network = nn.Sequential(backbone, head)
+    first, last = recipe.head_epochs or 0, (recipe.head_epochs or 0) + (recipe.epochs or 0)
+    groups = [{"params": list(part.parameters())} for part in (backbone, head)]
+    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay)
+    start, saved_at = 0, -math.inf
+    if state := checkpoint.load():
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+        start = state["epoch"]
+    stage = f"Training, resumed after epoch {start}" if start else "Training"
+
+    for epoch in range(start, last):
+        torch.manual_seed(recipe.seed * 10_000 + epoch)
+        backbone.train(epoch >= first).requires_grad_(epoch >= first)
+        head.train()
+        for step, (inputs, targets) in enumerate(batches(), start=1):
+            epochs_done = epoch + step / steps_per_epoch
+            pace = _pace((epochs_done - first) / (last - first)) if epoch >= first else 1
+            optimiser.param_groups[0]["lr"] = pace * (recipe.learning_rate or 0)
+            optimiser.param_groups[1]["lr"] = pace * HEAD_LEARNING_RATE
+            scores = network(inputs)
+            annealing = min(1, epochs_done / last / KL_ANNEALING)
+            loss = objective(scores, targets.to(scores), recipe, annealing)
+            optimiser.zero_grad()
+            loss.backward()
+            if not (loss + nn.utils.clip_grad_norm_(network.parameters(), 5)).isfinite():
+                raise InputError(
+                    f"The loss became NaN or infinite in epoch {epoch + 1}. "
+                    "Lower the learning rate, or use the softplus activation."
+                )
+            optimiser.step()
+            progress(stage, epochs_done / last)
+        if time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS or epoch + 1 == last:
+            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            checkpoint.save(state | {"epoch": epoch + 1})
+            saved_at = time.monotonic()
+    optimiser.zero_grad()
+    network.eval().requires_grad_(True)
+
+
+def _pace(done: float) -> float:
+    """The learning rate's share of its peak: a linear warm-up into half a cosine."""
+    return min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+
+
+def _mean(values: Tensor, rows: Tensor) -> Tensor:
+    return torch.where(rows, values, 0).sum() / rows.sum().clamp(min=1)

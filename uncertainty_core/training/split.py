@@ -1,0 +1,143 @@
+"""Divide a data set by class, and by subject where there are subjects."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from uncertainty_core.analysis.measure import count_of
+from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
+from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.training.recipe import Recipe
+
+MIN_IMAGES = 5
+MIN_SUBJECTS = 3
+MAX_CALIBRATION = 4000
+SUBJECT_TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Three sets that share no image and no subject. ``test`` may be empty."""
+
+    train: Dataset
+    calibration: Dataset
+    test: Dataset
+
+    def describe(self) -> str:
+        roles = {"training": self.train, "calibration": self.calibration, "test": self.test}
+        counts = "; ".join(count_of(part, role) for role, part in roles.items() if part.items)
+        return counts + ("; no subject is in two parts." if self.train.has_subjects else ".")
+
+
+def labelled(data: Dataset) -> Dataset:
+    """The images that have a class, provided that they can be divided honestly."""
+    if is_alzheimer(data) and not data.has_subjects:
+        raise InputError(
+            f"{data.name} looks like a partial or renamed copy of the Alzheimer MRI set, whose "
+            "slices must be split by subject. Give --groups, a CSV file of path and subject."
+        )
+    if len(data.classes) < 2:
+        raise InputError(
+            f"{data.name} has {'one class' if data.classes else 'no labels'}, and at least two "
+            "classes are needed. Put each class's images in a folder named after it."
+        )
+    known = data.of(item for item in data.items if item.label is not None)
+    if len(known) < len(data):
+        _warn(f"Left out {some((i.name for i in data.items if i.label is None), 3)}: no label.")
+    nobody = [item.name for item in known.items if item.subject is None]
+    if known.has_subjects and nobody:
+        raise InputError(f"No subject is given for {some(nobody, 3)}. Give one for every image.")
+    return known
+
+
+def divide(data: Dataset, recipe: Recipe) -> Parts:
+    """Keep the set's own test and validation splits if it has them; hold out what is missing."""
+    test, calibration = data.part("test"), data.part("val")
+    train = data.of(item for item in data.items if item.split in ("train", None))
+    leaks = _subject_in_two(train, calibration, test)
+    if leaks:
+        _warn(f"{data.name} has subjects in more than one split, so it was split anew by subject.")
+    if leaks or not train.items:
+        train, calibration, test = data, data.of(()), data.of(())
+    _check_sizes(train, data.classes)
+
+    test_share = recipe.test_share
+    if test_share is None:
+        test_share = SUBJECT_TEST_SHARE if data.has_subjects else 0
+    if test_share and not test.items:
+        train, test = hold_out(train, test_share, recipe.seed)
+    if not calibration.items:
+        most = 1 if data.has_subjects else MAX_CALIBRATION / len(train)
+        train, calibration = hold_out(train, min(recipe.calibration_share, most), recipe.seed + 1)
+    return Parts(train, calibration, test)
+
+
+def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Parts]:
+    """``recipe.folds`` divisions, whose test parts cover every image once."""
+    folds = deal_folds(data, recipe.folds, recipe.seed) if recipe.folds else []
+    for fold in sorted(set(folds)):
+        marked = (
+            replace(item, split="test" if own == fold else "train")
+            for item, own in zip(data.items, folds, strict=True)
+        )
+        yield divide(data.of(marked), recipe)
+
+
+def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """The rest, and ``share`` of each class: at least one unit of it, but never the last."""
+    held = {
+        row
+        for units in _units_by_class(data, seed)
+        for unit in units[: min(max(1, round(share * len(units))), len(units) - 1)]
+        for row in unit
+    }
+    return (
+        data.of(item for row, item in enumerate(data.items) if row not in held),
+        data.of(item for row, item in enumerate(data.items) if row in held),
+    )
+
+
+def deal_folds(data: Dataset, folds: int, seed: int) -> list[int]:
+    """A fold for each image: classes are spread evenly, and a subject stays together."""
+    fold_of = [0] * len(data)
+    for turn, unit in enumerate(unit for units in _units_by_class(data, seed) for unit in units):
+        for row in unit:
+            fold_of[row] = turn % folds
+    return fold_of
+
+
+def _units_by_class(data: Dataset, seed: int) -> list[list[list[int]]]:
+    """For each class, its units in random order. A unit is a subject's rows, or one image's."""
+    units: dict[Hashable, list[int]] = defaultdict(list)
+    for row, item in enumerate(data.items):
+        units[row if item.subject is None else item.subject].append(row)
+    by_class: dict[str | None, list[list[int]]] = defaultdict(list)
+    for rows in units.values():
+        by_class[Counter(data.items[row].label for row in rows).most_common(1)[0][0]].append(rows)
+    random = np.random.default_rng(seed)
+    return [[units[i] for i in random.permutation(len(units))] for units in by_class.values()]
+
+
+def _subject_in_two(*parts: Dataset) -> bool:
+    subjects = [{item.subject for item in part.items} - {None} for part in parts]
+    return sum(map(len, subjects)) > len(set().union(*subjects))
+
+
+def _check_sizes(train: Dataset, classes: tuple[str, ...]) -> None:
+    least, unit = (MIN_SUBJECTS, "subjects") if train.has_subjects else (MIN_IMAGES, "images")
+    members = {(item.label, item.subject or row) for row, item in enumerate(train.items)}
+    sizes = Counter(label for label, _ in members)
+    small = [f'"{label}" has {sizes[label]}' for label in classes if sizes[label] < least]
+    if small:
+        raise InputError(
+            f"Each class needs {least} {unit} to train and calibrate on, but {some(small, 3)}. "
+            "Add more, or merge it into another class with --rename OLD=NEW."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DoubtmapWarning, stacklevel=3)

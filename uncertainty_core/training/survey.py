@@ -1,0 +1,60 @@
+"""A first look at a data set: which images can be read, and what they are like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.networks.preprocessing import resize
+from uncertainty_core.progress import Progress
+
+SAMPLE = 500
+BLACK = 0.05
+
+
+@dataclass(frozen=True)
+class Look:
+    """The typical image: its size, and colour statistics with one value (grey) or three."""
+
+    size: tuple[int, int]
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    on_black: bool
+
+    @property
+    def fill(self) -> tuple[float, ...]:
+        """The colour of "nothing here": black where the ground is black, else the mean."""
+        return (0.0,) * len(self.mean) if self.on_black else self.mean
+
+
+def readable(data: Dataset, progress: Progress) -> Dataset:
+    """``data`` without the images that cannot be read, each of which is named in a warning."""
+    items = []
+    for item, _ in data.images():
+        items.append(item)
+        progress("Checking images", len(items) / len(data))
+    if not items:
+        raise InputError(f"No image in {data.name} can be read. Check the files named above.")
+    return data.of(items)
+
+
+def look_at(data: Dataset) -> Look:
+    """Describe ``data`` from an evenly spread sample of it."""
+    sizes, thumbnails = [], []
+    for _, image in data.of(data.items[:: max(1, len(data) // SAMPLE)]).images():
+        sizes.append(image.pixels.shape[:2])
+        thumbnails.append(
+            np.broadcast_to(np.atleast_3d(resize(image.pixels, (32, 32))), (32, 32, 3))
+        )
+    pixels = np.stack(thumbnails).astype(np.float64)
+    if np.ptp(pixels, axis=-1).max() < 0.02:
+        pixels = pixels[..., :1]
+    rim = np.concatenate([pixels[:, [0, -1]], pixels[:, :, [0, -1]].swapaxes(1, 2)])
+    height, width = np.median(sizes, axis=0).astype(int).tolist()
+    return Look(
+        (height, width),
+        mean=tuple(pixels.mean((0, 1, 2)).round(4).tolist()),
+        std=tuple(pixels.std((0, 1, 2)).clip(0.01).round(4).tolist()),
+        on_black=bool((rim.max(-1) < BLACK).mean() > 0.8),
+    )

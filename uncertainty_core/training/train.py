@@ -1,0 +1,80 @@
+"""From a data set to a measured model, by training a network or a head on a frozen one."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from uncertainty_core.analysis.measure import measure_labelled, measure_subjects
+from uncertainty_core.analysis.score import Scores, score_dataset
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Measure
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.progress import Progress, renamed, silent
+from uncertainty_core.training.agreement import measure_agreement
+from uncertainty_core.training.assess import assess, with_measures
+from uncertainty_core.training.backbone import Backbone, choose_backbone, own_backbone
+from uncertainty_core.training.build import build_model
+from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.split import Parts, cross_validation, divide, labelled
+from uncertainty_core.training.survey import look_at, readable
+
+
+def train(
+    data: Dataset,
+    recipe: Recipe,
+    device: torch.device,
+    *,
+    network: nn.Module | None = None,
+    weights: Path | None = None,
+    novel: Sequence[Dataset] = (),
+    checkpoints: Path | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Split, train, calibrate and measure. The caller's random state is left as it was.
+
+    Args:
+        network: The user's own classifier, instead of ``recipe.arch``. It is copied, not changed.
+        weights: A file of weights for ``recipe.arch``.
+        novel: Sets to measure ``ood_score`` against. They play no part in training.
+        checkpoints: A folder in which to keep the state of training, and to resume from.
+    """
+    data = labelled(data).renamed(recipe.rename)
+    data = labelled(readable(data, progress))
+    parts = divide(data, recipe)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(recipe.seed)
+        look = look_at(parts.train)
+        if network is None:
+            backbone = choose_backbone(recipe, look, len(parts.train), weights)
+        else:
+            backbone = own_backbone(network, recipe, look, head=True)
+
+        def build(parts: Parts, name: str, progress: Progress) -> Model:
+            fresh: Backbone = copy.deepcopy(backbone)
+            return build_model(fresh, parts, device, checkpoints and checkpoints / name, progress)
+
+        model = build(parts, "model", progress)
+        held_out, role = (parts.test, "test") if parts.test else (parts.calibration, "calibration")
+        model = assess(model, held_out, role, novel, progress)
+        if backbone.recipe.frozen:
+            model = with_measures(model, measure_agreement(model, held_out, role, progress))
+
+        items: list[Item] = []
+        scores = []
+        for number, fold in enumerate(cross_validation(data, recipe), start=1):
+            report = renamed(progress, f"Fold {number} of {recipe.folds}: {{stage}}")
+            sibling = build(fold, f"fold-{number}", report)
+            scores.append(score_dataset(sibling, fold.test, progress=report)[1])
+            items += fold.test.items
+    return with_measures(model, _pooled(model, data.of(items), scores)) if scores else model
+
+
+def _pooled(model: Model, data: Dataset, folds: Sequence[Scores]) -> list[Measure]:
+    scores, role = Scores.join(folds, len(model.classes)), "cross-validated"
+    return [
+        *measure_labelled(model.spec, data, scores, role),
+        *measure_subjects(model.spec, data, scores, role),
+    ]
