@@ -1,0 +1,70 @@
+"""A whole data set, or many uploads: where the model doubts, and where it is wrong."""
+
+import streamlit as st
+
+from pages.parts.choice import Choice
+from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
+from pages.parts.feedback import input_errors_shown, progress_bar
+from pages.parts.model_picker import pick_model
+from pages.parts.samples import samples_for
+from pages.parts.scan_view import show_scan
+from pages.parts.uploads import show_upload_errors, uploaded, uploader
+from uncertainty_core.analysis.scan import scan_dataset
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+
+UPLOADS, SAMPLES = "Your uploads", "The samples"
+SCANNED_UNASKED = 200
+
+model = pick_model()
+own = {UPLOADS: uploaded(), SAMPLES: samples_for(model.name)}
+with st.sidebar:
+    uploader("Your own images")
+    names = [UPLOADS] * bool(own[UPLOADS]) + [*CATALOGUE.datasets(), SAMPLES]
+    # A new upload starts the menu afresh, on the uploads.
+    name = pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
+    part_slot = st.empty()
+    with st.expander("More data"):
+        offer_downloads(model)
+
+st.header("Where does the model doubt?", anchor=False)
+with st.container():
+    show_upload_errors()
+
+with input_errors_shown():
+    choices = {id(choice.item): choice for choice in own.get(name, [])}
+    with st.spinner("Reading the data set…"):
+        data = (
+            Dataset(name, tuple(x.item for x in choices.values()))
+            if choices
+            else CATALOGUE.dataset(name)
+        )
+    splits = [split for split in ("test", "val", "train") if data.part(split)]
+    part = part_slot.selectbox("Split", [*splits, "all"]) if splits else "all"
+    if part != "all":
+        data = data.of(item for item in data.items if item.split == part)
+
+    key = (model.digest, name, part, tuple(choice.id for choice in choices.values()))
+    if st.session_state.get("scan", (None,))[0] != key:
+        slot = st.empty()
+        if len(data) > SCANNED_UNASKED and not slot.button(
+            f"Score {len(data):,} images", type="primary"
+        ):
+            st.caption("Scores every image in batches, then shows the ones that deserve a look.")
+            st.stop()
+        with progress_bar(slot) as progress:
+            scan = BACKEND.run(
+                model.network,
+                lambda tick: scan_dataset(
+                    model, data, fit="auto" if name == UPLOADS else "resize", progress=tick
+                ),
+                progress,
+            )
+        st.session_state.scan = key, scan, choices
+    _, scan, choices = st.session_state.scan
+
+    def choice_of(item: Item) -> Choice:
+        return choices.get(id(item)) or data_choice(name, item)
+
+    show_scan(scan, choice_of)

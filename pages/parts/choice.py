@@ -1,0 +1,27 @@
+"""The visitor's current image, which follows them from page to page."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import streamlit as st
+
+from uncertainty_core.inputs.datasets.dataset import Item
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An image and where it came from. ``id`` is unique within the session."""
+
+    source: Literal["sample", "upload", "data"]
+    id: str
+    item: Item
+    credit: str = ""
+
+
+def chosen() -> Choice | None:
+    return st.session_state.get("choice")
+
+
+def choose(choice: Choice | None) -> None:
+    st.session_state.choice = choice
+    st.session_state.upload_errors = []

@@ -1,0 +1,47 @@
+"""Tell the visitor what is going on, with their own text shown as text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.markdown import escape
+from uncertainty_core.progress import Progress
+
+
+def show_error(message: str) -> None:
+    st.error(escape(message), icon=":material/error:")
+
+
+def show_warning(message: str) -> None:
+    st.warning(escape(message), icon=":material/warning:")
+
+
+@contextmanager
+def input_errors_shown() -> Iterator[None]:
+    """End the block with a message on bad input, and carry on with the rest of the page."""
+    try:
+        yield
+    except InputError as error:
+        show_error(str(error))
+
+
+@contextmanager
+def progress_bar(slot: DeltaGenerator) -> Iterator[Progress]:
+    """A bar in ``slot`` while the block runs.
+
+    Streamlit interrupts a script at its next drawing call, so a visitor who changes their mind
+    cancels the job at its next report.
+    """
+
+    def report(stage: str, done: float) -> None:
+        slot.progress(min(done, 1.0), f"{escape(stage)}: {done:.0%}")
+
+    try:
+        yield report
+    except InputError:
+        slot.empty()
+        raise
+    slot.empty()

@@ -1,0 +1,83 @@
+"""Choosing an image: an upload, a sample, or one from a data set."""
+
+import streamlit as st
+
+from pages.parts.choice import Choice, choose, chosen
+from pages.parts.data_picker import browse_data, first_of_own_data
+from pages.parts.gallery import gallery
+from pages.parts.samples import sample, sample_groups, sample_tile, samples_for
+from pages.parts.uploads import forget_uploads, show_upload_errors, upload_tile, uploaded, uploader
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.networks.preprocessing import Fit
+
+RECENT_UPLOADS = 8
+
+
+def pick_image(model: Model) -> tuple[Choice, Image]:
+    """The sidebar's pickers. Returns the current image, fitted to ``model``."""
+    choice = _current(model)
+    with st.sidebar:
+        uploader("Your own image")
+        fit = _upload_controls(model, choice)
+        _gallery(model, choice)
+        browse_data(model)
+    with st.container():
+        show_upload_errors()
+    if choice.source != "sample":
+        st.query_params.pop("sample", None)
+    elif st.query_params.get("sample") != choice.id:
+        st.query_params["sample"] = choice.id
+
+    # A large photo takes longer to decode than to explain, so keep the last one.
+    key = (choice.id, model.digest, fit)
+    if st.session_state.get("fitted", (None,))[0] != key:
+        st.session_state.fitted = key, model.spec.preprocessing.fit(choice.item.read(), fit)
+    return choice, st.session_state.fitted[1]
+
+
+def _current(model: Model) -> Choice:
+    """The last choice; but a sample belongs to its model, and gives way when the model changes."""
+    choice, samples = chosen(), samples_for(model.name)
+    same_model = st.session_state.get("samples_of", model.name) == model.name
+    st.session_state.samples_of = model.name
+    if choice is None:
+        choice = sample(st.query_params.get("sample", ""))
+    elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
+        choice = None
+    st.session_state.choice = choice or first_of_own_data(model) or samples[0]
+    return st.session_state.choice
+
+
+def _upload_controls(model: Model, choice: Choice) -> Fit:
+    with st.container():
+        centre = (
+            choice.source == "upload"
+            and model.spec.preprocessing.handwriting
+            and st.toggle(
+                "Find and centre the digit",
+                value=True,
+                key="centre",
+                persist_state="session",
+                help="Inverts, crops and centres a digit on paper. Off, the image is only resized.",
+            )
+        )
+        if uploaded():
+            st.button(
+                "Remove my uploads",
+                on_click=forget_uploads,
+                type="tertiary",
+                icon=":material/delete:",
+            )
+    return "auto" if centre else "resize"
+
+
+def _gallery(model: Model, choice: Choice) -> None:
+    own = uploaded()[-RECENT_UPLOADS:]
+    groups = {"Yours": [upload_tile(each) for each in own]} if own else {}
+    groups |= {
+        title: list(map(sample_tile, names)) for title, names in sample_groups(model.name).items()
+    }
+    if clicked := gallery(groups, key="samples", selected=choice.id):
+        choose(sample(clicked) or next(each for each in own if each.id == clicked))
+        st.rerun()

@@ -1,0 +1,42 @@
+"""The sample images that come with the app."""
+
+import tomllib
+from functools import cache, partial
+from typing import Any
+
+from pages.parts.choice import Choice
+from pages.parts.gallery import Tile, thumbnail
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.read import read_image
+from uncertainty_core.locations import app_root
+
+FOLDER = app_root() / "assets" / "samples"
+
+
+@cache
+def _index() -> dict[str, Any]:
+    return tomllib.loads((FOLDER / "samples.toml").read_text(encoding="utf-8"))
+
+
+def sample(name: str) -> Choice | None:
+    entry = _index()["samples"].get(name)
+    if entry is None:
+        return None
+    item = Item(entry["title"], partial(read_image, FOLDER / f"{name}.png"), entry.get("label"))
+    return Choice("sample", name, item, _index()["credits"][entry["credit"]])
+
+
+def sample_groups(model: str) -> dict[str, list[str]]:
+    """The samples offered for a model, by group. The first of all is the one to open on."""
+    galleries = _index()["galleries"]
+    return galleries.get(model, galleries["*"])
+
+
+def samples_for(model: str) -> list[Choice]:
+    return [x for names in sample_groups(model).values() for name in names if (x := sample(name))]
+
+
+@cache
+def sample_tile(name: str) -> Tile:
+    title = _index()["samples"][name]["title"]
+    return Tile(name, title, thumbnail(read_image(FOLDER / f"{name}.png")))

@@ -1,0 +1,72 @@
+"""A scanned data set: its plot, and the images worth a look."""
+
+from collections.abc import Callable
+
+import pandas as pd
+import streamlit as st
+
+from pages.parts.choice import Choice, choose
+from pages.parts.gallery import Tile, gallery, thumbnail
+from pages.parts.viewer import PLOT_CONFIG
+from uncertainty_core.analysis.scan import Scan
+from uncertainty_core.figures.scatter import doubt_scatter
+from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.markdown import escape
+
+PER_LIST = 6
+MAX_NOTES = 50
+
+
+def show_scan(scan: Scan, choice_of: Callable[[Item], Choice]) -> None:
+    """A click on a point or a thumbnail opens that image in Explore."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{scan.summary()} Click a point or an image to open it in Explore.")
+        st.download_button(
+            "Download CSV",
+            lambda: to_csv(scan.table),
+            "doubtmap-scores.csv",
+            "text/csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    with st.container(horizontal=True, gap="large", key="scan"):
+        with st.container(key="scan-plot"):
+            points = st.plotly_chart(
+                doubt_scatter(scan.table),
+                height=520,
+                config=PLOT_CONFIG,
+                on_select="rerun",
+                selection_mode="points",
+                alt="Each image's vacuity against its dissonance",
+            ).selection.points
+            if scan.notes:
+                with st.expander(f"{len(scan.notes):,} to note", len(scan.notes) <= 2):
+                    st.caption("\n\n".join(map(escape, scan.notes[:MAX_NOTES])))
+        with st.container(key="scan-lists"):
+            clicked = gallery(_lists(scan), key="worth-a-look", columns=PER_LIST)
+    row = clicked or (points[0]["customdata"][0] if points else None)
+    if row is not None:
+        choose(choice_of(scan.data.items[int(row)]))
+        st.switch_page("pages/explore.py")
+
+
+def _lists(scan: Scan) -> dict[str, list[Tile]]:
+    def tiles(rows: pd.DataFrame, caption: str) -> list[Tile]:
+        return [
+            Tile(
+                str(index),
+                f"{row['image']}: taken for {row['label']}",
+                thumbnail(scan.data.items[index].read()),
+                caption.format_map(row),
+            )
+            for index, row in rows.iterrows()
+        ]
+
+    lists = {
+        "Most vacuous": tiles(scan.top("vacuity", PER_LIST), "{vacuity:.2f}"),
+        "Most dissonant": tiles(scan.top("dissonance", PER_LIST), "{dissonance:.2f}"),
+        "Least familiar": tiles(scan.top("ood_score", PER_LIST), "score {ood_score:.1f}"),
+        "Confident mistakes": tiles(scan.confident_mistakes(PER_LIST), "{label}\nnot {true_label}"),
+    }
+    return {title: found for title, found in lists.items() if found}

@@ -1,0 +1,65 @@
+"""A result's verdict and maps."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages.parts.choice import Choice
+from pages.parts.feedback import show_warning
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.panels import Panel, class_panels, main_panels
+from uncertainty_core.figures.screen import panel_row
+from uncertainty_core.figures.words import verdict
+from uncertainty_core.markdown import escape
+
+CLASSES_PER_ROW = 6
+PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False}
+
+
+def show_verdict(result: Findings, choice: Choice, model: Model) -> None:
+    st.header(escape(verdict(result)), anchor=False)
+    label = choice.item.label
+    truth = "" if label is None else f"True label: {model.spec.class_name(label)}."
+    parts = (f"{choice.item.name}.", truth, choice.credit, *result.image.notes)
+    st.caption(escape(" ".join(filter(None, parts))))
+
+
+def show_maps(result: Findings, style: Style, key: str) -> None:
+    """The input and its three maps, with any reason to doubt them."""
+    _row(main_panels(result), result, style, key)
+    for warning in result.warnings:
+        show_warning(warning)
+
+
+def show_class_maps(result: Findings, style: Style) -> None:
+    panels = class_panels(result)
+    for start in range(0, len(panels), CLASSES_PER_ROW):
+        row = panels[start : start + CLASSES_PER_ROW]
+        _row(row, result, style, f"classes-{start}", small=True)
+    others = len(result.origin.classes) - len(panels)
+    if others and result.maps.skipped_belief < 0.004:
+        rest = "The other class holds" if others == 1 else f"The other {others} classes hold"
+        st.caption(f"{rest} too little belief to change the maps.")
+
+
+def residual_note(result: Findings) -> str:
+    """How well the attributions add up to the class score, for the methods that promise to."""
+    if result.residual is None:
+        return ""
+    if result.origin.options.method == "ig":
+        return f"Convergence delta {result.residual:.2g} after {result.origin.options.steps} steps."
+    return f"Completeness residual {result.residual:.1g}."
+
+
+def _row(
+    panels: Sequence[Panel], result: Findings, style: Style, key: str, small: bool = False
+) -> None:
+    """A chart whose height follows its width; style.css knows it by the start of its key."""
+    columns, size = (CLASSES_PER_ROW, 15) if small else (4, 18)
+    figure = panel_row(panels, style, columns=columns, size=size, bars=not small)
+    figure.update_layout(uirevision=result.image.digest)  # zoom lasts until the image changes
+    alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
+    with st.container(key=f"row-{key}"):
+        st.plotly_chart(figure, height="stretch", key=key, config=PLOT_CONFIG, alt=alt)

@@ -1,0 +1,100 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+DOUBTMAP = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", "{port}"]
+PATIENCE = 90
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@dataclass
+class Server:
+    port: int
+    pid: int
+    log: Path
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+
+@contextmanager
+def serving(command, folder, **environment):
+    """Run ``command`` in ``folder``, and wait until it listens on the port that it was given."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    log = folder / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [str(part).replace("{port}", str(port)) for part in command],
+            cwd=folder,
+            env=os.environ | environment,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while "Doubtmap is at" not in log.read_text():
+            assert process.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield Server(port, process.pid, log)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def launch_chromium(playwright, path):
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    return playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+def new_page(browser, width=1440, **options):
+    page = browser.new_context(viewport={"width": width, "height": 900}, **options).new_page()
+    page.set_default_timeout(PATIENCE * 1000)
+    return page
+
+
+def verdict(page):
+    return page.get_by_test_id("stMain").get_by_role("heading", level=2)
+
+
+def settle(page):
+    """Wait until the script has finished."""
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def plot(page, key="maps"):
+    return page.locator(f".st-key-{key} .js-plotly-plot")
+
+
+def drawn_maps(page, key="maps"):
+    """The values of the heat maps that Plotly has drawn."""
+    expect(plot(page, key).locator(".hm image")).to_have_count(3)
+    return plot(page, key).evaluate(
+        "p => p._fullData.filter(t => t.type === 'heatmap').map(t => t.z.map(row => [...row]))"
+    )
+
+
+def upload(page, *files):
+    settle(page)
+    page.locator("input[type=file]").set_input_files(
+        [
+            {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+            for name, data in files
+        ]
+    )
+
+
+def select(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()

@@ -1,0 +1,57 @@
+"""What a rerun computes, without a browser."""
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import uncertainty_core as uc
+from tests.helpers import ROOT
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.networks import hub
+
+
+def opened(page):
+    app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120).run()
+    assert not app.exception
+    return app
+
+
+@pytest.mark.parametrize("page", ["explore", "compare"])
+def test_display_controls_redraw_the_maps_without_a_model_pass(page):
+    app, passes = opened(page), []
+    edits = [
+        lambda: app.slider(key="opacity").set_value(0.3),
+        lambda: app.selectbox(key="colours").set_value("jet"),
+        lambda: app.toggle(key="adjusted").set_value(True),
+        lambda: app.toggle(key="stretch").set_value(True),
+        lambda: app.slider(key="threshold").set_value(0.5),
+    ]
+    drawn = {app.get("plotly_chart")[0].proto.spec}
+    with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
+        for edit in edits:
+            edit().run()
+            drawn.add(app.get("plotly_chart")[0].proto.spec)
+    assert (len(drawn), passes) == (6, [])
+
+
+@pytest.mark.parametrize("model", ["mnist", "imagenette", "cifar10", "svhn", "alzheimer"])
+def test_every_model_has_something_to_show_without_any_data_set(model, hub_weights):
+    app = opened("explore")
+    app.selectbox(key="model").set_value(model).run()
+    assert not app.exception
+    assert not app.error
+    assert app.header[0].value.endswith(".")
+    assert len(app.get("plotly_chart")) >= 3
+
+
+def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monkeypatch):
+    def offline(*_):
+        raise uc.InputError("The hub cannot be reached.")
+
+    monkeypatch.setattr(hub, "fetch", offline)
+    monkeypatch.setattr("uncertainty_core.backend.shared.BACKEND._models", {})
+    app = opened("explore")
+    app.selectbox(key="model").set_value("imagenette").run()
+    assert [error.value for error in app.error] == ["The hub cannot be reached."]
+    app.selectbox(key="model").set_value("mnist").run()
+    assert not app.error
+    assert app.header
