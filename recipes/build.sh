@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Make a bundled model with the commands that any user has:  recipes/build.sh mnist
+#
+# DOUBTMAP_TEST_DATA names the folder of data sets that docs/development.md describes.
+# Sets given with --ood are only measured against, after training.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+name=${1:?Name a model: mnist, imagenette, cifar10, svhn or alzheimer}
+data=${DOUBTMAP_TEST_DATA:?Set DOUBTMAP_TEST_DATA to the folder of data sets}
+fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+
+run() { "${DOUBTMAP:-doubtmap}" "$@" --recipe "recipes/$name.toml" --out "models/$name"; }
+
+case $name in
+mnist)
+    python recipes/reserve_digits.py "$data/mnist.npz" "$scratch/mnist.npz"
+    run train "$scratch/mnist.npz" --ood "$fashion" --ood "$data/emnist_letters.npz"
+    ;;
+imagenette)
+    run adapt timm/resnet18.a1_in1k "$data/imagenette.tar.xz" --ood "$data/flowers102.tar.xz"
+    ;;
+cifar10)
+    run train "$data/cifar10.tar.xz" --ood "$data/svhn.tar.xz" --ood "$data/cifar100.tar.xz"
+    ;;
+svhn)
+    run train "$data/svhn.tar.xz" --ood "$data/cifar10.tar.xz"
+    ;;
+alzheimer)
+    tar -xf "$data/alzheimer_mri.tar.xz" -C "$scratch"
+    run train "$scratch/alzheimer_mri" --groups "$scratch/alzheimer_mri/subjects.csv" \
+        --ood "$data/imagenette.tar.xz" --ood "$data/mnist.npz"
+    ;;
+*)
+    echo "There is no recipe for $name." >&2
+    exit 2
+    ;;
+esac
