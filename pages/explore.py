@@ -34,10 +34,10 @@ with input_errors_shown():
             key="method",
             bind="query-params",
             label_visibility="collapsed",
-            size="medium",
         )
-        display = display_controls()
-        download, status = st.empty(), st.empty()
+        status = st.container(width="stretch").empty()
+        download = st.empty()
+        display = display_controls()  # last, so that it opens over the scores and not the maps
 
     with progress_bar(status) as progress:
         result = display.applied_to(

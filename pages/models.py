@@ -9,16 +9,14 @@ from uncertainty_core.bundles.folder import read_spec
 from uncertainty_core.markdown import escape
 
 folders = CATALOGUE.models()
-with st.sidebar:
-    name = st.selectbox("Model", list(folders), key="model", bind="query-params")
-    st.markdown("**Add your own**")
-    st.caption("Make a model from a folder of images, with a subfolder for each class:")
-    st.code("doubtmap train FOLDER --out my-model --open", language=None, wrap_lines=True)
-    st.caption("Or show bundles that you have:")
-    st.code("doubtmap --models FOLDER", language=None, wrap_lines=True)
+name = st.sidebar.selectbox("Model", list(folders), key="model", bind="query-params")
 
 with st.container(width=900):
     st.header(escape(name), anchor=False)
     with input_errors_shown():
         st.markdown(card_body(read_spec(folders[name]), heading="###"))
         st.page_link("pages/explore.py", label="Explore with this model", icon=":material/search:")
+    st.divider()
+    st.subheader("Add your own", anchor=False)
+    st.markdown("Train one on a folder with a subfolder per class, or show bundles that you have:")
+    st.code("doubtmap train FOLDER --out my-model --open\ndoubtmap --models BUNDLES", language=None)

@@ -73,9 +73,7 @@ def test_score_agrees_with_explain(mnist, preset):
     table = uc.score(mnist, iter(FILES), preset=preset)
     assert list(table.columns) == COLUMNS.split()
     for path, row in zip(FILES, table.to_dict("records"), strict=True):
-        assert row == pytest.approx(
-            uc.explain(mnist, path, preset=preset).row(), rel=1e-3, abs=1e-3
-        )
+        assert row == pytest.approx(uc.explain(mnist, path, preset=preset).row(), abs=1e-3)
 
 
 def test_scoring_nothing_gives_an_empty_table(mnist):

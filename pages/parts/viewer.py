@@ -10,7 +10,7 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel, class_panels, main_panels
-from uncertainty_core.figures.screen import panel_row
+from uncertainty_core.figures.screen import Layout, panel_row
 from uncertainty_core.figures.words import verdict
 from uncertainty_core.markdown import escape
 
@@ -26,9 +26,11 @@ def show_verdict(result: Findings, choice: Choice, model: Model) -> None:
     st.caption(escape(" ".join(filter(None, parts))))
 
 
-def show_maps(result: Findings, style: Style, key: str) -> None:
+def show_maps(
+    result: Findings, style: Style, key: str, titles: bool = True, bars: bool = True
+) -> None:
     """The input and its three maps, with any reason to doubt them."""
-    _row(main_panels(result), result, style, key)
+    _row(main_panels(result), result, style, key, Layout(4, 18, titles, bars))
     for warning in result.warnings:
         show_warning(warning)
 
@@ -37,7 +39,7 @@ def show_class_maps(result: Findings, style: Style) -> None:
     panels = class_panels(result)
     for start in range(0, len(panels), CLASSES_PER_ROW):
         row = panels[start : start + CLASSES_PER_ROW]
-        _row(row, result, style, f"classes-{start}", small=True)
+        _row(row, result, style, f"classes-{start}", Layout(CLASSES_PER_ROW, 15, bars=False))
     others = len(result.origin.classes) - len(panels)
     if others and result.maps.skipped_belief < 0.004:
         rest = "The other class holds" if others == 1 else f"The other {others} classes hold"
@@ -50,16 +52,17 @@ def residual_note(result: Findings) -> str:
         return ""
     if result.origin.options.method == "ig":
         return f"Convergence delta {result.residual:.2g} after {result.origin.options.steps} steps."
-    return f"Completeness residual {result.residual:.1g}."
+    share = "under 0.01%" if result.residual < 1e-4 else f"{result.residual:.2%}"
+    return f"Completeness residual {share}."
 
 
-def _row(
-    panels: Sequence[Panel], result: Findings, style: Style, key: str, small: bool = False
-) -> None:
-    """A chart whose height follows its width; style.css knows it by the start of its key."""
-    columns, size = (CLASSES_PER_ROW, 15) if small else (4, 18)
-    figure = panel_row(panels, style, columns=columns, size=size, bars=not small)
+def _row(panels: Sequence[Panel], result: Findings, style: Style, key: str, layout: Layout) -> None:
+    """A chart whose height follows its width, so that the maps grow with the window."""
+    figure = panel_row(panels, style, layout)
     figure.update_layout(uirevision=result.image.digest)  # zoom lasts until the image changes
     alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
+    height, width = result.maps.belief.shape
+    share, margins = 100 * layout.panel_width * min(height / width, 1.25), sum(layout.margins)
+    st.html(f"<style>.st-key-row-{key} {{ --height: calc({share:.1f}cqw + {margins}px) }}</style>")
     with st.container(key=f"row-{key}"):
         st.plotly_chart(figure, height="stretch", key=key, config=PLOT_CONFIG, alt=alt)

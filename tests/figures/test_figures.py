@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from dataclasses import replace
 
 import cv2
@@ -32,8 +33,6 @@ def result(mnist, torn):
     ],
 )
 def test_the_verdict_follows_the_opinion(result, evidence, unfamiliar, scale, expected):
-    import re
-
     latent = replace(result.latent, unfamiliar=unfamiliar, scale=scale)
     opinion = uc.Opinion.from_evidence(evidence + [0] * 8)
     assert re.search(
@@ -49,7 +48,7 @@ def test_an_empty_map_says_why(result):
 
 def test_scales_are_fixed_until_stretched(result):
     def ranges(style):
-        figure = screen.panel_row(panels.main_panels(result), style, columns=4)
+        figure = screen.panel_row(panels.main_panels(result), style, screen.Layout(4, 18))
         return [(trace.zmin, trace.zmax) for trace in figure.data if trace.type == "heatmap"]
 
     assert ranges(palette.Style()) == [(0, 1), (0, 1), (0, 0.5)]
@@ -73,7 +72,7 @@ def test_class_names_and_the_notice_are_drawn_as_typed(result):
     assert AWKWARD in texts
     assert any("Not for diagnosis." in text for text in texts)
     title = screen.panel_row(
-        panels.class_panels(result), palette.Style(), columns=16
+        panels.class_panels(result), palette.Style(), screen.Layout(16, 12)
     ).layout.annotations[0]
     assert title.text == r"<b>&#36;\frac{&#36; &lt;b&gt;é_1</b>"
 

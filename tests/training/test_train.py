@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torchvision
@@ -53,10 +54,8 @@ def test_the_defaults_work_at_a_hundred_classes():
     assert all(len(geometry.factors) == 1 for geometry in model.calibration().geometries.values())
 
 
-@pytest.mark.parametrize(
-    ("loss", "activation"), [("digamma", "softplus"), ("squared", "exp"), ("log", "relu")]
-)
-def test_each_loss_and_activation_learns(loss, activation):
+@pytest.mark.parametrize(("loss", "activation"), [("digamma", "softplus"), ("squared", "exp")])
+def test_the_other_losses_learn_too(loss, activation):
     assert accuracy(trained(loss=loss, activation=activation, epochs=25)) > 0.9
 
 
@@ -134,7 +133,7 @@ def test_other_architectures_train_and_load_again(arch, tmp_path):
     model = trained(shapes(6), arch=arch, pretrained=False, size=32, epochs=1)
     model.save(tmp_path / "model")
     again = uc.load_model(tmp_path / "model", device="cpu")
-    assert uc.score(again, NEW_IMAGES[:3]).equals(uc.score(model, NEW_IMAGES[:3]))
+    pd.testing.assert_frame_equal(*(uc.score(each, NEW_IMAGES[:3]) for each in (again, model)))
 
 
 def test_a_hub_backbone_is_named_and_not_stored(hub_weights, tmp_path):

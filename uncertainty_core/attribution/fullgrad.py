@@ -18,7 +18,7 @@ from uncertainty_core.errors import InputError
 INCOMPLETE_ABOVE = 0.01
 
 
-def fullgrad(request: Request) -> Attribution:
+def attribute(request: Request) -> Attribution:
     return full_gradients(request.forward, request.classes, request.tick)
 
 

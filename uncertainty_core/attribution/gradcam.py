@@ -7,7 +7,7 @@ from uncertainty_core.attribution.protocol import Attribution, Request, rescale
 from uncertainty_core.errors import InputError
 
 
-def gradcam(request: Request) -> Attribution:
+def attribute(request: Request) -> Attribution:
     """Weigh the stage's channels by their mean gradient, keep the positive part, and upsample."""
     from captum.attr import LayerGradCam
 

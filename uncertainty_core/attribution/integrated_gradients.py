@@ -8,7 +8,7 @@ from uncertainty_core.attribution.protocol import Attribution, Request, positive
 PIXELS_AT_ONCE = 4 * 224 * 224
 
 
-def integrated_gradients(request: Request) -> Attribution:
+def attribute(request: Request) -> Attribution:
     """Average the gradient on the straight path from the baseline to the input."""
     from captum.attr import IntegratedGradients
 

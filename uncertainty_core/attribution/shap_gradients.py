@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 
 import numpy as np
 import torch
@@ -15,12 +17,15 @@ BLOCK = 8  # fixed, so that a result depends on the seed and on nothing else
 _NUMPY_STATE = threading.Lock()
 
 
-def shap_gradients(request: Request) -> Attribution:
+def attribute(request: Request) -> Attribution:
     """Average the gradient between the input and random background images.
 
     shap has no progress hook, so it is called in blocks, each seeded by (seed, block).
     """
-    import shap
+    # On import, shap keeps the tracebacks of its missing extras for good, and with them every
+    # calling frame: this image and its graph. Another thread's frames hold nothing.
+    with ThreadPoolExecutor(1) as elsewhere:
+        shap = elsewhere.submit(import_module, "shap").result()
 
     x = request.forward.x.detach()
     explainer = shap.GradientExplainer(

@@ -24,6 +24,8 @@ BELIEF = Quantity("Belief", "evidence for the answer", "#149c8c", hue=180)
 VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
 DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
 
+UNFAMILIAR, NEUTRAL, ACCENT = "#d6455d", "#8a94a6", "#3d7be0"
+
 OWN_COLOURS = "by quantity"
 COLOUR_MAPS = (OWN_COLOURS, "viridis", "magma", "cividis", "jet")
 

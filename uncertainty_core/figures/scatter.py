@@ -3,8 +3,8 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from uncertainty_core.figures.palette import DISSONANCE, VACUITY
-from uncertainty_core.figures.screen import ALERT, NEUTRAL, plain
+from uncertainty_core.figures.palette import ACCENT, DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY
+from uncertainty_core.figures.screen import plain
 
 MAX_POINTS = 3000
 
@@ -20,8 +20,8 @@ def doubt_scatter(table: pd.DataFrame) -> go.Figure:
     wrong, unfamiliar = wrong[shown.index], shown["unfamiliar"]
     kinds = {
         "familiar": (~wrong & ~unfamiliar, "circle", NEUTRAL),
-        "unfamiliar": (~wrong & unfamiliar, "diamond", "#3d7be0"),
-        "mistake": (wrong, "x", ALERT),
+        "unfamiliar": (~wrong & unfamiliar, "diamond", UNFAMILIAR),
+        "mistake": (wrong, "x", ACCENT),
     }
     figure = go.Figure(
         [
@@ -45,7 +45,7 @@ def doubt_scatter(table: pd.DataFrame) -> go.Figure:
     left_out = len(table) - len(shown)
     if left_out:
         note = f"The {left_out:,} surest images are not drawn."
-        figure.add_annotation(x=1, y=1, text=note, xanchor="right", showarrow=False)
+        figure.add_annotation(x=1, y=0.9, text=note, xanchor="right", showarrow=False)
     axis = {"range": [-0.03, 1.03], "showgrid": True, "zeroline": False}
     return figure.update_layout(
         xaxis=axis | {"title": f"{VACUITY.name}: {VACUITY.meaning}"},

@@ -5,6 +5,7 @@ import html
 import io
 import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,11 @@ from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
-from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.palette import ACCENT, NEUTRAL, UNFAMILIAR, Style
 from uncertainty_core.figures.panels import Panel, scale_ticks
 from uncertainty_core.inputs.image import to_bytes
 
 GAP = 0.02
-NEUTRAL, ALERT = "#8a94a6", "#d6455d"
 
 
 def data_url(pixels: NDArray[Any]) -> str:
@@ -30,26 +30,44 @@ def data_url(pixels: NDArray[Any]) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def panel_row(
-    panels: Sequence[Panel], style: Style, *, columns: int, size: int = 17, bars: bool = True
-) -> go.Figure:
+@dataclass(frozen=True)
+class Layout:
+    """How many panels fit in a row, their titles' size in pixels, and what surrounds them."""
+
+    columns: int
+    type_size: int
+    titles: bool = True
+    bars: bool = True
+
+    @property
+    def panel_width(self) -> float:
+        """As a share of the row's."""
+        return (1 + GAP) / self.columns - GAP
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The pixels above and below the panels."""
+        return round(self.type_size * 2.7) if self.titles else 0, 42 if self.bars else 0
+
+
+def panel_row(panels: Sequence[Panel], style: Style, layout: Layout) -> go.Figure:
     """Panels side by side, which zoom and pan together and show their values on hover."""
     traces: list[dict[str, Any]] = []
-    layout: dict[str, Any] = {"annotations": [], "images": []}
+    parts: dict[str, Any] = {"annotations": [], "images": []}
     height, width = panels[0].image.shape[:2]
     for index, panel in enumerate(panels):
         suffix = str(index + 1) if index else ""
         x, y = f"x{suffix}", f"y{suffix}"
-        left = index * (1 + GAP) / columns
+        left = index * (layout.panel_width + GAP)
         axis = {"visible": False, "constrain": "domain"}
-        layout[f"xaxis{suffix}"] = axis | {
-            "domain": [left, min(1, left + (1 + GAP) / columns - GAP)],
+        parts[f"xaxis{suffix}"] = axis | {
+            "domain": [left, min(1, left + layout.panel_width)],
             "range": [-0.5, width - 0.5],
             "anchor": y,
             "constraintoward": "left",
             "matches": "x" if index else None,
         }
-        layout[f"yaxis{suffix}"] = axis | {
+        parts[f"yaxis{suffix}"] = axis | {
             "range": [height - 0.5, -0.5],
             "anchor": x,
             "constraintoward": "top",
@@ -58,15 +76,15 @@ def panel_row(
         }
         on_axes, in_frame = {"xaxis": x, "yaxis": y}, {"xref": f"{x} domain", "yref": f"{y} domain"}
         traces += [trace | on_axes for trace in _traces(panel, style)]
-        has_bar = bars and panel.values is not None
-        layout["annotations"] += [
+        has_bar = layout.bars and panel.values is not None
+        parts["annotations"] += [
             {"showarrow": False, "borderpad": 0} | note | in_frame
-            for note in _labels(panel, style, size, has_bar)
+            for note in _labels(panel, style, layout, has_bar)
         ]
         if has_bar:
-            layout["images"].append(_bar(style.colour_map(panel.quantity)) | in_frame)
-    margin = {"l": 0, "r": 0, "t": round(size * 2.8), "b": 42 if bars else 4}
-    return go.Figure(traces, layout | {"margin": margin, "dragmode": "zoom"})
+            parts["images"].append(_bar(style.colour_map(panel.quantity)) | in_frame)
+    margin = dict(zip("tblr", (*layout.margins, 0, 0), strict=True))
+    return go.Figure(traces, parts | {"margin": margin, "dragmode": "zoom"})
 
 
 def familiarity_chart(result: Findings) -> go.Figure:
@@ -84,8 +102,10 @@ def familiarity_chart(result: Findings) -> go.Figure:
             x=centres, y=counts, marker_color=NEUTRAL, hovertemplate="%{y} images<extra></extra>"
         )
     )
-    figure.add_vrect(limit, span[1], fillcolor=ALERT, opacity=0.12, line_width=0, layer="below")
-    colour = ALERT if result.latent.unfamiliar else "#3d7be0"
+    figure.add_vrect(
+        limit, span[1], fillcolor=UNFAMILIAR, opacity=0.12, line_width=0, layer="below"
+    )
+    colour = UNFAMILIAR if result.latent.unfamiliar else ACCENT
     figure.add_vline(marker, line={"color": colour, "width": 3}, opacity=1)
     off_scale = " →" if own > marker else ""
     side = float(np.interp(marker, span, (0, 1)))
@@ -135,16 +155,21 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
     return [image | {"hoverinfo": "skip"}, heatmap]
 
 
-def _labels(panel: Panel, style: Style, size: int, bar: bool) -> list[dict[str, Any]]:
+def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[str, Any]]:
+    size = layout.type_size
     above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
     small = {"size": max(12, size - 4)}
-    labels = [
-        above
-        | {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}, "yshift": size + 4},
-        above | {"text": plain(panel.subtitle), "font": small, "yshift": 3},
-    ]
+    labels = (
+        [
+            above
+            | {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}, "yshift": size + 4},
+            above | {"text": plain(panel.subtitle), "font": small, "yshift": 3},
+        ]
+        if layout.titles
+        else []
+    )
     if panel.why_empty:
-        text = "<br>".join(textwrap.wrap(panel.why_empty, 18 if bar else 14))
+        text = "<br>".join(textwrap.wrap(panel.why_empty, 14))
         font = small | {"color": "white"}
         labels.append(
             {"x": 0.5, "y": 0.5, "text": text, "font": font, "bgcolor": "rgba(0,0,0,0.55)"}

@@ -12,7 +12,9 @@ from uncertainty_core.analysis.measure import (
     measure_labelled,
     measure_novelty,
     measure_subjects,
+    true_classes,
 )
+from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import Scores, score_dataset
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure
@@ -22,7 +24,8 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Progress, renamed
 
 COLLAPSED_VACUITY = 0.8
-VANISHED_DISSONANCE = 0.01
+VANISHED_DISSONANCE = 0.05
+ENOUGH_MISTAKES = 10
 
 
 def assess(
@@ -38,7 +41,7 @@ def assess(
         _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
         measures += measure_novelty(scores, other.name, strange)
 
-    problems = _problems(scores, blends)
+    problems = _problems(scores, true_classes(model.spec, data), blends)
     for problem in problems:
         warnings.warn(problem, DoubtmapWarning, stacklevel=2)
     provenance = model.spec.provenance.model_copy(update={"warnings": problems})
@@ -52,16 +55,21 @@ def with_measures(model: Model, measures: Sequence[Measure]) -> Model:
     return replace(model, spec=model.spec.model_copy(update={"measures": tuple(merged.values())}))
 
 
-def _problems(scores: Scores, blends: Sequence[Measure]) -> tuple[str, ...]:
+def _problems(scores: Scores, truth: Array, blends: Sequence[Measure]) -> tuple[str, ...]:
     typical = float(np.median(vacuity(scores.evidence).numpy()))
     if typical > COLLAPSED_VACUITY:
         return (
             f"Evidence has collapsed: the median vacuity on held-out images is {typical:.2f}. "
             "Train for longer or on more images, lower the KL weight, or use the exp activation.",
         )
-    if max(has_rivals(scores).mean(), *(each.value for each in blends), 0) < VANISHED_DISSONANCE:
+    # Mistakes are where rival beliefs belong. A model that makes too few is tried on blends.
+    on_mistakes = has_rivals(scores)[scores.evidence.argmax(-1).numpy() != truth]
+    enough = len(on_mistakes) >= ENOUGH_MISTAKES
+    shares = [on_mistakes.mean()] if enough else [each.value for each in blends]
+    if shares and shares[0] < VANISHED_DISSONANCE:
         return (
-            "Dissonance has vanished: hardly any held-out image, even a blend of two classes, gets "
-            "two beliefs above 0.1, so dissonance maps will be blank. Lower the KL weight.",
+            f"Dissonance has vanished: only {shares[0]:.0%} of the held-out "
+            f"{'mistakes' if enough else 'blends'} get two beliefs above 0.1, so dissonance maps "
+            "will be blank. Lower the KL weight.",
         )
     return ()

@@ -26,7 +26,9 @@ def objective(scores: Tensor, targets: Tensor, recipe: Recipe, annealing: float)
     """The evidential loss on real images, plus a push towards no evidence on pseudo-OOD ones."""
     evidence = ACTIVATIONS[recipe.activation](scores)
     real = targets.sum(-1) > 0
-    divergence = misleading_evidence(evidence, targets)
+    # The KL term grows with the number of classes and the loss does not: unscaled, a hundred
+    # classes drive all evidence to zero before anything is learnt.
+    divergence = misleading_evidence(evidence, targets) * min(1, 10 / scores.shape[1])
     fit = LOSSES[recipe.loss](evidence, targets) + annealing * recipe.kl_weight * divergence
     push = recipe.ood_weight * OOD_KL_WEIGHT * divergence
     return _mean(fit, real) + _mean(push, ~real)

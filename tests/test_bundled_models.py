@@ -1,0 +1,110 @@
+"""The bundled models against their targets, through the public interface alone."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import uncertainty_core as uc
+from tests.helpers import ROOT, SAMPLES, public_data, skip_outside_ci
+from uncertainty_core.bundles.card import model_card
+from uncertainty_core.bundles.folder import installed, read_spec
+from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.training.recipe import Recipe
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def scored(model, path, step=1):
+    items = read_dataset(path).part("test").items[::step]
+    table = uc.score(model, (item.read() for item in items))
+    table["correct"] = table["label"] == [model.spec.class_name(item.label) for item in items]
+    return table, items
+
+
+def auroc(familiar, novel):
+    truth = [0] * len(familiar) + [1] * len(novel)
+    return roc_auc_score(truth, [*familiar["ood_score"], *novel["ood_score"]])
+
+
+def share_with_dissonance(model, images):
+    return np.mean([uc.explain(model, image).maps.dissonance.any() for image in images])
+
+
+def mistakes(table, items):
+    return [items[row].read() for row in table.index[~table["correct"]]]
+
+
+def test_mnist(mnist):
+    table, items = scored(mnist, public_data("mnist.npz"))
+    assert table["correct"].mean() >= 0.99
+    assert 0.03 <= table["unfamiliar"].mean() <= 0.07
+    assert share_with_dissonance(mnist, mistakes(table, items)) >= 0.4
+    right = [items[row].read() for row in table.index[table["correct"]][:400]]
+    assert share_with_dissonance(mnist, right) <= 0.05
+    pairs = [(a, b) for a, b in zip(items[:200], items[200:400], strict=True) if a.label != b.label]
+    assert (
+        share_with_dissonance(mnist, [(a.read().pixels + b.read().pixels) / 2 for a, b in pairs])
+        >= 0.2
+    )
+    if not FASHION.exists():
+        skip_outside_ci("needs Debian's dataset-fashion-mnist")
+    assert auroc(table, scored(mnist, FASHION)[0]) >= 0.993
+
+
+def test_imagenette(hub_weights):
+    model = uc.load_model("imagenette")
+    table, _ = scored(model, public_data("imagenette.tar.xz"))
+    assert table["correct"].mean() >= 0.96
+    assert auroc(table, scored(model, public_data("flowers102.tar.xz"))[0]) >= 0.97
+
+
+@pytest.mark.parametrize(
+    ("name", "accuracy", "against"),
+    [("cifar10", 0.89, {"svhn": 0.96, "cifar100": 0.85}), ("svhn", 0.91, {})],
+)
+def test_small_photos(name, accuracy, against):
+    model = uc.load_model(name)
+    table, items = scored(model, public_data(f"{name}.tar.xz"))
+    assert table["correct"].mean() >= accuracy
+    assert 0.03 <= table["unfamiliar"].mean() <= 0.08
+    assert share_with_dissonance(model, mistakes(table, items)) >= 0.3
+    for other, least in against.items():
+        assert auroc(table, scored(model, public_data(f"{other}.tar.xz"))[0]) >= least
+
+
+@pytest.mark.parametrize(("data", "step"), [("flowers102.tar.xz", 2), ("mnist.npz", 50)])
+def test_the_mri_model_flags_photos_and_digits(data, step):
+    table, _ = scored(uc.load_model("alzheimer"), public_data(data), step)
+    assert table["unfamiliar"].mean() >= 0.99
+
+
+def test_the_samples_are_what_their_groups_say(mnist):
+    index = tomllib.loads((SAMPLES / "samples.toml").read_text(encoding="utf-8"))
+    assert set(index["samples"]) == {path.stem for path in SAMPLES.glob("*.png")}
+    for group, names in index["galleries"]["mnist"].items():
+        for name in names:
+            result = uc.explain(mnist, SAMPLES / f"{name}.png")
+            holds = {
+                "Ambiguous": result.maps.dissonance.any(),
+                "Clear": result.label == name[-1] and result.opinion.vacuity < 0.05,
+                "Unfamiliar": result.latent.unfamiliar,
+            }
+            assert holds[group], name
+
+
+@pytest.mark.parametrize("name", installed())
+def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name):
+    spec, recipe = read_spec(ROOT / "models" / name), Recipe.of(ROOT / "recipes" / f"{name}.toml")
+    assert (ROOT / "models" / name / "README.md").read_text(encoding="utf-8") == model_card(
+        name, spec
+    )
+    assert spec.about == recipe.about
+    chosen = recipe.model_dump(mode="json", exclude_unset=True, exclude={"about", "rename"})
+    assert chosen.items() <= spec.provenance.recipe.items()
+
+
+def test_the_models_fit_their_budget():
+    assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 40e6
