@@ -158,3 +158,8 @@ def test_save_writes_the_figure_the_arrays_and_a_version_1_manifest(mnist, torn,
     assert keys(manifest) == keys(
         json.loads((FIXTURES / "result-v1" / "manifest.json").read_bytes())
     )
+
+
+def test_the_images_to_score_may_be_made_by_the_same_model_on_the_way(mnist):
+    maps = (uc.fullgrad(mnist.network, mnist.preprocess(path), [0])[0] for path in FILES)
+    assert len(uc.score(mnist, maps)) == len(FILES)

@@ -13,7 +13,7 @@ ANY_CLASS = None
 
 
 def data_choice(dataset: str, item: Item) -> Choice:
-    return Choice("data", f"{dataset}:{item.name}", item, f"From {dataset}.")
+    return Choice("data", f"{dataset}:{item.name}", item, f"From {dataset}")
 
 
 def first_of_own_data(model: Model) -> Choice | None:

@@ -37,7 +37,7 @@ def show_upload_errors() -> None:
 
 def uploaded() -> list[Choice]:
     """The visitor's images, oldest first."""
-    return [Choice("upload", key, Item(x.name, x.read)) for key, x in _store().files.items()]
+    return [_choice(key, upload) for key, upload in _store().files.items()]
 
 
 def upload_tile(choice: Choice) -> Tile:
@@ -51,6 +51,10 @@ def forget_uploads() -> None:
         st.session_state.pop(derived, None)
     if (current := chosen()) and current.source == "upload":
         choose(None)
+
+
+def _choice(key: str, upload: Upload) -> Choice:
+    return Choice("upload", key, Item(upload.name, upload.read), "Your upload")
 
 
 def _store() -> Uploads:
@@ -70,7 +74,7 @@ def _take(files: list[UploadedFile]) -> None:
             errors.append(str(error))
         else:
             st.session_state.upload_thumbnails[key] = picture
-            choose(Choice("upload", key, Item(upload.name, upload.read)))
+            choose(_choice(key, upload))
         if context:  # or Streamlit would keep its copy, outside our budget, for the whole visit
             context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
     st.session_state.upload_errors = errors

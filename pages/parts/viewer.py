@@ -21,9 +21,9 @@ PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": Fals
 def show_verdict(result: Findings, choice: Choice, model: Model) -> None:
     st.header(escape(verdict(result)), anchor=False)
     label = choice.item.label
-    truth = "" if label is None else f"True label: {model.spec.class_name(label)}."
-    parts = (f"{choice.item.name}.", truth, choice.credit, *result.image.notes)
-    st.caption(escape(" ".join(filter(None, parts))))
+    truth = "" if label is None else f"True label: {model.spec.class_name(label)}"
+    parts = (choice.item.name, truth, choice.credit, *result.image.notes)
+    st.caption(escape(" · ".join(filter(None, parts))))
 
 
 def show_maps(

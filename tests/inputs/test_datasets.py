@@ -179,6 +179,7 @@ def test_a_cut_off_archive_says_so(tmp_path, packing):
             "cp1252",
         ),
         ('path,label,subject,split\n"./bar/0.png", "café",s1,training\n', "utf-8-sig"),
+        ("filename,class,group,path,label,subject,split\nx,y,z,bar/0.png,café,s1,train\n", "utf-8"),
         ("filename\tclass\tpatient\tsplit\nbar/0.png\tcafé\ts1\ttrain\n", "utf-16"),
     ],
 )

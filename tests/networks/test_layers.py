@@ -6,6 +6,7 @@ from torch import nn
 
 from tests.helpers import hook_count
 from uncertainty_core import InputError
+from uncertainty_core.networks.backbones import resnet
 from uncertainty_core.networks.features import Features
 from uncertainty_core.networks.layers import outline, tapped
 
@@ -19,6 +20,10 @@ def test_a_resnets_stages_are_found_and_its_pooled_features_are_not_counted_twic
     found = outline(make().eval(), X)
     assert found.stages == ("layer1", "layer2", "layer3", "layer4")
     assert found.latents == ("layer1", "layer2", "layer3", "fc:input")
+
+
+def test_the_stem_is_no_stage_even_in_a_short_network():
+    assert outline(resnet("resnet18-cut").eval(), X).stages == ("layer1", "layer2", "layer3")
 
 
 def test_a_transformers_blocks_are_sampled():

@@ -73,7 +73,10 @@ def settle(page):
 
 
 def plot(page, key="maps"):
-    return page.locator(f".st-key-{key} .js-plotly-plot")
+    """A chart. While it is being replaced, Streamlit keeps the old one beside it."""
+    charts = page.locator(f".st-key-{key} .js-plotly-plot")
+    expect(charts).to_have_count(1)
+    return charts.last
 
 
 def drawn_maps(page, key="maps"):

@@ -44,15 +44,15 @@ def test_upload_a_file_switch_method_and_find_the_maps(page, server, mnist, seve
     expect(verdict(page)).to_contain_text("confident that this is “7”")
     caption = page.get_by_text("Inverted, cropped and centred").inner_text()
     assert caption.replace("\u2060", "").startswith("my *digit* <b> :smile: $x$.jpg")
-    expect(plot(page)).to_contain_text("only one class")
+    expect(page.get_by_text("Empty: only")).to_be_visible()
 
     page.get_by_role("radio", name="Integrated Gradients").click()
     expect(page.get_by_text("Convergence delta")).to_be_visible()
     expected = maps_of(uc.explain(mnist, photo, "ig", fit="auto"))
-    expect(plot(page)).to_be_visible()
     page.wait_for_function(
-        "([plot, value]) => Math.abs(plot._fullData[2].z[0][0] - value) < 1e-6",
-        arg=[plot(page).element_handle(), float(expected[0, 0, 0])],
+        """value => [...document.querySelectorAll(".st-key-maps .js-plotly-plot")].every(
+            plot => Math.abs(plot._fullData?.[2].z[0][0] - value) < 1e-6)""",
+        arg=float(expected[0, 0, 0]),
     )
     np.testing.assert_allclose(drawn_maps(page), expected, atol=1e-4)
     assert "digit" not in page.url
@@ -113,14 +113,14 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     page.goto(f"{server.url}/?sample=no-such-sample&model=no-such-model")
     drawn_maps(page)
     upload(page, ("cat.png", (SAMPLES / "cat.png").read_bytes()))
-    expect(page.get_by_text("cat.png.")).to_be_visible()
+    expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     select(page, "Model", "alzheimer")
     for name in ("Explore", "Models", "Data set", "Explore"):
         page.get_by_role("link", name=name).first.click()
         page.wait_for_timeout(300)
         settle(page)
         expect(page.get_by_test_id("stMain")).to_contain_text("not for diagnosis")
-    expect(page.get_by_text("cat.png.")).to_be_visible()
+    expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     expect(verdict(page)).to_contain_text("unlike the data")
 
 
@@ -135,5 +135,5 @@ def test_a_large_upload_is_never_written_to_disk(page, server):
     noise = np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8)
     before = bytes_written()
     upload(page, ("noise.bmp", encode(noise, "BMP")))
-    expect(page.get_by_text("noise.bmp.")).to_be_visible()
+    expect(page.get_by_text("noise.bmp · Your upload")).to_be_visible()
     assert bytes_written() - before < noise.nbytes / 2

@@ -22,12 +22,12 @@ def site(trained_bundle, tmp_path_factory):
 
 def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
     page.goto(site.url)
-    expect(page.get_by_text("bar/3.png. True label: bar.")).to_be_visible()
+    expect(page.get_by_text("bar/3.png · True label: bar")).to_be_visible()
     select(page, "Class", "post")
-    expect(page.get_by_text("post/2.png. True label: post.")).to_be_visible()
+    expect(page.get_by_text("post/2.png · True label: post")).to_be_visible()
     settle(page)
     page.get_by_test_id("stNumberInputStepUp").click()
-    expect(page.get_by_text("post/5.png. True label: post.")).to_be_visible()
+    expect(page.get_by_text("post/5.png · True label: post")).to_be_visible()
     expect(verdict(page)).to_contain_text("“post”")
     page.get_by_role("link", name="Models").click()
     expect(page.get_by_test_id("stMain")).to_contain_text("192 training images")
@@ -40,7 +40,7 @@ def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
         page.get_by_role("button", name="Download CSV").click()
     assert len(pd.read_csv(download.value.path())) == 15
     page.get_by_role("group", name="Confident mistakes").get_by_role("button").click()
-    expect(page.get_by_text("box/=misfiled.png. True label: box.")).to_be_visible()
+    expect(page.get_by_text("box/=misfiled.png · True label: box")).to_be_visible()
     expect(verdict(page)).to_contain_text("“bar”")
 
 
@@ -61,4 +61,4 @@ def test_many_uploads_are_scanned_and_a_point_opens_in_explore(page, server):
     page.mouse.down()
     page.mouse.up()
     expect(verdict(page)).to_contain_text("unlike the data")
-    expect(page.get_by_text("sandal.png.")).to_be_visible()
+    expect(page.get_by_text("sandal.png · Your upload")).to_be_visible()

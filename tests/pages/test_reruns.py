@@ -9,15 +9,16 @@ from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.networks import hub
 
 
-def opened(page):
-    app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120).run()
-    assert not app.exception
+def opened(page, **link):
+    app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120)
+    app.query_params.update(link)
+    assert not app.run().exception
     return app
 
 
 @pytest.mark.parametrize("page", ["explore", "compare"])
 def test_display_controls_redraw_the_maps_without_a_model_pass(page):
-    app, passes = opened(page), []
+    app, passes = opened(page, sample="dress"), []
     edits = [
         lambda: app.slider(key="opacity").set_value(0.3),
         lambda: app.selectbox(key="colours").set_value("jet"),

@@ -22,18 +22,21 @@ class Turns:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._queues: WeakKeyDictionary[nn.Module, deque[object]] = WeakKeyDictionary()
+        self._queues: WeakKeyDictionary[nn.Module, deque[int]] = WeakKeyDictionary()
 
     def run(self, network: nn.Module, job: Callable[[Progress], T], progress: Progress) -> T:
         """Run ``job`` in the caller's thread. If ``progress`` raises, the job ends there."""
-        ticket = object()
+        ticket = threading.get_ident()
         with self._changed:
             queue = self._queues.setdefault(network, deque())
+            has_turn = ticket in queue
+        if has_turn:  # as when the images given to uc.score are made by uc.explain
+            return job(progress)
 
         def join() -> None:
             with self._changed:
                 queue.append(ticket)
-                self._changed.wait_for(lambda: queue[0] is ticket)
+                self._changed.wait_for(lambda: queue[0] == ticket)
 
         def leave() -> None:
             with self._changed:

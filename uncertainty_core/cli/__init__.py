@@ -1,5 +1,6 @@
 """The ``doubtmap`` command. Each command imports torch only once it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")
     ):
         arguments.insert(0, "app")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has quotes or accents
+        sys.stdout.reconfigure(errors="replace")
     try:
         with plain_warnings():
             return cli(arguments, prog_name="doubtmap", standalone_mode=False) or 0

@@ -1,5 +1,6 @@
 """``doubtmap scan``."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,6 @@ def scan(
     if out:
         replace_file(out, to_csv(result.table))
     else:
-        print(to_csv(result.table).decode(), end="")
+        sys.stdout.buffer.write(to_csv(result.table))
     for line in filter(None, (*result.notes, result.summary(), model.spec.about.notice)):
         say(line)

@@ -20,7 +20,7 @@ class Quantity:
     top: float = 1.0
 
 
-BELIEF = Quantity("Belief", "evidence for the answer", "#149c8c", hue=180)
+BELIEF = Quantity("Belief", "support for the answer", "#149c8c", hue=180)
 VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
 DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
 

@@ -157,7 +157,7 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
 
 def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[str, Any]]:
     size = layout.type_size
-    above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
+    above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "align": "left"}
     small = {"size": max(12, size - 4)}
     labels = (
         [

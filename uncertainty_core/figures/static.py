@@ -57,7 +57,7 @@ def _finish(sheet: "_Sheet", results: Sequence[Findings]) -> Figure:
     first = results[0]
     vacuity = f"Vacuity after CLEAR: {first.adjusted.vacuity:.2f}."
     warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    for line in (f"{clear_effect(first)} {vacuity} {familiarity(first)}", *warnings):
+    for line in (f"{clear_effect(first)} {vacuity}", familiarity(first), *warnings):
         sheet.text(line, size=9, colour=MUTED)
     return sheet.close()
 

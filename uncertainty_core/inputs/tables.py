@@ -19,11 +19,10 @@ def read_table(
     """The rows below the header, whatever the encoding, delimiter, title rows or column order.
 
     Args:
-        columns: For each column of interest, the lower-case headings that mean it.
+        columns: For each column of interest, the lower-case headings that mean it, best first.
         required: The columns that must be there, and filled in.
     """
     text = _decode(read_file(path))
-    meaning = {heading: column for column, headings in columns.items() for heading in headings}
     for delimiter in ",;\t":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -35,7 +34,7 @@ def read_table(
                 f"{path.name} is no table ({reason(error)}). Save it as CSV."
             ) from error
         for start, (_, cells) in enumerate(lines[:20]):
-            header = [meaning.get("_".join(cell.casefold().split())) for cell in cells]
+            header = _header(cells, columns)
             if set(required) <= set(header):
                 body = [line for line in lines[start + 1 :] if any(line[1])]
                 return [_row(path, header, required, *line) for line in body]
@@ -43,6 +42,15 @@ def read_table(
         f"{path.name} has no header row with the columns {' and '.join(required)}. "
         "Add one, and save the file as CSV."
     )
+
+
+def _header(cells: list[str], columns: Mapping[str, Sequence[str]]) -> list[str | None]:
+    found = ["_".join(cell.casefold().split()) for cell in cells]
+    header: list[str | None] = [None] * len(cells)
+    for column, headings in columns.items():
+        if heading := next((each for each in headings if each in found), None):
+            header[found.index(heading)] = column
+    return header
 
 
 def _row(
@@ -53,10 +61,7 @@ def _row(
             f"{path.name}, row {line}, has more cells than the header. "
             "Put quotes around any cell that holds the separator."
         )
-    row: dict[str, str] = {}
-    for column, cell in zip(header, cells, strict=False):
-        if column and cell:
-            row.setdefault(column, cell)
+    row = {column: cell for column, cell in zip(header, cells, strict=False) if column and cell}
     for column in required:
         if column not in row:
             raise InputError(f"{path.name}, row {line}, has no {column}. Fill it in.")

@@ -110,7 +110,9 @@ def _stages(shapes: dict[str, torch.Size]) -> list[str]:
     outermost = [
         name for name in ends if not any(_is_stage_part(name, end, shapes) for end in ends)
     ]
-    return outermost[-MAX_STAGES:]
+    # Beside real stages, a lone layer is the stem. It knows little but colour.
+    blocks = [end for end in outermost if any(name.startswith(end + ".") for name in shapes)]
+    return (blocks if len(blocks) >= 2 else outermost)[-MAX_STAGES:]
 
 
 def _is_stage_part(name: str, other: str, shapes: dict[str, torch.Size]) -> bool:

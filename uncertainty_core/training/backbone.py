@@ -189,13 +189,13 @@ def _load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.Hu
         import torchvision
 
         try:
-            usual = torchvision.models.get_model_weights(name).DEFAULT
-            classifier.load_state_dict(usual.get_state_dict(check_hash=True), strict=False)
+            state = torchvision.models.get_model(name, weights="DEFAULT").state_dict()
         except (OSError, RuntimeError, EOFError) as error:
             raise InputError(
                 f"torchvision's weights for {name} could not be downloaded ({reason(error)}). "
                 "Check the connection, or give --weights."
             ) from error
+        classifier.load_state_dict({key: state[key] for key in classifier.state_dict()})
         return None
     repository = RESNET_WEIGHTS if source == "doubtmap" else _timm_config(name).hf_hub_id
     if not repository:

@@ -29,12 +29,12 @@ def image_folder_items(tree: Tree) -> list[Item]:
 
     items = []
     for path in paths:
-        folders = path.parts[depth:-1]
+        name = "/".join(path.parts[depth:]).encode(errors="replace").decode()  # may not be UTF-8
+        folders = name.split("/")[:-1]
         split = splits.get(folders[0]) if folders else None
         if splits and split is None:
             continue
         label = next(iter(folders[1:] if splits else folders), None)
-        name = "/".join(path.parts[depth:])
         items.append(Item(name, partial(_read, tree, path, name), label, split=split))
     return items
 

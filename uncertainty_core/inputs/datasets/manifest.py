@@ -13,10 +13,19 @@ from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.pictures import decode_picture
 from uncertainty_core.inputs.tables import read_table
 
-_COLUMNS = {
-    "path": ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path"),
+_COLUMNS: dict[str, tuple[str, ...]] = {
+    "path": (
+        "path",
+        "filepath",
+        "file_path",
+        "image_path",
+        "file",
+        "filename",
+        "file_name",
+        "image",
+    ),
     "label": ("label", "class"),
-    "subject": ("subject", "subject_id", "patient", "patient_id", "group"),
+    "subject": ("subject", "subject_id", "patient", "patient_id"),
     "split": ("split",),
 }
 
@@ -42,7 +51,9 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
 
     A row's path and an image's may start at different folders, as long as one ends in the other.
     """
-    rows = read_table(groups, _COLUMNS, required=["path", "subject"])
+    # Only here does "group" mean a subject. In a manifest it is more likely a diagnosis.
+    columns = _COLUMNS | {"subject": (*_COLUMNS["subject"], "group")}
+    rows = read_table(groups, columns, required=["path", "subject"])
     whole: dict[str, set[str]] = defaultdict(set)
     by_ending: dict[str, set[str]] = defaultdict(set)
     for _, row in rows:

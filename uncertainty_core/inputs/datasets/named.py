@@ -2,8 +2,8 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -80,27 +80,35 @@ def download(name: str, progress: Progress) -> None:
     with writing_to(folder):
         scratch.mkdir(parents=True)
 
+    errors: list[Exception] = []
+
     def fetch() -> None:
         try:
             for arguments in source.splits.values():
                 _loader(source)(scratch, download=True, **arguments)
             if not folder.exists():
                 scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        except Exception as error:  # from the network, the checksum, the archive or the disk
+            errors.append(error)
+        shutil.rmtree(scratch, ignore_errors=True)
 
-    # torchvision has no progress hook, so watch the folder grow.
-    pool = ThreadPoolExecutor(1)
-    job = pool.submit(fetch)
-    pool.shutdown(wait=False)
-    while wait([job], timeout=0.25).not_done:
-        progress(f"Downloading {source.title}", min(_size(scratch) / 1e6 / source.megabytes, 0.99))
-    if error := job.exception():
+    # torchvision has no progress hook, so watch the folder grow. Ctrl-C must not wait for it.
+    worker = threading.Thread(target=fetch, daemon=True)
+    worker.start()
+    try:
+        while worker.is_alive():
+            done = _size(scratch) / 1e6 / source.megabytes
+            progress(f"Downloading {source.title}", min(done, 0.99))
+            worker.join(0.25)
+    except KeyboardInterrupt:
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    if errors:
         raise InputError(
             f"{source.title} could not be downloaded: this computer is offline, the download was "
-            f"cut off, or the disk is full ({reason(error)}). "
+            f"cut off, or the disk is full ({reason(errors[0])}). "
             "Try again, or give the path of a copy."
-        ) from error
+        ) from errors[0]
     progress(f"Downloading {source.title}", 1)
 
 
