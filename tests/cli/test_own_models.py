@@ -44,7 +44,7 @@ def test_groups_renames_a_recipe_and_an_unreadable_image_all_reach_the_card(run,
     assert code == 0
     assert err.count("bar/broken.png is empty") == 1
     assert "Not for <b>use" in out
-    assert uc.load_model(tmp_path / "model").classes == ("box", "line")
+    assert uc.load_model(tmp_path / "model").classes == ("line", "box")
     card = (tmp_path / "model" / "README.md").read_text()
     for fact in (r"Not for \<b\>use", "no subject is in two parts", "30 cross-validated subjects"):
         assert fact in card

@@ -222,6 +222,16 @@ def test_data_in_memory(source):
     assert summary(read_dataset(source)) == expected()
 
 
+def test_classes_keep_the_order_that_a_users_network_knows_them_in():
+    class Numbered(list):
+        classes = ("zebra", "ant", "moth")
+
+    data = read_dataset(Numbered(zip(IMAGES, NUMBERS, strict=True)))
+    assert data.classes == Numbered.classes
+    assert data.renamed({"ant": "zz"}).classes == ("zebra", "zz", "moth")
+    assert read_dataset((IMAGES[:3], [10, 9, 2])).classes == ("2", "9", "10")
+
+
 def test_a_folder_of_sets_is_told_from_a_set(tmp_path):
     write_shapes(tmp_path / "one" / "train", 1)
     np.savez(tmp_path / "two.npz", x=IMAGES)

@@ -55,8 +55,8 @@ def make_bundle(
     from uncertainty_core.bundles.folder import check_destination
     from uncertainty_core.cli.app import app
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.training.backbone import load_weights
     from uncertainty_core.training.checkpoint import checkpoints_for
+    from uncertainty_core.training.pretrained import load_weights
     from uncertainty_core.training.train import train
 
     check_destination(out)

@@ -56,6 +56,7 @@ class Recipe(BaseModel):
     batch_size: Annotated[int, Field(ge=2)] = 64
     learning_rate: Annotated[FiniteFloat, Field(gt=0)] | None = None
     weight_decay: Weight = 0.05
+    feature_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     # CLEAR and the card

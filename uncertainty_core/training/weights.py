@@ -98,7 +98,7 @@ def _fit_head(
 
     def batches() -> Iterator[Batch]:
         for rows in torch.randperm(len(features)).tensor_split(steps):
-            yield standard[rows], targets[rows]
+            yield nn.functional.dropout(standard[rows], recipe.feature_dropout), targets[rows]
 
     optimise(nn.Identity(), head, batches, steps, recipe, checkpoint, progress)
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))

@@ -36,18 +36,25 @@ class Item:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Items under a name that is safe to show and to store: never a full path."""
+    """Items under a name that is safe to show and to store: never a full path.
+
+    ``order`` fixes the order of the classes, which must survive renaming: a user's network has
+    an output for each, by position.
+    """
 
     name: str
     items: tuple[Item, ...]
+    order: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.items)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """The labels that occur: in numeric order if all are numbers, else as ImageFolder sorts."""
+        """The labels that occur. Unless ordered, numbers sort as such and names as text."""
         labels = sorted({item.label for item in self.items if item.label is not None})
+        if self.order:
+            return tuple(sorted(labels, key=self.order.index))
         return tuple(sorted(labels, key=int) if all(map(str.isdecimal, labels)) else labels)
 
     @property
@@ -56,7 +63,7 @@ class Dataset:
 
     def of(self, items: Iterable[Item]) -> Self:
         """A set of the same name with other items."""
-        return type(self)(self.name, tuple(items))
+        return replace(self, items=tuple(items))
 
     def part(self, split: Split | None) -> Self:
         return self.of(item for item in self.items if item.split == split)
@@ -69,10 +76,12 @@ class Dataset:
                 f'{self.name} has no class "{unknown[0]}" to rename. '
                 f"Its classes are {some(self.classes)}."
             )
-        return self.of(
+        items = (
             replace(item, label=names[str(item.label)]) if item.label in names else item
             for item in self.items
         )
+        order = tuple(names.get(label, label) for label in self.classes)
+        return replace(self, items=tuple(items), order=order)
 
     def images(self, skip: Callable[[str], None] | None = None) -> Iterator[tuple[Item, Image]]:
         """Read the images one by one. An unreadable one is named to ``skip``, or in a warning."""

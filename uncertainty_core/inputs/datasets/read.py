@@ -5,6 +5,7 @@ import re
 import tarfile
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -57,7 +58,7 @@ def read_dataset(
     if isinstance(source, Dataset):
         data = source
     elif not isinstance(source, str | os.PathLike):
-        data = Dataset("the data", tuple(_items_in_memory(source)))
+        data = _from_memory(source)
     elif Path(source).expanduser().exists():
         data = recover_subjects(_from_path(Path(source).expanduser(), within))
     elif name := named.source_name(str(source)):
@@ -127,14 +128,15 @@ def _items_in(tree: Tree, name: str) -> list[Item]:
     return idx_items(tree, idx_files) if idx_files else image_folder_items(tree)
 
 
-def _items_in_memory(source: Any) -> list[Item]:
+def _from_memory(source: Any) -> Dataset:
     try:
         if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[1]) >= 1:
             images, labels = source
             if hasattr(images, "ndim"):
-                return array_items(np.asarray(images), np.asarray(labels), None, "The data")
+                items = array_items(np.asarray(images), np.asarray(labels), None, "The data")
+                return Dataset("the data", tuple(items))
             source = zip(images, labels, strict=True)
-        classes = getattr(source, "classes", None)
+        classes = getattr(source, "classes", ())  # torchvision's sets number their classes
         items = []
         for index, (image, label) in enumerate(source):
             value = label.item() if hasattr(label, "item") else label
@@ -147,7 +149,8 @@ def _items_in_memory(source: Any) -> list[Item]:
             f"The data cannot be read ({reason(error)}). "
             "Pass a path, arrays (images, labels), or a list of (image, label) pairs."
         ) from error
-    return items
+    data = Dataset("the data", tuple(items))
+    return replace(data, order=tuple(classes)) if set(data.classes) <= set(classes) else data
 
 
 def _damaged(name: str, error: Exception) -> InputError:

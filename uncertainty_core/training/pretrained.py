@@ -1,0 +1,89 @@
+"""Trained weights for a backbone: the user's own file, or its library's."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.inputs.datasets.dataset import some
+from uncertainty_core.networks import hub
+from uncertainty_core.networks.architecture import Source
+from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+
+
+def load_weights(classifier: nn.Module, path: Path) -> None:
+    """Load safetensors, or a state dict that holds nothing but tensors, for any class count."""
+    state = _read_state(path)
+    if not all(tensor.isfinite().all() for tensor in state.values()):
+        raise InputError(f"{path.name} holds NaN or infinite weights. Use an earlier checkpoint.")
+    linear = [(name, m) for name, m in classifier.named_modules() if isinstance(m, nn.Linear)]
+    if linear and f"{linear[-1][0]}.weight" in state:
+        name, layer = linear[-1]
+        outputs = len(state[f"{name}.weight"])
+        if outputs != layer.out_features:
+            resized = nn.Linear(layer.in_features, outputs, bias=layer.bias is not None)
+            classifier.set_submodule(name, resized)
+    expected = classifier.state_dict()
+    wrong = [k for k, v in expected.items() if k not in state or state[k].shape != v.shape]
+    wrong = [key for key in wrong if not key.endswith("num_batches_tracked")]
+    wrong += [key for key in state if key not in expected]
+    if wrong:
+        raise InputError(
+            f"{path.name} does not fit this architecture: {some(wrong, 3)} differ. "
+            "Name the one that they were trained with, as timm/NAME or torchvision/NAME."
+        )
+    classifier.load_state_dict(state, strict=False)
+
+
+def load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.HubWeights | None:
+    """Load ImageNet weights, and say where on the hub they are, if they came from there."""
+    if source == "torchvision":
+        import torchvision
+
+        try:
+            state = torchvision.models.get_model(name, weights="DEFAULT").state_dict()
+        except (OSError, RuntimeError, EOFError) as error:
+            raise InputError(
+                f"torchvision's weights for {name} could not be downloaded ({reason(error)}). "
+                "Check the connection, or give --weights."
+            ) from error
+        classifier.load_state_dict({key: state[key] for key in classifier.state_dict()})
+        return None
+    repository = RESNET_WEIGHTS if source == "doubtmap" else timm_config(name).hf_hub_id
+    if not repository:
+        raise InputError(f"timm has no pretrained {name}. Give --weights or --no-pretrained.")
+    state, found = hub.fetch(repository)
+    own = classifier.state_dict()  # our ResNets drop or change some layers
+    fitting = {k: v for k, v in state.items() if k in own and own[k].shape == v.shape}
+    classifier.load_state_dict(fitting, strict=source == "timm")
+    return found
+
+
+def timm_config(name: str) -> Any:
+    import timm
+
+    try:
+        return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        raise InputError(f'timm has no weights "{name}". Check the part after the dot.') from error
+
+
+def _read_state(path: Path) -> dict[str, Tensor]:
+    try:
+        with path.open("rb") as file:
+            is_safetensors = file.read(9)[8:] == b"{"
+        state = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+    except Exception as error:  # torch and safetensors raise many kinds
+        cause = reason(error) if isinstance(error, OSError) else "damaged, or more than tensors"
+        raise InputError(
+            f"Cannot load {path} ({cause}). Save the network's state_dict(), or use safetensors."
+        ) from error
+    for key in ("state_dict", "model_state_dict", "model"):
+        if isinstance(state, dict) and isinstance(state.get(key), dict):
+            state = state[key]
+    if not isinstance(state, dict) or not all(isinstance(v, Tensor) for v in state.values()):
+        raise InputError(f"{path.name} is not a state dict. Save the network's state_dict().")
+    return {str(key).removeprefix("module."): tensor for key, tensor in state.items()}
