@@ -64,6 +64,10 @@ def _store() -> Uploads:
 
 
 def _take(files: list[UploadedFile]) -> None:
+    # A click made while files are being taken sends the old drop zone's state once more.
+    files = [file for file in files if isinstance(file, UploadedFile)]
+    if not files:
+        return
     store, errors, context = _store(), [], get_script_run_ctx()
     for file in files:
         upload = Upload(file.name, file.getvalue())

@@ -2,6 +2,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+from PIL import ImageDraw
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, digit_on_paper, encode, public_data
@@ -32,11 +33,10 @@ def test_a_photo_of_a_digit_on_paper_is_recognised_and_the_user_is_told_how(mnis
     assert uc.explain(mnist, photo).latent.unfamiliar
 
 
-def test_a_thin_pen_line_is_thickened(mnist):
-    from PIL import ImageDraw
-
+def test_a_thin_pen_line_on_a_sheet_on_a_table_is_found_and_thickened(mnist):
     sheet = PIL.Image.new("L", (1200, 900), 235)
     ImageDraw.Draw(sheet).line([(200, 200), (480, 190), (300, 640)], fill=40, width=7)
+    ImageDraw.Draw(sheet).rectangle((0, 0, 1199, 899), outline=60, width=70)
     result = uc.explain(mnist, sheet, fit="auto")
     assert result.label == "7"
     assert result.opinion.belief.max() > 0.9

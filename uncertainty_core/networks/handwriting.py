@@ -40,7 +40,7 @@ def _find_mark(light_on_dark: NDArray[Any]) -> NDArray[Any] | None:
     window = np.ones((WORKING_SIDE // 3 | 1,) * 2, np.uint8)
     ink = cv2.morphologyEx(cv2.GaussianBlur(light_on_dark, (3, 3), 0), cv2.MORPH_TOPHAT, window)
     level, inked = cv2.threshold(to_bytes(ink), 0, 1, cv2.THRESH_OTSU)
-    if level < 10 or not 0 < inked.mean() < 0.35:
+    if level < 10 or not 0 < inked.mean() < 0.5:
         return None
     contrast = float(np.percentile(ink[inked > 0], 75))
     if np.median(ink[inked == 0]) > 0.25 * contrast:
@@ -51,7 +51,7 @@ def _find_mark(light_on_dark: NDArray[Any]) -> NDArray[Any] | None:
     inside = (left > 0) & (top > 0) & (left + width < ink.shape[1]) & (top + height < ink.shape[0])
     candidates = np.arange(count) > 0
     # The paper's edge and the table reach the frame. So may a tightly cropped mark, but alone.
-    if (area * (candidates & inside)).max() > 0.04 * area[1:].max():
+    if (area * (candidates & inside)).max() > min(0.04 * area[1:].max(), 0.001 * ink.size):
         candidates &= inside
     kept = np.isin(parts, np.flatnonzero(candidates & (area >= 0.1 * area[candidates].max())))
     x, y, w, h = cv2.boundingRect(kept.astype(np.uint8))
@@ -60,8 +60,8 @@ def _find_mark(light_on_dark: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def _thicken(mark: NDArray[Any]) -> NDArray[Any]:
-    """Widen a pen line, which shrinking to 20 pixels would fade to grey."""
-    mark = _scaled(mark, 160 / max(mark.shape))
+    """Sharpen the edges, and widen a pen line that shrinking to 20 pixels would fade to grey."""
+    mark = np.clip(2 * _scaled(mark, 160 / max(mark.shape)) - 0.5, 0, 1)
     solid = np.pad(mark > 0.5, 1).astype(np.uint8)
     stroke = 4 * cv2.distanceTransform(solid, cv2.DIST_L2, 3).sum() / max(int(solid.sum()), 1) - 2
     radius = round((STROKE_SHARE * 160 - stroke) / 2)
