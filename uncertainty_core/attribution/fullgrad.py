@@ -75,6 +75,6 @@ def _one_class(forward: Forward, index: int) -> tuple[Tensor, Tensor]:
 
 def _psi(term: Tensor) -> Tensor:
     """``(1, 1, h, w)``: |term| rescaled to [0, 1] and summed over channels. Overwrites ``term``."""
-    low, high = term.abs_().min(), term.max()
+    low, high = term.abs_().aminmax()
     summed = term.sum(1, keepdim=True) - term.shape[1] * low
     return torch.where(high > low, summed / (high - low), 0)
