@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from pages.parts.choice import Choice
 from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
 from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.model_picker import pick_model
@@ -12,7 +11,7 @@ from pages.parts.uploads import show_upload_errors, uploaded, uploader
 from uncertainty_core.analysis.scan import scan_dataset
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.datasets.dataset import Dataset
 
 UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
@@ -33,13 +32,9 @@ with st.container():
     show_upload_errors()
 
 with input_errors_shown():
-    choices = {id(choice.item): choice for choice in own.get(name, [])}
+    choices = {choice.item: choice for choice in own.get(name, [])}
     with st.spinner("Reading the data set…"):
-        data = (
-            Dataset(name, tuple(x.item for x in choices.values()))
-            if choices
-            else CATALOGUE.dataset(name)
-        )
+        data = Dataset(name, tuple(choices)) if choices else CATALOGUE.dataset(name)
     splits = [split for split in ("test", "val", "train") if data.part(split)]
     part = part_slot.selectbox("Split", [*splits, "all"]) if splits else "all"
     if part != "all":
@@ -63,8 +58,4 @@ with input_errors_shown():
             )
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
-
-    def choice_of(item: Item) -> Choice:
-        return choices.get(id(item)) or data_choice(name, item)
-
-    show_scan(scan, choice_of)
+    show_scan(scan, lambda item: choices.get(item) or data_choice(name, item))

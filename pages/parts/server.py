@@ -1,6 +1,8 @@
 """What the server does apart from drawing pages."""
 
 import sys
+import threading
+import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -15,8 +17,10 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
     # Starlette would spool any upload over 1 MB to a temporary file.
     MultiPartParser.spool_max_size = sys.maxsize
     host, port = st.get_option("server.address"), st.get_option("server.port")
-    address = f"[{host}]" if ":" in host else host
-    print(f"Doubtmap is at http://{address}:{port} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    print(f"Doubtmap is at {url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+    if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     yield
 
 
