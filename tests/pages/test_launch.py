@@ -7,9 +7,7 @@ import pytest
 
 from tests.pages.driver import DOUBTMAP, serving
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux", reason="uses a shell script as the browser"
-)
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="its browser is a shell script")
 
 
 def test_the_command_opens_a_browser_and_stops_quietly_on_ctrl_c(tmp_path):

@@ -1,7 +1,7 @@
 """``doubtmap app``, which is also what plain ``doubtmap`` runs."""
 
 import socket
-from pathlib import Path
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -37,12 +37,14 @@ def app(
             factory = options.import_factory(model_factory)
             CATALOGUE.offer(options.existing(models), data or [], factory, progress)
 
+    from click import Abort
     from streamlit.web import cli as streamlit
 
     flags = [f"--server.address={host}"]
     flags += [f"--server.port={port}"] if port else []
     flags += ["--server.headless=true"] if no_browser else []
-    streamlit.main(["run", str(Path(app_root(), "app.py")), *flags], standalone_mode=False)
+    with suppress(Abort):  # Ctrl-C is how the app is meant to end
+        streamlit.main(["run", str(app_root() / "app.py"), *flags], standalone_mode=False)
 
 
 def _check_address(host: str, port: int) -> None:
