@@ -58,16 +58,15 @@ def resnet(rounds: int) -> None:
     cam = FullGrad(copy.deepcopy(network), [])
     for count in (1, 2, 10):
         classes = range(count)
-        contenders: list[Contender] = [
-            partial(uc.fullgrad, network, classes=classes),
-            partial(bare, network, classes=classes),
-            partial(peer, cam, classes=[0]),
-        ]
-        ours, least, theirs = medians(contenders, torch.randn(rounds + 1, 1, 3, 224, 224))
+        fullgrad = partial(uc.fullgrad, network, classes=classes)
+        inputs = torch.randn(rounds + 1, 1, 3, 224, 224)
+        # Two duels, not one race of three: whoever runs just after the peer finds a cold heap.
+        ours, least = medians([fullgrad, partial(bare, network, classes=classes)], inputs)
+        again, theirs = medians([fullgrad, partial(peer, cam, classes=[0])], inputs[:6])
         print(
             f"ResNet-18, {count:2} classes: uc.fullgrad {ours * 1e3:.0f} ms, "
             f"{ours / least:.2f} x the bare passes, "
-            f"{theirs * count / ours:.1f} x as fast per class as pytorch-grad-cam"
+            f"{theirs * count / again:.1f} x as fast per class as pytorch-grad-cam"
         )
 
 
@@ -91,7 +90,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="Imagenette; without it, only ResNet-18 is timed")
     parser.add_argument("--images", type=int, default=50)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=25)
     arguments = parser.parse_args()
     print(f"torch {torch.__version__}, CPU, {torch.get_num_threads()} threads")
     resnet(arguments.rounds)

@@ -56,11 +56,13 @@ def _one_class(forward: Forward, index: int) -> tuple[Tensor, Tensor]:
     gradients = torch.autograd.grad(score, places, retain_graph=True, allow_unused=True)  # type: ignore[arg-type]
 
     totals = []
+    # One buffer for every layer's term stays in the processor's cache; fresh ones would not.
+    scratch = forward.x.new_empty(max(each.numel() for each in gradients if each is not None))
     by_size: dict[torch.Size, Tensor] = {}  # upsampling is linear, so add first and upsample once
     for gradient, (factor, spatial) in zip(gradients, factors, strict=True):
         if gradient is None:
             continue
-        term = gradient * factor
+        term = torch.mul(gradient, factor, out=scratch[: gradient.numel()].view(gradient.shape))
         totals.append(term.sum())
         if spatial:
             by_size[term.shape[2:]] = _psi(term) + by_size.get(term.shape[2:], 0)
