@@ -21,12 +21,20 @@ def batch_size(size: Sequence[int]) -> int:
     return max(1, min(MAX_BATCH, BATCH_PIXELS // (size[0] * size[1])))
 
 
+def fitted_batches(
+    model: Model, images: Iterable[Image], fit: Fit = "resize"
+) -> Iterator[list[Image]]:
+    """``images`` fitted to the model, as many at a time as it should run at once."""
+    fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
+    while batch := list(islice(fitted, batch_size(model.spec.preprocessing.size))):
+        yield batch
+
+
 def observe(
     model: Model, images: Iterable[Image], layers: Sequence[str], fit: Fit = "resize"
 ) -> Iterator[Observations]:
     """Observations, a batch at a time. Only one batch of images is in memory."""
-    fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
-    while batch := list(islice(fitted, batch_size(model.spec.preprocessing.size))):
+    for batch in fitted_batches(model, images, fit):
         with torch.no_grad(), tapped(model.network, layers) as latents:
             scores = model.network(model.network_input(stack(batch)))
         yield observations(model, batch, scores, latents)

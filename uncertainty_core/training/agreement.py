@@ -1,13 +1,11 @@
 """How often a new head agrees with the classifier that it replaced."""
 
-from itertools import islice
-
 import numpy as np
 import torch
 from torch import nn
 
 from uncertainty_core.analysis.measure import count_of, share, true_classes, units_of
-from uncertainty_core.analysis.observe import batch_size
+from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure, Spec
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -32,9 +30,8 @@ def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress
     items = [item for item, is_known in zip(data.items, known, strict=True) if is_known]
     data = data.of(items[:: len(items) // (MAX_IMAGES + 1) + 1])
     theirs, ours = list(shared), np.array(list(shared.values()))
-    fitted = (model.spec.preprocessing.fit(item.read()) for item in data.items)
     agree: list[bool] = []
-    while batch := list(islice(fitted, batch_size(model.spec.preprocessing.size))):
+    for batch in fitted_batches(model, (item.read() for item in data.items)):
         features = backbone(model.network_input(stack(batch)))
         old, new = original.to(features.device)(features)[:, theirs], head(features)[:, ours]
         agree += list(ours[old.argmax(1).tolist()] == ours[new.argmax(1).tolist()])
