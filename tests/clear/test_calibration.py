@@ -45,6 +45,12 @@ def test_a_shift_in_an_early_layer_alone_is_noticed():
     assert check.scale.median() < 0.5
 
 
+def test_no_amount_of_evidence_hides_a_clear_shift():
+    seen, _ = observed(200, seed=1, shift=20)
+    overconfident = Observations(seen.evidence * 1e6, seen.latents, seen.seeds)
+    assert fitted().check(overconfident).unfamiliar.double().mean() > 0.9
+
+
 def test_the_default_scores_follow_their_formulas():
     calibration, (seen, _) = fitted(), observed(50, seed=1, shift=1)
     logs = layer_conflicts(calibration.geometries, seen, calibration.settings).log()
@@ -52,7 +58,7 @@ def test_the_default_scores_follow_their_formulas():
     raw, r = torch.exp(calibration.spread[1] * z), calibration.reference
     lack = (-seen.evidence.sum(1).log() - calibration.centre[2]) / calibration.spread[2]
     check = calibration.check(seen)
-    torch.testing.assert_close(check.ood_score, z + lack)
+    torch.testing.assert_close(check.ood_score, z + lack.clamp(min=-2))
     torch.testing.assert_close(check.scale, torch.exp(-10 * ((raw - r) / (raw + r)).clamp(min=0)))
     for score, p_value in zip(check.ood_score, check.p_value, strict=True):
         assert p_value.item() == pytest.approx(

@@ -21,6 +21,7 @@ Preset = Literal["default", "paper"]
 
 UNFAMILIAR_BELOW = 0.05
 MIN_HELD_OUT = 40
+MAX_REASSURANCE = 2.0  # deviations of log evidence; far from its data, a network extrapolates
 
 
 class Settings(BaseModel):
@@ -139,7 +140,7 @@ class Calibration:
             ood_score = differential_entropy(evidence * scale[:, None])
         else:
             standard = self._standardised(conflicts, evidence)
-            ood_score = standard[:, :-1].mean(1) + standard[:, -1]
+            ood_score = standard[:, :-1].mean(1) + standard[:, -1].clamp(min=-MAX_REASSURANCE)
         return Check(conflict, scale, ood_score, self._p_value(ood_score))
 
     def raw_conflict(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
