@@ -14,9 +14,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_download_folder(tmp_path_factory):
+def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOUBTMAP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DOUBTMAP_REVIEWS", str(tmp_path_factory.mktemp("reviews") / "reviews.sqlite"))
         yield
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         fullgrad,
         load_model,
         read_image,
+        read_volume,
         score,
         wrap,
     )
@@ -27,6 +28,7 @@ __all__ = [
     "fullgrad",
     "load_model",
     "read_image",
+    "read_volume",
     "score",
     "wrap",
 ]

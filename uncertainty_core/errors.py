@@ -1,5 +1,7 @@
 """The one exception, and the one warning, that users are meant to see."""
 
+import warnings
+
 from pydantic import ValidationError
 
 
@@ -9,6 +11,10 @@ class InputError(ValueError):
 
 class DoubtmapWarning(UserWarning):
     """The work was done, but something about it deserves a look."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DoubtmapWarning, stacklevel=3)
 
 
 def reason(error: BaseException) -> str:

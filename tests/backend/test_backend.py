@@ -12,10 +12,10 @@ from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.attribution import fullgrad
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.backend import uploads
-from uncertainty_core.backend.cache import Cache
 from uncertainty_core.backend.catalogue import Catalogue
 from uncertainty_core.backend.shared import Backend
 from uncertainty_core.backend.turns import Turns
+from uncertainty_core.cache import Cache
 from uncertainty_core.evidence import losses, opinion
 from uncertainty_core.maps.uncertainty import vacuity_map
 from uncertainty_core.networks.layers import tapped

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import uncertainty_core as uc
-from uncertainty_core.figures import palette, panels, screen, static, words
+from uncertainty_core.figures import palette, panels, screen, sheet, words
+from uncertainty_core.figures.explanations import explanation_plate
 from uncertainty_core.figures.spreadsheet import to_csv
 
 AWKWARD = r"$\frac{$ <b>é_1"
@@ -66,10 +67,10 @@ def test_our_colour_maps_rise_evenly_in_lightness(quantity):
 def test_class_names_and_the_notice_are_drawn_as_typed(result):
     origin = replace(result.origin, classes=(AWKWARD,) * 10, notice="Not for diagnosis.")
     result = replace(result, label=AWKWARD, origin=origin)
-    figure = static.explanation_figure(result, palette.Style())
-    assert static.png(figure).startswith(b"\x89PNG")  # as mathematics, the name would not parse
+    figure = sheet.draw(explanation_plate(result), palette.Style())
+    assert sheet.encode(figure).startswith(b"\x89PNG")  # as mathematics, the name would not parse
     texts = [text.get_text() for axes in figure.axes for text in axes.texts]
-    assert AWKWARD in texts
+    assert any(AWKWARD in text for text in texts)
     assert any("Not for diagnosis." in text for text in texts)
     title = screen.panel_row(
         panels.class_panels(result), palette.Style(), screen.Layout(16, 12)

@@ -33,6 +33,17 @@ def test_a_photo_of_a_digit_on_paper_is_recognised_and_the_user_is_told_how(mnis
     assert uc.explain(mnist, photo).latent.unfamiliar
 
 
+def test_maps_are_laid_back_over_the_digit_in_the_photo(mnist, seven):
+    photo = digit_on_paper(seven.pixels)
+    result = uc.explain(mnist, photo, fit="auto")
+    laid = result.over_original(result.image.pixels)
+    ink = photo[..., 0] < 110
+    assert laid.shape == ink.shape
+    assert (ink & (laid > 0.5)).sum() / (ink | (laid > 0.5)).sum() > 0.7
+    assert np.isnan(laid[500:]).all()
+    assert not np.isnan(uc.explain(mnist, photo).over_original(result.maps.belief)).any()
+
+
 def test_a_thin_pen_line_on_a_sheet_on_a_table_is_found_and_thickened(mnist):
     sheet = PIL.Image.new("L", (1200, 900), 235)
     ImageDraw.Draw(sheet).line([(200, 200), (480, 190), (300, 640)], fill=40, width=7)

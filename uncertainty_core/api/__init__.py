@@ -4,7 +4,7 @@ from uncertainty_core.api.explaining import explain, fullgrad, score
 from uncertainty_core.api.models import adapt, load_model, wrap
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.inputs.read import read_image
+from uncertainty_core.inputs.read import read_image, read_volume
 
 __all__ = [
     "InputError",
@@ -14,6 +14,7 @@ __all__ = [
     "fullgrad",
     "load_model",
     "read_image",
+    "read_volume",
     "score",
     "wrap",
 ]

@@ -38,6 +38,11 @@ class Explanation(Findings):
 
         save_result(self, Path(folder).expanduser())
 
+    def over_original(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """One of the maps at the size of the image as it was read; NaN outside any crop."""
+        assert self.image.frame
+        return self.image.frame.lay(np.asarray(values, np.float32))
+
 
 def explain(
     model: Model,

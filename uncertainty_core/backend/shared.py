@@ -11,11 +11,11 @@ from torch import nn
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings, Options
-from uncertainty_core.backend.cache import Cache
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.turns import Turns
 from uncertainty_core.bundles.folder import stamp
 from uncertainty_core.bundles.model import Model, load_bundle
+from uncertainty_core.cache import Cache
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.progress import Progress, silent
@@ -63,7 +63,15 @@ class Backend:
             model.spec.preprocessing.fit(x, options.fit) for x in (image, *background)
         )
         pixels = tuple(each.digest for each in (fitted, *others))
-        key = (model.name, model.digest, _fingerprint(model.network), pixels, fitted.notes, options)
+        key = (
+            model.name,
+            model.digest,
+            _fingerprint(model.network),
+            pixels,
+            fitted.notes,
+            fitted.frame,
+            options,
+        )
 
         def job(tick: Progress) -> Findings:
             return explain_fitted(model, fitted, options, others, tick)

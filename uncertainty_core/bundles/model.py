@@ -1,6 +1,7 @@
 """A network with everything needed to use it, in memory."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from uncertainty_core.bundles.tensors import (
     digest_of,
     pack_calibration,
     pack_weights,
+    scoring_tensors,
     unpack_calibration,
 )
 from uncertainty_core.clear.calibration import Calibration, Preset
@@ -84,12 +86,18 @@ class Model:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of all that a result depends on."""
+        """SHA-256 of all that a score depends on.
+
+        Saved reviews are filed under it, so a bundle must keep its digest in every release: that is
+        why it leaves out defaults, which a release may add to, and how files are laid out.
+        """
         parts = {"classes", "preprocessing", "activation", "presets"}
-        digest = hashlib.sha256(self.spec.model_dump_json(include=parts).encode())
-        digest.update((self.weights_digest + digest_of({"": self.background})).encode())
-        for content in self._calibration_files().values():
-            digest.update(content)
+        facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
+        facts += [digest_of({"": self.background})]
+        for each in self.calibrations.values():
+            settings = each.settings.model_dump(exclude_defaults=True)
+            facts += [{"reference": each.reference} | settings, digest_of(scoring_tensors(each))]
+        digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         return digest.hexdigest()
 
     @cached_property

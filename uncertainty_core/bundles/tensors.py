@@ -48,8 +48,8 @@ def pack_weights(weights: Mapping[str, Tensor]) -> bytes:
     return save({name: compact(tensor) for name, tensor in weights.items()})
 
 
-def pack_calibration(calibration: Calibration, weights_digest: str) -> bytes:
-    """The statistics, with each Cholesky factor as its lower triangle, row by row."""
+def scoring_tensors(calibration: Calibration) -> dict[str, Tensor]:
+    """What scores depend on, with each Cholesky factor as its lower triangle, row by row."""
     tensors = {
         "centre": calibration.centre,
         "spread": calibration.spread,
@@ -60,6 +60,11 @@ def pack_calibration(calibration: Calibration, weights_digest: str) -> bytes:
         tensors[f"{number}.means"] = geometry.means.float()
         tensors[f"{number}.triangles"] = geometry.factors[:, rows, columns].float()
         tensors[f"{number}.factor_of"] = geometry.factor_of
+    return tensors
+
+
+def pack_calibration(calibration: Calibration, weights_digest: str) -> bytes:
+    tensors = scoring_tensors(calibration)
     header = CalibrationHeader(
         settings=calibration.settings,
         layers=tuple(calibration.geometries),

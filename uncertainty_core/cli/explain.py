@@ -13,7 +13,7 @@ from uncertainty_core.errors import InputError
 
 
 def explain(
-    images: Annotated[list[Path], Argument(help="PNG, JPEG, WebP, BMP or TIFF files.")],
+    images: Annotated[list[Path], Argument(help="Pictures, or DICOM or NIfTI files.")],
     model_name: options.ModelName,
     method: Annotated[
         Literal["fullgrad", "ig", "shap", "gradcam"], Option(help="The attribution method.")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.explanations import explanation_plate
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.static import explanation_figure, png
+from uncertainty_core.figures.sheet import draw, encode
 from uncertainty_core.figures.words import verdict
 from uncertainty_core.files import replace_file
 
@@ -21,7 +22,7 @@ LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "nump
 def save_result(result: Findings, folder: Path, prefix: str = "") -> None:
     """Write ``figure.png``, ``arrays.npz`` and ``manifest.json``, each after ``prefix``."""
     files = {
-        "figure.png": png(explanation_figure(result, Style())),
+        "figure.png": encode(draw(explanation_plate(result), Style())),
         "arrays.npz": _arrays(result),
         "manifest.json": json.dumps(manifest(result), indent=2, ensure_ascii=False).encode(),
     }

@@ -1,18 +1,24 @@
 """What goes into each square of a figure, apart from how it is drawn."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.palette import BELIEF, DISSONANCE, VACUITY, Quantity, Style
-from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps.uncertainty import Map
+
+ORIGINAL_SIDE = 448
 
 
 @dataclass(frozen=True)
 class Panel:
-    """An image, perhaps under a map. ``why_empty`` is written across a map that shows nothing."""
+    """An image, perhaps under a map, which is NaN where it does not reach.
+
+    ``why_empty`` is written across a map that shows nothing.
+    """
 
     title: str
     subtitle: str
@@ -30,9 +36,30 @@ class Panel:
         return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
 
     def limits(self, style: Style) -> tuple[float, float]:
-        if style.stretch and self.values is not None and np.ptp(self.values) > 0:
-            return float(self.values.min()), float(self.values.max())
+        if style.stretch and self.values is not None:
+            low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
+            if high > low:
+                return low, high
         return 0.0, self.quantity.top
+
+    def blended(self, style: Style) -> Pixels:
+        """``(H, W, 3)``: the map over the image, at the style's opacity."""
+        if self.values is None:
+            return self.underlay
+        opacity = style.opacity * ~np.isnan(self.values)[..., None]
+        colours = style.colour_map(self.quantity)(self._shares(style))[..., :3]
+        return (opacity * colours + (1 - opacity) * self.underlay).astype(np.float32)
+
+    def veil(self, style: Style) -> Pixels:
+        """``(H, W, 4)``: the map alone, clear where it is low, so that anatomy shows through."""
+        colours = style.colour_map(self.quantity)(self._shares(style))
+        colours[..., 3] = (2.5 * self._shares(style)).clip(max=1)
+        return colours.astype(np.float32)
+
+    def _shares(self, style: Style) -> Map:
+        assert self.values is not None
+        low, high = self.limits(style)
+        return np.nan_to_num((self.values - low) / (high - low)).clip(0, 1)
 
 
 def scale_ticks(low: float, high: float) -> list[tuple[float, str]]:
@@ -63,6 +90,19 @@ def main_panels(result: Findings) -> list[Panel]:
         panel(BELIEF, opinion.belief.max(), maps.belief, _NO_SUPPORT),
         panel(VACUITY, opinion.vacuity, maps.vacuity, ""),
         panel(DISSONANCE, opinion.dissonance, maps.dissonance, no_dissonance),
+    ]
+
+
+def laid_over(panels: Sequence[Panel], result: Findings, original: Pixels | None) -> list[Panel]:
+    """``result``'s panels on the ``original``, at any size, instead of on the model's input."""
+    if original is None or result.image.frame is None:
+        return list(panels)
+    frame, image = result.image.frame, shrink(original, ORIGINAL_SIDE)
+    return [
+        replace(panel, image=image, subtitle="the original")
+        if panel.values is None
+        else replace(panel, image=image, values=frame.lay(panel.values, image.shape[:2]))
+        for panel in panels
     ]
 
 

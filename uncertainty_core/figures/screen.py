@@ -30,6 +30,10 @@ def data_url(pixels: NDArray[Any]) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
+def colour_strip(colours: Colormap) -> str:
+    return data_url(colours(np.linspace(0, 1, 128))[None, :, :3])
+
+
 @dataclass(frozen=True)
 class Layout:
     """How many panels fit in a row, their titles' size in pixels, and what surrounds them."""
@@ -150,6 +154,7 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
         "colorscale": [(step, to_hex(colours(step))) for step in np.linspace(0, 1, 33)],
         "opacity": style.opacity,
         "showscale": False,
+        "hoverongaps": False,
         "hovertemplate": f"<b>{panel.quantity.name} %{{z:.3f}}</b><br>{where}",
     }
     return [image | {"hoverinfo": "skip"}, heatmap]
@@ -183,5 +188,5 @@ def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[
 
 def _bar(colours: Colormap) -> dict[str, Any]:
     """A colour bar tied to its panel's frame. Plotly's own would drift away as the page narrows."""
-    strip = data_url(colours(np.linspace(0, 1, 128))[None, :, :3])
-    return {"source": strip, "x": 0, "y": -0.03, "sizex": 1, "sizey": 0.045, "sizing": "stretch"}
+    place = {"x": 0, "y": -0.03, "sizex": 1, "sizey": 0.045, "sizing": "stretch"}
+    return place | {"source": colour_strip(colours)}

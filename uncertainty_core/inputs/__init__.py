@@ -1,1 +1,1 @@
-"""Pictures and data sets: bytes in, arrays out."""
+"""Pictures, volumes and data sets: bytes in, arrays out."""

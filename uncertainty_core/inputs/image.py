@@ -5,10 +5,57 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.float32]
+Box = tuple[float, float, float, float]
+"""Top, left, bottom and right, measured from an image's corner in its pixels."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The ``box`` that a fitted image covers in an original of ``size``. It may reach outside."""
+
+    size: tuple[int, int]
+    box: Box
+
+    def lay(self, values: Pixels, size: tuple[int, int] | None = None) -> Pixels:
+        """A map of the fitted image on the original's grid, or on one of ``size``. NaN outside."""
+        size = size or self.size
+        zoom = np.divide(size, self.size)
+        start, end = np.reshape(self.box, (2, 2)) * zoom
+        rows, columns = (
+            ((np.arange(side) + 0.5 - low) * count / (high - low) - 0.5).astype(np.float32)
+            for side, low, high, count in zip(size, start, end, values.shape, strict=True)
+        )
+        step = (end - start) / values.shape
+        matrix = np.array([[1 / step[1], 0, columns[0]], [0, 1 / step[0], rows[0]]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        laid = cv2.warpAffine(values, matrix, size[::-1], None, flags, cv2.BORDER_REPLICATE)
+        laid[(rows < -0.5) | (rows > values.shape[0] - 0.5)] = np.nan
+        laid[:, (columns < -0.5) | (columns > values.shape[1] - 0.5)] = np.nan
+        return laid.astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a slice lies in its volume. All but ``depth`` and ``blank`` is the same for each.
+
+    Attributes:
+        blank: Whether the slice holds next to no tissue.
+        pixel_mm: The side of a pixel, if the slice is axial and its size is known.
+        depth: Millimetres below the top of the head, if the volume holds a whole one.
+        centre: The row and column in the middle of the volume's tissue.
+        level: The brightness of its bright tissue, in [0, 1].
+    """
+
+    blank: bool
+    pixel_mm: float | None
+    depth: float | None
+    centre: tuple[float, float]
+    level: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +65,22 @@ class Image:
     Attributes:
         pixels: float32 in [0, 1], ``(H, W)`` or ``(H, W, 3)``, read-only.
         notes: What was done to get here that the user may not expect, a sentence each.
+        place: For a slice of a volume.
+        frame: For an image that has been fitted to a model.
     """
 
     pixels: Pixels
     notes: tuple[str, ...] = ()
+    place: Place | None = None
+    frame: Frame | None = None
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.pixels.shape[0], self.pixels.shape[1]
 
     @cached_property
     def digest(self) -> str:
@@ -37,3 +93,28 @@ class Image:
 def to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Pixels in [0, 1] as 8-bit values."""
     return np.rint(pixels * 255).astype(np.uint8)
+
+
+def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    """Stretch to ``size`` (height, width), averaging on the way down so that nothing aliases."""
+    smaller = (min(size[0], pixels.shape[0]), min(size[1], pixels.shape[1]))
+    for target, method in ((smaller, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
+        if pixels.shape[:2] != target:
+            resized = cv2.resize(pixels, target[::-1], interpolation=method)
+            pixels = resized.clip(0, 1).astype(np.float32, copy=False)
+    return pixels
+
+
+def shrink(pixels: Pixels, side: int) -> Pixels:
+    """``pixels`` in proportion, with neither side longer than ``side``."""
+    scale = min(1, side / max(pixels.shape[:2]))
+    height, width = (max(1, round(length * scale)) for length in pixels.shape[:2])
+    return resize(pixels, (height, width))
+
+
+def to_grey(pixels: Pixels) -> Pixels:
+    """Rec. 601 luma, arranged so that a grey picture saved as RGB comes back bit for bit."""
+    if pixels.ndim == 2:
+        return pixels
+    red, green, blue = pixels[..., 0], pixels[..., 1], pixels[..., 2]
+    return green + np.float32(0.299) * (red - green) + np.float32(0.114) * (blue - green)

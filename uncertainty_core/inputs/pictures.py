@@ -1,87 +1,122 @@
-"""Ordinary picture files, decoded by Pillow and told apart by content."""
+"""Ordinary picture files, decoded by Pillow."""
 
 import io
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 from PIL import ImageCms, ImageOps
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.inputs import deep_pictures, limits
 from uncertainty_core.inputs.arrays import from_samples
-from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.image import Image, to_bytes
+from uncertainty_core.inputs.source import File, damaged, reading
 
 # Pillow knows many more, some of which (EPS) start other programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"}
-)
-MAX_PIXELS = 80_000_000
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 
-_REMEDY = "Use a PNG, JPEG, WebP, BMP or TIFF picture."
-_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"RIFF", b"II*\0", b"MM\0*", b"GIF8")
+Samples = NDArray[Any]
 
 
-def decode_picture(content: bytes, name: str) -> Image:
-    """The picture in ``content``; ``name`` is what messages call it."""
-    if not content:
-        raise InputError(f"{name} is empty. {_REMEDY}")
-    try:
-        picture = PIL.Image.open(io.BytesIO(content), formats=FORMATS)
-    except PIL.Image.DecompressionBombError as error:
-        raise _too_large(name) from error
-    except PIL.UnidentifiedImageError as error:
-        if content.startswith(_SIGNATURES):
-            raise _damaged(name, "its header is incomplete") from error
-        raise InputError(f"{name} is not a picture that Doubtmap can read. {_REMEDY}") from error
-    except Exception as error:  # decoders raise whatever the damage happens to trip
-        raise _damaged(name, reason(error)) from error
-    with picture:
-        return from_pillow(picture, name)
+@dataclass(frozen=True)
+class Pages:
+    """An open picture file. ``read`` decodes a page, upright and in sRGB, at its own bit depth."""
+
+    count: int
+    size: tuple[int, int]
+    read: Callable[[int], Samples]
+
+
+@contextmanager
+def open_pages(file: File) -> Iterator[Pages]:
+    """Read no more than the header, until a page is asked for."""
+    with file.open() as stream:
+        if deep := deep_pictures.open_deep(stream, file.name):
+            yield Pages(deep.count, deep.size, lambda page: _managed(deep.read(page), deep.profile))
+            return
+        with _open(stream, file.name) as picture:
+
+            def read(page: int) -> Samples:
+                if page:
+                    picture.seek(page)
+                return _samples(picture, file.name)
+
+            limits.check_picture(file.name, picture.height, picture.width)
+            yield Pages(_page_count(picture), (picture.height, picture.width), read)
+
+
+def first_page(file: File) -> tuple[Samples, tuple[str, ...]]:
+    """The samples that a viewer would open on, with a note if there are more."""
+    with open_pages(file) as pages:
+        return pages.read(0), _page_note(0, pages.count)
 
 
 def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
     """A Pillow image, upright and in sRGB."""
-    if picture.width * picture.height > MAX_PIXELS:
-        raise _too_large(name)
+    with reading(name):
+        notes = _page_note(picture.tell(), _page_count(picture))
+        return from_samples(_samples(picture, name), name, notes)
+
+
+def _open(stream: IO[bytes], name: str) -> PIL.Image.Image:
+    stream.seek(4)
+    formats: tuple[str, ...] = FORMATS
+    if stream.read(4) == b"ftyp":
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+        formats += ("HEIF",)
     try:
-        # A phone's JPEG carries its depth map or preview as a second frame.
-        frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
-        samples = _samples(ImageOps.exif_transpose(picture))
-    except Exception as error:
-        raise _damaged(name, reason(error)) from error
-    notes = (f"Page {picture.tell() + 1} of {frames} is shown.",) if frames > 1 else ()
-    return from_samples(samples, name, notes)
+        return PIL.Image.open(stream, formats=formats)
+    except PIL.Image.DecompressionBombError as error:
+        raise limits.too_many_pixels(name) from error
+    except PIL.UnidentifiedImageError as error:
+        raise damaged(name, "its header is incomplete") from error
 
 
-def _samples(picture: PIL.Image.Image) -> NDArray[Any]:
+def _page_count(picture: PIL.Image.Image) -> int:
+    # A phone's JPEG carries its depth map or preview as a second frame.
+    return 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
+
+
+def _page_note(page: int, count: int) -> tuple[str, ...]:
+    return (f"Page {page + 1} of {count} is shown.",) if count > 1 else ()
+
+
+def _samples(picture: PIL.Image.Image, name: str) -> Samples:
+    limits.check_picture(name, picture.height, picture.width)
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         return np.asarray(picture)
-    alpha = "A" if picture.has_transparency_data else ""
-    if picture.mode in ("1", "L", "LA"):
-        return np.asarray(picture.convert("L" + alpha))
-    return np.asarray(_in_srgb(picture, "RGB" + alpha))
+    return _in_srgb(picture, picture.info.get("icc_profile"))
 
 
-def _in_srgb(picture: PIL.Image.Image, mode: str) -> PIL.Image.Image:
-    profile = picture.info.get("icc_profile")
+def _managed(samples: Samples, profile: bytes | None) -> Samples:
+    """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
+    if not profile or samples.ndim == 2:
+        return samples
+    return _in_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile)
+
+
+def _in_srgb(picture: PIL.Image.Image, profile: bytes | None) -> Samples:
+    grey = picture.mode in ("1", "L", "LA")
+    mode = ("L" if grey else "RGB") + "A" * picture.has_transparency_data
+    plain = picture if picture.mode == mode else picture.convert(mode)
     if profile:
-        source = picture if picture.mode == "CMYK" else picture.convert(mode)
+        source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))
         try:
-            converted = ImageCms.profileToProfile(
-                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode
+            managed = ImageCms.profileToProfile(
+                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
             )
         except ImageCms.PyCMSError:
-            converted = None  # viewers ignore a broken profile too
-        if converted is not None:
-            return converted
-    return picture.convert(mode)
-
-
-def _damaged(name: str, cause: str) -> InputError:
-    return InputError(f"{name} is cut short or damaged ({cause}). Save or copy it again.")
-
-
-def _too_large(name: str) -> InputError:
-    return InputError(f"{name} has over {MAX_PIXELS // 10**6} megapixels. Shrink or crop it.")
+            managed = None  # viewers ignore a broken profile too
+        if managed is not None:
+            managed = managed.getchannel("G") if grey else managed
+            if mode.endswith("A"):
+                managed.putalpha(plain.getchannel("A"))
+            plain = managed
+    return np.asarray(plain)

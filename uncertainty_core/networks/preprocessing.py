@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-import cv2
 import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.image import Image, Pixels
+from uncertainty_core.inputs.image import Box, Frame, Image, resize, to_grey
+from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.handwriting import centre_handwriting
 
 Fit = Literal["resize", "auto"]
@@ -25,6 +25,7 @@ class Preprocessing(BaseModel):
         fill: The colour of "nothing here", in [0, 1]; one value makes the model see in grey.
         mean, std: Normalisation, one value per channel of the network.
         handwriting: The model knows light marks centred on black, so ``fit="auto"`` makes them.
+        atlas: The model knows brain slices of one form, which slices of a volume are brought to.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,6 +35,7 @@ class Preprocessing(BaseModel):
     mean: tuple[FiniteFloat, ...]
     std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...]
     handwriting: bool = False
+    atlas: Atlas | None = None
 
     @model_validator(mode="after")
     def _channels_agree(self) -> Self:
@@ -46,16 +48,21 @@ class Preprocessing(BaseModel):
         """``image`` at the model's size and in its colours: what the model is given."""
         if fit not in ("resize", "auto"):
             raise InputError(f'Unknown fit "{fit}". Choose "resize" or "auto".')
-        pixels, notes = image.pixels, image.notes
-        if len(self.fill) == 1 and pixels.ndim == 3:
-            pixels = _grey(pixels)
-        if fit == "auto" and self.handwriting and pixels.ndim == 2:
-            centred = centre_handwriting(pixels, self.size)
-            pixels, notes = centred.pixels, notes + centred.notes
+        pixels, notes, place = image.pixels, image.notes, image.place
+        box: Box = (0, 0, *image.size)
+        if len(self.fill) == 1:
+            pixels = to_grey(pixels)
+        if self.atlas and place and place.pixel_mm:
+            pixels, box = self.atlas.fit(pixels, place, place.pixel_mm, self.size)
+            notes += ("Brought to the pixel size, position and brightness of the training slices.",)
+        elif fit == "auto" and self.handwriting and pixels.ndim == 2:
+            pixels, box, said = centre_handwriting(pixels, self.size)
+            notes += said
         pixels = resize(pixels, self.size)
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
-        return Image(pixels, notes)
+        fitted_before = image.frame if box == (0, 0, *image.size) else None
+        return Image(pixels, notes, frame=fitted_before or Frame(image.size, box))
 
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""
@@ -71,19 +78,3 @@ def stack(images: Sequence[Image]) -> Tensor:
     """Fitted images as ``(N, C, H, W)`` pictures in [0, 1]."""
     pixels = np.stack([np.atleast_3d(image.pixels) for image in images])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous()
-
-
-def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    """Stretch to ``size`` (height, width), averaging on the way down so that nothing aliases."""
-    smaller = (min(size[0], pixels.shape[0]), min(size[1], pixels.shape[1]))
-    for target, method in ((smaller, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
-        if pixels.shape[:2] != target:
-            resized = cv2.resize(pixels, target[::-1], interpolation=method)
-            pixels = resized.clip(0, 1).astype(np.float32, copy=False)
-    return pixels
-
-
-def _grey(pixels: Pixels) -> Pixels:
-    # Rec. 601 luma, arranged so that a grey picture saved as RGB comes back bit for bit.
-    red, green, blue = pixels[..., 0], pixels[..., 1], pixels[..., 2]
-    return green + np.float32(0.299) * (red - green) + np.float32(0.114) * (blue - green)

@@ -51,7 +51,7 @@ def preprocessing_for(recipe: Recipe, look: Look, channels: int) -> Preprocessin
     fields = {"size": recipe.size, "mean": each(recipe.mean), "std": each(recipe.std)}
     try:
         return Preprocessing.model_validate(
-            fields | {"fill": fill, "handwriting": recipe.handwriting}
+            fields | {"fill": fill, "handwriting": recipe.handwriting, "atlas": recipe.atlas}
         )
     except ValidationError as error:
         raise InputError(f"Bad input format, {reason(error)}. Check size, mean and std.") from error

@@ -26,7 +26,7 @@ from uncertainty_core.training.calibrate import calibrate, check_labels
 from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import hold_out, labelled
-from uncertainty_core.training.survey import look_at, readable
+from uncertainty_core.training.survey import look_at, usable
 
 MAX_IMAGES = 10_000
 
@@ -45,7 +45,7 @@ def recalibrate(
     training part, and measured on its test part.
     """
     check_labels(model.spec, data)
-    data = labelled(readable(data, progress))
+    data = labelled(usable(data, progress, model.spec.preprocessing.atlas))
     held_out = data.part("val") or data.part(None) or data.part("train") or data
     test = data.part("test") if held_out is not data else data.of(())
     if {item.subject for item in test.items} & {item.subject for item in held_out.items} - {None}:
@@ -82,7 +82,7 @@ def wrap(
 ) -> Model:
     """A model from a copy of a network that is evidential already."""
     data = labelled(data)
-    sample = readable(data.of(data.items[:: len(data) // SAMPLE + 1]), silent)
+    sample = usable(data.of(data.items[:: len(data) // SAMPLE + 1]), silent)
     backbone = own_backbone(copy.deepcopy(network), recipe, look_at(sample), head=False)
     classes, preprocessing = tuple(classes or data.classes), backbone.preprocessing
     wrapped = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))

@@ -12,6 +12,7 @@ from uncertainty_core.errors import InputError, reason
 from uncertainty_core.evidence.activation import Activation
 from uncertainty_core.evidence.losses import Loss
 from uncertainty_core.inputs.read import read_file
+from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.preprocessing import Side
 
 PseudoOod = Literal["noise", "shuffle", "invert", "rotate"]
@@ -35,6 +36,7 @@ class Recipe(BaseModel):
     mean: tuple[FiniteFloat, ...] | None = None
     std: tuple[FiniteFloat, ...] | None = None
     handwriting: bool = False
+    atlas: Atlas | None = None
 
     # Data
     rename: dict[str, str] = {}

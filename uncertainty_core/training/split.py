@@ -1,6 +1,5 @@
 """Divide a data set by class, and by subject where there are subjects."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uncertainty_core.analysis.measure import count_of
-from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
 from uncertainty_core.inputs.datasets.dataset import Dataset, some
 from uncertainty_core.training.recipe import Recipe
@@ -47,7 +46,7 @@ def labelled(data: Dataset) -> Dataset:
         )
     known = data.of(item for item in data.items if item.label is not None)
     if len(known) < len(data):
-        _warn(f"Left out {some((i.name for i in data.items if i.label is None), 3)}: no label.")
+        warn(f"Left out {some((i.name for i in data.items if i.label is None), 3)}: no label.")
     nobody = [item.name for item in known.items if item.subject is None]
     if known.has_subjects and nobody:
         raise InputError(f"No subject is given for {some(nobody, 3)}. Give one for every image.")
@@ -60,7 +59,7 @@ def divide(data: Dataset, recipe: Recipe) -> Parts:
     train = data.of(item for item in data.items if item.split in ("train", None))
     leaks = _subject_in_two(train, calibration, test)
     if leaks:
-        _warn(f"{data.name} has subjects in more than one split, so it was split anew by subject.")
+        warn(f"{data.name} has subjects in more than one split, so it was split anew by subject.")
     if leaks or not train.items:
         train, calibration, test = data, data.of(()), data.of(())
     _check_sizes(train, data.classes)
@@ -137,7 +136,3 @@ def _check_sizes(train: Dataset, classes: tuple[str, ...]) -> None:
             f"Each class needs {least} {unit} to train and calibrate on, but {some(small, 3)}. "
             "Add more, or merge it into another class with --rename OLD=NEW."
         )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DoubtmapWarning, stacklevel=3)

@@ -6,7 +6,8 @@ import numpy as np
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.networks.preprocessing import resize
+from uncertainty_core.inputs.image import resize
+from uncertainty_core.networks.atlas import Atlas, is_of_use
 from uncertainty_core.progress import Progress
 
 SAMPLE = 500
@@ -28,14 +29,15 @@ class Look:
         return (0.0,) * len(self.mean) if self.on_black else self.mean
 
 
-def readable(data: Dataset, progress: Progress) -> Dataset:
-    """``data`` without the images that cannot be read, each of which is named in a warning."""
+def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dataset:
+    """``data`` without unreadable images, each named in a warning, or slices of no use."""
     items = []
-    for item, _ in data.images():
-        items.append(item)
-        progress("Checking images", len(items) / len(data))
+    for done, (item, image) in enumerate(data.images(), start=1):
+        if is_of_use(image.place, atlas):
+            items.append(item)
+        progress("Checking images", done / len(data))
     if not items:
-        raise InputError(f"No image in {data.name} can be read. Check the files named above.")
+        raise InputError(f"No image in {data.name} can be read and shows anything. Check them.")
     return data.of(items)
 
 

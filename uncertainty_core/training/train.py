@@ -19,7 +19,7 @@ from uncertainty_core.training.backbone import Backbone, choose_backbone, own_ba
 from uncertainty_core.training.build import build_model
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Parts, cross_validation, divide, labelled
-from uncertainty_core.training.survey import look_at, readable
+from uncertainty_core.training.survey import look_at, usable
 
 
 def train(
@@ -42,7 +42,7 @@ def train(
         checkpoints: A folder in which to keep the state of training, and to resume from.
     """
     data = labelled(data).renamed(recipe.rename)
-    data = labelled(readable(data, progress))
+    data = labelled(usable(data, progress, recipe.atlas))
     parts = divide(data, recipe)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)

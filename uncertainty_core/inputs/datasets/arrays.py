@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split, some
-from uncertainty_core.inputs.datasets.trees import Tree
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.trees import Tree
 
 IN_MEMORY_BYTES = 2**26
 

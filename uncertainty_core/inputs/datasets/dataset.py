@@ -1,12 +1,11 @@
 """A list of images that are read only when needed."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
-from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.image import Image
 
 Split = Literal["train", "val", "test"]
@@ -89,7 +88,7 @@ class Dataset:
             try:
                 image = item.read()
             except InputError as error:
-                (skip or _warn)(f"Skipped: {error}")
+                (skip or warn)(f"Skipped: {error}")
             else:
                 yield item, image
 
@@ -99,7 +98,3 @@ def some(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DoubtmapWarning, stacklevel=3)

@@ -1,22 +1,23 @@
 """The ImageFolder layout: ``[split/]class/file``."""
 
-import re
-import warnings
 from functools import partial
 from pathlib import PurePosixPath
 
-from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.errors import warn
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, some
-from uncertainty_core.inputs.datasets.trees import Tree, read_member
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.pictures import SUFFIXES, decode_picture
+from uncertainty_core.inputs.read import decode_image
+from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.trees import Tree, natural_order, read_member
 
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif", ".webp", ".bmp", ".gif"}
+SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm", ".dcm", ".dicom", ".ima"}
 _NOTES = {"readme", "license", "licence", "copying", "notice"}
 
 
 def image_folder_items(tree: Tree) -> list[Item]:
     """Items from the pictures in a tree. Pictures outside any class folder have no label."""
-    paths = sorted(filter(_may_be_picture, tree), key=_natural)
+    paths = sorted(filter(_may_be_picture, tree), key=lambda path: natural_order(str(path)))
     depth = _wrapper_depth(paths)
     tops = {path.parts[depth] for path in paths if len(path.parts) > depth + 1}
     splits = {top: SPLIT_NAMES[top.lower()] for top in tops if top.lower() in SPLIT_NAMES}
@@ -24,8 +25,7 @@ def image_folder_items(tree: Tree) -> list[Item]:
     if len(splits) < min(2, len(tops)):
         splits = {}
     elif others := sorted(tops - set(splits)):
-        message = f"Skipped {some(others)}: beside split folders, but not named as one."
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
+        warn(f"Skipped {some(others)}: beside split folders, but not named as one.")
 
     items = []
     for path in paths:
@@ -40,7 +40,7 @@ def image_folder_items(tree: Tree) -> list[Item]:
 
 
 def _read(tree: Tree, path: PurePosixPath, name: str) -> Image:
-    return decode_picture(read_member(tree, path), name)
+    return decode_image(File(name, read_member(tree, path)))
 
 
 def _may_be_picture(path: PurePosixPath) -> bool:
@@ -56,11 +56,3 @@ def _wrapper_depth(paths: list[PurePosixPath]) -> int:
             break
         depth += 1
     return depth
-
-
-def _natural(path: PurePosixPath) -> list[int | str]:
-    pieces = re.split(r"([0-9]+)", str(path))
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)] + [
-        0,
-        str(path),
-    ]

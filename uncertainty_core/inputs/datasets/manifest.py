@@ -1,17 +1,20 @@
 """CSV files that list images: manifests, and the subject lists of ``--groups``."""
 
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, some
-from uncertainty_core.inputs.datasets.trees import Within, is_within
+from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.pictures import decode_picture
+from uncertainty_core.inputs.read import decode_image
+from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.tables import read_table
+from uncertainty_core.inputs.trees import Within, is_within
 
 _COLUMNS: dict[str, tuple[str, ...]] = {
     "path": (
@@ -23,15 +26,23 @@ _COLUMNS: dict[str, tuple[str, ...]] = {
         "filename",
         "file_name",
         "image",
+        "volume",
+        "scan",
     ),
     "label": ("label", "class"),
     "subject": ("subject", "subject_id", "patient", "patient_id"),
     "split": ("split",),
+    "series": ("series",),
+    "frame": ("frame",),
+    "slices": ("slices",),
 }
 
 
 def manifest_items(manifest: Path, within: Within = None) -> list[Item]:
-    """Items from a table with a path, and any of label, subject and split. Paths start at it."""
+    """Items from a table with a path, and any of label, subject and split. Paths start at it.
+
+    A row that is a volume is one subject, and gives an item for each slice.
+    """
     items = []
     for line, row in read_table(manifest, _COLUMNS, required=["path"]):
         split = row.get("split", "").lower()
@@ -41,8 +52,14 @@ def manifest_items(manifest: Path, within: Within = None) -> list[Item]:
                 "Write train, val or test."
             )
         name = _tidy(row["path"])
-        read = partial(_read, manifest.parent / name, name, within)
-        items.append(Item(name, read, row.get("label"), row.get("subject"), SPLIT_NAMES.get(split)))
+        file = File(name, (manifest.parent / name).absolute())
+        read = partial(decode_image, file)
+        item = Item(name, read, row.get("label"), row.get("subject"), SPLIT_NAMES.get(split))
+        try:
+            _check_is_within(manifest.parent / name, name, within)
+            items += slice_items(file, item, row, within) if is_volume(file) else [item]
+        except InputError as error:  # it is named and skipped when the set is read, like any image
+            items.append(replace(item, read=partial(_refuse, str(error))))
     return items
 
 
@@ -62,8 +79,9 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
             by_ending[ending].add(row["subject"])
 
     def subject(item: Item) -> str | None:
-        shorter = (whole[ending] for ending in _endings(item.name) if ending in whole)
-        found = whole.get(item.name) or by_ending.get(item.name) or next(shorter, set())
+        name = re.sub(r"#[0-9]+$", "", item.name)  # a slice has its volume's subject
+        shorter = (whole[ending] for ending in _endings(name) if ending in whole)
+        found = whole.get(name) or by_ending.get(name) or next(shorter, set())
         return next(iter(found)) if len(found) == 1 else None
 
     grouped = data.of(replace(item, subject=subject(item)) for item in data.items)
@@ -76,14 +94,13 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     return grouped
 
 
-def _read(path: Path, name: str, within: Within) -> Image:
-    try:
-        content = path.read_bytes() if is_within(path, within) else None
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {name}: {reason(error)}. Check the manifest.") from error
-    if content is None:
+def _check_is_within(path: Path, name: str, within: Within) -> None:
+    if "\0" in name or not is_within(path, within):
         raise InputError(f"{name} is outside the folders given with --data. Add its folder.")
-    return decode_picture(content, name)
+
+
+def _refuse(message: str) -> Image:
+    raise InputError(message)
 
 
 def _tidy(path: str) -> str:

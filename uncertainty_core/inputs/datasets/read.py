@@ -19,7 +19,8 @@ from uncertainty_core.inputs.datasets.arrays import array_items, idx_items, is_i
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
 from uncertainty_core.inputs.datasets.manifest import manifest_items, with_subjects
-from uncertainty_core.inputs.datasets.trees import (
+from uncertainty_core.inputs.read import read_image
+from uncertainty_core.inputs.trees import (
     Tree,
     Within,
     folder_tree,
@@ -29,7 +30,6 @@ from uncertainty_core.inputs.datasets.trees import (
     tar_tree,
     zip_tree,
 )
-from uncertainty_core.inputs.read import read_image
 from uncertainty_core.progress import Progress, silent
 
 DataSource = Dataset | str | os.PathLike[str] | Iterable[Any]

@@ -2,11 +2,11 @@
 
 import io
 import os
+import re
 import shutil
 import tarfile
 import tempfile
 import threading
-import warnings
 import weakref
 import zipfile
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from uncertainty_core.errors import DoubtmapWarning, InputError, reason
+from uncertainty_core.errors import InputError, reason, warn
 
 Tree = dict[PurePosixPath, Callable[[], IO[bytes]]]
 """For each file's relative path, a function that opens it."""
@@ -31,6 +31,12 @@ _STRAY = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 def is_stray(name: str) -> bool:
     """Whether a file or folder is an operating system's litter."""
     return name.startswith(".") or name.lower() in _STRAY
+
+
+def natural_order(name: str) -> list[int | str]:
+    """A sort key under which 2.png comes before 10.png."""
+    pieces = re.split(r"([0-9]{1,30})", name)
+    return [*(int(piece) if index % 2 else piece for index, piece in enumerate(pieces)), 0, name]
 
 
 def is_within(path: Path, within: Within) -> bool:
@@ -49,7 +55,7 @@ def folder_tree(folder: Path, within: Within = None) -> Tree:
         entries = {name: here / name for name in [*folders, *files] if not is_stray(name)}
         for name, path in list(entries.items()):
             if path.is_symlink() and (_leads_back(path) or not is_within(path, within)):
-                _warn(f"Skipped {path.relative_to(folder)}: it links to outside the data folder.")
+                warn(f"Skipped {path.relative_to(folder)}: it links to outside the data folder.")
                 del entries[name]
         folders[:] = [name for name in folders if name in entries]
         for path in (entries[name] for name in files if name in entries):
@@ -114,14 +120,10 @@ class _Spool:
 def _safe(name: str) -> PurePosixPath | None:
     path = PurePosixPath(name.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts:
-        _warn(f"Skipped {name}: its path leads outside the archive.")
+        warn(f"Skipped {name}: its path leads outside the archive.")
         return None
     return None if any(map(is_stray, path.parts)) else path
 
 
 def _leads_back(link: Path) -> bool:
     return any(parent.resolve() == link.resolve() for parent in link.parents)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DoubtmapWarning, stacklevel=2)

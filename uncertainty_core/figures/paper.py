@@ -1,0 +1,35 @@
+"""The sizes and themes that a figure can be printed in."""
+
+from dataclasses import dataclass
+
+SMALLEST_TYPE = 7.0  # points, at print size
+
+
+@dataclass(frozen=True)
+class Paper:
+    """Lengths are in inches. With a ``height``, pictures and charts shrink until all fits."""
+
+    width: float
+    type_size: float
+    margin: float = 0.04
+    height: float | None = None
+
+    @property
+    def small_type(self) -> float:
+        return max(SMALLEST_TYPE, 0.88 * self.type_size)
+
+
+SCREEN = Paper(10, 10.5, margin=0.3)
+A4 = Paper(8.27, 9, margin=0.6, height=11.69)
+
+
+@dataclass(frozen=True)
+class Theme:
+    ground: str
+    ink: str
+    muted: str
+    faint: str
+
+
+LIGHT = Theme("#ffffff", "#1c2230", "#565f6e", "#e3e6ec")
+DARK = Theme("#11151d", "#e9ecf3", "#aab2c0", "#2b3242")

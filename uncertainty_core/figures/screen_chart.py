@@ -1,0 +1,72 @@
+"""Draw a chart with Plotly, for the browser. Text colour is left to the page's theme."""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from uncertainty_core.figures.palette import NEUTRAL
+from uncertainty_core.figures.plate import Chart, Series
+from uncertainty_core.figures.screen import plain
+
+
+def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
+    """``clickable`` gives each line unseen markers, since only markers can be selected."""
+    shapes: list[dict[str, Any]] = []
+    tall = {"yref": "paper", "y0": 0, "y1": 1}
+    if chart.band:
+        low, high, name = chart.band
+        fill = {"fillcolor": NEUTRAL, "opacity": 0.18, "line": {"width": 0}, "layer": "below"}
+        shapes.append({"x0": low, "x1": high, "name": name, "showlegend": True} | tall | fill)
+    if chart.cursor is not None:
+        line = {"type": "line", "line": {"color": NEUTRAL, "width": 2}, "opacity": 1}
+        shapes.append({"x0": chart.cursor, "x1": chart.cursor} | tall | line)
+    axis = {"zeroline": False, "fixedrange": True, "tickfont": {"size": 13}}
+    ticks = {"tickvals": list(chart.ticks), "ticktext": list(map(plain, chart.ticks.values()))}
+    listed = sum(not each.tag for each in chart.series) + bool(chart.band)
+    layout = {
+        "xaxis": axis | {"title": _title(chart.x_label)} | (ticks if chart.ticks else {}),
+        "yaxis": axis | {"title": _title(chart.y_label), "range": chart.y_range},
+        "shapes": shapes,
+        "annotations": [_tag(each) for each in chart.series if each.tag],
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font_size": 13},
+        "showlegend": listed > 1,
+        "margin": {"l": 0, "r": 8, "t": 12, "b": 0},
+        "hovermode": "x" if clickable else "closest",
+        "bargap": 0.15,
+    }
+    return go.Figure([_trace(each, clickable) for each in chart.series], layout)
+
+
+def _title(text: str) -> dict[str, Any]:
+    return {"text": plain(text), "standoff": 6, "font": {"size": 13}}
+
+
+def _trace(series: Series, clickable: bool) -> dict[str, Any]:
+    name = plain(series.name)
+    trace = {
+        "x": np.asarray(series.x, float),
+        "y": np.asarray(series.y, float),
+        "name": name,
+        "opacity": series.opacity,
+        "showlegend": not series.tag,
+        "hovertemplate": f"{name}: %{{y:.3g}}<extra></extra>",
+    }
+    if series.bars:
+        steady = {"unselected": {"marker": {"opacity": 1}}}
+        return trace | steady | {"type": "bar", "marker": {"color": series.colour}}
+    parts = ["lines"] * bool(series.dash) + ["markers"] * bool(series.marker or clickable)
+    size, opacity = (series.size * 1.4, 1) if series.marker else (1, 0)
+    return trace | {
+        "type": "scatter",
+        "mode": "+".join(parts),
+        "line": {"color": series.colour, "dash": series.dash, "width": 2.5},
+        "marker": {"color": series.colour, "symbol": series.marker, "size": size, "line_width": 0},
+        "unselected": {"marker": {"opacity": opacity}},
+    }
+
+
+def _tag(series: Series) -> dict[str, Any]:
+    x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+    place = {"x": x[y.argmax()], "y": y.max(), "yanchor": "bottom"}
+    return place | {"text": f"<b>{plain(series.name)}</b>", "showarrow": False, "font_size": 14}

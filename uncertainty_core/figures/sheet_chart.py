@@ -1,0 +1,91 @@
+"""Draw a chart with Matplotlib."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from uncertainty_core.figures.lettering import width_of
+from uncertainty_core.figures.palette import NEUTRAL
+from uncertainty_core.figures.paper import Theme
+from uncertainty_core.figures.plate import Chart, Series
+
+_DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"}
+_MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X", "star": "*", None: ""}
+
+
+def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
+    """The lines and the columns that the legend takes above a chart of ``width`` inches."""
+    names = [each.name for each in chart.series if not each.tag]
+    names += [chart.band[2]] if chart.band else []
+    if len(names) < 2:
+        return 0, 0
+    widest = max(width_of(name, size) for name in names) + 3 * size / 72
+    columns = max(1, min(len(names), int(width / widest)))
+    return math.ceil(len(names) / columns), columns
+
+
+def draw_chart(axes: Axes, chart: Chart, theme: Theme, size: float, width: float) -> None:
+    axes.set_axis_on()
+    axes.set_facecolor(theme.ground)
+    entries = [(_draw(axes, each, theme, size), each) for each in chart.series]
+    legend = {each.name: artist for artist, each in entries if not each.tag}
+    if chart.band:
+        band = axes.axvspan(*chart.band[:2], color=NEUTRAL, alpha=0.18, linewidth=0, zorder=0)
+        legend[chart.band[2]] = band
+    if chart.cursor is not None:
+        axes.axvline(chart.cursor, color=theme.muted, linewidth=0.8)
+    if chart.y_range:
+        axes.set_ylim(*chart.y_range)
+    if chart.ticks:
+        axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
+    axes.margins(x=0.02)
+    font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
+    axes.set_xlabel(chart.x_label, labelpad=2, **font)
+    axes.set_ylabel(chart.y_label, labelpad=2, **font)
+    axes.tick_params(labelsize=size, colors=theme.muted, length=2, width=0.6, pad=2)
+    axes.yaxis.get_offset_text().set(size=size)
+    axes.grid(axis="y", color=theme.faint, linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set(color=theme.muted, linewidth=0.6)
+    if columns := legend_lines(chart, width, size)[1]:
+        spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 0.9}
+        key = axes.legend(
+            list(legend.values()),
+            ["name"] * len(legend),  # set below: Matplotlib hides names that start with "_"
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=columns,
+            fontsize=size,
+            frameon=False,
+            handlelength=1.7,
+            handletextpad=0.4,
+            **spacing,
+        )
+        for text, name in zip(key.get_texts(), legend, strict=True):
+            text.set(text=name, color=theme.ink, parse_math=False)
+
+
+def _draw(axes: Axes, series: Series, theme: Theme, size: float) -> Any:
+    x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+    if series.bars:
+        step = np.diff(x).min() if len(x) > 1 else 1
+        return axes.bar(x, y, 0.85 * step, color=series.colour, alpha=series.opacity)
+    if series.tag:
+        font = {"size": size, "color": theme.ink, "weight": "bold", "ha": "center", "va": "bottom"}
+        place = x[y.argmax()], y.max()
+        offset: dict[str, Any] = {"xytext": (0, 1), "textcoords": "offset points"}
+        axes.annotate(series.name, place, parse_math=False, **offset, **font)  # type: ignore[arg-type]
+    return axes.plot(
+        x,
+        y,
+        color=series.colour,
+        linestyle=_DASHES[series.dash],
+        linewidth=size / 6.5,
+        marker=_MARKERS[series.marker],
+        markersize=series.size * size / 12,
+        markeredgewidth=0,
+        alpha=series.opacity,
+    )[0]

@@ -1,0 +1,59 @@
+"""Manifest rows that are volumes: an item for each slice."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from functools import partial
+
+from uncertainty_core.cache import Cache
+from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.read import choose_volume, list_volumes
+from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.trees import Within
+from uncertainty_core.inputs.volume import Volume
+
+CACHE_BYTES = 2**30
+
+_volumes: Cache[Volume] = Cache(CACHE_BYTES, lambda volume: volume.values.nbytes)
+
+
+def is_volume(file: File) -> bool:
+    """A lone DICOM image is not: it is read through its window, like any picture."""
+    if file.is_folder or file.kind in ("nifti", "zip"):
+        return True
+    return file.kind == "dicom" and list_volumes([file]).stacks[0].slices > 1
+
+
+def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within) -> list[Item]:
+    """The slices of one subject's volume, as ``name#number``, with the numbers starting at 1.
+
+    Args:
+        whole: The row as if it were one image.
+        row: May choose ``series``, ``frame`` and ``slices``.
+    """
+    frame = row.get("frame", "0")
+    if not frame.isdecimal():
+        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
+    load = partial(choose_volume, [file], row.get("series"), int(frame), within)
+    count = len(_volumes.get(load, load))
+
+    def read(index: int) -> Image:
+        with warnings.catch_warnings(action="ignore", category=DoubtmapWarning):  # given above
+            return _volumes.get(load, load).slices[index]
+
+    subject = whole.subject or whole.name
+    return [
+        Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
+        for index in _chosen(row.get("slices"), count, file.name)
+    ]
+
+
+def _chosen(text: str | None, count: int, name: str) -> range:
+    if text is None:
+        return range(count)
+    ends = [int(end) for end in re.findall(r"[0-9]{1,9}", text)]
+    if len(ends) not in (1, 2) or not 1 <= ends[0] <= ends[-1] <= count:
+        raise InputError(f'{name} has no slices "{text}". Write a range within "1 to {count}".')
+    return range(ends[0] - 1, ends[-1])

@@ -1,0 +1,1 @@
+"""DICOM, through pydicom. Everything here runs in a worker: see ``inputs.isolation``."""

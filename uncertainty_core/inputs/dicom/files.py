@@ -1,0 +1,98 @@
+"""Open one DICOM file, or say what it is instead of an image."""
+
+import io
+import zlib
+from typing import IO, Any
+
+import pydicom
+from pydicom import uid
+from pydicom.filereader import read_dataset, read_preamble
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.source import File, damaged
+
+Dataset = Any
+
+_HEADER_BYTES = 32 * 2**20
+_PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_NOT_IMAGES = {  # by a word in the name of the SOP class
+    " SR ": "a structured report",
+    "Key Object": "a list of key images",
+    "Presentation State": "a presentation state",
+    "Waveform": "a waveform",
+    "Encapsulated": "a document",
+    "Plan": "a radiotherapy plan",
+    "Structure Set": "a radiotherapy structure set",
+    "Palette": "a colour palette",
+    "Spectroscopy": "a spectrum",
+}
+
+
+def read_header(file: File) -> Dataset:
+    """An image's header, checked against the limits."""
+    with file.open() as stream:
+        header = _parse(stream, _HEADER_BYTES, pixels=False)
+        _check_is_image(header, file.name)
+        limits.check_picture(file.name, header.Rows, header.Columns)
+        if frame_count(header) > 1:
+            shape = frame_count(header), header.Rows, header.Columns
+            limits.check_volume(file.name, *shape, header.get("SamplesPerPixel") or 1)
+    return header
+
+
+def read_whole(file: File) -> Dataset:
+    """An image's header with its pixel data, still encoded."""
+    header = read_header(file)
+    with file.open() as stream:
+        samples = frame_count(header) * header.Rows * header.Columns * header.SamplesPerPixel
+        size = samples * (header.BitsAllocated + 7) // 8
+        limits.check_bytes(file.name, size)
+        dataset = _parse(stream, 2 * size + _HEADER_BYTES, pixels=True)
+    if not any(dataset.get(keyword) for keyword in _PIXELS):
+        raise damaged(file.name, "its pixel data is missing")
+    return dataset
+
+
+def frame_count(header: Dataset) -> int:
+    return int(header.get("NumberOfFrames") or 1)
+
+
+def _parse(stream: IO[bytes], most: int, pixels: bool) -> Dataset:
+    """Parse at most ``most`` bytes of content: pydicom would inflate a file of any size."""
+    if stream.read(4) == b"DICM":  # the preamble is missing, but not its last word
+        stream = io.BytesIO(stream.read(most))
+    stream.seek(0)
+    read_preamble(stream, force=True)
+    meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    syntax = meta.get("TransferSyntaxUID")
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(most), most)
+        stream, syntax = io.BytesIO(content), uid.ExplicitVRLittleEndian
+    else:
+        stream.seek(0)
+    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=not pixels)
+    implicit, little = dataset.original_encoding
+    explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+    guessed = uid.ImplicitVRLittleEndian if implicit else explicit
+    dataset.file_meta.TransferSyntaxUID = syntax or guessed
+    return dataset
+
+
+def _check_is_image(header: Dataset, name: str) -> None:
+    sop_class = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    title = getattr(sop_class, "name", "")
+    if "DirectoryRecordSequence" in header or sop_class == uid.MediaStorageDirectoryStorage:
+        raise InputError(
+            f"{name} is a DICOMDIR, an index of other files, and holds no image. "
+            "Give the folder that it is in, or a zip of that."
+        )
+    kind = next((kind for word, kind in _NOT_IMAGES.items() if word in title), None)
+    if kind is None and header.get("Rows") and header.get("Columns"):
+        return
+    if kind is None and ("Image" in title or not title):
+        raise damaged(name, "its DICOM header describes no image")
+    raise InputError(
+        f"{name} is {kind or f'a DICOM file of the class {title}'} and holds no image. "
+        "Choose a file from an image series."
+    )

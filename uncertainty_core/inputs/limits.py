@@ -1,0 +1,39 @@
+"""How large an input may be. Each check needs only a header, and comes before any decoding."""
+
+from uncertainty_core.errors import InputError
+
+MAX_PIXELS = 80_000_000
+MAX_VOXELS = 250_000_000  # counting each colour of a voxel
+MAX_SIDE = 8192  # of a volume, in any direction
+MAX_FILES = 20_000
+MAX_BYTES = 2 * 2**30  # of a file, or of all in an archive, once unpacked
+
+
+def check_picture(name: str, height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise too_many_pixels(name)
+
+
+def too_many_pixels(name: str) -> InputError:
+    return InputError(f"{name} has over {MAX_PIXELS // 10**6} megapixels. Shrink or crop it.")
+
+
+def check_volume(name: str, slices: int, height: int, width: int, colours: int = 1) -> None:
+    if slices * height * width * colours > MAX_VOXELS or max(slices, height, width) > MAX_SIDE:
+        raise InputError(
+            f"{name} is too large, at {width:,} x {height:,} x {slices:,} voxels: the limit is "
+            f"{MAX_VOXELS // 10**6} million, and {MAX_SIDE:,} a side. Crop or resample it."
+        )
+
+
+def check_bytes(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name} is too large: it holds or unpacks to over the limit of {MAX_BYTES >> 30} GB. "
+            "Take out the one image or volume that you need."
+        )
+
+
+def check_files(name: str, count: int) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{name} holds over {MAX_FILES:,} files. Give one study at a time.")
