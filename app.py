@@ -17,6 +17,7 @@ def main() -> None:
         st.Page("pages/explore.py", title="Explore", icon=":material/search:", default=True),
         st.Page("pages/compare.py", title="Compare methods", icon=":material/view_agenda:"),
         st.Page("pages/dataset.py", title="Data set", icon=":material/grid_view:"),
+        st.Page("pages/review.py", title="MRI review", icon=":material/neurology:"),
         st.Page("pages/models.py", title="Models", icon=":material/description:"),
     ]
     st.navigation(pages, position="top").run()

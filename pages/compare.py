@@ -10,7 +10,7 @@ from pages.parts.viewer import residual_note, show_maps, show_verdict
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.attribution import METHODS, MethodName
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.figures.static import comparison_figure
+from uncertainty_core.figures.explanations import comparison_plate
 
 COMPARED: dict[MethodName, str] = {
     "fullgrad": "What every layer contributes, for or against.",
@@ -20,7 +20,7 @@ COMPARED: dict[MethodName, str] = {
 
 model = pick_model()
 with input_errors_shown():
-    choice, image = pick_image(model)
+    picked = pick_image(model)
     headline = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
@@ -29,6 +29,7 @@ with input_errors_shown():
         download = st.empty()
         display = display_controls()
 
+    original = picked.original if display.over_original else None
     rows = {}
     with st.container(gap="xsmall"):
         for method, description in COMPARED.items():
@@ -40,15 +41,17 @@ with input_errors_shown():
     for method, (slot, note, status) in rows.items():
         with slot.container(), input_errors_shown():
             with progress_bar(status) as progress:
-                found = BACKEND.explain(model, image, Options(method=method), progress=progress)
+                found = BACKEND.explain(
+                    model, picked.image, Options(method=method), progress=progress
+                )
             results.append(display.applied_to(found))
             first, last = len(results) == 1, method == list(COMPARED)[-1]
             bars = last or display.style.stretch
-            show_maps(results[-1], display.style, f"maps-{method}", titles=first, bars=bars)
+            show_maps(results[-1], display.style, f"maps-{method}", first, bars, original)
             note.caption(f"{COMPARED[method]} {residual_note(found)}")
             if first:
                 with headline:
-                    show_verdict(found, choice, model)
+                    show_verdict(found, picked.choice, model)
     if results:
         with download:
-            download_png(lambda: comparison_figure(results, display.style), "methods")
+            download_png(lambda: comparison_plate(results, original), display, "methods")

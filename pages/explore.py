@@ -11,7 +11,7 @@ from pages.parts.viewer import residual_note, show_class_maps, show_maps, show_v
 from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.figures.static import explanation_figure
+from uncertainty_core.figures.explanations import explanation_plate
 
 LIMITS = """
 The model holds **one opinion about the whole image**, and the maps spread it over the pixels by
@@ -22,7 +22,7 @@ unless at least two classes are believed.
 
 model = pick_model()
 with input_errors_shown():
-    choice, image = pick_image(model)
+    picked = pick_image(model)
     headline = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="center"):
         method = st.segmented_control(
@@ -41,16 +41,17 @@ with input_errors_shown():
 
     with progress_bar(status) as progress:
         result = display.applied_to(
-            BACKEND.explain(model, image, Options(method=method), progress=progress)
+            BACKEND.explain(model, picked.image, Options(method=method), progress=progress)
         )
     with headline:
-        show_verdict(result, choice, model)
+        show_verdict(result, picked.choice, model)
+    original = picked.original if display.over_original else None
     with download:
-        download_png(lambda: explanation_figure(result, display.style), method)
+        download_png(lambda: explanation_plate(result, original), display, method)
 
     with st.container(horizontal=True, gap="medium", key="result"):
         with st.container(key="maps-column"):
-            show_maps(result, display.style, key="maps")
+            show_maps(result, display.style, key="maps", original=original)
             st.subheader("Evidence for each class", anchor=False)
             show_class_maps(result, display.style)
             with st.expander("What these maps can and cannot say"):

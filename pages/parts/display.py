@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import streamlit as st
-from matplotlib.figure import Figure
 
+from pages.parts.downloads import download
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.palette import COLOUR_MAPS, Style
-from uncertainty_core.figures.static import png
+from uncertainty_core.figures.plate import Plate
+from uncertainty_core.figures.sheet import draw, encode
 from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
 
 
@@ -17,6 +18,7 @@ class Display:
     style: Style
     threshold: float
     adjusted_maps: bool
+    over_original: bool
 
     def applied_to(self, result: Findings) -> Findings:
         return result.redrawn(threshold=self.threshold, adjusted_maps=self.adjusted_maps)
@@ -64,16 +66,14 @@ def display_controls() -> Display:
             persist_state="session",
             help="Uses the beliefs that are left once CLEAR has discounted unfamiliar evidence.",
         )
-    return Display(Style(colours, opacity, stretch), threshold, adjusted_maps)
+        over_original = st.toggle(
+            "Lay the maps over the original",
+            key="original",
+            persist_state="session",
+            help="Shows the image as it came, not as the model sees it, with the maps in place.",
+        )
+    return Display(Style(colours, opacity, stretch), threshold, adjusted_maps, over_original)
 
 
-def download_png(draw: Callable[[], Figure], name: str) -> None:
-    """A button that draws the figure only when it is clicked, and leaves the page as it is."""
-    st.download_button(
-        "Download PNG",
-        lambda: png(draw()),
-        f"doubtmap-{name}.png",
-        "image/png",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+def download_png(plate: Callable[[], Plate], display: Display, name: str) -> None:
+    download("Download PNG", lambda: encode(draw(plate(), display.style)), f"{name}.png")

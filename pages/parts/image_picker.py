@@ -1,5 +1,7 @@
 """Choosing an image: an upload, a sample, or one from a data set."""
 
+from dataclasses import dataclass
+
 import streamlit as st
 
 from pages.parts.choice import Choice, choose, chosen
@@ -8,14 +10,24 @@ from pages.parts.gallery import gallery
 from pages.parts.samples import sample, sample_groups, sample_tile, samples_for
 from pages.parts.uploads import forget_uploads, show_upload_errors, upload_tile, uploaded, uploader
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.image import Image
+from uncertainty_core.figures.panels import ORIGINAL_SIDE
+from uncertainty_core.inputs.image import Image, Pixels, shrink
 from uncertainty_core.networks.preprocessing import Fit
 
 RECENT_UPLOADS = 8
 
 
-def pick_image(model: Model) -> tuple[Choice, Image]:
-    """The sidebar's pickers. Returns the current image, fitted to ``model``."""
+@dataclass(frozen=True)
+class Picked:
+    """The current image: fitted to the model, and as it came, but small enough to draw."""
+
+    choice: Choice
+    image: Image
+    original: Pixels
+
+
+def pick_image(model: Model) -> Picked:
+    """The sidebar's pickers."""
     choice = _current(model)
     with st.sidebar:
         uploader("Your own image")
@@ -32,8 +44,10 @@ def pick_image(model: Model) -> tuple[Choice, Image]:
     # A large photo takes longer to decode than to explain, so keep the last one.
     key = (choice.id, model.digest, fit)
     if st.session_state.get("fitted", (None,))[0] != key:
-        st.session_state.fitted = key, model.spec.preprocessing.fit(choice.item.read(), fit)
-    return choice, st.session_state.fitted[1]
+        image = choice.item.read()
+        fitted = model.spec.preprocessing.fit(image, fit)
+        st.session_state.fitted = key, Picked(choice, fitted, shrink(image.pixels, ORIGINAL_SIDE))
+    return st.session_state.fitted[1]
 
 
 def _current(model: Model) -> Choice:

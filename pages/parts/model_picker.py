@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.parts.feedback import show_error, show_warning
+from pages.parts.feedback import show_error
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.folder import read_spec
 from uncertainty_core.bundles.model import Model
@@ -10,13 +10,23 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.hub import is_cached
 
+MRI_MODEL = "alzheimer"
+
 
 def pick_model() -> Model:
     """The sidebar's model menu. A model that cannot be loaded says why, and the page ends there."""
-    folders = CATALOGUE.models()
-    name = st.sidebar.selectbox("Model", list(folders), key="model", bind="query-params")
+    return _pick(list(CATALOGUE.models()), "model", "")
+
+
+def pick_mri_model(notice: str) -> Model:
+    """The same, among the bundled MRI model and the user's own, and always with ``notice``."""
+    return _pick([MRI_MODEL, *filter(CATALOGUE.is_own, CATALOGUE.models())], "mri_model", notice)
+
+
+def _pick(names: list[str], key: str, notice: str) -> Model:
+    name = st.sidebar.selectbox("Model", names, key=key, bind="query-params")
     try:
-        spec = read_spec(folders[name])
+        spec = read_spec(CATALOGUE.models()[name])
         if spec.about.summary:
             st.sidebar.caption(escape(spec.about.summary))
         hub = spec.architecture.hub
@@ -29,6 +39,6 @@ def pick_model() -> Model:
         show_error(str(error))
         st.stop()
     with st.container():
-        if model.spec.about.notice:
-            show_warning(model.spec.about.notice)
+        for each in filter(None, dict.fromkeys([notice, model.spec.about.notice])):
+            st.badge(escape(each), icon=":material/warning:", color="orange")
     return model

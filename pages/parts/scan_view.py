@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.parts.choice import Choice, choose
+from pages.parts.downloads import download
 from pages.parts.gallery import Tile, gallery, thumbnail
 from pages.parts.viewer import PLOT_CONFIG
 from uncertainty_core.analysis.scan import Scan
@@ -22,14 +23,7 @@ def show_scan(scan: Scan, choice_of: Callable[[Item], Choice]) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"{scan.summary()} Click a point or an image to open it in Explore.")
-        st.download_button(
-            "Download CSV",
-            lambda: to_csv(scan.table),
-            "doubtmap-scores.csv",
-            "text/csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        download("Download CSV", lambda: to_csv(scan.table), "scores.csv")
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(

@@ -1,5 +1,8 @@
 """Taking in a visitor's files."""
 
+from collections.abc import Callable
+from typing import Any
+
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.typing import UploadedFile
@@ -10,21 +13,41 @@ from pages.parts.gallery import Tile, thumbnail
 from uncertainty_core.backend.uploads import Upload, Uploads
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.source import FORMATS
 
 MAX_ERRORS_SHOWN = 5
 
 
 def uploader(label: str) -> None:
-    """A drop zone. The last good file becomes the current image, and the zone empties again."""
-    key = f"uploader-{st.session_state.get('uploads_taken', 0)}"
+    """A drop zone for images. The last good one becomes the current image."""
+    drop_zone(label, f"Use {FORMATS}. Uploads stay in memory and are never written to disk.", _take)
+
+
+def drop_zone(
+    label: str, about: str, take: Callable[[list[Upload]], None], folders: bool = False
+) -> None:
+    """Hand files to ``take``, and empty the zone again."""
+    key = f"uploader-{st.session_state.setdefault('uploads_taken', 0)}-{folders}"
+
+    def arrived() -> None:
+        # A click made while files are being taken sends the old drop zone's state once more.
+        files = [file for file in st.session_state[key] if isinstance(file, UploadedFile)]
+        if files:
+            take([Upload(file.name, file.getvalue()) for file in files])
+            st.session_state.uploads_taken += 1
+        if context := get_script_run_ctx():
+            for file in files:  # or Streamlit keeps its copy, outside our budget, for the visit
+                context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+
     # Any name is let through: a file is told by its content, and gets a proper message if wrong.
-    st.file_uploader(
-        label,
-        key=key,
-        accept_multiple_files=True,
-        on_change=lambda: _take(st.session_state[key]),
-        help="PNG, JPEG, WebP, BMP or TIFF. Uploads stay in memory and are never written to disk.",
-    )
+    many: Any = "directory" if folders else True
+    st.file_uploader(label, key=key, accept_multiple_files=many, on_change=arrived, help=about)
+
+
+def visitors_uploads() -> Uploads:
+    if "uploads" not in st.session_state:
+        st.session_state.uploads, st.session_state.upload_thumbnails = Uploads(), {}
+    return st.session_state.uploads
 
 
 def show_upload_errors() -> None:
@@ -37,7 +60,7 @@ def show_upload_errors() -> None:
 
 def uploaded() -> list[Choice]:
     """The visitor's images, oldest first."""
-    return [_choice(key, upload) for key, upload in _store().files.items()]
+    return [_choice(key, upload) for key, upload in visitors_uploads().files.items()]
 
 
 def upload_tile(choice: Choice) -> Tile:
@@ -45,7 +68,7 @@ def upload_tile(choice: Choice) -> Tile:
 
 
 def forget_uploads() -> None:
-    _store().clear()
+    visitors_uploads().files = {}
     st.session_state.upload_thumbnails = {}
     for derived in ("fitted", "scan"):
         st.session_state.pop(derived, None)
@@ -57,20 +80,9 @@ def _choice(key: str, upload: Upload) -> Choice:
     return Choice("upload", key, Item(upload.name, upload.read), "Your upload")
 
 
-def _store() -> Uploads:
-    if "uploads" not in st.session_state:
-        st.session_state.uploads, st.session_state.upload_thumbnails = Uploads(), {}
-    return st.session_state.uploads
-
-
-def _take(files: list[UploadedFile]) -> None:
-    # A click made while files are being taken sends the old drop zone's state once more.
-    files = [file for file in files if isinstance(file, UploadedFile)]
-    if not files:
-        return
-    store, errors, context = _store(), [], get_script_run_ctx()
-    for file in files:
-        upload = Upload(file.name, file.getvalue())
+def _take(uploads: list[Upload]) -> None:
+    store, errors = visitors_uploads(), []
+    for upload in uploads:
         try:
             picture = thumbnail(upload.read())
             key = store.add(upload)
@@ -79,7 +91,4 @@ def _take(files: list[UploadedFile]) -> None:
         else:
             st.session_state.upload_thumbnails[key] = picture
             choose(_choice(key, upload))
-        if context:  # or Streamlit would keep its copy, outside our budget, for the whole visit
-            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
     st.session_state.upload_errors = errors
-    st.session_state.uploads_taken = st.session_state.get("uploads_taken", 0) + 1

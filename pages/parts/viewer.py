@@ -1,6 +1,6 @@
 """A result's verdict and maps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
@@ -9,9 +9,12 @@ from pages.parts.feedback import show_warning
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import Panel, class_panels, main_panels
+from uncertainty_core.figures.panels import Panel, class_panels, laid_over, main_panels
+from uncertainty_core.figures.plate import Chart
 from uncertainty_core.figures.screen import Layout, panel_row
+from uncertainty_core.figures.screen_chart import chart_figure
 from uncertainty_core.figures.words import verdict
+from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.markdown import escape
 
 CLASSES_PER_ROW = 6
@@ -27,10 +30,21 @@ def show_verdict(result: Findings, choice: Choice, model: Model) -> None:
 
 
 def show_maps(
-    result: Findings, style: Style, key: str, titles: bool = True, bars: bool = True
+    result: Findings,
+    style: Style,
+    key: str,
+    titles: bool = True,
+    bars: bool = True,
+    original: Pixels | None = None,
 ) -> None:
     """The input and its three maps, with any reason to doubt them."""
-    _row(main_panels(result), result, style, key, Layout(4, 18, titles, bars))
+    _row(
+        laid_over(main_panels(result), result, original),
+        result,
+        style,
+        key,
+        Layout(4, 18, titles, bars),
+    )
     for warning in result.warnings:
         show_warning(warning)
 
@@ -46,6 +60,27 @@ def show_class_maps(result: Findings, style: Style) -> None:
         st.caption(f"{rest} too little belief to change the maps.")
 
 
+def show_chart(
+    chart: Chart, key: str, height: int = 300, on_click: Callable[[float], None] | None = None
+) -> None:
+    """``on_click`` is told the place on the x axis."""
+
+    def clicked() -> None:
+        if on_click and (points := st.session_state[key].selection.points):
+            on_click(points[0]["x"])
+
+    names = ", ".join(series.name for series in chart.series)
+    st.plotly_chart(
+        chart_figure(chart, clickable=on_click is not None),
+        height=height,
+        key=key,
+        config=PLOT_CONFIG,
+        on_select=clicked if on_click else "ignore",
+        selection_mode="points",
+        alt=f"{chart.title}: {names}, against {chart.x_label}",
+    )
+
+
 def residual_note(result: Findings) -> str:
     """How well the attributions add up to the class score, for the methods that promise to."""
     if result.residual is None:
@@ -59,9 +94,10 @@ def residual_note(result: Findings) -> str:
 def _row(panels: Sequence[Panel], result: Findings, style: Style, key: str, layout: Layout) -> None:
     """A chart whose height follows its width, so that the maps grow with the window."""
     figure = panel_row(panels, style, layout)
-    figure.update_layout(uirevision=result.image.digest)  # zoom lasts until the image changes
+    height, width = panels[0].image.shape[:2]
+    # A zoom lasts until the image changes.
+    figure.update_layout(uirevision=f"{result.image.digest} {height} {width}")
     alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
-    height, width = result.maps.belief.shape
     share, margins = 100 * layout.panel_width * min(height / width, 1.25), sum(layout.margins)
     st.html(f"<style>.st-key-row-{key} {{ --height: calc({share:.1f}cqw + {margins}px) }}</style>")
     with st.container(key=f"row-{key}"):

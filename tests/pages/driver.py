@@ -101,3 +101,11 @@ def select(page, label, option):
     settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def downloaded(page, button):
+    """Click a download button, and return the file's path."""
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path()

@@ -1,0 +1,62 @@
+// One slice under its map. The wheel and the arrow keys ask for another; dragging pans when zoomed.
+const SETTLE_MS = 60;
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const part = (name) => parentElement.querySelector(`.${name}`);
+  const view = part("view");
+  const state = (view.state ??= { pan: [0, 0], turned: 0 });
+  // While the user scrolls, answers to earlier requests must not pull the slice back.
+  if (!(Date.now() - state.askedAt < 1500) || state.wanted === data.index) state.wanted = data.index;
+
+  part("picture").src = data.picture;
+  part("picture").alt = data.alt;
+  part("overlay").hidden = part("scale").hidden = !data.overlay;
+  if (data.overlay) {
+    part("overlay").src = data.overlay.picture;
+    part("overlay").style.opacity = data.opacity;
+    part("bar").src = data.overlay.bar;
+    for (const name of ["low", "high"]) part(name).textContent = data.overlay[name];
+  }
+  for (const side of ["left", "right"]) part(side).textContent = data[side];
+  part("count").textContent = `${data.index + 1} / ${data.count}`;
+  view.dataset.zoomed = data.zoom > 1;
+
+  const place = () => {
+    const reach = (data.zoom - 1) / 2;
+    state.pan = state.pan.map((share) => Math.max(-reach, Math.min(reach, share)));
+    const [x, y] = state.pan.map((share) => `${100 * share}%`);
+    const across = data.mirrored ? -data.zoom : data.zoom;
+    part("layers").style.transform = `translate(${x}, ${y}) scale(${across}, ${data.zoom})`;
+  };
+  const step = (slices) => {
+    state.wanted = Math.max(0, Math.min(data.count - 1, state.wanted + slices));
+    state.askedAt = Date.now();
+    state.timer ??= setTimeout(() => {
+      state.timer = undefined;
+      setTriggerValue("wanted", state.wanted);
+    }, SETTLE_MS);
+  };
+  place();
+
+  view.onwheel = (event) => {
+    if (data.count === 1) return;
+    event.preventDefault();
+    state.turned += event.deltaMode ? 100 * Math.sign(event.deltaY) : event.deltaY;
+    if (Math.abs(state.turned) < 40) return; // a touchpad sends many small turns
+    step(Math.sign(state.turned));
+    state.turned = 0;
+  };
+  view.onkeydown = (event) => {
+    const keys = { ArrowUp: 1, ArrowRight: 1, ArrowDown: -1, ArrowLeft: -1, PageUp: 10, PageDown: -10 };
+    if (!(event.key in keys)) return;
+    event.preventDefault();
+    step(keys[event.key]);
+  };
+  view.onpointerdown = (event) => view.setPointerCapture(event.pointerId);
+  view.onpointermove = (event) => {
+    if (!event.buttons) return;
+    state.pan[0] += event.movementX / view.clientWidth;
+    state.pan[1] += event.movementY / view.clientHeight;
+    place();
+  };
+}

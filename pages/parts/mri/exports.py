@@ -1,0 +1,42 @@
+"""A case's report and maps, as downloads."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages.parts.downloads import download
+from pages.parts.feedback import progress_bar
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.map_volumes import maps_as_nifti
+from uncertainty_core.review.report import case_report
+from uncertainty_core.review.store import Review
+
+
+def explain_slice(model: Model, case: Case, index: int) -> Findings:
+    return BACKEND.explain(model, case.volume.slices[index], Options())
+
+
+def case_exports(model: Model, case: Case, reviews: Sequence[Review]) -> None:
+    order = case.reading.by_doubt()
+
+    def report() -> bytes:
+        return case_report(case, order[0], explain_slice(model, case, order[0]), reviews)
+
+    download("Report as PDF", report, f"case-{case.code}.pdf")
+    slot, key = st.empty(), (model.digest, case.volume.digest)
+    about = "Maps every slice in the model's range, on the grid of the scan."
+    if st.session_state.get("nifti", (None,))[0] != key:
+        if not slot.button("Make NIfTI maps", help=about, icon=":material/layers:"):
+            return
+        results: dict[int, Findings] = {}
+        with progress_bar(slot) as progress:
+            for index in order:
+                progress("Mapping the slices", len(results) / len(order))
+                results[index] = explain_slice(model, case, index)
+            st.session_state.nifti = key, maps_as_nifti(case.volume, results)
+    content = st.session_state.nifti[1]
+    with slot:
+        download("Maps as NIfTI", lambda: content, f"case-{case.code}-maps.zip")

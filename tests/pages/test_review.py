@@ -1,0 +1,97 @@
+"""The MRI review page, in Chromium against the real server."""
+
+import shutil
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pypdf
+import pytest
+from playwright.sync_api import expect
+
+from tests.helpers import SAMPLES, shape
+from tests.pages.driver import DOUBTMAP, downloaded, serving, settle, upload, verdict
+from tests.scans import SECRETS, lopsided, nifti, series, shape_scan, zipped
+
+RANDOM = np.random.default_rng(5)
+BOXES = series(shape_scan([shape("box", RANDOM) for _ in range(12)]))
+
+
+@pytest.fixture
+def site(trained_bundle, tmp_path):
+    shutil.copytree(trained_bundle, tmp_path / "mine")
+    reviews = str(tmp_path / "reviews.sqlite")
+    return lambda: serving([*DOUBTMAP, "--models", "mine"], tmp_path, DOUBTMAP_REVIEWS=reviews)
+
+
+def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, tmp_path):
+    addresses = []
+    page.on("request", lambda request: addresses.append(request.url))
+    with site() as server:
+        page.goto(f"{server.url}/review?mri_model=mine")
+        expect(page.get_by_text("For research and teaching, not for diagnosis")).to_be_visible()
+        upload(page, ("Plantedgiven.zip", zipped(BOXES)))
+        expect(verdict(page)).to_contain_text("“box”")
+        viewer, count = page.get_by_role("group", name="Slice viewer"), page.locator(".count")
+        expect(count).to_contain_text("/ 12")
+        doubtful = count.inner_text()
+        viewer.press("PageDown")
+        viewer.press("PageDown")
+        expect(count).to_have_text("1 / 12")
+        viewer.hover()
+        for _ in range(3):
+            page.mouse.wheel(0, 100)
+        expect(count).to_have_text("4 / 12")
+        expect(page.get_by_role("slider", name="Slice")).to_have_value("4")
+        settle(page)
+        page.get_by_role("button", name="Most doubtful").click()
+        expect(count).to_have_text(doubtful)
+
+        expect(page.locator(".view .left")).to_have_text("R")
+        page.get_by_test_id("stPopoverButton").click()
+        page.get_by_text("Neurological").click()
+        expect(page.locator(".view .left")).to_have_text("L")
+        expect(page.locator(".layers")).to_have_css("transform", "matrix(-1, 0, 0, 1, 0, 0)")
+        page.keyboard.press("Escape")
+
+        page.get_by_label("Label for case").and_(page.locator("input")).fill("Trial *7*")
+        page.keyboard.press("Enter")
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *7*")
+        page.get_by_role("textbox", name="Note").fill("Edge <b>looks</b> soft")
+        page.get_by_role("radio", name="Disagree").click()
+        page.get_by_role("button", name="Save review").click()
+        expect(page.get_by_test_id("stAlert")).to_contain_text("Type your name")
+        page.get_by_role("textbox", name="Your name").fill("Reviewer 1")
+        page.get_by_role("button", name="Save review").click()
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("disagree")
+
+        (report,) = pypdf.PdfReader(downloaded(page, "Report as PDF")).pages
+        assert "Edge <b>looks</b> soft" in report.extract_text()
+        assert pd.read_csv(downloaded(page, "Worklist as CSV"))["decision"][0] == "disagree"
+        page.get_by_role("button", name="Make NIfTI maps").click()
+        assert "vacuity.nii.gz" in zipfile.ZipFile(downloaded(page, "Maps as NIfTI")).namelist()
+        seen = [page.content(), page.url, *addresses, server.log.read_text()]
+
+    with site() as server:  # the first was killed, not stopped
+        page.goto(f"{server.url}/review?mri_model=mine")
+        expect(page.get_by_text("Edge <b>looks</b> soft")).to_be_visible()
+        upload(page, *((name.split("/")[1], content) for name, content in BOXES.items()))
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *7*")
+        expect(page.locator(".st-key-case")).to_contain_text("Disagree · Reviewer 1")
+    seen.append((tmp_path / "reviews.sqlite").read_text("latin-1"))
+    assert not [word for word in SECRETS for text in seen if word in text.lower()]
+
+
+def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
+    page.goto(f"{server.url}/review")
+    scout = series(lopsided((8, 8, 2)), SeriesInstanceUID="1.9", BurnedInAnnotation="YES")
+    upload(page, ("study.zip", zipped(BOXES | {f"scout/{n}": x for n, x in scout.items()})))
+    page.get_by_text("8 x 8, 2 slices").click()
+    page.get_by_text("16 x 16, 12 slices").click()
+    page.get_by_role("button", name="Open these").click()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("burned into the pixels")
+    upload(page, ("cut.nii", nifti(lopsided())[:900]), ("cat", (SAMPLES / "cat.png").read_bytes()))
+    expect(page.get_by_text("cut.nii is cut short")).to_be_visible()
+    expect(page.locator(".st-key-worklist").get_by_role("button")).to_have_count(2)
+    expect(verdict(page)).to_contain_text("unlike the data this model was calibrated on")
+    expect(page.get_by_test_id("stMain")).not_to_contain_text("demented")

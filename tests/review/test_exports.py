@@ -1,0 +1,101 @@
+import gzip
+import io
+import zipfile
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pypdf
+import pytest
+
+import uncertainty_core as uc
+from tests.inputs.test_volumes import reoriented
+from tests.scans import SECRETS, lopsided, nifti, series, zipped
+from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.review.case import NOTICE, Case, read_case
+from uncertainty_core.review.map_volumes import maps_as_nifti
+from uncertainty_core.review.report import case_report, reviews_table, worklist_table
+from uncertainty_core.review.store import Review, Reviews
+
+
+def report_pages(model, case, reviews=()):
+    index = case.reading.by_doubt()[0]
+    content = case_report(case, index, uc.explain(model, case.volume.slices[index]), reviews)
+    return pypdf.PdfReader(io.BytesIO(content)).pages
+
+
+def exported(volume, results, name="belief"):
+    archive = zipfile.ZipFile(io.BytesIO(maps_as_nifti(volume, results)))
+    return nibabel.Nifti1Image.from_stream(gzip.open(archive.open(f"{name}.nii.gz")))
+
+
+def inputs_as_maps(model, volume):
+    """Results whose belief map is the model's input, which must land on the scan itself."""
+    results = {index: uc.explain(model, image) for index, image in enumerate(volume.slices)}
+    return {i: replace(r, maps=replace(r.maps, belief=r.image.pixels)) for i, r in results.items()}
+
+
+def test_the_report_is_one_page_however_much_was_written(site_model, case):
+    reviews = [Review.of(case, "Reviewer " * 30, "disagree", "WWWW $x_1$ " * 400)] * 9
+    (page,) = report_pages(site_model, case, reviews)
+    text = " ".join(page.extract_text().split())
+    for words in (NOTICE, "Trial 12", case.code, "“box”", "disagree", "$x_1$", "5 earlier"):
+        assert words in text
+    assert (page.mediabox.width, page.mediabox.height) == pytest.approx((595, 842), abs=1)
+
+
+def test_a_scan_with_burned_in_text_is_reported_without_its_pictures(site_model, case, case_of):
+    burned = case_of(zipped(series(lopsided(), BurnedInAnnotation="YES")))
+    assert len(report_pages(site_model, case)[0].images) > 3
+    assert len(report_pages(site_model, burned)[0].images) == 0
+
+
+def test_the_worklist_has_the_newest_review_and_keeps_labels_as_text(case):
+    case = replace(case, label="=1+1")
+    reviews = [Review.of(case, "B", "unsure", ""), Review.of(case, "A", "agree", "")]
+    (row,) = pd.read_csv(io.BytesIO(to_csv(worklist_table([case], reviews)))).itertuples()
+    assert (row.label, row.answer, row.decision, row.notice) == ("'=1+1", "box", "unsure", NOTICE)
+
+
+@pytest.mark.parametrize("codes", ["RAS", "LPS", "PIR", "SLA"])
+def test_maps_lie_on_the_nifti_that_they_came_from(site_model, codes):
+    affine = nibabel.affines.from_matvec(np.diag([2, 1, 3]), [-7, 12, 30])
+    source = reoriented(lopsided(), affine, codes)
+    volume = uc.read_volume(source.to_bytes())
+    image = exported(volume, inputs_as_maps(site_model, volume))
+    assert image.shape == source.shape
+    np.testing.assert_allclose(image.affine, source.affine)
+    assert np.corrcoef(image.get_fdata().ravel(), source.get_fdata().ravel())[0, 1] > 0.995
+    assert image.get_fdata().max() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("sagittal", [False, True])
+def test_maps_of_a_series_lie_where_the_patient_was(site_model, sagittal):
+    volume = uc.read_volume(zipped(series(lopsided(), (2, 1, 3), sagittal)))
+    image = nibabel.as_closest_canonical(exported(volume, inputs_as_maps(site_model, volume)))
+    np.testing.assert_allclose(image.affine, np.diag([2, 1, 3, 1]), atol=1e-5)
+    assert np.corrcoef(image.get_fdata().ravel(), lopsided().ravel())[0, 1] > 0.995
+
+
+@pytest.mark.parametrize("kind", ["dicom", "nifti"])
+def test_nothing_about_the_patient_reaches_an_export_or_the_database(site_model, tmp_path, kind):
+    tags = {"SeriesDescription": "Plantedhospital", "ManufacturerModelName": "for Plantedgiven"}
+    texts = {"descrip": "Plantedsurname 19310417", "aux_file": "PID7731904"}
+    path = tmp_path / "Plantedgiven"
+    path.write_bytes(
+        zipped(series(lopsided(), **tags)) if kind == "dicom" else nifti(lopsided(), **texts)
+    )
+    volume = uc.read_volume(path)
+    case, store = Case(volume, read_case(site_model, volume)), Reviews(tmp_path / "reviews")
+    store.append(Review.of(case, "A", "agree", "seen"))
+    outputs = [
+        store.path.read_bytes(),
+        to_csv(worklist_table([case], store.find())),
+        to_csv(reviews_table(store.find())),
+        report_pages(site_model, case, store.find())[0].extract_text().encode(),
+        exported(volume, {}).to_bytes(),
+        repr((volume, case.facts())).encode(),
+    ]
+    assert b"seen" in outputs[3]
+    assert not [word for word in SECRETS for output in outputs if word.encode() in output.lower()]

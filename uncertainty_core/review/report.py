@@ -1,0 +1,126 @@
+"""A case as a chart and a one-page report, and the worklist and the reviews as tables."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+
+import numpy as np
+import pandas as pd
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.attribution import METHODS
+from uncertainty_core.figures.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
+from uncertainty_core.figures.panels import laid_over, main_panels, shorten
+from uncertainty_core.figures.paper import A4
+from uncertainty_core.figures.plate import Block, Chart, Charts, Marker, Row, Series, Text
+from uncertainty_core.figures.sheet import draw, encode
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.review.case import NOTICE, Case, Reading, code_of
+from uncertainty_core.review.store import Review
+
+REPORTED_REVIEWS = 4
+REPORTED_LETTERS = 900  # of all the notes together
+
+
+def strip_chart(reading: Reading, current: int | None = None) -> Chart:
+    """Vacuity, dissonance and familiarity, slice by slice."""
+    table = reading.slices
+    x, used = table.index.to_numpy() + 1, np.flatnonzero(table["in_range"]) + 1
+    marker: Marker | None = "circle" if len(table) < 8 else None
+    flagged = x[table["unfamiliar"] & table["in_range"]]
+    series = [
+        Series("Familiarity (p)", x, table["p_value"], NEUTRAL, bars=True, opacity=0.35),
+        Series(VACUITY.name, x, table["vacuity"], VACUITY.colour, "solid", marker),
+        Series(DISSONANCE.name, x, table["dissonance"], DISSONANCE.colour, "dash", marker),
+        Series("Unfamiliar", flagged, np.full(len(flagged), 1.05), UNFAMILIAR, None, "x"),
+    ]
+    partly = 0 < len(used) < len(table)
+    return Chart(
+        "Slice by slice",
+        "Slice",
+        "",
+        series if len(flagged) else series[:-1],
+        y_range=(-0.03, 1.12),
+        ticks={int(each): str(each) for each in x} if len(table) < 8 else {},
+        band=(used[0] - 0.5, used[-1] + 0.5, "Model's range") if partly else None,
+        cursor=None if current is None else current + 1,
+    )
+
+
+def case_report(case: Case, index: int, result: Findings, reviews: Sequence[Review]) -> bytes:
+    """A PDF page, with ``result``, the explanation of the slice at ``index``.
+
+    Args:
+        reviews: Of this case under this model, newest first.
+    """
+    reading, volume = case.reading, case.volume
+    model = f"Model {reading.model_name} ({reading.model_digest[:12]})"
+    plate: list[Block] = [
+        Text(f"Doubtmap MRI review: {shorten(case.title, 120)}", "heading"),
+        Text(reading.headline(), "title"),
+        Text(reading.summary()),
+        Text(NOTICE, "heading"),
+        Charts([strip_chart(reading, index)], shape=0.26),
+        Text("The most doubtful slice", "heading"),
+        Text(reading.about_slice(index)),
+        *_pictures(case, volume.slices[index].pixels, result),
+        Text("Reviews", "heading"),
+        *_reviews(reviews),
+        Text("Technical details", "heading"),
+        Text(" · ".join(f"{title}: {text}" for title, text in case.facts().items()), "note"),
+        Text(" ".join([f"{model}. Pixel digest {volume.digest[:12]}.", *volume.notes]), "note"),
+    ]
+    if result.origin.notice not in ("", NOTICE):
+        plate.append(Text(shorten(result.origin.notice, 300), "note"))
+    return encode(draw(plate, Style(opacity=0.6), A4), "pdf", dpi=200)
+
+
+def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataFrame:
+    """A row per case, with its newest review under its model."""
+    newest = {(each.case_digest, each.model_digest): each for each in reversed(reviews)}
+    rows = []
+    for rank, case in enumerate(cases, start=1):
+        reading = case.reading
+        review = newest.get((case.volume.digest, reading.model_digest))
+        answer, share = reading.answer or (None, None)
+        rows.append(
+            {"rank": rank, "label": case.label, "code": case.code}
+            | {"unfamiliar": reading.unfamiliar, "answer": answer, "probability": share}
+            | {column: reading.mean(column) for column in ("vacuity", "dissonance")}
+            | {"slices": len(case.volume), "in_range": reading.in_range}
+            | {"accepted": reading.accepted, "most_doubtful_slice": reading.by_doubt()[0] + 1}
+            | {name: getattr(review, name, None) for name in ("reviewer", "decision", "note")}
+            | {"model": reading.model_name, "notice": NOTICE}
+        )
+    return pd.DataFrame(rows)
+
+
+def reviews_table(reviews: Sequence[Review]) -> pd.DataFrame:
+    table = pd.DataFrame(map(asdict, reviews), columns=[field.name for field in fields(Review)])
+    table["code"], table["notice"] = table["case_digest"].map(code_of), NOTICE
+    first = ["saved_at", "label", "code", "reviewer", "decision", "note", "model_name", "finding"]
+    return table[[*first, *table.columns.difference(first)]]
+
+
+def _pictures(case: Case, original: Pixels, result: Findings) -> list[Block]:
+    if case.volume.burned_in:
+        return [Text("No picture is shown: the header declares text burned into the pixels.")]
+    first, *maps = laid_over(main_panels(result), result, original)
+    sides = "The patient's right is on the left." if case.volume.is_axial else "Sides are unknown."
+    return [
+        Row([replace(first, title="Slice", subtitle="as scanned"), *maps], len(maps) + 1),
+        Text(f"{sides} Maps by {METHODS[result.origin.options.method].title}.", "note"),
+    ]
+
+
+def _reviews(reviews: Sequence[Review]) -> list[Text]:
+    shown = reviews[:REPORTED_REVIEWS]
+    lines = [
+        Text(
+            f"{each.when}, {shorten(each.reviewer, 60)}: {each.decision}. "
+            + shorten(each.note, REPORTED_LETTERS // len(shown))
+        )
+        for each in shown
+    ]
+    if len(reviews) > len(shown):
+        lines.append(Text(f"{len(reviews) - len(shown)} earlier reviews are not shown.", "note"))
+    return lines or [Text("None yet.")]
