@@ -4,23 +4,52 @@ from pathlib import Path
 
 import streamlit as st
 
+from pages.parts import links
+from pages.parts.display import apply_presentation
 from pages.parts.server import apologise, lifespan
 
 ASSETS = Path(__file__).parent / "assets"
+PAGES = {  # by section: each page's file, title and icon
+    "": [
+        ("explore", "Explore", "search"),
+        ("compare", "Compare methods", "view_agenda"),
+        ("dataset", "Data set", "grid_view"),
+        ("review", "MRI review", "neurology"),
+        ("learn", "Learn", "school"),
+        ("figures", "Figures", "keep"),
+        ("models", "Models", "description"),
+    ],
+    "Laboratory": [
+        ("sweeps", "Sweeps", "rotate_left"),
+        ("deletion", "Deletion", "ink_eraser"),
+        ("latent", "Latent views", "scatter_plot"),
+        ("regions", "Regions", "extension"),
+        ("what_if", "What if", "brush"),
+    ],
+}
 
 
 def main() -> None:
     st.set_page_config(page_title="Doubtmap", page_icon=ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
-    pages = [
-        st.Page("pages/explore.py", title="Explore", icon=":material/search:", default=True),
-        st.Page("pages/compare.py", title="Compare methods", icon=":material/view_agenda:"),
-        st.Page("pages/dataset.py", title="Data set", icon=":material/grid_view:"),
-        st.Page("pages/review.py", title="MRI review", icon=":material/neurology:"),
-        st.Page("pages/models.py", title="Models", icon=":material/description:"),
-    ]
-    st.navigation(pages, position="top").run()
+    sections = {
+        section: [
+            st.Page(
+                f"pages/{name}.py",
+                title=title,
+                icon=f":material/{icon}:",
+                default=name == "explore",
+            )
+            for name, title, icon in pages
+        ]
+        for section, pages in PAGES.items()
+    }
+    page = st.navigation(sections, position="top")
+    links.begin()
+    apply_presentation()
+    page.run()
+    links.publish()
 
 
 # A callable, not a plain script: with pages/ beside it, Streamlit skips a script when a cold

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
 from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.model_picker import pick_model
@@ -47,7 +48,7 @@ with input_errors_shown():
             f"Score {len(data):,} images", type="primary"
         ):
             st.caption("Scores every image in batches, then shows the ones that deserve a look.")
-            st.stop()
+            links.stop()
         with progress_bar(slot) as progress:
             scan = BACKEND.run(
                 model.network,
@@ -58,4 +59,4 @@ with input_errors_shown():
             )
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
-    show_scan(scan, lambda item: choices.get(item) or data_choice(name, item))
+    show_scan(model, scan, lambda item: choices.get(item) or data_choice(name, item))

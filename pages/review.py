@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.feedback import input_errors_shown, show_warning
 from pages.parts.model_picker import pick_mri_model
 from pages.parts.mri.exports import case_exports, explain_slice
@@ -16,7 +17,6 @@ from uncertainty_core.inputs.image import shrink
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import NOTICE
 
-MAPS = ["Belief", "Vacuity", "Dissonance"]
 WELCOME = """
 Add a DICOM series, a NIfTI volume or exported slices on the left. Every slice is scored, and the
 cases that most need a second look come first.
@@ -45,7 +45,7 @@ if case is None:
         st.markdown(WELCOME)
         offer_sample()
     all_reviews(reviews, expanded=True)
-    st.stop()
+    links.stop()
 
 reading, volume = case.reading, case.volume
 with st.container(gap="xsmall"):
@@ -60,7 +60,7 @@ with st.container(gap="xsmall"):
             "The report leaves the pictures out."
         )
 
-with st.container(horizontal=True, gap="medium", key="case"):
+with st.container(horizontal=True, gap="medium", key="case-body"):
     left, right = st.container(gap="xsmall"), st.container(gap="xsmall")
 own = [each for each in reviews if each.case_digest == volume.digest]
 with right:
@@ -73,12 +73,13 @@ with right:
 with left:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         overlay = st.toggle("Map", True, key="overlay", persist_state="session")
+        maps = ["Belief", "Vacuity", "Dissonance"] + ["Conflict"] * (model.local is not None)
         which = st.segmented_control(
             "Which map",
-            MAPS,
-            default=MAPS[2],
+            maps,
+            default=maps[-1 if reading.unfamiliar else 2],
             required=True,
-            key="which_map",
+            key=f"which_map-{len(maps)}-{reading.unfamiliar}",
             persist_state="session",
             disabled=not overlay,
             label_visibility="collapsed",
@@ -88,14 +89,14 @@ with left:
         if overlay:
             result = explain_slice(model, case, index)
             original = shrink(volume.slices[index].pixels, MAX_SIDE)
-            panel = laid_over(main_panels(result), result, original)[1 + MAPS.index(which)]
+            panel = laid_over(main_panels(result), result, original)[1 + maps.index(which)]
     show_slice(case, index, view, panel)
     st.markdown(escape(reading.about_slice(index)))
     if panel and panel.why_empty:
         st.caption(f"{which} map. {panel.why_empty}.")
 
 with tools, input_errors_shown():
-    case_exports(model, case, [each for each in own if each.model_digest == model.digest])
+    case_exports(model, case, [each for each in own if each.model_digest == model.digest], result)
 with st.expander("What the model is given, and technical details"):
     if result:
         with st.container(width=820):

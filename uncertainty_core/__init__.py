@@ -7,37 +7,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from uncertainty_core.api import (
-        InputError,
-        Opinion,
-        adapt,
-        explain,
-        fullgrad,
-        load_model,
-        read_image,
-        read_volume,
-        score,
-        wrap,
+    from uncertainty_core.api.experiments import (
+        deletion_curves,
+        invert_features,
+        latent_view,
+        region_map,
+        sweep,
     )
+    from uncertainty_core.api.explaining import conflict_map, explain, fullgrad, score
+    from uncertainty_core.api.models import adapt, load_model, wrap
+    from uncertainty_core.errors import InputError
+    from uncertainty_core.evidence.opinion import Opinion
+    from uncertainty_core.inputs.read import read_image, read_volume
 
 __all__ = [
     "InputError",
     "Opinion",
     "adapt",
+    "conflict_map",
+    "deletion_curves",
     "explain",
     "fullgrad",
+    "invert_features",
+    "latent_view",
     "load_model",
     "read_image",
     "read_volume",
+    "region_map",
     "score",
+    "sweep",
     "wrap",
 ]
 
+# Lightest first: reading a file should not wait for torch, nor ``doubtmap --help`` for anything.
+_HOMES = (
+    "errors",
+    "inputs.read",
+    "evidence.opinion",
+    "api.models",
+    "api.explaining",
+    "api.experiments",
+)
+
 
 def __getattr__(name: str) -> Any:
-    # torch takes seconds to import, and `doubtmap --help` should not wait for it.
-    if name in __all__:
-        return getattr(import_module("uncertainty_core.api"), name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

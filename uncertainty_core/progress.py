@@ -13,6 +13,11 @@ def silent(stage: str, done: float) -> None:
     """Progress that nobody is watching."""
 
 
+def share_of(progress: Progress, start: float, length: float, total: float) -> Progress:
+    """``progress`` for a part of the work that begins at ``start`` of ``total``."""
+    return lambda stage, done: progress(stage, (start + done * length) / total)
+
+
 def renamed(progress: Progress, name: str) -> Progress:
     """``progress`` under another name, in which ``{stage}`` stands for the old one."""
     return lambda stage, done: progress(name.replace("{stage}", stage), done)

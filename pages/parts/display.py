@@ -2,78 +2,82 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, get_args
 
 import streamlit as st
 
-from pages.parts.downloads import download
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.palette import COLOUR_MAPS, Style
-from uncertainty_core.figures.plate import Plate
-from uncertainty_core.figures.sheet import draw, encode
+from pages.parts import links
+from pages.parts.glossary import meaning
+from uncertainty_core.attribution import METHODS, MethodName
+from uncertainty_core.figures.palette import ColourMap, Style
 from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.views.maps import Shown
+
+PRESENTING = """<style>
+html { font-size: 22px; }
+[data-testid="stSidebar"], [data-testid="stExpandSidebarButton"] { display: none; }
+[data-testid="stMainBlockContainer"] { max-width: none; }
+.legendtext, .xtick text, .ytick text, .xtitle, .ytitle { font-size: 15px !important; }
+</style>"""
 
 
 @dataclass(frozen=True)
 class Display:
     style: Style
-    threshold: float
-    adjusted_maps: bool
-    over_original: bool
-
-    def applied_to(self, result: Findings) -> Findings:
-        return result.redrawn(threshold=self.threshold, adjusted_maps=self.adjusted_maps)
+    shown: Shown
 
 
-def display_controls() -> Display:
+def method_control(widget: Callable[..., Any] = st.segmented_control) -> MethodName:
+    titles = {name: method.title for name, method in METHODS.items()}
+    return links.choice(
+        widget, "Attribution method", titles, "method", label_visibility="collapsed"
+    )
+
+
+def display_controls(maps: bool = True, original: bool = False) -> Display:
+    """The popover.
+
+    Args:
+        maps: Whether the page shows maps that spread an opinion.
+        original: Whether it can lay them over the original.
+    """
     with st.popover("Display", icon=":material/tune:"):
-        opacity = st.slider(
-            "Overlay opacity",
-            0.0,
-            1.0,
-            Style.opacity,
-            0.05,
-            key="opacity",
-            persist_state="session",
-            help="How much of the input shows through the maps.",
+        about = "How much of the input shows through the maps."
+        opacity = links.slider(
+            "Overlay opacity", 0.0, 1.0, Style.opacity, "opacity", step=0.05, help=about
         )
-        colours = st.selectbox(
-            "Colour map",
-            COLOUR_MAPS,
-            key="colours",
-            persist_state="session",
-            help="All are even in lightness except jet, which the UAM paper uses.",
+        about = "All are even in lightness except jet, which the UAM paper uses."
+        colours = links.choice(
+            st.selectbox, "Colour map", get_args(ColourMap), "colours", help=about
         )
-        # Every class above the slider's lowest value already has its map.
-        threshold = st.slider(
-            "Dissonance threshold",
-            0.01,
-            0.5,
-            DISSONANCE_THRESHOLD,
-            0.01,
-            key="threshold",
-            persist_state="session",
-            help="A class counts as a rival once its belief is above this.",
-        )
-        stretch = st.toggle(
-            "Stretch each colour scale",
-            key="stretch",
-            persist_state="session",
-            help="Shows faint detail, but two images can then no longer be compared.",
-        )
-        adjusted_maps = st.toggle(
-            "Weigh maps by the opinion after CLEAR",
-            key="adjusted",
-            persist_state="session",
-            help="Uses the beliefs that are left once CLEAR has discounted unfamiliar evidence.",
-        )
-        over_original = st.toggle(
-            "Lay the maps over the original",
-            key="original",
-            persist_state="session",
-            help="Shows the image as it came, not as the model sees it, with the maps in place.",
-        )
-    return Display(Style(colours, opacity, stretch), threshold, adjusted_maps, over_original)
+        style, shown = Style(colours, opacity), Shown()
+        if maps:
+            about = "Shows faint detail, but two images can then no longer be compared."
+            style = Style(
+                colours, opacity, links.toggle("Stretch each colour scale", "stretch", help=about)
+            )
+            shown = _opinion_controls(original)
+        presentation_toggle()
+    return Display(style, shown)
 
 
-def download_png(plate: Callable[[], Plate], display: Display, name: str) -> None:
-    download("Download PNG", lambda: encode(draw(plate(), display.style)), f"{name}.png")
+def presentation_toggle() -> None:
+    links.toggle("Presentation mode", "present", help="Large type and no sidebar, on every page.")
+
+
+def apply_presentation() -> None:
+    st.html(PRESENTING if links.switch("present") else "<style></style>")
+
+
+def _opinion_controls(original: bool) -> Shown:
+    about = "A class counts as a rival once its belief is above this."
+    # Every class above the slider's lowest value already has its map.
+    threshold = links.slider(
+        "Dissonance threshold", 0.01, 0.5, DISSONANCE_THRESHOLD, "threshold", step=0.01, help=about
+    )
+    adjusted = links.toggle(
+        "Weigh maps by the opinion after CLEAR", "adjusted", help=meaning("CLEAR")
+    )
+    about = "Shows the image as it came, not as the model sees it, with the maps in place."
+    over = original and links.toggle("Lay the maps over the original", "original", help=about)
+    return Shown(threshold=threshold, adjusted_maps=adjusted, over_original=over)

@@ -1,33 +1,24 @@
 """Choosing an image: an upload, a sample, or one from a data set."""
 
-from dataclasses import dataclass
-
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.data_picker import browse_data, first_of_own_data
 from pages.parts.gallery import gallery
 from pages.parts.samples import sample, sample_groups, sample_tile, samples_for
 from pages.parts.uploads import forget_uploads, show_upload_errors, upload_tile, uploaded, uploader
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.exhibit import Input
 from uncertainty_core.figures.panels import ORIGINAL_SIDE
-from uncertainty_core.inputs.image import Image, Pixels, shrink
+from uncertainty_core.inputs.image import shrink
 from uncertainty_core.networks.preprocessing import Fit
 
 RECENT_UPLOADS = 8
 
 
-@dataclass(frozen=True)
-class Picked:
-    """The current image: fitted to the model, and as it came, but small enough to draw."""
-
-    choice: Choice
-    image: Image
-    original: Pixels
-
-
-def pick_image(model: Model) -> Picked:
-    """The sidebar's pickers."""
+def pick_image(model: Model) -> tuple[Choice, Input]:
+    """The sidebar's pickers. Returns the current image, fitted to ``model``."""
     choice = _current(model)
     with st.sidebar:
         uploader("Your own image")
@@ -36,18 +27,30 @@ def pick_image(model: Model) -> Picked:
         browse_data(model)
     with st.container():
         show_upload_errors()
-    if choice.source != "sample":
-        st.query_params.pop("sample", None)
-    elif st.query_params.get("sample") != choice.id:
-        st.query_params["sample"] = choice.id
+    if choice.source == "sample":
+        links.put("sample", choice.id)
 
     # A large photo takes longer to decode than to explain, so keep the last one.
     key = (choice.id, model.digest, fit)
     if st.session_state.get("fitted", (None,))[0] != key:
         image = choice.item.read()
         fitted = model.spec.preprocessing.fit(image, fit)
-        st.session_state.fitted = key, Picked(choice, fitted, shrink(image.pixels, ORIGINAL_SIDE))
-    return st.session_state.fitted[1]
+        st.session_state.fitted = key, Input(fitted, shrink(image.pixels, ORIGINAL_SIDE))
+    return choice, st.session_state.fitted[1]
+
+
+def pick_second_image(model: Model, first: Choice) -> Input:
+    """A menu of the samples and the uploads. Only a sample goes into the link."""
+    samples = {x.id: x for x in samples_for(model.name) if x.id != first.id}
+    own = {x.id: x for x in uploaded() if x.id != first.id}
+    titles = {key: f"Towards: {each.item.name}" for key, each in (samples | own).items()}
+    key = links.choice(
+        st.selectbox, "Second image", titles, "towards", width=220, label_visibility="collapsed"
+    )
+    if key in own:
+        links.withhold("towards")
+    image = (samples | own)[key].item.read()
+    return Input(model.spec.preprocessing.fit(image, "auto" if key in own else "resize"))
 
 
 def _current(model: Model) -> Choice:
@@ -56,7 +59,7 @@ def _current(model: Model) -> Choice:
     same_model = st.session_state.get("samples_of", model.name) == model.name
     st.session_state.samples_of = model.name
     if choice is None:
-        choice = sample(st.query_params.get("sample", ""))
+        choice = links.linked_value("sample", sample)
     elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
         choice = None
     st.session_state.choice = choice or first_of_own_data(model) or samples[0]
@@ -93,5 +96,5 @@ def _gallery(model: Model, choice: Choice) -> None:
         title: list(map(sample_tile, names)) for title, names in sample_groups(model.name).items()
     }
     if clicked := gallery(groups, key="samples", selected=choice.id):
-        choose(sample(clicked) or next(each for each in own if each.id == clicked))
+        choose(next((each for each in own if each.id == clicked), None) or sample(clicked))
         st.rerun()

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.feedback import show_error
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.folder import read_spec
@@ -24,7 +25,7 @@ def pick_mri_model(notice: str) -> Model:
 
 
 def _pick(names: list[str], key: str, notice: str) -> Model:
-    name = st.sidebar.selectbox("Model", names, key=key, bind="query-params")
+    name = links.choice(st.sidebar.selectbox, "Model", names, key)
     try:
         spec = read_spec(CATALOGUE.models()[name])
         if spec.about.summary:
@@ -37,7 +38,7 @@ def _pick(names: list[str], key: str, notice: str) -> Model:
             model = CATALOGUE.model(name)
     except InputError as error:
         show_error(str(error))
-        st.stop()
+        links.stop()
     with st.container():
         for each in filter(None, dict.fromkeys([notice, model.spec.about.notice])):
             st.badge(escape(each), icon=":material/warning:", color="orange")

@@ -18,10 +18,9 @@ def _index() -> dict[str, Any]:
     return tomllib.loads((FOLDER / "samples.toml").read_text(encoding="utf-8"))
 
 
-def sample(name: str) -> Choice | None:
-    entry = _index()["samples"].get(name)
-    if entry is None:
-        return None
+def sample(name: str) -> Choice:
+    """Raises a ``KeyError`` for any name that is not in the index."""
+    entry = _index()["samples"][name]
     item = Item(entry["title"], partial(read_image, FOLDER / f"{name}.png"), entry.get("label"))
     return Choice("sample", name, item, _index()["credits"][entry["credit"]])
 
@@ -33,7 +32,7 @@ def sample_groups(model: str) -> dict[str, list[str]]:
 
 
 def samples_for(model: str) -> list[Choice]:
-    return [x for names in sample_groups(model).values() for name in names if (x := sample(name))]
+    return [sample(name) for names in sample_groups(model).values() for name in names]
 
 
 @cache

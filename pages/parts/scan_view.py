@@ -6,12 +6,12 @@ import pandas as pd
 import streamlit as st
 
 from pages.parts.choice import Choice, choose
-from pages.parts.downloads import download
+from pages.parts.export import export_control
 from pages.parts.gallery import Tile, gallery, thumbnail
 from pages.parts.viewer import PLOT_CONFIG
 from uncertainty_core.analysis.scan import Scan
-from uncertainty_core.figures.scatter import doubt_scatter
-from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.scatter import doubt_scatter, scan_exhibit
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.markdown import escape
 
@@ -19,11 +19,13 @@ PER_LIST = 6
 MAX_NOTES = 50
 
 
-def show_scan(scan: Scan, choice_of: Callable[[Item], Choice]) -> None:
+def show_scan(model: Model, scan: Scan, choice_of: Callable[[Item], Choice]) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"{scan.summary()} Click a point or an image to open it in Explore.")
-        download("Download CSV", lambda: to_csv(scan.table), "scores.csv")
+        st.markdown(
+            f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
+        )
+        export_control(scan_exhibit(model, scan))
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(

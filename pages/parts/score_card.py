@@ -1,10 +1,12 @@
 """The opinion before and after CLEAR, and how familiar the image is."""
 
 import math
+from collections.abc import Mapping
 from html import escape
 
 import streamlit as st
 
+from pages.parts.glossary import meaning
 from pages.parts.viewer import PLOT_CONFIG
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.evidence.opinion import Opinion
@@ -14,41 +16,33 @@ from uncertainty_core.figures.words import clear_effect, familiarity
 
 
 def show_scores(result: Findings) -> None:
-    st.subheader(
-        "Opinion",
-        anchor=False,
-        help="CLEAR discounts evidence that rests on features unlike those of ordinary images. "
-        "It never changes the answer.",
-    )
-    quantities = (BELIEF, VACUITY, DISSONANCE)
-    rows = "".join(
-        f'<tr style="--colour: {quantity.colour}"><th scope="row">{escape(quantity.name)}</th>'
-        + "".join(
-            f'<td>{v:.2f}<div class="bar"><i style="width: {v:.1%}"></i></div></td>' for v in pair
-        )
-        + "</tr>"
-        for quantity, *pair in zip(
-            quantities, *map(_scores, (result.opinion, result.adjusted)), strict=True
-        )
-    )
-    head = (
-        '<tr><td></td><th scope="col">Before<br>CLEAR</th><th scope="col">After<br>CLEAR</th></tr>'
-    )
-    st.html(f'<table class="scores">{head}{rows}</table>')
+    st.subheader("Opinion", anchor=False, help=meaning("Opinion", "CLEAR"))
+    show_opinions({"Before CLEAR": result.opinion, "After CLEAR": result.adjusted})
     st.caption(clear_effect(result))
 
-    st.subheader(
-        "Familiarity",
-        anchor=False,
-        help="The grey bars are ordinary images that the model was not trained on. An image less "
-        "familiar than 95% of them is flagged, so one ordinary image in twenty is too.",
-    )
+    st.subheader("Familiarity", anchor=False, help=meaning("Familiarity", "Calibration images"))
     if not math.isnan(result.latent.p_value):
         config = PLOT_CONFIG | {"staticPlot": True}
         st.plotly_chart(
             familiarity_chart(result), height=140, config=config, alt=familiarity(result)
         )
     st.caption(familiarity(result))
+
+
+def show_opinions(opinions: Mapping[str, Opinion]) -> None:
+    """A column for each, with its top belief, its vacuity and its dissonance."""
+    rows = "".join(
+        f'<tr style="--colour: {quantity.colour}"><th scope="row">{escape(quantity.name)}</th>'
+        + "".join(
+            f'<td>{v:.2f}<div class="bar"><i style="width: {v:.1%}"></i></div></td>' for v in values
+        )
+        + "</tr>"
+        for quantity, *values in zip(
+            (BELIEF, VACUITY, DISSONANCE), *map(_scores, opinions.values()), strict=True
+        )
+    )
+    head = "".join(f'<th scope="col">{escape(title)}</th>' for title in opinions)
+    st.html(f'<table class="scores"><tr><td></td>{head}</tr>{rows}</table>')
 
 
 def _scores(opinion: Opinion) -> tuple[float, float, float]:

@@ -1,32 +1,25 @@
-"""A result's verdict and maps."""
+"""Maps, charts and tables on the page."""
 
 from collections.abc import Callable, Sequence
+from html import escape as html
+from typing import Any
 
+import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
-from pages.parts.choice import Choice
 from pages.parts.feedback import show_warning
 from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel, class_panels, laid_over, main_panels
 from uncertainty_core.figures.plate import Chart
-from uncertainty_core.figures.screen import Layout, panel_row
+from uncertainty_core.figures.screen import Layout, make_clickable, panel_row
 from uncertainty_core.figures.screen_chart import chart_figure
-from uncertainty_core.figures.words import verdict
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.markdown import escape
 
 CLASSES_PER_ROW = 6
 PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False}
-
-
-def show_verdict(result: Findings, choice: Choice, model: Model) -> None:
-    st.header(escape(verdict(result)), anchor=False)
-    label = choice.item.label
-    truth = "" if label is None else f"True label: {model.spec.class_name(label)}"
-    parts = (choice.item.name, truth, choice.credit, *result.image.notes)
-    st.caption(escape(" · ".join(filter(None, parts))))
 
 
 def show_maps(
@@ -37,14 +30,10 @@ def show_maps(
     bars: bool = True,
     original: Pixels | None = None,
 ) -> None:
-    """The input and its three maps, with any reason to doubt them."""
-    _row(
-        laid_over(main_panels(result), result, original),
-        result,
-        style,
-        key,
-        Layout(4, 18, titles, bars),
-    )
+    """The input and its maps, with any reason to doubt them."""
+    panels = laid_over(main_panels(result), result, original)
+    layout = Layout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
+    _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
     for warning in result.warnings:
         show_warning(warning)
 
@@ -53,11 +42,56 @@ def show_class_maps(result: Findings, style: Style) -> None:
     panels = class_panels(result)
     for start in range(0, len(panels), CLASSES_PER_ROW):
         row = panels[start : start + CLASSES_PER_ROW]
-        _row(row, result, style, f"classes-{start}", Layout(CLASSES_PER_ROW, 15, bars=False))
+        layout = Layout(CLASSES_PER_ROW, 15, bars=False)
+        _row(panel_row(row, style, layout), row, f"classes-{start}", layout, result.image.digest)
     others = len(result.origin.classes) - len(panels)
     if others and result.maps.skipped_belief < 0.004:
         rest = "The other class holds" if others == 1 else f"The other {others} classes hold"
         st.caption(f"{rest} too little belief to change the maps.")
+
+
+def show_clickable(
+    panels: Sequence[Panel], style: Style, key: str, on_click: Callable[[float, float], None]
+) -> None:
+    """``on_click`` is told how far down and across a panel the click was, as shares."""
+    height, width = panels[0].image.shape[:2]
+
+    def clicked() -> None:
+        for point in st.session_state[key].selection.points[:1]:
+            on_click(point["y"] / height, point["x"] / width)
+
+    layout = Layout(len(panels), 16)
+    figure = make_clickable(panel_row(panels, style, layout), panels)
+    _row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
+
+
+def show_table(table: pd.DataFrame, numbers: str) -> None:
+    """A small table, with each float in the format ``numbers``. Its first column names the rows."""
+    head = "".join(f'<th scope="col">{html(str(name))}</th>' for name in table.columns[1:])
+    rows = "".join(
+        f'<tr><th scope="row">{html(str(name))}</th>'
+        + "".join(f"<td>{numbers.format(value)}</td>" for value in values)
+        + "</tr>"
+        for name, *values in table.itertuples(index=False)
+    )
+    st.html(f'<div class="numbers"><table><tr><td></td>{head}</tr>{rows}</table></div>')
+
+
+def show_charts(
+    charts: Sequence[Chart], key: str, height: int, widths: Sequence[float] = ()
+) -> None:
+    """Side by side under their titles, and one above another in a narrow window."""
+    shares = "".join(
+        f".st-key-charts-{key} > :nth-child({n}) {{ flex-grow: {width} !important }}"
+        for n, width in enumerate(widths, start=1)
+    )
+    if shares:
+        st.html(f"<style>{shares}</style>")
+    with st.container(horizontal=True, gap="medium", key=f"charts-{key}"):
+        for number, chart in enumerate(charts):
+            with st.container(gap=None):
+                st.markdown(f"**{escape(chart.title)}**")
+                show_chart(chart, f"{key}-{number}", height)
 
 
 def show_chart(
@@ -91,14 +125,16 @@ def residual_note(result: Findings) -> str:
     return f"Completeness residual {share}."
 
 
-def _row(panels: Sequence[Panel], result: Findings, style: Style, key: str, layout: Layout) -> None:
+def _row(
+    figure: go.Figure, panels: Sequence[Panel], key: str, layout: Layout, digest: str, **more: Any
+) -> None:
     """A chart whose height follows its width, so that the maps grow with the window."""
-    figure = panel_row(panels, style, layout)
     height, width = panels[0].image.shape[:2]
-    # A zoom lasts until the image changes.
-    figure.update_layout(uirevision=f"{result.image.digest} {height} {width}")
+    figure.update_layout(
+        uirevision=f"{digest} {height} {width}"
+    )  # a zoom lasts as long as the image
     alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
     share, margins = 100 * layout.panel_width * min(height / width, 1.25), sum(layout.margins)
     st.html(f"<style>.st-key-row-{key} {{ --height: calc({share:.1f}cqw + {margins}px) }}</style>")
     with st.container(key=f"row-{key}"):
-        st.plotly_chart(figure, height="stretch", key=key, config=PLOT_CONFIG, alt=alt)
+        st.plotly_chart(figure, height="stretch", key=key, config=PLOT_CONFIG, alt=alt, **more)

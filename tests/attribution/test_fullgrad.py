@@ -35,7 +35,7 @@ def with_random_statistics(network):
 
 def residual(network, x, classes=(0, 2)):
     with differentiable(network):
-        return full_gradients(run_forward(network, x), classes).residual
+        return full_gradients(run_forward(network, x), [classes])[0].residual
 
 
 def small(*middle):

@@ -129,7 +129,7 @@ def test_tensors_follow_the_model_to_its_device(torn):
     layers = list(model.calibration().geometries)
     with differentiable(model.network), tapped(model.network, layers) as latents:
         forward = run_forward(model.network, model.preprocess(torn))
-        class_map, residual = fullgrad._one_class(forward, 3)
+        class_maps, residual = fullgrad._one_pass(forward, [3])
     evidence = forward.scores.exp()
     results = [
         residual,
@@ -137,6 +137,6 @@ def test_tensors_follow_the_model_to_its_device(torn):
         model.network_input(model.background / 255),
         opinion.dissonance(evidence),
         losses.misleading_evidence(evidence, torch.zeros_like(evidence)),
-        vacuity_map(class_map[None], opinion.belief(evidence)[0, :1]),
+        vacuity_map(class_maps, opinion.belief(evidence)[0, :1]),
     ]
     assert {result.device.type for result in results} == {"meta"}

@@ -75,7 +75,7 @@ def flip_last_bit(path):
         (lambda b: (b / "model.json").write_text("[]"), "damaged"),
         (lambda b: flip_last_bit(b / "calibration-default.safetensors"), "checksum"),
         (
-            lambda b: edit_spec(b, lambda s: s.update(format_version=2, novelty=1)),
+            lambda b: edit_spec(b, lambda s: s.update(format_version=99, novelty=1)),
             "Upgrade Doubtmap",
         ),
         (lambda b: edit_spec(b, lambda s: s["classes"].append("more")), "do not fit"),

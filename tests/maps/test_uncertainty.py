@@ -43,7 +43,7 @@ def algorithm_2(maps, belief, threshold):
 def test_maps_equal_the_literal_algorithms_despite_skipped_classes(evidence, threshold, seed):
     belief = uc.Opinion.from_evidence(evidence).belief
     every = np.random.default_rng(seed).uniform(-0.3, 1, (len(belief), 4, 5)).clip(0).astype("f")
-    kept = classes_to_map(torch.tensor(belief), threshold)
+    kept = classes_to_map(torch.tensor(belief)[None], threshold)[0]
     maps = Maps.combine({k: every[k] for k in kept}, belief, threshold)
     assert maps.skipped_belief < 1 / 255
     assert np.array_equal(maps.belief, every[belief.argmax()])
@@ -63,6 +63,6 @@ def test_a_real_explanation_equals_the_literal_algorithms_over_all_ten_classes(m
 
 
 def test_a_sure_opinion_needs_one_map_and_a_flat_one_stops_early():
-    assert classes_to_map(torch.tensor([0.001, 0.99, 0.001]), 0.1) == [1]
-    assert classes_to_map(torch.zeros(5), 0.1) == [0]
-    assert len(classes_to_map(torch.full((100,), 0.009), 0.1)) == MAX_CLASSES
+    assert classes_to_map(torch.tensor([[0.001, 0.99, 0.001], [0.3, 0, 0.6]]), 0.1) == [[1], [2, 0]]
+    assert classes_to_map(torch.zeros(1, 5), 0.1) == [[0]]
+    assert len(classes_to_map(torch.full((1, 100), 0.009), 0.1)[0]) == MAX_CLASSES

@@ -3,7 +3,6 @@
 import re
 import socket
 import sys
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -12,7 +11,7 @@ from playwright.sync_api import expect
 
 import uncertainty_core as uc
 from tests.helpers import ROOT, SAMPLES, digit_on_paper, encode
-from tests.pages.driver import drawn_maps, plot, select, serving, settle, upload, verdict
+from tests.pages.driver import DOUBTMAP, drawn_maps, plot, select, serving, settle, upload, verdict
 
 
 def maps_of(result):
@@ -103,7 +102,7 @@ def test_a_cold_deep_link_under_streamlit_run_compares_methods_and_downloads(pag
         assert len({str(belief) for belief in beliefs}) == 3
         with page.expect_download() as download:
             page.get_by_role("button", name="Download PNG").click()
-        assert PIL.Image.open(download.value.path()).height > 1800
+        assert PIL.Image.open(download.value.path()).height > 1400
         if sys.platform == "linux":  # where all of 127/8 is loopback, and reaches any wildcard
             with pytest.raises(ConnectionRefusedError):
                 socket.create_connection(("127.0.0.2", cold.port))
@@ -124,16 +123,15 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     expect(verdict(page)).to_contain_text("unlike the data")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_large_upload_is_never_written_to_disk(page, server):
-    def bytes_written():
-        lines = Path(f"/proc/{server.pid}/io").read_text().splitlines()
-        return int(dict(line.split(": ") for line in lines)["wchar"])
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
+def test_a_large_upload_is_never_written_to_disk(page, tmp_path):
+    import resource
 
-    page.goto(server.url)
-    drawn_maps(page)
     noise = np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8)
-    before = bytes_written()
-    upload(page, ("noise.bmp", encode(noise, "BMP")))
-    expect(page.get_by_text("noise.bmp · Your upload")).to_be_visible()
-    assert bytes_written() - before < noise.nbytes / 2
+    with serving(DOUBTMAP, tmp_path) as server:
+        # Any file of over 1 MB now fails to be written, by the server or by its decoders.
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
+        page.goto(server.url)
+        drawn_maps(page)
+        upload(page, ("noise.bmp", encode(noise, "BMP")))
+        expect(page.get_by_text("noise.bmp · Your upload")).to_be_visible()

@@ -48,10 +48,10 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
         expect(count).to_have_text(doubtful)
 
         expect(page.locator(".view .left")).to_have_text("R")
-        page.get_by_test_id("stPopoverButton").click()
+        page.get_by_test_id("stPopoverButton").filter(has_text="View").click()
         page.get_by_text("Neurological").click()
         expect(page.locator(".view .left")).to_have_text("L")
-        expect(page.locator(".layers")).to_have_css("transform", "matrix(-1, 0, 0, 1, 0, 0)")
+        expect(page.locator(".view .layers")).to_have_css("transform", "matrix(-1, 0, 0, 1, 0, 0)")
         page.keyboard.press("Escape")
 
         page.get_by_label("Label for case").and_(page.locator("input")).fill("Trial *7*")
@@ -68,7 +68,7 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
         (report,) = pypdf.PdfReader(downloaded(page, "Report as PDF")).pages
         assert "Edge <b>looks</b> soft" in report.extract_text()
         assert pd.read_csv(downloaded(page, "Worklist as CSV"))["decision"][0] == "disagree"
-        page.get_by_role("button", name="Make NIfTI maps").click()
+        page.get_by_role("button", name="NIfTI maps").click()
         assert "vacuity.nii.gz" in zipfile.ZipFile(downloaded(page, "Maps as NIfTI")).namelist()
         seen = [page.content(), page.url, *addresses, server.log.read_text()]
 
@@ -77,7 +77,7 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
         expect(page.get_by_text("Edge <b>looks</b> soft")).to_be_visible()
         upload(page, *((name.split("/")[1], content) for name, content in BOXES.items()))
         expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *7*")
-        expect(page.locator(".st-key-case")).to_contain_text("Disagree · Reviewer 1")
+        expect(page.locator(".st-key-case-body")).to_contain_text("Disagree · Reviewer 1")
     seen.append((tmp_path / "reviews.sqlite").read_text("latin-1"))
     assert not [word for word in SECRETS for text in seen if word in text.lower()]
 

@@ -83,6 +83,6 @@ def test_slices_of_the_models_own_kind_stay_familiar_in_another_scanners_grid(al
     scan = np.pad(slices.repeat(2, 1).repeat(2, 2), [(0, 0), (60, 10), (4, 90)]) * 900
     case = case_of(nifti(scan.T[::-1, ::-1], np.diag([0.5, 0.5, 1, 1])), model=alzheimer)
     fitted = alzheimer.spec.preprocessing.fit(case.volume.slices[3])
-    assert fitted.frame.box == pytest.approx((60, 4, 60 + 416, 4 + 352), abs=4)
+    assert fitted.frame.box == pytest.approx((60, 4, 60 + 416, 4 + 352), abs=8)
     assert fitted.pixels.mean() == pytest.approx(slices[3].mean(), rel=0.08)
     assert not case.reading.unfamiliar

@@ -94,7 +94,7 @@ def test_nothing_about_the_patient_reaches_an_export_or_the_database(site_model,
         to_csv(worklist_table([case], store.find())),
         to_csv(reviews_table(store.find())),
         report_pages(site_model, case, store.find())[0].extract_text().encode(),
-        exported(volume, {}).to_bytes(),
+        exported(volume, inputs_as_maps(site_model, volume)).to_bytes(),
         repr((volume, case.facts())).encode(),
     ]
     assert b"seen" in outputs[3]

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from uncertainty_core.analysis.explanation import Findings, Latent, Options, Origin
-from uncertainty_core.analysis.observe import observations
+from uncertainty_core.analysis.explanation import Findings, Latent, Options, Origin, latents_of
+from uncertainty_core.analysis.observe import batch_size, observations
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.attribution.forward import differentiable, run_forward
-from uncertainty_core.attribution.protocol import Request
+from uncertainty_core.attribution.protocol import Attribution, Request
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.evidence.opinion import Opinion, belief
+from uncertainty_core.evidence.opinion import Opinion, belief, opinions
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.uncertainty import NEGLIGIBLE_BELIEF, Maps, classes_to_map
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.networks.preprocessing import stack
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.progress import Progress, share_of, silent
+
+GRAPH_COST = 8  # an image with its graph and gradients takes the room of this many without
 
 
 def explain_fitted(
@@ -26,6 +28,35 @@ def explain_fitted(
     progress: Progress = silent,
 ) -> Findings:
     """Explain ``image``. It, and SHAP's ``background`` if any, are already fitted to the model."""
+    return explain_many(model, [image], options, background, progress)[0]
+
+
+def explain_many(
+    model: Model,
+    images: Sequence[Image],
+    options: Options,
+    background: Sequence[Image] = (),
+    progress: Progress = silent,
+) -> list[Findings]:
+    """The same results as ``explain_fitted`` gives one by one, with passes shared among images."""
+    # Only in a plain convolutional network is every layer sure to keep the images apart by row.
+    plain = len(images) > 1 and model.spec.architecture.source != "factory" and model.outline.stages
+    size = max(1, batch_size(model.spec.preprocessing.size) // GRAPH_COST) if plain else 1
+    results: list[Findings] = []
+    for start in range(0, len(images), size):
+        batch = images[start : start + size]
+        report = share_of(progress, start, len(batch), len(images))
+        results += _explain_batch(model, batch, options, background, report)
+    return results
+
+
+def _explain_batch(
+    model: Model,
+    images: Sequence[Image],
+    options: Options,
+    background: Sequence[Image],
+    progress: Progress,
+) -> list[Findings]:
     calibration, method = model.calibration(options.preset), METHODS[options.method]
 
     def background_inputs() -> Tensor:
@@ -38,13 +69,11 @@ def explain_fitted(
     progress(method.title, 0)
     with differentiable(model.network):
         with tapped(model.network, list(calibration.geometries)) as latents:
-            forward = run_forward(model.network, model.network_input(stack([image])))
-        seen = observations(model, [image], forward.scores, latents)
-        evidence, check = seen.evidence[0], calibration.check(seen)
-        classes = classes_to_map(belief(evidence), options.threshold)
+            forward = run_forward(model.network, model.network_input(stack(images)))
+        seen = observations(model, images, forward.scores, latents)
         request = Request(
             forward,
-            classes,
+            classes_to_map(belief(seen.evidence), options.threshold),
             baseline=model.network_input(model.spec.preprocessing.blank()),
             background=background_inputs,
             last_stage=last_stage,
@@ -53,36 +82,52 @@ def explain_fitted(
             seed=options.seed,
             tick=lambda done: progress(method.title, done),
         )
-        attribution = method.attribute(request)
+        attributions = method.attribute(request)
 
-    opinion, adjusted = (
-        Opinion.from_evidence(evidence),
-        Opinion.from_evidence(evidence * check.scale),
-    )
-    by_class = dict(zip(classes, attribution.maps.cpu().float().numpy(), strict=True))
-    weights = (adjusted if options.adjusted_maps else opinion).belief
-    maps = Maps.combine(by_class, weights, options.threshold)
-    warnings = [attribution.warning] if attribution.warning else []
-    if maps.skipped_belief > NEGLIGIBLE_BELIEF:
-        warnings.append(
-            f"Only the {len(classes)} most believed classes were mapped. The others hold a belief "
-            f"of {maps.skipped_belief:.3f}, by which the vacuity map may be too high."
-        )
-    findings = {name: values.item() for name, values in vars(check).items()}
+    check = calibration.check(seen)
     origin = Origin(
         options.model_copy(update={"preset": calibration.settings.preset}),
-        tuple(each.digest for each in background),
+        tuple(background),
         model.name,
         model.digest,
         model.classes,
         model.spec.about.notice,
         calibration.held_out.numpy().copy(),
     )
+    columns = (
+        images,
+        request.classes,
+        attributions,
+        opinions(seen.evidence),
+        opinions(seen.evidence * check.scale[:, None]),
+        latents_of(check),
+    )
+    return [_findings(origin, *row) for row in zip(*columns, strict=True)]
+
+
+def _findings(
+    origin: Origin,
+    image: Image,
+    classes: Sequence[int],
+    attribution: Attribution,
+    opinion: Opinion,
+    adjusted: Opinion,
+    latent: Latent,
+) -> Findings:
+    by_class = dict(zip(classes, attribution.maps.cpu().float().numpy(), strict=True))
+    weights = (adjusted if origin.options.adjusted_maps else opinion).belief
+    maps = Maps.combine(by_class, weights, origin.options.threshold)
+    warnings = [attribution.warning] if attribution.warning else []
+    if maps.skipped_belief > NEGLIGIBLE_BELIEF:
+        warnings.append(
+            f"Only the {len(classes)} most believed classes were mapped. The others hold a belief "
+            f"of {maps.skipped_belief:.3f}, by which the vacuity map may be too high."
+        )
     return Findings(
-        label=model.classes[classes[0]],
+        label=origin.classes[classes[0]],
         opinion=opinion,
         adjusted=adjusted,
-        latent=Latent(**findings, unfamiliar=bool(check.unfamiliar)),
+        latent=latent,
         maps=maps,
         image=image,
         residual=attribution.residual,

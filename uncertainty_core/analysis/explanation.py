@@ -6,21 +6,19 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from uncertainty_core.attribution import MethodName
-from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.clear.calibration import Check, Preset
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD, Maps
+from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD, Map, Maps
 from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.parameters import Parameters
 
 
-class Options(BaseModel):
+class Options(Parameters):
     """Every parameter of an explanation. ``uc.explain`` documents them."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     method: MethodName = "fullgrad"
     fit: Fit = "resize"
@@ -30,14 +28,6 @@ class Options(BaseModel):
     steps: Annotated[int, Field(ge=2)] = 32
     samples: Annotated[int, Field(ge=1)] = 64
     seed: Annotated[int, Field(ge=0)] = 0
-
-    @classmethod
-    def of(cls, **options: Any) -> Self:
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            given = error.errors()[0]["input"]
-            raise InputError(f"Bad option {reason(error)}, not {given!r}.") from error
 
 
 @dataclass(frozen=True)
@@ -60,12 +50,17 @@ class Latent:
     unfamiliar: bool
 
 
+def latents_of(check: Check) -> list[Latent]:
+    columns = check.conflict, check.scale, check.ood_score, check.p_value, check.unfamiliar
+    return [Latent(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
+
+
 @dataclass(frozen=True, eq=False)
 class Origin:
     """The model and the request behind a result, as far as figures and manifests need them."""
 
     options: Options
-    background_digests: tuple[str, ...]
+    background: tuple[Image, ...]
     model_name: str
     model_digest: str
     classes: tuple[str, ...]
@@ -83,6 +78,7 @@ class Findings:
         image: What the model was given, before normalisation.
         residual: FullGrad's relative completeness residual or IG's convergence delta, else None.
         warnings: Reasons not to take the maps at face value.
+        conflict_map: Only if it was asked for.
     """
 
     label: str
@@ -94,6 +90,7 @@ class Findings:
     residual: float | None
     warnings: tuple[str, ...]
     origin: Origin = field(repr=False)
+    conflict_map: Map | None = field(default=None, repr=False)
 
     def redrawn(self, *, threshold: float, adjusted_maps: bool) -> Self:
         """The same class maps under another threshold or opinion. This needs no model."""

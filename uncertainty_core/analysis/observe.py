@@ -40,12 +40,18 @@ def observe(
         yield observations(model, batch, scores, latents)
 
 
+def evidence_of(model: Model, pictures: Tensor) -> Tensor:
+    """``(N, K)`` evidence for one batch of pictures in [0, 1], without CLEAR."""
+    with torch.no_grad():
+        return model.evidence(model.network(model.network_input(pictures)))
+
+
 def observations(
     model: Model, fitted: Sequence[Image], scores: Tensor, latents: Mapping[str, Tensor]
 ) -> Observations:
     """What a forward pass gave, in the form that CLEAR takes."""
     return Observations(
         model.evidence(scores),
-        {layer: values.cpu().double() for layer, values in latents.items()},
+        {layer: values.detach().cpu().double() for layer, values in latents.items()},
         torch.tensor([int(image.digest[:15], 16) for image in fitted]),
     )

@@ -13,8 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from uncertainty_core.analysis import conflict_map as conflict
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.analysis.score import score_images
+from uncertainty_core.api.exporting import Exportable
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
@@ -23,18 +25,20 @@ from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import DoubtmapWarning, InputError
+from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress
+from uncertainty_core.views.maps import exhibit_of
 
 
-class Explanation(Findings):
+class Explanation(Findings, Exportable):
     """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``."""
-        from uncertainty_core.figures.export import save_result  # Matplotlib is slow to import
+        from uncertainty_core.figures.saved_result import save_result  # slow to import
 
         save_result(self, Path(folder).expanduser())
 
@@ -42,6 +46,9 @@ class Explanation(Findings):
         """One of the maps at the size of the image as it was read; NaN outside any crop."""
         assert self.image.frame
         return self.image.frame.lay(np.asarray(values, np.float32))
+
+    def _exhibit(self) -> Exhibit[object]:
+        return exhibit_of(self)
 
 
 def explain(
@@ -80,7 +87,7 @@ def explain(
         samples=samples,
         seed=seed,
     )
-    result = BACKEND.explain(_checked(model), read_image(image), options, list(_each(background)))
+    result = BACKEND.explain(checked(model), read_image(image), options, list(_each(background)))
     for warning in result.warnings:
         warnings.warn(warning, DoubtmapWarning, stacklevel=2)
     own_maps = replace(result.maps, by_class=dict(result.maps.by_class))  # the cache keeps its own
@@ -100,9 +107,18 @@ def score(
     ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and ``unfamiliar``.
     """
     return BACKEND.run(
-        _checked(model).network,
+        checked(model).network,
         lambda tick: score_images(model, _each(images), fit=fit, preset=preset, progress=tick),
     ).table(model.classes)
+
+
+def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:
+    """Where ``image`` is unlike the calibration images: ``(H, W)`` of the model input, in [0, 1].
+
+    The scale is fixed. Only one calibration image in a hundred reaches 0.5 anywhere.
+    """
+    fitted = checked(model).spec.preprocessing.fit(read_image(image), fit)
+    return BACKEND.compute(conflict.conflict_map, model, fitted).copy()
 
 
 def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[np.float32]:
@@ -129,7 +145,7 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
             count = forward.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
-            return full_gradients(forward, indices)
+            return full_gradients(forward, [indices])[0]
 
     attribution = BACKEND.run(network, job)
     if attribution.warning:
@@ -137,7 +153,7 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
     return attribution.maps.cpu().float().numpy()
 
 
-def _checked(model: Model) -> Model:
+def checked(model: Model) -> Model:
     if not isinstance(model, Model):
         raise InputError(
             f"A {type(model).__name__} is not a Doubtmap model. "

@@ -20,7 +20,7 @@ class BiasSite:
         output: The output's place in the graph. Unlike the tensor, it stays put when an in-place
             ReLU or ``+=`` overwrites the values.
         bias: Shaped to broadcast against the output.
-        spatial: Whether the output is a ``(1, C, H, W)`` feature map.
+        spatial: Whether the output is a ``(N, C, H, W)`` feature map.
     """
 
     output: GradientEdge
@@ -30,7 +30,7 @@ class BiasSite:
 
 @dataclass(frozen=True)
 class Forward:
-    """``scores = network(x)`` for one input, with the graph that connects them."""
+    """``scores = network(x)`` with the graph that connects them."""
 
     network: nn.Module
     x: Tensor

@@ -1,6 +1,6 @@
 """What every attribution method is given, and gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,13 +8,16 @@ from torch import Tensor, nn
 
 from uncertainty_core.attribution.forward import Forward
 
+Tick = Callable[[float], None]
+
 
 @dataclass(frozen=True)
 class Request:
-    """Attribute the scores of ``classes``, before the evidence activation, to one input.
+    """Attribute the scores of ``classes``, before the evidence activation, to each input.
 
     Attributes:
         forward: The pass that gave the opinion, with its graph.
+        classes: For each of its inputs.
         baseline: ``(1, C, H, W)`` input that stands for "nothing".
         background: Makes ``(N, C, H, W)`` inputs that stand for "anything".
         last_stage: Finds the last convolutional stage, if the network has one.
@@ -24,19 +27,28 @@ class Request:
     """
 
     forward: Forward
-    classes: Sequence[int]
+    classes: Sequence[Sequence[int]]
     baseline: Tensor
     background: Callable[[], Tensor]
     last_stage: Callable[[], nn.Module | None]
     steps: int
     samples: int
     seed: int
-    tick: Callable[[float], None]
+    tick: Tick
+
+    def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[int], Tick]]:
+        """Each ``(1, C, H, W)`` input with its classes, and a ``tick`` for its share."""
+        for row, classes in enumerate(self.classes):
+
+            def tick(done: float, row: int = row) -> None:
+                self.tick((row + done) / len(self.classes))
+
+            yield self.forward.x[row : row + 1].detach(), classes, tick
 
 
 @dataclass(frozen=True)
 class Attribution:
-    """A method's answer.
+    """A method's answer for one input.
 
     Attributes:
         maps: ``(len(classes), H, W)``, each in [0, 1].
@@ -53,7 +65,7 @@ class Attribution:
 @dataclass(frozen=True)
 class Method:
     title: str
-    attribute: Callable[[Request], Attribution]
+    attribute: Callable[[Request], list[Attribution]]
 
 
 def rescale(maps: Tensor) -> Tensor:

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.attribution.protocol import Attribution, Request, positive_maps
+from uncertainty_core.attribution.protocol import Attribution, Request, Tick, positive_maps
 
 BLOCK = 8  # fixed, so that a result depends on the seed and on nothing else
 
 _NUMPY_STATE = threading.Lock()
 
 
-def attribute(request: Request) -> Attribution:
+def attribute(request: Request) -> list[Attribution]:
     """Average the gradient between the input and random background images.
 
     shap has no progress hook, so it is called in blocks, each seeded by (seed, block).
@@ -26,14 +27,18 @@ def attribute(request: Request) -> Attribution:
     # calling frame: this image and its graph. Another thread's frames hold nothing.
     with ThreadPoolExecutor(1) as elsewhere:
         shap = elsewhere.submit(import_module, "shap").result()
+    return [_one(shap, request, *each) for each in request.one_by_one()]
 
-    x = request.forward.x.detach()
+
+def _one(
+    shap: ModuleType, request: Request, x: Tensor, classes: Sequence[int], tick: Tick
+) -> Attribution:
     explainer = shap.GradientExplainer(
-        _Chosen(request.forward.network, request.classes), request.background(), batch_size=BLOCK
+        _Chosen(request.forward.network, classes), request.background(), batch_size=BLOCK
     )
-    total = np.zeros((*x.shape[1:], len(request.classes)))
+    total = np.zeros((*x.shape[1:], len(classes)))
     for block, start in enumerate(range(0, request.samples, BLOCK)):
-        request.tick(start / request.samples)
+        tick(start / request.samples)
         count = min(BLOCK, request.samples - start)
         seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
         with _borrowed_random_state():

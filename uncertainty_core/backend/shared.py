@@ -3,15 +3,18 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
+from uncertainty_core.analysis.conflict_map import conflict_map
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.backend.device import choose_device
+from uncertainty_core.backend.keys import key_of, size_of
 from uncertainty_core.backend.turns import Turns
 from uncertainty_core.bundles.folder import stamp
 from uncertainty_core.bundles.model import Model, load_bundle
@@ -26,11 +29,11 @@ T = TypeVar("T")
 
 
 class Backend:
-    """Loaded models, turns on them, and a cache of explanations."""
+    """Loaded models, turns on them, and a cache of results."""
 
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
         self._turns = Turns()
-        self._results: Cache[Findings] = Cache(cache_bytes, _size_of)
+        self._results: Cache[Any] = Cache(cache_bytes, size_of)
         self._models: dict[Path, tuple[object, Model]] = {}
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -50,6 +53,24 @@ class Backend:
         """Run ``job`` with ``network`` to itself, except while it reports progress."""
         return self._turns.run(network, job, progress)
 
+    def compute(
+        self,
+        function: Callable[..., T],
+        model: Model,
+        *arguments: object,
+        progress: Progress = silent,
+    ) -> T:
+        """``function(model, *arguments, progress)`` in the model's turn, or recalled from before.
+
+        The result is shared with whoever asks the same, so it must not be changed.
+        """
+        key = function, model.name, model.digest, _fingerprint(model.network), key_of(arguments)
+
+        def job(tick: Progress) -> T:
+            return function(model, *arguments, progress=tick)
+
+        return self._results.get(key, lambda: self.run(model.network, job, progress))
+
     def explain(
         self,
         model: Model,
@@ -58,25 +79,17 @@ class Backend:
         background: Sequence[Image] = (),
         progress: Progress = silent,
     ) -> Findings:
-        """Explain ``image``, or recall the answer."""
+        """Fit ``image`` to the model and explain it."""
         fitted, *others = (
             model.spec.preprocessing.fit(x, options.fit) for x in (image, *background)
         )
-        pixels = tuple(each.digest for each in (fitted, *others))
-        key = (
-            model.name,
-            model.digest,
-            _fingerprint(model.network),
-            pixels,
-            fitted.notes,
-            fitted.frame,
-            options,
-        )
+        return self.compute(explain_fitted, model, fitted, options, others, progress=progress)
 
-        def job(tick: Progress) -> Findings:
-            return explain_fitted(model, fitted, options, others, tick)
-
-        return self._results.get(key, lambda: self.run(model.network, job, progress))
+    def with_conflict_map(self, model: Model, result: Findings) -> Findings:
+        """``result`` with its conflict map, if the model can make one."""
+        if model.local is None:
+            return result
+        return replace(result, conflict_map=self.compute(conflict_map, model, result.image))
 
 
 def _fingerprint(network: nn.Module) -> tuple[int, bytes]:
@@ -88,11 +101,6 @@ def _fingerprint(network: nn.Module) -> tuple[int, bytes]:
     samples = torch.cat([w.detach().flatten()[:: w.numel() // 4 + 1] for w in weights])
     edits = sum(tensor._version for tensor in (*weights, *network.buffers()))
     return edits, samples.cpu().float().numpy().tobytes()
-
-
-def _size_of(result: Findings) -> int:
-    maps = (len(result.maps.by_class) + 2) * result.maps.belief.nbytes
-    return maps + result.image.pixels.nbytes + result.origin.held_out_scores.nbytes + 4096
 
 
 BACKEND = Backend()

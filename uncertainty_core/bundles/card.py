@@ -1,5 +1,7 @@
 """The model card, generated from a bundle's description."""
 
+import pandas as pd
+
 from uncertainty_core.bundles.spec import Measure, Spec
 from uncertainty_core.markdown import escape
 
@@ -37,6 +39,15 @@ def card_body(spec: Spec, heading: str = "##") -> str:
     blocks = [escape(about.summary), about.notice and f"**{escape(about.notice)}**"]
     blocks += [f"{heading} {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def measures_table(spec: Spec) -> pd.DataFrame:
+    rows = [
+        (each.name, each.value, *(each.interval or (None, None)), each.on, spec.about.notice)
+        for each in spec.measures
+    ]
+    table = pd.DataFrame(rows, columns=["figure", "value", "low", "high", "measured on", "notice"])
+    return table if spec.about.notice else table.drop(columns="notice")
 
 
 def _facts(**facts: str) -> str:

@@ -19,6 +19,7 @@ CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 BACKGROUND = "background.safetensors"
 CALIBRATION = "calibration-{preset}.safetensors"
+LOCAL = CALIBRATION.format(preset="local")
 
 T = TypeVar("T")
 

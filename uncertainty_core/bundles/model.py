@@ -14,15 +14,18 @@ from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
 from uncertainty_core.bundles.card import model_card
-from uncertainty_core.bundles.spec import Spec
+from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
 from uncertainty_core.bundles.tensors import (
     digest_of,
     pack_calibration,
+    pack_local,
     pack_weights,
     scoring_tensors,
     unpack_calibration,
+    unpack_local,
 )
 from uncertainty_core.clear.calibration import Calibration, Preset
+from uncertainty_core.clear.local import LocalCalibration
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.inputs.read import ImageSource, read_image
@@ -41,6 +44,7 @@ class Model:
     Attributes:
         network: Preprocessed batch → class scores, before the evidence activation.
         background: uint8 ``(N, C, H, W)`` averages of many images, for SHAP to start from.
+        local: For the conflict map, if the network has a convolution and was calibrated for it.
     """
 
     name: str
@@ -48,6 +52,7 @@ class Model:
     network: nn.Module = field(repr=False)
     calibrations: Mapping[Preset, Calibration] = field(repr=False)
     background: Tensor = field(repr=False)
+    local: LocalCalibration | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -69,13 +74,19 @@ class Model:
             )
         if self.spec.architecture.hub:
             weights = {name: value for name, value in weights.items() if name.startswith("head.")}
+        spec = self.spec.model_copy(update={"format_version": FORMAT_VERSION})
         files = {
-            bundle.SPEC: self.spec.model_dump_json(indent=2).encode() + b"\n",
+            bundle.SPEC: spec.model_dump_json(indent=2).encode() + b"\n",
             bundle.CARD: model_card(target.resolve().name, self.spec).encode(),
             bundle.WEIGHTS: pack_weights(weights),
             bundle.BACKGROUND: save({"centres": self.background.contiguous()}),
         }
-        bundle.replace_folder(target, files | self._calibration_files())
+        for preset, each in self.calibrations.items():
+            name = bundle.CALIBRATION.format(preset=preset)
+            files[name] = pack_calibration(each, self.weights_digest)
+        if self.local:
+            files[bundle.LOCAL] = pack_local(self.local, self.weights_digest)
+        bundle.replace_folder(target, files)
 
     def __post_init__(self) -> None:
         _ = self.weights_digest  # taken now, while the weights are those that were calibrated
@@ -124,12 +135,6 @@ class Model:
             raise InputError(f"{self.name} gave NaN or infinite scores. Check its weights.")
         return evidence
 
-    def _calibration_files(self) -> dict[str, bytes]:
-        return {
-            bundle.CALIBRATION.format(preset=preset): pack_calibration(each, self.weights_digest)
-            for preset, each in self.calibrations.items()
-        }
-
 
 def load_bundle(
     folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
@@ -147,8 +152,12 @@ def load_bundle(
         raise bundle.damaged(folder, f"{bundle.BACKGROUND} and {bundle.SPEC} differ in image size")
     network = _load_network(folder, spec, factory).to(device)
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
-    model = Model(name or bundle.name_of(folder), spec, network, calibrations, background)
-    if any(fitted_on != model.weights_digest for _, fitted_on in packed.values()):
+    local, digests = None, [fitted_on for _, fitted_on in packed.values()]
+    if (folder / bundle.LOCAL).exists():
+        local, fitted_on = bundle.read_part(folder, bundle.LOCAL, unpack_local)
+        digests.append(fitted_on)
+    model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)
+    if set(digests) != {model.weights_digest}:
         raise InputError(
             f"The calibration in {folder} was made for other weights, or the weights are "
             "damaged. Restore the files that belong together, or train the model again."

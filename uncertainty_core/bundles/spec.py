@@ -9,7 +9,7 @@ from uncertainty_core.evidence.activation import Activation
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.preprocessing import Preprocessing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks only parts that are optional
 
 
 class _Record(BaseModel):

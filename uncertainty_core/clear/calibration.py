@@ -79,14 +79,14 @@ def layer_conflicts(
         latents = seen.latents[layer]
         if settings.preset == "paper":
             shape = (draws, settings.views, latents.shape[1])
-            noise = torch.stack([_noise(seed, shape) for seed in seen.seeds.tolist()])
+            noise = torch.stack([view_noise(seed, shape) for seed in seen.seeds.tolist()])
             columns.append(sampled_conflict(geometry, latents, groups, noise, settings.tau))
         else:
             columns.append(expected_conflict(geometry, latents, groups, settings.tau))
     return torch.stack(columns, dim=1)
 
 
-def _noise(seed: int, shape: tuple[int, ...]) -> Tensor:
+def view_noise(seed: int, shape: tuple[int, ...]) -> Tensor:
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
@@ -111,6 +111,19 @@ class Check:
 
 
 @dataclass(frozen=True, eq=False)
+class Profile:
+    """More about the calibration images, for looking into CLEAR. No score depends on it.
+
+    Attributes:
+        raw: The raw conflicts of which the reference is a quantile, sorted.
+        diagnostics: A row per layer, from ``clear.diagnostics.diagnose``.
+    """
+
+    raw: Tensor
+    diagnostics: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration:
     """What ordinary images look like to one network.
 
@@ -119,6 +132,7 @@ class Calibration:
         centre, spread: Held-out mean and deviation of each of the ``log_signals``.
         reference: The raw conflict r up to which evidence is left alone.
         held_out: The calibration images' ``ood_score``, each scored without its own fold, sorted.
+        profile: Missing in a bundle of format version 1.
     """
 
     settings: Settings
@@ -127,6 +141,7 @@ class Calibration:
     spread: Tensor
     reference: float
     held_out: Tensor
+    profile: Profile | None = None
 
     def check(self, seen: Observations) -> Check:
         """Compare images with the calibration data."""
@@ -139,7 +154,7 @@ class Calibration:
         if self.settings.preset == "paper":
             ood_score = differential_entropy(evidence * scale[:, None])
         else:
-            standard = self._standardised(conflicts, evidence)
+            standard = self.standardised(conflicts, evidence)
             ood_score = standard[:, :-1].mean(1) + standard[:, -1].clamp(min=-MAX_REASSURANCE)
         return Check(conflict, scale, ood_score, self._p_value(ood_score))
 
@@ -147,9 +162,10 @@ class Calibration:
         """One raw conflict from several layers': exp(σ·z), with z their mean standardised log."""
         if self.settings.preset == "paper":
             return conflicts[:, -1]
-        return (self.spread[-2] * self._standardised(conflicts, evidence)[:, :-1].mean(1)).exp()
+        return (self.spread[-2] * self.standardised(conflicts, evidence)[:, :-1].mean(1)).exp()
 
-    def _standardised(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
+    def standardised(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
+        """The ``log_signals``, in deviations from the calibration images' mean."""
         return (log_signals(conflicts, evidence) - self.centre) / self.spread
 
     def _p_value(self, ood_score: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Fit CLEAR to held-out images (algorithm 1, and our departures from it)."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import torch
@@ -8,10 +9,12 @@ from torch import Tensor
 from uncertainty_core.clear.calibration import (
     Calibration,
     Observations,
+    Profile,
     Settings,
     layer_conflicts,
     log_signals,
 )
+from uncertainty_core.clear.diagnostics import conflicts_by_noise, diagnose
 from uncertainty_core.clear.geometry import (
     Geometry,
     fit_with_ridge,
@@ -50,16 +53,14 @@ def fit_calibration(
             for layer, latents in seen.latents.items()
         }
 
-    parts = {
-        fold: seen.take(folds == fold) for fold in folds[folds != TRAINED_ON].unique().tolist()
-    }
-    held_out = Observations.join(list(parts.values()))
-    conflicts = torch.cat(
-        [
-            layer_conflicts(fit_on(usable & (folds != fold)), part, settings)
-            for fold, part in parts.items()
-        ]
-    )
+    rows = [folds == fold for fold in folds[folds != TRAINED_ON].unique()]
+    held_out = Observations.join([seen.take(own) for own in rows])
+    found = [
+        _cross_fit(fit_on(usable & ~own), seen.take(own), labels[own], settings) for own in rows
+    ]
+    conflicts, *by_layer = (torch.cat(parts) for parts in zip(*found, strict=True))
+    truth = torch.cat([labels[own] for own in rows])
+    diagnostics = torch.stack([diagnose(each[:, :-3], truth, each[:, -3:]) for each in by_layer])
     signals = log_signals(conflicts, held_out.evidence)
     calibration = Calibration(
         settings,
@@ -76,4 +77,17 @@ def fit_calibration(
         raw = calibration.raw_conflict(conflicts, held_out.evidence)
     calibration = replace(calibration, reference=raw.quantile(settings.quantile).item())
     scores = calibration.judge(conflicts, held_out.evidence).ood_score
-    return replace(calibration, held_out=scores.sort().values)
+    profile = Profile(raw.sort().values, diagnostics)
+    return replace(calibration, held_out=scores.sort().values, profile=profile)
+
+
+def _cross_fit(
+    geometries: Mapping[str, Geometry], seen: Observations, labels: Tensor, settings: Settings
+) -> list[Tensor]:
+    """A fold's raw conflicts; then for each layer, its whitened latents and conflicts by noise."""
+    found = [layer_conflicts(geometries, seen, settings)]
+    for layer, geometry in geometries.items():
+        latents = seen.latents[layer]
+        by_noise = conflicts_by_noise(geometry, latents, labels, settings.views, settings.tau)
+        found.append(torch.cat([geometry.whiten(latents, labels), by_noise], dim=1))
+    return found

@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_core.cli import adapt, app, calibrate, explain, models, scan, train
+from uncertainty_core.cli import (
+    adapt,
+    app,
+    calibrate,
+    evaluate,
+    explain,
+    models,
+    reproduce,
+    scan,
+    train,
+)
 from uncertainty_core.cli.console import complain, plain_warnings
 from uncertainty_core.errors import InputError
 
@@ -20,6 +30,8 @@ cli.command()(scan.scan)
 cli.command()(train.train)
 cli.command()(adapt.adapt)
 cli.command()(calibrate.calibrate)
+cli.add_typer(evaluate.evaluate, name="evaluate")
+cli.command()(reproduce.reproduce)
 cli.command()(models.models)
 
 

@@ -22,7 +22,7 @@ def calibrate(
     model_factory: options.ModelFactory = None,
 ) -> None:
     """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
-    from uncertainty_core.api import load_model
+    from uncertainty_core.api.models import load_model
     from uncertainty_core.bundles.folder import check_destination, installed
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.recalibrate import recalibrate

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Exit, Option
 
@@ -21,6 +21,19 @@ def explain(
     out: Annotated[
         Path | None, Option(help="A folder for each image's figure, arrays and manifest.")
     ] = None,
+    formats: Annotated[
+        list[str] | None,
+        Option(
+            "--format",
+            metavar="png|pdf|svg|csv|tex|npz|zip",
+            help="Write this into --out, instead of the three usual files. Repeatable.",
+        ),
+    ] = None,
+    size: Annotated[
+        Literal["screen", "one-column", "two-columns", "slide"], Option(help="For --format.")
+    ] = "screen",
+    theme: Annotated[Literal["light", "dark"], Option(help="For --format.")] = "light",
+    dpi: Annotated[int, Option(min=50, max=1200, help="For --format.")] = 300,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object per image.")] = False,
     fit: options.Fit = "auto",
     preset: options.Preset = None,
@@ -28,11 +41,22 @@ def explain(
 ) -> None:
     """Say what a model makes of each image, and save its maps."""
     from uncertainty_core.analysis.explanation import Options
-    from uncertainty_core.api import load_model, read_image
+    from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.export import save_result
+    from uncertainty_core.figures.export import Format, export_to
+    from uncertainty_core.figures.printing import Printing
+    from uncertainty_core.figures.saved_result import save_result
     from uncertainty_core.figures.words import verdict
+    from uncertainty_core.inputs.read import read_image
+    from uncertainty_core.views.maps import exhibit_of
 
+    if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
+        raise InputError(
+            f'Unknown format "{unknown.pop()}". Choose png, pdf, svg, csv, tex, npz or zip.'
+        )
+    if formats and not out:
+        raise InputError("--format has nowhere to write. Add --out FOLDER.")
+    printing = Printing.for_size(size, theme=theme, dpi=dpi)
     model = load_model(model_name, factory=options.import_factory(model_factory))
     request = Options(method=method, fit=fit, preset=preset)
     failed, stems = False, Counter[str]()
@@ -48,9 +72,11 @@ def explain(
         if out:
             stems[path.stem.casefold()] += 1
             repeat = stems[path.stem.casefold()]
-            save_result(
-                result, out, f"{path.stem[:150]}-{method}-{f'{repeat}-' if repeat > 1 else ''}"
-            )
+            stem = f"{path.stem[:150]}-{method}" + f"-{repeat}" * (repeat > 1)
+            for kind in formats or ():
+                export_to(out / f"{stem}.{kind}", exhibit_of(result), printing)
+            if not formats:
+                save_result(result, out, f"{stem}-")
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")
         row = result.row()

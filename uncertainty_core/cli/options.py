@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from uncertainty_core.errors import InputError, reason
+from uncertainty_core.files import check_writable
 
 if TYPE_CHECKING:
     from uncertainty_core.networks.architecture import Factory
@@ -58,6 +59,14 @@ def existing(folders: list[Path] | None) -> list[Path]:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give a bundle, or a folder of bundles.")
     return [folder.absolute() for folder in folders or ()]
+
+
+def check_table_file(out: Path | None, data: str) -> None:
+    """Refuse, before the work, a file that cannot be written or that is the data set."""
+    if out:
+        if out.is_dir() or (Path(data).is_file() and out.exists() and out.samefile(data)):
+            raise InputError(f"{out} is a folder, or the data set itself. Name a new CSV file.")
+        check_writable(out)
 
 
 def renames(pairs: list[str] | None) -> dict[str, str] | None:

@@ -25,15 +25,12 @@ def scan(
 ) -> None:
     """Score every image of a data set, a CSV row each."""
     from uncertainty_core.analysis.scan import scan_dataset
-    from uncertainty_core.api import load_model
+    from uncertainty_core.api.models import load_model
     from uncertainty_core.figures.spreadsheet import to_csv
-    from uncertainty_core.files import check_writable, replace_file
+    from uncertainty_core.files import replace_file
     from uncertainty_core.inputs.datasets.read import read_dataset
 
-    if out:
-        if out.is_dir() or (Path(data).is_file() and out.exists() and out.samefile(data)):
-            raise InputError(f"{out} is a folder, or the data set itself. Name a new CSV file.")
-        check_writable(out)
+    options.check_table_file(out, data)
     model = load_model(model_name, factory=options.import_factory(model_factory))
     with progress_display(announce=False) as progress:
         dataset = read_dataset(data, download=download, progress=progress)

@@ -60,13 +60,16 @@ class Opinion:
     @classmethod
     def from_evidence(cls, evidence: ArrayLike | Tensor) -> Self:
         """The opinion for one vector of non-negative evidence, ``(K,)`` or ``(1, K)``."""
-        values = _one_vector(evidence)
-        arrays = [part.numpy() for part in (values, belief(values), probability(values))]
-        for array in arrays:
-            array.setflags(write=False)
-        return cls(
-            arrays[0], arrays[1], arrays[2], vacuity(values).item(), dissonance(values).item()
-        )
+        return cls(**vars(opinions(_one_vector(evidence)[None])[0]))
+
+
+def opinions(evidence: Tensor) -> list[Opinion]:
+    """One for each row of ``(N, K)`` float64 evidence."""
+    arrays = [part.numpy() for part in (evidence.clone(), belief(evidence), probability(evidence))]
+    for array in arrays:
+        array.setflags(write=False)
+    scalars = vacuity(evidence).tolist(), dissonance(evidence).tolist()
+    return [Opinion(*row) for row in zip(*arrays, *scalars, strict=True)]
 
 
 def _one_vector(evidence: ArrayLike | Tensor) -> Tensor:

@@ -1,76 +1,60 @@
-"""A result as files: its figure, its arrays, and a manifest of how it was made."""
+"""An exhibit as a file of any format. The app, the command line and the library all come here."""
 
-import io
-import json
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Literal, get_args
 
-import numpy as np
-
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.explanations import explanation_plate
-from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.sheet import draw, encode
-from uncertainty_core.figures.words import verdict
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.archive import pack_archive, to_npz
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.latex import to_latex
+from uncertainty_core.figures.printing import FigureFormat, Printing
+from uncertainty_core.figures.spreadsheet import to_csv
 from uncertainty_core.files import replace_file
 
-MANIFEST_VERSION = 1
-LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
+Format = Literal["png", "pdf", "svg", "gif", "csv", "tex", "npz", "zip"]
 
 
-def save_result(result: Findings, folder: Path, prefix: str = "") -> None:
-    """Write ``figure.png``, ``arrays.npz`` and ``manifest.json``, each after ``prefix``."""
-    files = {
-        "figure.png": encode(draw(explanation_plate(result), Style())),
-        "arrays.npz": _arrays(result),
-        "manifest.json": json.dumps(manifest(result), indent=2, ensure_ascii=False).encode(),
-    }
-    for name, content in files.items():
-        replace_file(folder / f"{prefix}{name}", content)
+def export(
+    exhibit: Exhibit[object],
+    kind: str,
+    printing: Printing,
+    *,
+    table: str | None = None,
+    include_input: bool | None = None,
+    zipped: FigureFormat = "pdf",
+) -> bytes:
+    """The content of a file whose extension is ``kind``.
+
+    Args:
+        table: Which one, for ``csv`` and ``tex``; by default the first.
+        include_input: For ``zip``; by default, unless the input is medical.
+        zipped: The format of the figure in a ``zip``.
+    """
+    tables = exhibit.all_tables()
+    if kind in get_args(FigureFormat):
+        return printing.file(exhibit.plate, kind)  # type: ignore[arg-type]
+    if kind == "gif" and exhibit.film:
+        return printing.gif(exhibit.film)
+    if kind in ("csv", "tex") and tables:
+        if table not in (None, *tables):
+            raise InputError(f'There is no table "{table}". Choose {" or ".join(tables)}.')
+        return (to_csv if kind == "csv" else to_latex)(tables[table or next(iter(tables))])
+    if kind == "npz":
+        return to_npz(exhibit.arrays)
+    if kind == "zip":
+        included = not exhibit.is_medical if include_input is None else include_input
+        return pack_archive(exhibit, printing, zipped, included)
+    offered = [each for each in get_args(Format) if each != "gif" or exhibit.film]
+    raise InputError(f'This cannot be exported as ".{kind}". Choose .{", .".join(offered)}.')
 
 
-def manifest(result: Findings) -> dict[str, Any]:
-    origin = result.origin
-    return {
-        "format_version": MANIFEST_VERSION,
-        "model": {
-            "name": origin.model_name,
-            "digest": origin.model_digest,
-            "classes": list(origin.classes),
-            "notice": origin.notice,
-        },
-        "input": {"digest": result.image.digest, "notes": list(result.image.notes)},
-        "options": origin.options.model_dump() | {"background": list(origin.background_digests)},
-        "result": result.row()
-        | {
-            "verdict": verdict(result),
-            "skipped_belief": result.maps.skipped_belief,
-            "residual": result.residual,
-            "warnings": list(result.warnings),
-        },
-        "versions": {name: _version(name) for name in LIBRARIES},
-    }
-
-
-def _arrays(result: Findings) -> bytes:
-    buffer, maps = io.BytesIO(), result.maps
-    np.savez_compressed(
-        buffer,
-        input=result.image.pixels,
-        evidence=result.opinion.evidence,
-        adjusted_evidence=result.adjusted.evidence,
-        belief=maps.belief,
-        vacuity=maps.vacuity,
-        dissonance=maps.dissonance,
-        class_indices=list(maps.by_class),
-        class_maps=np.stack(list(maps.by_class.values())),
-    )
-    return buffer.getvalue()
-
-
-def _version(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:  # a checkout that was never installed
-        return None
+def export_to(
+    path: Path,
+    exhibit: Exhibit[object],
+    printing: Printing,
+    table: str | None = None,
+    include_input: bool | None = None,
+) -> None:
+    """Write the format that ``path``'s extension names."""
+    kind = path.suffix.lower().removeprefix(".")
+    replace_file(path, export(exhibit, kind, printing, table=table, include_input=include_input))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -26,15 +27,25 @@ DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, to
 
 UNFAMILIAR, NEUTRAL, ACCENT = "#d6455d", "#8a94a6", "#3d7be0"
 
-OWN_COLOURS = "by quantity"
-COLOUR_MAPS = (OWN_COLOURS, "viridis", "magma", "cividis", "jet")
+CONFLICT = Quantity("Conflict", "unfamiliar features", UNFAMILIAR, hue=15)
+CHANGE = Quantity("Change", "difference from the input", ACCENT, hue=270)
+
+ColourMap = Literal["by quantity", "viridis", "magma", "cividis", "jet"]
+OWN_COLOURS: ColourMap = "by quantity"
+
+_CLASS_COLOURS = (ACCENT, "#c9549c", "#5fa03a", "#c29a10", "#2fa6c4", "#a0714a")
+
+
+def class_colour(rank: int) -> str:
+    """For a chart's classes, in order of importance: none is a quantity's colour."""
+    return _CLASS_COLOURS[rank % len(_CLASS_COLOURS)]
 
 
 @dataclass(frozen=True)
 class Style:
     """How maps are shown. ``stretch`` fits each scale to its own map."""
 
-    colours: str = OWN_COLOURS
+    colours: ColourMap = OWN_COLOURS
     opacity: float = 0.8
     stretch: bool = False
 

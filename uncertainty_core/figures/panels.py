@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.palette import BELIEF, DISSONANCE, VACUITY, Quantity, Style
+from uncertainty_core.figures.palette import BELIEF, CONFLICT, DISSONANCE, VACUITY, Quantity, Style
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps.uncertainty import Map
 
@@ -17,7 +17,7 @@ ORIGINAL_SIDE = 448
 class Panel:
     """An image, perhaps under a map, which is NaN where it does not reach.
 
-    ``why_empty`` is written across a map that shows nothing.
+    ``why_empty`` is written across a map that shows nothing. ``scale`` replaces the quantity's.
     """
 
     title: str
@@ -26,6 +26,7 @@ class Panel:
     values: Map | None = None
     quantity: Quantity = BELIEF
     why_empty: str = ""
+    scale: tuple[float, float] | None = None
 
     @property
     def underlay(self) -> Pixels:
@@ -36,6 +37,8 @@ class Panel:
         return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
 
     def limits(self, style: Style) -> tuple[float, float]:
+        if self.scale:
+            return self.scale
         if style.stretch and self.values is not None:
             low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
             if high > low:
@@ -65,11 +68,13 @@ class Panel:
 def scale_ticks(low: float, high: float) -> list[tuple[float, str]]:
     """The ends of a colour bar, with enough digits to tell them apart."""
     digits = 2 + max(0, -int(np.log10(high - low)))
+    if digits > 5:
+        return [(end, f"{end:.2g}") for end in (low, high)]
     return [(end, np.format_float_positional(end, digits, trim="-")) for end in (low, high)]
 
 
 def main_panels(result: Findings) -> list[Panel]:
-    """The input and its three maps."""
+    """The input, its three maps, and its conflict map if it has one."""
     maps, pixels = result.maps, result.image.pixels
     opinion = result.adjusted if result.origin.options.adjusted_maps else result.opinion
     rivals = int((opinion.belief > maps.threshold).sum())
@@ -85,11 +90,13 @@ def main_panels(result: Findings) -> list[Panel]:
             title, quantity.meaning, pixels, values, quantity, "" if values.any() else why_empty
         )
 
+    conflict = Panel(CONFLICT.name, CONFLICT.meaning, pixels, result.conflict_map, CONFLICT)
     return [
         Panel("Input", "as the model sees it", pixels),
         panel(BELIEF, opinion.belief.max(), maps.belief, _NO_SUPPORT),
         panel(VACUITY, opinion.vacuity, maps.vacuity, ""),
         panel(DISSONANCE, opinion.dissonance, maps.dissonance, no_dissonance),
+        *[conflict] * (result.conflict_map is not None),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from uncertainty_core.figures.panels import Panel
 
 Dash = Literal["solid", "dash", "dot", "dashdot"]
+DASHES: tuple[Dash, ...] = get_args(Dash)
 Marker = Literal["circle", "square", "diamond", "x", "star"]
 
 
@@ -44,6 +45,7 @@ class Chart:
         ticks: Names for places on the x axis, instead of numbers.
         band: A stretch of the x axis to shade, and its name.
         cursor: A place on the x axis to mark.
+        keyed: Name even a lone series.
     """
 
     title: str
@@ -54,6 +56,7 @@ class Chart:
     ticks: Mapping[float, str] = field(default_factory=dict)
     band: tuple[float, float, str] | None = None
     cursor: float | None = None
+    keyed: bool = False
 
     def numbers(self) -> pd.DataFrame:
         """A row per point."""
@@ -72,18 +75,22 @@ class Chart:
 @dataclass(frozen=True)
 class Text:
     text: str
-    role: Literal["title", "heading", "body", "note"] = "body"
+    role: Literal["title", "heading", "body", "note", "notice"] = "body"
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """Panels in ``columns``, on as many lines as they need. ``label`` stands at their left."""
+    """Panels in ``columns``, on as many lines as they need. ``label`` stands at their left.
+
+    Without ``pictures``, it is a key of colour bars for the rows above.
+    """
 
     panels: Sequence[Panel]
     columns: int
     bars: bool = True
     titles: bool = True
     label: str | None = None
+    pictures: bool = True
 
 
 @dataclass(frozen=True, eq=False)

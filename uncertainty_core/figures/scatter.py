@@ -3,26 +3,42 @@
 import pandas as pd
 import plotly.graph_objects as go
 
+from uncertainty_core.analysis.scan import Scan
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.explanations import titled
 from uncertainty_core.figures.palette import ACCENT, DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY
+from uncertainty_core.figures.plate import Chart, Charts, Marker, Plate, Series
 from uncertainty_core.figures.screen import plain
 
 MAX_POINTS = 3000
 
 
-def doubt_scatter(table: pd.DataFrame) -> go.Figure:
-    """A point per row of a scan, with the row's number first in its custom data.
+def scan_exhibit(model: Model, scan: Scan) -> Exhibit[Scan]:
+    shown, kinds = _points(scan.table)
+    series = [
+        Series(
+            name,
+            shown["vacuity"][rows],
+            shown["dissonance"][rows],
+            colour,
+            None,
+            marker,
+            opacity=0.75,
+        )
+        for name, (rows, marker, colour) in kinds.items()
+        if rows.any()
+    ]
+    chart = Chart(scan.data.name, VACUITY.name, DISSONANCE.name, series, (-0.03, 1.03), keyed=True)
+    notice = model.spec.about.notice
+    caption = f"Vacuity and dissonance under the model {model.name}. {scan.summary()} {notice}"
+    plate: Plate = [*titled(scan.summary(), model.name, notice), Charts([chart])]
+    return Exhibit("scan", scan, plate, caption.strip(), {"scores": scan.table})
 
-    Past ``MAX_POINTS``, the surest correct images are left out: they lie on top of one another.
-    """
-    wrong = ~table["correct"].fillna(True).astype(bool)
-    interest = table["vacuity"] + table["dissonance"] + wrong + 0.5 * table["unfamiliar"]
-    shown = table.loc[interest.nlargest(MAX_POINTS).index]
-    wrong, unfamiliar = wrong[shown.index], shown["unfamiliar"]
-    kinds = {
-        "familiar": (~wrong & ~unfamiliar, "circle", NEUTRAL),
-        "unfamiliar": (~wrong & unfamiliar, "diamond", UNFAMILIAR),
-        "mistake": (wrong, "x", ACCENT),
-    }
+
+def doubt_scatter(table: pd.DataFrame) -> go.Figure:
+    """A point per row of a scan, with the row's number first in its custom data."""
+    shown, kinds = _points(table)
     figure = go.Figure(
         [
             go.Scatter(
@@ -54,3 +70,19 @@ def doubt_scatter(table: pd.DataFrame) -> go.Figure:
         showlegend=True,
         margin={"l": 0, "r": 0, "t": 30, "b": 0},
     )
+
+
+def _points(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, tuple[pd.Series, Marker, str]]]:
+    """The rows to draw, and by kind their mask, marker and colour.
+
+    Past ``MAX_POINTS``, the surest correct images are left out: they lie on top of one another.
+    """
+    wrong = ~table["correct"].fillna(True).astype(bool)
+    interest = table["vacuity"] + table["dissonance"] + wrong + 0.5 * table["unfamiliar"]
+    shown = table.loc[interest.nlargest(MAX_POINTS).index]
+    wrong, unfamiliar = wrong[shown.index], shown["unfamiliar"]
+    return shown, {
+        "familiar": (~wrong & ~unfamiliar, "circle", NEUTRAL),
+        "unfamiliar": (~wrong & unfamiliar, "diamond", UNFAMILIAR),
+        "mistake": (wrong, "x", ACCENT),
+    }

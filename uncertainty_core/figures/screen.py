@@ -21,6 +21,7 @@ from uncertainty_core.figures.panels import Panel, scale_ticks
 from uncertainty_core.inputs.image import to_bytes
 
 GAP = 0.02
+MESH = 28
 
 
 def data_url(pixels: NDArray[Any]) -> str:
@@ -89,6 +90,30 @@ def panel_row(panels: Sequence[Panel], style: Style, layout: Layout) -> go.Figur
             parts["images"].append(_bar(style.colour_map(panel.quantity)) | in_frame)
     margin = dict(zip("tblr", (*layout.margins, 0, 0), strict=True))
     return go.Figure(traces, parts | {"margin": margin, "dragmode": "zoom"})
+
+
+def make_clickable(figure: go.Figure, panels: Sequence[Panel]) -> go.Figure:
+    """Lay a mesh of unseen points over a ``panel_row``, since only points can be selected."""
+    figure.update_traces(hoverinfo="skip", hovertemplate=None)
+    for index, panel in enumerate(panels):
+        assert panel.values is not None
+        rows, columns = ((np.arange(MESH) + 0.5) * side // MESH for side in panel.values.shape)
+        y, x = (axis.ravel().astype(int) for axis in np.meshgrid(rows, columns))
+        drawn, suffix = ~np.isnan(panel.values[y, x]), index + 1 if index else ""
+        unseen = {"marker": {"opacity": 0}}
+        figure.add_scatter(
+            x=x[drawn],
+            y=y[drawn],
+            xaxis=f"x{suffix}",
+            yaxis=f"y{suffix}",
+            mode="markers",
+            customdata=panel.values[y, x][drawn],
+            hovertemplate="%{customdata:.3f}<extra></extra>",
+            selected=unseen,
+            unselected=unseen,
+            **unseen,
+        )
+    return figure.update_layout(showlegend=False, hovermode="closest")
 
 
 def familiarity_chart(result: Findings) -> go.Figure:

@@ -21,16 +21,16 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
     if chart.cursor is not None:
         line = {"type": "line", "line": {"color": NEUTRAL, "width": 2}, "opacity": 1}
         shapes.append({"x0": chart.cursor, "x1": chart.cursor} | tall | line)
-    axis = {"zeroline": False, "fixedrange": True, "tickfont": {"size": 13}}
+    axis = {"zeroline": False, "fixedrange": True, "automargin": True, "tickfont": {"size": 13}}
     ticks = {"tickvals": list(chart.ticks), "ticktext": list(map(plain, chart.ticks.values()))}
     listed = sum(not each.tag for each in chart.series) + bool(chart.band)
     layout = {
-        "xaxis": axis | {"title": _title(chart.x_label)} | (ticks if chart.ticks else {}),
-        "yaxis": axis | {"title": _title(chart.y_label), "range": chart.y_range},
+        "xaxis": axis | {"title": _title(chart.x_label, 6)} | (ticks if chart.ticks else {}),
+        "yaxis": axis | {"title": _title(chart.y_label, 16), "range": chart.y_range},
         "shapes": shapes,
         "annotations": [_tag(each) for each in chart.series if each.tag],
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font_size": 13},
-        "showlegend": listed > 1,
+        "showlegend": listed > 1 or chart.keyed,
         "margin": {"l": 0, "r": 8, "t": 12, "b": 0},
         "hovermode": "x" if clickable else "closest",
         "bargap": 0.15,
@@ -38,8 +38,8 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
     return go.Figure([_trace(each, clickable) for each in chart.series], layout)
 
 
-def _title(text: str) -> dict[str, Any]:
-    return {"text": plain(text), "standoff": 6, "font": {"size": 13}}
+def _title(text: str, standoff: int) -> dict[str, Any]:
+    return {"text": plain(text), "standoff": standoff, "font": {"size": 13}}
 
 
 def _trace(series: Series, clickable: bool) -> dict[str, Any]:

@@ -19,14 +19,21 @@ def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
     """The lines and the columns that the legend takes above a chart of ``width`` inches."""
     names = [each.name for each in chart.series if not each.tag]
     names += [chart.band[2]] if chart.band else []
-    if len(names) < 2:
+    if len(names) < 2 and not chart.keyed:
         return 0, 0
-    widest = max(width_of(name, size) for name in names) + 3 * size / 72
-    columns = max(1, min(len(names), int(width / widest)))
+    widths = np.array([width_of(name, size) + 3 * size / 72 for name in names])  # with their keys
+
+    def fits(columns: int) -> bool:
+        return sum(column.max() for column in np.array_split(widths, columns)) <= width + size / 72
+
+    columns = max(filter(fits, range(1, len(names) + 1)), default=1)
     return math.ceil(len(names) / columns), columns
 
 
-def draw_chart(axes: Axes, chart: Chart, theme: Theme, size: float, width: float) -> None:
+def draw_chart(
+    axes: Axes, chart: Chart, theme: Theme, size: float, cell: float, width: float
+) -> None:
+    """The axes are ``width`` inches wide, and with their labels ``cell``."""
     axes.set_axis_on()
     axes.set_facecolor(theme.ground)
     entries = [(_draw(axes, each, theme, size), each) for each in chart.series]
@@ -40,7 +47,7 @@ def draw_chart(axes: Axes, chart: Chart, theme: Theme, size: float, width: float
         axes.set_ylim(*chart.y_range)
     if chart.ticks:
         axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
-    axes.margins(x=0.02)
+    axes.margins(x=0.02, y=0.08)
     font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
     axes.set_xlabel(chart.x_label, labelpad=2, **font)
     axes.set_ylabel(chart.y_label, labelpad=2, **font)
@@ -50,13 +57,13 @@ def draw_chart(axes: Axes, chart: Chart, theme: Theme, size: float, width: float
     axes.set_axisbelow(True)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set(color=theme.muted, linewidth=0.6)
-    if columns := legend_lines(chart, width, size)[1]:
+    if columns := legend_lines(chart, cell, size)[1]:
         spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 0.9}
         key = axes.legend(
             list(legend.values()),
             ["name"] * len(legend),  # set below: Matplotlib hides names that start with "_"
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
+            loc="lower center",
+            bbox_to_anchor=(0.5 - 0.33 * (cell - width) / width, 1),
             ncols=columns,
             fontsize=size,
             frameon=False,

@@ -5,7 +5,12 @@ import math
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.attribution import METHODS
 from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+
+
+def method_of(result: Findings) -> str:
+    return METHODS[result.origin.options.method].title
 
 
 def verdict(result: Findings) -> str:

@@ -67,12 +67,14 @@ class Image:
         notes: What was done to get here that the user may not expect, a sentence each.
         place: For a slice of a volume.
         frame: For an image that has been fitted to a model.
+        medical: Whether it came from a scan, or was fitted to a model of scans.
     """
 
     pixels: Pixels
     notes: tuple[str, ...] = ()
     place: Place | None = None
     frame: Frame | None = None
+    medical: bool = False
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)

@@ -123,7 +123,7 @@ class _Slices(Sequence[Image]):
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         volume = self._volume
-        return Image(volume.shown(index, volume.scale), place=volume.places[index])
+        return Image(volume.shown(index, volume.scale), place=volume.places[index], medical=True)
 
 
 def square_size(shape: Sequence[int], spacing: Sequence[float]) -> tuple[int, int]:

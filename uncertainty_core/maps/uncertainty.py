@@ -18,16 +18,17 @@ MAX_CLASSES = 16
 EPSILON = 1e-8
 
 
-def classes_to_map(belief: Tensor, threshold: float) -> list[int]:
-    """The classes worth a backward pass, strongest first.
+def classes_to_map(belief: Tensor, threshold: float) -> list[list[int]]:
+    """For each row of ``(N, K)`` beliefs, the classes worth a backward pass, strongest first.
 
     A class with belief b moves the vacuity map by at most b, so the weakest are skipped while
     their beliefs sum to less than one grey level. Flat beliefs stop at ``MAX_CLASSES``. The top
     class and those above the dissonance ``threshold`` are always kept.
     """
     ranked, order = belief.sort(descending=True, stable=True)
-    needed = int((ranked.flip(0).cumsum(0) >= NEGLIGIBLE_BELIEF).sum())
-    return order[: max(1, int((ranked > threshold).sum()), min(needed, MAX_CLASSES))].tolist()
+    needed = (ranked.flip(-1).cumsum(-1) >= NEGLIGIBLE_BELIEF).sum(-1).clamp(1, MAX_CLASSES)
+    counts = torch.maximum(needed, (ranked > threshold).sum(-1))
+    return [row[:count] for row, count in zip(order.tolist(), counts.tolist(), strict=True)]
 
 
 def vacuity_map(class_maps: Tensor, belief: Tensor) -> Tensor:

@@ -18,20 +18,23 @@ INPUT = ":input"
 """Suffix of a layer name that means what enters the module, not what leaves it."""
 
 MAX_STAGES = 4
+MAX_LOCAL_WIDTH = 256
 MAX_WIDTH = 2048  # a wider covariance costs more than 8 MB and needs more images than users have
 
 
 @contextmanager
-def tapped(network: nn.Module, layers: Sequence[str]) -> Iterator[dict[str, Tensor]]:
-    """Collect each layer's ``(N, d)`` latent vectors, averaged over space or tokens."""
+def tapped(
+    network: nn.Module, layers: Sequence[str], pooled: bool = True
+) -> Iterator[dict[str, Tensor]]:
+    """Collect each layer's output: if ``pooled``, as ``(N, d)`` means over space or tokens."""
     latents: dict[str, Tensor] = {}
 
     def keep(layer: str, _module: nn.Module, args: Any, output: Any = None) -> None:
-        values = first_tensor(args if layer.endswith(INPUT) else output).detach()
-        if values.ndim > 3:
-            latents[layer] = values.flatten(2).mean(2)
+        values = first_tensor(args if layer.endswith(INPUT) else output)
+        if not pooled or values.ndim < 3:
+            latents[layer] = values.clone()  # an in-place ReLU may come next
         else:
-            latents[layer] = values.mean(1) if values.ndim == 3 else values.clone()
+            latents[layer] = values.flatten(2).mean(2) if values.ndim > 3 else values.mean(1)
 
     with ExitStack() as hooks:
         for layer in layers:
@@ -49,10 +52,12 @@ class Outline:
     Attributes:
         stages: The module that ends each resolution of a convolutional network.
         latents: The stages (or a transformer's blocks) and the hidden linear layers.
+        local: The first convolution and the early stages, which still know where things are.
     """
 
     stages: tuple[str, ...]
     latents: tuple[str, ...]
+    local: tuple[str, ...]
 
 
 def outline(network: nn.Module, example: Tensor) -> Outline:
@@ -79,7 +84,9 @@ def outline(network: nn.Module, example: Tensor) -> Outline:
         )
         if 2 <= values.shape[1] <= MAX_WIDTH and not repeats:
             kept.insert(0, name)
-    return Outline(tuple(stages), tuple(kept))
+    convolutions = [name for name in shapes if isinstance(network.get_submodule(name), nn.Conv2d)]
+    narrow = [name for name in stages[:3] if shapes[name][1] <= MAX_LOCAL_WIDTH]
+    return Outline(tuple(stages), tuple(kept), tuple(dict.fromkeys(convolutions[:1] + narrow)))
 
 
 def _output_shapes(network: nn.Module, example: Tensor) -> dict[str, torch.Size]:

@@ -62,7 +62,8 @@ class Preprocessing(BaseModel):
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         fitted_before = image.frame if box == (0, 0, *image.size) else None
-        return Image(pixels, notes, frame=fitted_before or Frame(image.size, box))
+        frame, medical = fitted_before or Frame(image.size, box), image.medical or bool(self.atlas)
+        return Image(pixels, notes, frame=frame, medical=medical)
 
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""
@@ -78,3 +79,8 @@ def stack(images: Sequence[Image]) -> Tensor:
     """Fitted images as ``(N, C, H, W)`` pictures in [0, 1]."""
     pixels = np.stack([np.atleast_3d(image.pixels) for image in images])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous()
+
+
+def unstack(pictures: Tensor) -> list[Image]:
+    """The inverse of ``stack``."""
+    return [Image(each.squeeze(-1).contiguous().numpy()) for each in pictures.movedim(1, -1)]

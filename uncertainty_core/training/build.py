@@ -8,6 +8,7 @@ import torch
 
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Provenance, Spec
+from uncertainty_core.clear.calibration import Settings
 from uncertainty_core.networks.architecture import build_network
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.backbone import Backbone
@@ -54,7 +55,7 @@ def build_model(
         replace(untrained),
         parts.calibration,
         trained_on=parts.train,
-        presets=recipe.presets,
+        settings=[Settings(preset=preset) for preset in recipe.presets],
         layers=recipe.layers,
         seed=recipe.seed,
         progress=progress,

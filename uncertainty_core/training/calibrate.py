@@ -11,7 +11,7 @@ from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.observe import observe
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Spec
-from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Preset, Settings
+from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.inputs.datasets.dataset import Dataset, some
@@ -27,7 +27,7 @@ def calibrate(
     held_out: Dataset,
     *,
     trained_on: Dataset | None = None,
-    presets: Sequence[Preset],
+    settings: Sequence[Settings],
     layers: Sequence[str] | None,
     seed: int,
     progress: Progress,
@@ -37,6 +37,7 @@ def calibrate(
     Args:
         held_out: Images that the network was not trained on; they set what counts as ordinary.
         trained_on: Training images, which only sharpen the means and covariances.
+        settings: One for each preset; the first becomes the usual one.
         layers: The layers to watch, or ``None`` for every stage and hidden linear layer.
     """
     trained_on = trained_on or held_out.of(())
@@ -56,11 +57,11 @@ def calibrate(
 
     seen = _observe(model, data, _layers(model, layers), progress)
     calibrations = {}
-    for done, preset in enumerate(presets):
-        progress("Fitting CLEAR", done / len(presets))
-        watched = list(seen.latents)[-1:] if preset == "paper" else list(seen.latents)
+    for done, each in enumerate(settings):
+        progress("Fitting CLEAR", done / len(settings))
+        watched = list(seen.latents)[-1:] if each.preset == "paper" else list(seen.latents)
         part = replace(seen, latents={layer: seen.latents[layer] for layer in watched})
-        calibrations[preset] = fit_calibration(part, labels, folds, Settings(preset=preset))
+        calibrations[each.preset] = fit_calibration(part, labels, folds, each)
     progress("Fitting CLEAR", 1)
     spec = model.spec.model_copy(update={"presets": tuple(calibrations)})
     return replace(model, spec=spec, calibrations=calibrations)

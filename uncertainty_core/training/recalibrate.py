@@ -11,7 +11,7 @@ from torch import nn
 from uncertainty_core.analysis.measure import count_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import About, Spec
-from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.clear.calibration import Preset, Settings
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.evidence.activation import Activation
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -23,12 +23,14 @@ from uncertainty_core.training.assess import assess
 from uncertainty_core.training.backbone import own_backbone
 from uncertainty_core.training.background import SAMPLE, background_centres
 from uncertainty_core.training.calibrate import calibrate, check_labels
+from uncertainty_core.training.calibrate_local import calibrate_local
 from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import hold_out, labelled
 from uncertainty_core.training.survey import look_at, usable
 
 MAX_IMAGES = 10_000
+TRIAL_IMAGES = 2000
 
 
 def recalibrate(
@@ -59,8 +61,9 @@ def recalibrate(
     if len(held_out) > MAX_IMAGES:
         held_out = hold_out(held_out, MAX_IMAGES / len(held_out), seed=0)[1]
 
-    wanted = list(dict.fromkeys([*presets, *model.spec.presets]))
-    model = calibrate(model, held_out, presets=wanted, layers=layers, seed=0, progress=progress)
+    wanted = [Settings(preset=each) for each in dict.fromkeys([*presets, *model.spec.presets])]
+    model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
+    model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."
     update = {
         "provenance": model.spec.provenance.model_copy(update={"recalibration": source}),
@@ -68,6 +71,18 @@ def recalibrate(
     }
     model = replace(model, spec=model.spec.model_copy(update=update))
     return assess(model, test or held_out, "test" if test else "calibration", (), progress)
+
+
+def trial_calibration(
+    model: Model, data: Dataset, settings: Settings, progress: Progress = silent
+) -> Model:
+    """``model`` with only a quick calibration under ``settings``, to look at and not to keep."""
+    check_labels(model.spec, data)
+    data = labelled(data.part("val") or data.part("test") or data)
+    if len(data) > TRIAL_IMAGES:
+        data = hold_out(data, TRIAL_IMAGES / len(data), seed=0)[1]
+    data = usable(data, progress, model.spec.preprocessing.atlas)
+    return calibrate(model, data, settings=[settings], layers=None, seed=0, progress=progress)
 
 
 def wrap(

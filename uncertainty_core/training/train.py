@@ -17,6 +17,7 @@ from uncertainty_core.training.agreement import measure_agreement
 from uncertainty_core.training.assess import assess, with_measures
 from uncertainty_core.training.backbone import Backbone, choose_backbone, own_backbone
 from uncertainty_core.training.build import build_model
+from uncertainty_core.training.calibrate_local import calibrate_local
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Parts, cross_validation, divide, labelled
 from uncertainty_core.training.survey import look_at, usable
@@ -57,6 +58,7 @@ def train(
             return build_model(fresh, parts, device, checkpoints and checkpoints / name, progress)
 
         model = build(parts, "model", progress)
+        model = calibrate_local(model, parts.calibration, parts.train, recipe.seed, progress)
         held_out, role = (parts.test, "test") if parts.test else (parts.calibration, "calibration")
         model = assess(model, held_out, role, novel, progress)
         if backbone.recipe.frozen:

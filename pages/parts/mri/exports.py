@@ -1,35 +1,53 @@
 """A case's report and maps, as downloads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from pages.parts.downloads import download
+from pages.parts.export import export_control
 from pages.parts.feedback import progress_bar
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.review.case import Case
+from uncertainty_core.figures.plate import Text
+from uncertainty_core.review.case import NOTICE, Case
 from uncertainty_core.review.map_volumes import maps_as_nifti
 from uncertainty_core.review.report import case_report
 from uncertainty_core.review.store import Review
+from uncertainty_core.views.maps import exhibit_of
 
 
 def explain_slice(model: Model, case: Case, index: int) -> Findings:
-    return BACKEND.explain(model, case.volume.slices[index], Options())
+    result = BACKEND.explain(model, case.volume.slices[index], Options())
+    return BACKEND.with_conflict_map(model, result)
 
 
-def case_exports(model: Model, case: Case, reviews: Sequence[Review]) -> None:
+def case_exports(
+    model: Model, case: Case, reviews: Sequence[Review], shown: Findings | None
+) -> None:
+    """``shown`` is the explanation of the slice in view, if its map is on."""
     order = case.reading.by_doubt()
 
     def report() -> bytes:
         return case_report(case, order[0], explain_slice(model, case, order[0]), reviews)
 
     download("Report as PDF", report, f"case-{case.code}.pdf")
+    _nifti_export(model, case, order)
+    if shown and not case.volume.burned_in:
+        exhibit = exhibit_of(shown)
+        slices = case.reading.slices.assign(slice=range(1, len(case.volume) + 1), notice=NOTICE)
+        plate = [*exhibit.plate, *[Text(NOTICE, "notice")] * (shown.origin.notice != NOTICE)]
+        tables = {"slices": slices, **exhibit.tables}
+        export_control(replace(exhibit, name="slice", plate=plate, tables=tables))
+
+
+def _nifti_export(model: Model, case: Case, order: Sequence[int]) -> None:
     slot, key = st.empty(), (model.digest, case.volume.digest)
     about = "Maps every slice in the model's range, on the grid of the scan."
     if st.session_state.get("nifti", (None,))[0] != key:
-        if not slot.button("Make NIfTI maps", help=about, icon=":material/layers:"):
+        if not slot.button("NIfTI maps", help=about, icon=":material/layers:"):
             return
         results: dict[int, Findings] = {}
         with progress_bar(slot) as progress:

@@ -33,7 +33,8 @@ def dicom_image(file: File) -> Image:
     else:
         pixels = _brightness(values, dataset, middle)
         pixels = 1 - pixels if is_inverted(dataset) else pixels
-    return Image(resize(pixels, square_size(values.shape, pixel_shape(dataset, middle))), notes)
+    size = square_size(values.shape, pixel_shape(dataset, middle))
+    return Image(resize(pixels, size), notes, medical=True)
 
 
 def frame_values(dataset: Dataset, frames: list[int], name: str) -> Iterator[Values]:

@@ -1,0 +1,66 @@
+"""Inside CLEAR: the image among the classes, the steps to the adjusted opinion, and inversion."""
+
+import streamlit as st
+
+from pages.parts import links
+from pages.parts.bench import Bench
+from pages.parts.glossary import meaning
+from pages.parts.latent import calibration_controls, inversion_section, show_steps
+from pages.parts.viewer import show_charts, show_table
+from uncertainty_core.analysis.latent import Dials
+from uncertainty_core.figures import latents
+from uncertainty_core.views.laboratory import LatentView
+
+PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
+
+bench = Bench(maps=False)
+with bench.tools:
+    part = links.choice(st.segmented_control, "Part", PARTS, "part", label_visibility="collapsed")
+    bench.model, preset = calibration_controls(bench.model)
+calibration = bench.model.calibration(preset)
+if part == "inversion":
+    inversion_section(bench, preset)
+    links.stop()
+
+settings, layers = calibration.settings, {x: latents.layer_name(x) for x in calibration.geometries}
+with st.container(horizontal=True, gap="medium", key="dials"):
+    delta = links.slider(
+        "δ", 0.0, 30.0, min(settings.delta, 30.0), "delta", step=0.5, help=meaning("δ")
+    )
+    percentile = calibration.profile and links.slider(
+        "Reference percentile",
+        *(1, 100, round(100 * settings.quantile)),
+        "percentile",
+        key=f"percentile-{preset}",
+        help=meaning("Reference"),
+    )
+    views = links.slider("Views", 2, 100, settings.views, "views", help=meaning("View"))
+    last = list(layers)[-1]
+    layer = links.choice(
+        st.selectbox, "Layer", layers, "layer", last, help=meaning("Latent vector")
+    )
+
+dials = Dials(preset=preset, layer=layer, views=views, percentile=percentile, delta=delta)
+exhibit = bench.show(LatentView(dials=dials))
+inside = exhibit.result
+bench.say(latents.latent_story(inside))
+bench.offer(exhibit)
+
+show_steps(inside)
+charts = [latents.plane_chart(inside), latents.views_chart(inside), latents.layer_chart(inside)]
+show_charts(charts, "latent", 340, widths=[2, 1, 1.3])
+st.caption(
+    "Each ellipse holds 95% of a class's Gaussian. The plane carries "
+    f"{inside.plane.variance_share:.0%} "
+    "of this layer's variance, so an image inside an ellipse can still be far from it in the rest."
+    + " This preset takes the exact mean over all views, so the drawn ones change nothing."
+    * (preset == "default")
+)
+if calibration.profile:
+    about = "Measured on held-out calibration images, each whitened without its own fold."
+    with st.container(horizontal=True, gap="large", key="halves"):
+        with st.container(gap="xsmall"):
+            st.subheader("Does the geometry fit?", anchor=False, help=about)
+            show_table(latents.diagnostics_table(inside), "{:.3f}")
+        with st.container():
+            show_charts(latents.whitening_charts(inside), "whitening", 320)

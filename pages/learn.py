@@ -1,0 +1,54 @@
+"""Five short lessons, each around a live control, and the glossary."""
+
+import streamlit as st
+
+from pages.parts import links
+from pages.parts.bench import ending_on_bad_input
+from pages.parts.display import presentation_toggle
+from pages.parts.export import export_control
+from pages.parts.glossary import glossary, texts
+from pages.parts.lessons import LESSONS
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_charts
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.plate import Charts, Row, Text
+
+lessons = texts("lessons")
+titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}
+with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(width="stretch"):
+        options = titles | {"glossary": "Glossary"}
+        name = links.choice(
+            st.selectbox, "Lesson", options, "lesson", label_visibility="collapsed", width=340
+        )
+    presentation_toggle()
+    export = st.container(width="content")
+
+if name == "glossary":
+    st.header("Glossary", anchor=False)
+    with st.container(width=900):
+        st.markdown("\n\n".join(f"**{term}.** {text}" for term, text in glossary().items()))
+    links.stop()
+
+words = lessons[name]
+st.header(words["title"], anchor=False)
+with st.container(horizontal=True, gap="large", key="lesson-body"):
+    left, right = st.container(key="lesson-words"), st.container(key="lesson-figure", gap="xsmall")
+with left, ending_on_bad_input():
+    st.markdown(words["before"])
+    plate, numbers = LESSONS[name]()
+    after = " ".join(words["after"].format(**numbers).split())
+    st.markdown(after)
+    with st.expander(words["question"], icon=":material/quiz:"):
+        st.markdown(words["answer"].format(**numbers))
+with right, st.container(horizontal=name == "evidence", gap="small", key="lesson-blocks"):
+    for place, block in enumerate(plate):
+        if isinstance(block, Row):
+            with st.container():
+                show_rows([block], Style(), side=400)
+        elif isinstance(block, Charts):
+            show_charts(block.charts, f"lesson-{place}", 340 if name == "evidence" else 270)
+with export:
+    titled = [Text(words["title"], "title"), *plate, Text(after, "note")]
+    export_control(Exhibit(f"lesson-{name}", None, titled, f"{words['title']}. {after}"))

@@ -1,0 +1,68 @@
+"""The frame that every page about one image shares: pickers, a headline and a toolbar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import streamlit as st
+
+from pages.parts import jobs, links
+from pages.parts.display import display_controls
+from pages.parts.export import export_control
+from pages.parts.feedback import show_error
+from pages.parts.image_picker import pick_image
+from pages.parts.model_picker import pick_model
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.exhibit import Exhibit, Input
+from uncertainty_core.markdown import escape
+from uncertainty_core.views.base import View
+
+R = TypeVar("R")
+
+
+class Bench:
+    """The current model and image. A page puts its own controls in ``tools``."""
+
+    def __init__(self, maps: bool = True, original: bool = False) -> None:
+        self.model = pick_model()
+        with ending_on_bad_input():
+            self.choice, self.input = pick_image(self.model)
+        self._headline = st.container(gap="xsmall")
+        with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
+            self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
+            with st.container(horizontal=True, width="content", gap="xsmall"):
+                self._export = st.container(width="content")
+                display = display_controls(maps, original)  # last: it opens over the page's edge
+        self.style, self.shown = display.style, display.shown
+        self.status = st.container(key="status").empty()
+
+    def show(self, view: View[R], inputs: Sequence[Input] = ()) -> Exhibit[R]:
+        """``view`` of the current image, unless other ``inputs`` are given."""
+        with ending_on_bad_input():
+            return jobs.show(view, self.model, inputs or [self.input], self.status)
+
+    def say(self, headline: str, *details: str) -> None:
+        """The page's sentence, and where its image came from."""
+        item, notes = self.choice.item, self.input.image.notes
+        truth = (
+            "" if item.label is None else f"True label: {self.model.spec.class_name(item.label)}"
+        )
+        parts = item.name, truth, self.choice.credit, *notes, *details
+        self.say_only(headline, " · ".join(filter(None, parts)))
+
+    def say_only(self, headline: str, caption: str) -> None:
+        self._headline.header(escape(headline), anchor=False)
+        self._headline.caption(escape(caption))
+
+    def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
+        with self._export:
+            export_control(exhibit, self.style, more)
+
+
+@contextmanager
+def ending_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        show_error(str(error))
+        links.stop()

@@ -1,0 +1,65 @@
+"""Run a view with a progress bar and a way to cancel it."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.parts import links
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.exhibit import Exhibit, Input
+from uncertainty_core.markdown import escape
+from uncertainty_core.progress import Progress
+from uncertainty_core.views.base import View
+
+R = TypeVar("R")
+
+QUIET_SECONDS = 0.3  # a job that is over sooner shows no bar
+SECONDS_BETWEEN_REPORTS = 0.1
+
+
+def show(view: View[R], model: Model, inputs: Sequence[Input], slot: DeltaGenerator) -> Exhibit[R]:
+    key = view, model.digest, *(each.image.digest for each in inputs)
+    return run(lambda progress: view.make([model], inputs, progress), key, slot)
+
+
+def run(job: Callable[[Progress], R], key: Hashable, slot: DeltaGenerator) -> R:
+    """``job``'s result; but if the job that ``key`` names was cancelled, the page ends here.
+
+    Streamlit interrupts a script at its next drawing call, so any click stops a job at its next
+    report. Cancelling only keeps the new run from starting it again.
+    """
+    state = st.session_state
+    if state.get("cancelled") == key:
+        with slot.container(horizontal=True, vertical_alignment="center"):
+            st.markdown("Cancelled.")
+            st.button("Run again", on_click=state.pop, args=["cancelled"], icon=":material/replay:")
+        links.stop()
+
+    due, bar = time.monotonic() + QUIET_SECONDS, None
+
+    def report(stage: str, done: float) -> None:
+        nonlocal due, bar
+        if time.monotonic() < due:
+            return
+        if bar is None:
+            with slot.container(horizontal=True, vertical_alignment="center"):
+                bar = st.container(width="stretch").empty()
+                st.button(
+                    "Cancel",
+                    f"cancel-{hash(key)}",
+                    on_click=state.update,
+                    args=[{"cancelled": key}],
+                )
+        bar.progress(min(done, 1.0), f"{escape(stage)}: {done:.0%}")
+        due = time.monotonic() + SECONDS_BETWEEN_REPORTS
+
+    try:
+        result = job(report)
+    except Exception:  # Streamlit's own interruptions are no Exceptions, and must not draw
+        slot.empty()
+        raise
+    slot.empty()
+    return result

@@ -1,0 +1,137 @@
+"""Each lesson's controls, its figure, and the numbers for its words in assets/lessons.toml."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from pages.parts import jobs, links
+from pages.parts.display import method_control
+from pages.parts.glossary import meaning
+from pages.parts.samples import sample, sample_groups
+from uncertainty_core.analysis.changes import ChangeName
+from uncertainty_core.analysis.deletion import RANDOM
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.sweep import Course, Sweep
+from uncertainty_core.backend.catalogue import CATALOGUE, FIRST_MODEL
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.figures.deletions import deletion_charts, deletion_panels
+from uncertainty_core.figures.exhibit import Input
+from uncertainty_core.figures.opinions import dirichlet_panel, opinion_chart
+from uncertainty_core.figures.panels import main_panels
+from uncertainty_core.figures.plate import Charts, Plate, Row
+from uncertainty_core.figures.sweeps import sweep_charts
+from uncertainty_core.views.base import View
+from uncertainty_core.views.laboratory import DeletionView, SweepView
+from uncertainty_core.views.maps import ExplainView
+
+R = TypeVar("R")
+Lesson = tuple[Plate, dict[str, Any]]
+
+MUCH = 30
+STRONGEST, STRENGTH_STEP = 4.0, 0.25
+
+
+def evidence() -> Lesson:
+    amounts = [
+        links.slider(f"Evidence for {name}", 0, MUCH, usual, name.lower())
+        for name, usual in (("A", 8), ("B", 3), ("C", 0))
+    ]
+    opinion, none, much = map(Opinion.from_evidence, (amounts, [0] * 3, [MUCH] * 3))
+    numbers = {"total": sum(amounts), "much": MUCH} | _scores(opinion)
+    numbers |= _scores(none, "none_") | _scores(much, "much_")
+    return [
+        Row([dirichlet_panel(opinion)], 1),
+        Charts([opinion_chart(opinion, "ABC")], 0.5),
+    ], numbers
+
+
+def causes() -> Lesson:
+    names = {name: sample(name).item.name for name in sample_groups(FIRST_MODEL)["Ambiguous"]}
+    torn = _of(ExplainView(conflict=False), links.choice(st.selectbox, "Digit", names, "digit"))
+    turns = _of(SweepView(course=Course(span=(0, 90), frames=181)), "digit-9").frames
+    wanted = torn.opinion.probability.max()
+    turned = min(turns, key=lambda frame: abs(frame.opinion.probability.max() - wanted))
+    first, second = (torn.origin.classes[k] for k in torn.opinion.belief.argsort()[:-3:-1])
+    numbers = {"first": first, "second": second} | _scores(turns[0].opinion, "clear_")
+    numbers |= _scores(torn.opinion, "torn_") | _scores(turned.opinion, "turned_")
+    return [_maps(torn, "Could be either"), _maps(turned, "Don't know")], numbers
+
+
+def turning() -> Lesson:
+    sweep = _of(SweepView(course=Course(frames=37)), "digit-9")
+    angle = links.slider("Angle", 0, 180, 0, "angle", step=5, format="%d°")
+    frame, last = sweep.frames[round(angle / 5)], sweep.frames[-1]
+    table = sweep.table()
+    peak = table.loc[table["vacuity"].idxmax()]
+    numbers = {"angle": angle, "label": frame.label} | _scores(frame.opinion)
+    numbers |= {"peak_angle": peak["amount"], "peak_vacuity": peak["vacuity"]}
+    numbers |= {"peak_dissonance": table["dissonance"].max(), "last_angle": sweep.amounts[-1]}
+    numbers |= {"last_label": last.label} | _scores(last.opinion, "last_")
+    charts = [replace(chart, cursor=angle) for chart in sweep_charts(sweep)[::2]]
+    return [_maps(frame), Charts(charts)], numbers
+
+
+def attack() -> Lesson:
+    about = meaning("Attack")
+    radius = links.slider(
+        "Strength", 0.0, STRONGEST, 1.75, "strength", step=STRENGTH_STEP, help=about
+    )
+    change: ChangeName = "evasion" if links.toggle("Attack CLEAR too", "evade") else "attack"
+    course = Course(change=change, span=(0, STRONGEST), frames=round(STRONGEST / STRENGTH_STEP) + 1)
+    digit, shoe = (_of(SweepView(course=course), name) for name in ("digit-7", "sneaker"))
+    wrong = [frame for frame in digit.frames if frame.label != digit.frames[0].label]
+    numbers: dict[str, Any] = {"count": course.frames, "digit_wrong": len(wrong)}
+    numbers["digit_caught"] = sum(frame.latent.unfamiliar for frame in wrong)
+    numbers["shoe_caught"] = sum(frame.latent.unfamiliar for frame in shoe.frames)
+    rows = []
+    for name, sweep in (("digit", digit), ("shoe", shoe)):
+        frame = _at(sweep, radius)
+        numbers |= {f"{name}_label": frame.label, f"{name}_p": frame.latent.p_value}
+        numbers[f"{name}_verdict"] = "flagged" if frame.latent.unfamiliar else "not flagged"
+        numbers[f"{name}_adjusted"] = frame.adjusted.belief.max()
+        numbers |= _scores(frame.opinion, f"{name}_")
+        rows.append(_maps(frame, name.capitalize()))
+    return rows, numbers
+
+
+def trust() -> Lesson:
+    deletion = _of(DeletionView(options=(Options(method=method_control(st.selectbox)),)), "digit-4")
+    percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
+    gaps = {
+        order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
+    }
+    random = gaps.pop(RANDOM)
+    (method, own), (_, blind) = gaps.items()
+    numbers = {"method": method, "own": own, "blind": blind, "random": random}
+    numbers |= {"lead": own - blind, "blind_lead": blind - random}
+    fill = CATALOGUE.model(FIRST_MODEL).spec.preprocessing.fill
+    panels = deletion_panels(deletion, method, "belief", fill, round(percent / 5))
+    return [Row(panels, 4), Charts(deletion_charts(deletion, method, percent)[:1], 0.4)], numbers
+
+
+LESSONS: dict[str, Callable[[], Lesson]] = {
+    lesson.__name__: lesson for lesson in (evidence, causes, turning, attack, trust)
+}
+
+
+def _of(view: View[R], name: str) -> R:
+    """``view`` of a sample under the digit model."""
+    inputs = [Input(sample(name).item.read())]
+    return jobs.show(view, CATALOGUE.model(FIRST_MODEL), inputs, st.empty()).result
+
+
+def _at(sweep: Sweep, amount: float) -> Findings:
+    return min(zip(sweep.amounts, sweep.frames, strict=True), key=lambda x: abs(x[0] - amount))[1]
+
+
+def _maps(result: Findings, label: str | None = None) -> Row:
+    first, *maps = main_panels(result)
+    return Row([replace(first, subtitle=f"taken for “{result.label}”"), *maps], 4, label=label)
+
+
+def _scores(opinion: Opinion, prefix: str = "") -> dict[str, Any]:
+    scores = {"belief": opinion.belief.max(), "probability": opinion.probability.max()}
+    scores |= {"vacuity": opinion.vacuity, "dissonance": opinion.dissonance}
+    return {prefix + name: value for name, value in scores.items()}

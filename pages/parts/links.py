@@ -1,0 +1,145 @@
+"""Widgets whose values stand in the address bar, and follow the visitor from page to page.
+
+A link is read once per visit. Only choices among the app's own options go into one: never an
+upload, and never anything that was typed.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import streamlit as st
+
+from uncertainty_core.figures.panels import shorten
+from uncertainty_core.markdown import escape
+
+T = TypeVar("T")
+N = TypeVar("N", int, float)
+
+_ALWAYS = (
+    "model",
+    "mri_model",
+    "method",
+    "sample",
+    "lesson",
+)  # another server may default otherwise
+
+
+def begin() -> None:
+    st.session_state.link = {}
+
+
+def publish() -> None:
+    """Write this run's values, at once, so that they make one entry in the browser's history."""
+    if (link := st.session_state.get("link", {})) != st.query_params.to_dict():
+        st.query_params.from_dict(link)
+
+
+def stop() -> NoReturn:
+    """End the page early."""
+    publish()
+    st.stop()
+
+
+def linked_value(name: str, parse: Callable[[str], T]) -> T | None:
+    """The link's value, the first time that it is asked for. ``parse`` raises on a bad one."""
+    read = st.session_state.setdefault("link_read", set())
+    text = None if name in read else st.query_params.get(name)
+    read.add(name)
+    try:
+        return None if text is None else parse(text)
+    except (ValueError, LookupError):
+        notice = (
+            f"The link's {name} “{shorten(str(text), 40)}” is not on offer, so the usual one is "
+            "shown."
+        )
+        st.toast(escape(notice), icon=":material/link_off:", duration="infinite")
+        return None
+
+
+def put(name: str, text: str) -> None:
+    st.session_state.setdefault("link", {})[name] = text
+
+
+def withhold(name: str) -> None:
+    st.session_state.get("link", {}).pop(name, None)
+
+
+def choice(
+    widget: Callable[..., Any],
+    label: str,
+    options: Sequence[T] | Mapping[T, str],
+    name: str,
+    default: T | None = None,
+    key: str = "",
+    **more: Any,
+) -> T:
+    """One of ``options``, by ``widget``. A mapping gives their titles."""
+    values = list(options)
+    if isinstance(options, Mapping):
+        more["format_func"] = options.__getitem__
+    if widget is st.segmented_control:
+        more["required"] = True
+    by_text = {str(value).casefold(): value for value in values}
+    usual = values[0] if default is None else default
+    _restore(name, key or name, usual, lambda text: by_text[text.casefold()], values.__contains__)
+    value = widget(label, values, key=key or name, persist_state="session", **more)
+    return _recorded(name, value, usual, str(value))
+
+
+def slider(label: str, low: N, high: N, default: N, name: str, key: str = "", **more: Any) -> N:
+    def parse(text: str) -> N:
+        return _within(type(default)(text), low, high)
+
+    _restore(name, key or name, default, parse, lambda value: low <= value <= high)
+    value = st.slider(label, low, high, key=key or name, persist_state="session", **more)
+    return _recorded(name, value, default, f"{value:.10g}")
+
+
+def span(
+    label: str, limits: Sequence[float], default: Sequence[float], name: str, key: str, **more: Any
+) -> tuple[float, float]:
+    """A slider with two ends."""
+    (low, high), usual = map(float, limits), tuple(map(float, default))
+
+    def parse(text: str) -> tuple[float, ...]:
+        first, last = sorted(_within(float(end), low, high) for end in text.split("to"))
+        return first, last
+
+    _restore(name, key, usual, parse, lambda _: True)
+    first, last = st.slider(label, low, high, key=key, persist_state="session", **more)
+    return _recorded(name, (first, last), usual, f"{first:.10g}to{last:.10g}")
+
+
+def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
+    switch(name, default)
+    value = st.toggle(label, key=name, persist_state="session", **more)
+    return _recorded(name, value, default, str(int(value)))
+
+
+def switch(name: str, default: bool = False) -> bool:
+    """A toggle's value, on a page that need not draw it."""
+    _restore(name, name, default, {"0": False, "1": True}.__getitem__, lambda _: True)
+    return _recorded(name, st.session_state[name], default, str(int(st.session_state[name])))
+
+
+def _restore(
+    name: str, key: str, default: T, parse: Callable[[str], T], is_valid: Callable[[T], bool]
+) -> None:
+    value = linked_value(name, parse)
+    if value is not None:
+        st.session_state[key] = value
+    elif key not in st.session_state or not is_valid(st.session_state[key]):
+        st.session_state[key] = default
+
+
+def _recorded(name: str, value: T, default: object, text: str) -> T:
+    if value != default or name in _ALWAYS:
+        put(name, text)
+    return value
+
+
+def _within(value: N, low: float, high: float) -> N:
+    if math.isnan(value) or not low <= value <= high:
+        raise ValueError(value)
+    return value

@@ -1,0 +1,39 @@
+"""Rows of small pictures as plain HTML, which is far lighter than a chart for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from html import escape
+
+import streamlit as st
+
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.panels import Panel, scale_ticks
+from uncertainty_core.figures.plate import Row
+from uncertainty_core.figures.screen import colour_strip, data_url
+from uncertainty_core.inputs.image import shrink
+
+
+def show_rows(rows: Sequence[Row], style: Style, side: int = 256) -> None:
+    """``side`` is the most pixels to send for a picture."""
+    st.html("".join(_row(row, style, side) for row in rows))
+
+
+def _row(row: Row, style: Style, side: int) -> str:
+    cells = "".join(_figure(panel, row, style, side) for panel in row.panels)
+    label = "" if row.label is None else f'<b class="label">{escape(row.label)}</b>'
+    return f'<div class="strip">{label}<div style="--columns: {row.columns}">{cells}</div></div>'
+
+
+def _figure(panel: Panel, row: Row, style: Style, side: int) -> str:
+    shown = panel if row.bars else replace(panel, why_empty="")
+    alt = ", ".join(filter(None, [row.label, panel.title, shown.why_empty or panel.subtitle]))
+    picture = data_url(shrink(panel.blended(style), side))
+    title, subtitle = escape(panel.title), escape(panel.subtitle)
+    caption = f"<figcaption><b>{title}</b><span>{subtitle}</span></figcaption>"
+    note = f"<i>{escape(shown.why_empty)}</i>" if shown.why_empty else ""
+    parts = [caption * row.titles, f'<div><img src="{picture}" alt="{escape(alt)}">{note}</div>']
+    if row.bars and panel.values is not None:
+        (_, low), (_, high) = scale_ticks(*panel.limits(style))
+        bar = colour_strip(style.colour_map(panel.quantity))
+        parts.append(f'<small>{low}<img src="{bar}" alt="Colour scale">{high}</small>')
+    return f"<figure>{''.join(parts)}</figure>"

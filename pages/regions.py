@@ -1,0 +1,60 @@
+"""An opinion for each region of the image: kept alone, and removed."""
+
+from typing import get_args
+
+import streamlit as st
+
+from pages.parts import links
+from pages.parts.bench import Bench
+from pages.parts.glossary import meaning
+from pages.parts.score_card import show_opinions
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_clickable
+from uncertainty_core.analysis.regions import Trial
+from uncertainty_core.figures.panels import Panel
+from uncertainty_core.figures.plate import Row
+from uncertainty_core.figures.regions import NOTE, belief_lost, region_panels, region_story
+from uncertainty_core.views.laboratory import RegionView
+
+TITLES: dict[Trial, str] = {"alone": "Kept alone", "removed": "Removed"}
+
+bench = Bench(maps=False)
+bench.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
+exhibit = bench.show(RegionView())
+regions = exhibit.result
+bench.say(region_story(regions), f"{regions.count} regions")
+bench.offer(exhibit)
+key = f"region-{regions.image.digest[:16]}"
+
+
+def select(down: float, across: float) -> None:
+    height, width = regions.labels.shape
+    st.session_state[key] = int(regions.labels[int(down * height), int(across * width)])
+
+
+with st.container(horizontal=True, gap="medium", key="result"):
+    maps = st.container(key="maps-column", gap="xsmall")
+    card = st.container(border=True, key="scores-column", gap="xsmall")
+with card:
+    usual, about = int(belief_lost(regions).argmax()), meaning("Region")
+    region = links.slider("Region", 0, regions.count - 1, usual, "region", key, help=about)
+    found = {title: regions.trials[trial][region] for trial, title in TITLES.items()}
+    pictures = [
+        Panel(
+            title,
+            f"“{regions.classes[found[title].belief.argmax()]}”",
+            regions.picture(trial, region),
+        )
+        for trial, title in TITLES.items()
+    ]
+    show_rows([Row(pictures, 2)], bench.style)
+    show_opinions({"Whole": regions.whole, "Alone": found["Kept alone"], "Gone": found["Removed"]})
+with maps:
+    for trial in get_args(Trial):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.container(width=80).markdown(f"**{TITLES[trial]}**")
+            with st.container(width="stretch"):
+                show_clickable(
+                    region_panels(regions, trial, region), bench.style, f"trial-{trial}", select
+                )
+    st.caption(NOTE)

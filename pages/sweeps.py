@@ -1,0 +1,74 @@
+"""Change the image step by step, and watch the opinion and the maps follow."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from pages.parts import links
+from pages.parts.bench import Bench
+from pages.parts.display import method_control
+from pages.parts.image_picker import pick_second_image
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_charts
+from uncertainty_core.analysis.changes import CHANGES
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.sweep import Corners, Course
+from uncertainty_core.figures.panels import main_panels
+from uncertainty_core.figures.plate import Row
+from uncertainty_core.figures.sweeps import film_strip, label_of, sweep_charts, sweep_story
+from uncertainty_core.figures.words import verdict
+from uncertainty_core.markdown import escape
+from uncertainty_core.views.laboratory import SweepView
+
+CORNERS: dict[Corners, str] = {
+    "auto": "As suits the model",
+    "fill": "Fill colour",
+    "mirror": "Mirror",
+}
+
+bench = Bench()
+inputs = [bench.input]
+corners: Corners = "auto"
+with bench.tools:
+    titles = {name: change.title for name, change in CHANGES.items()}
+    name = links.choice(
+        st.selectbox, "Change", titles, "change", label_visibility="collapsed", width=190
+    )
+    change = CHANGES[name]
+    with st.popover("Range", icon=":material/straighten:"):
+        step = 1.0 if change.limits[1] > 20 else 0.05
+        span = links.span(
+            change.axis, change.limits, change.usual, "span", f"span-{name}", step=step
+        )
+        frames = links.slider(
+            "Frames", 3, 73, Course().frames, "frames", help="Each gets its own maps."
+        )
+        if name == "rotation":
+            about = "On a photo, plain corners would themselves look unfamiliar."
+            corners = links.choice(st.selectbox, "Corners", CORNERS, "corners", help=about)
+    if name == "blend":
+        inputs.append(pick_second_image(bench.model, bench.choice))
+    method = method_control()
+
+course = Course(change=name, span=span, frames=frames, corners=corners)
+exhibit = bench.show(
+    SweepView(course=course, options=Options(method=method), shown=bench.shown), inputs
+)
+sweep = exhibit.result
+bench.say(sweep_story(sweep), sweep.note)
+bench.offer(exhibit)
+
+charts = st.container()
+with st.container(horizontal=True, gap="large", key="film"):
+    strip, scrubber = st.container(key="film-strip"), st.container(gap="xsmall", key="film-frame")
+with scrubber:
+    labels = {index: f"{label_of(sweep, index)} · {index + 1}/{frames}" for index in range(frames)}
+    index = links.choice(st.select_slider, "Frame", labels, "frame", label_visibility="collapsed")
+    show_rows([Row(main_panels(sweep.frames[index]), 2)], bench.style)
+    st.caption(escape(verdict(sweep.frames[index])))
+with charts:
+    show_charts(
+        [replace(x, cursor=sweep.amounts[index]) for x in sweep_charts(sweep)], "sweep", 230
+    )
+with strip:
+    show_rows(film_strip(sweep), bench.style, side=128)

@@ -1,0 +1,42 @@
+"""Where in an image the network's features are unlike those of the calibration images."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.local import Clouds
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.maps.uncertainty import Map
+from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.progress import Progress, silent
+
+
+def conflict_map(model: Model, image: Image, progress: Progress = silent) -> Map:
+    """``(H, W)`` in [0, 1] for a fitted image. It depends on no class and no attribution method."""
+    if model.local is None:
+        raise InputError(
+            f"{model.name} has no calibration for conflict maps. Run doubtmap calibrate on it; "
+            "the network needs a convolutional layer."
+        )
+    distances = local_distances(model, model.local.clouds, [image])
+    values = model.local.maps(distances, image.size)[0].float().numpy()
+    values.setflags(write=False)
+    return values
+
+
+def feature_maps(model: Model, layers: Sequence[str], images: Sequence[Image]) -> dict[str, Tensor]:
+    """Each layer's ``(N, C, h, w)`` output."""
+    with torch.no_grad(), tapped(model.network, layers, pooled=False) as features:
+        model.network(model.network_input(stack(images)))
+    return features
+
+
+def local_distances(
+    model: Model, clouds: Mapping[str, Clouds], images: Sequence[Image]
+) -> dict[str, Tensor]:
+    features = feature_maps(model, list(clouds), images)
+    return {layer: each.distances(features[layer]) for layer, each in clouds.items()}

@@ -1,0 +1,175 @@
+"""Deletion curves (UAM §5.1.2): does removing what a map points at change what it is a map of?"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import cv2
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from uncertainty_core.analysis.explain import explain_fitted
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.observe import batch_size, evidence_of
+from uncertainty_core.attribution import METHODS
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.evidence import opinion
+from uncertainty_core.inputs.image import Image, Pixels, to_grey
+from uncertainty_core.maps.uncertainty import Map
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.progress import Progress, share_of, silent
+
+MapName = Literal["belief", "vacuity", "dissonance"]
+Direction = Literal["MoRF", "LeRF"]
+"""The most, or the least, relevant pixels first."""
+
+MAP_NAMES: tuple[MapName, ...] = get_args(MapName)
+SHARES = np.linspace(0, 1, 21)
+RANDOM = "Random order"
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """What happens as pixels are removed in one order and in its reverse.
+
+    Attributes:
+        ranks: ``(H, W)``, 0 for the most relevant pixel.
+        evidence: ``(2, steps, K)``, for MoRF and then LeRF.
+    """
+
+    ranks: NDArray[np.int64]
+    evidence: Tensor
+
+    def reversed(self) -> "Curves":
+        return Curves(self.ranks.max() - self.ranks, self.evidence.flip(0))
+
+    def of(self, name: MapName) -> NDArray[np.float64]:
+        """``(2, steps)``: belief in the class predicted at first, 1 − vacuity, or dissonance."""
+        if name == "belief":
+            return opinion.belief(self.evidence)[..., self.evidence[0, 0].argmax()].numpy()
+        if name == "vacuity":
+            return 1 - opinion.vacuity(self.evidence).numpy()
+        return opinion.dissonance(self.evidence).numpy()
+
+    def areas(self, name: MapName) -> dict[str, float]:
+        """AOPC, the quantity's mean fall, and AUPC, the area under it. Δ is MoRF − LeRF."""
+        curves, areas = self.of(name), dict[str, float]()
+        fall, under = (curves[:, :1] - curves).mean(1), np.trapezoid(curves, SHARES)
+        for area, (most, least) in {"AOPC": fall, "AUPC": under}.items():
+            areas |= {f"{area} MoRF": most, f"{area} LeRF": least, f"Δ{area}": most - least}
+        return areas
+
+    def picture(
+        self, image: Image, fill: Sequence[float], direction: Direction, step: int
+    ) -> Pixels:
+        """``image`` as the model saw it at ``step``."""
+        gone = _removed(torch.from_numpy(self.ranks), direction, [step])[0, 0].numpy()
+        mask = gone[..., None] if image.pixels.ndim == 3 else gone
+        return np.where(mask, np.array(fill, np.float32), image.pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class Deletion:
+    """One image's curves, by map and then by what gave the order: a method, or a control."""
+
+    results: Mapping[str, Findings]
+    curves: Mapping[MapName, Mapping[str, Curves]]
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"map": name, "order": order} | each.areas(name)
+            for name, by_order in self.curves.items()
+            for order, each in by_order.items()
+        )
+
+
+def deletion_test(
+    model: Model, image: Image, options: Sequence[Options], progress: Progress = silent
+) -> Deletion:
+    """Explain a fitted image under each of ``options``, and test the maps against the controls."""
+    results = [explain_fitted(model, image, each, progress=progress) for each in options]
+    return delete_by(model, results, MAP_NAMES, options[0].seed, progress)
+
+
+def delete_by(
+    model: Model,
+    results: Sequence[Findings],
+    names: Sequence[MapName],
+    seed: int,
+    progress: Progress,
+) -> Deletion:
+    """Test the named maps of one image's ``results``. A blank dissonance map is left out."""
+    image, by_title = results[0].image, {METHODS[r.origin.options.method].title: r for r in results}
+    controls = {RANDOM: np.zeros(image.size, np.float32)} | _model_blind(model, image)
+    maps = {
+        (name, title): getattr(result.maps, name)
+        for name in names
+        for title, result in by_title.items()
+        if name != "dissonance" or result.maps.dissonance.any()
+    }
+    found = iter(
+        deletion_curves(model, image, [*maps.values(), *controls.values()], seed, progress)
+    )
+    own, blind = dict(zip(maps, found, strict=False)), dict(zip(controls, found, strict=True))
+    # Anyone would guess that vacuity is where the ink is not.
+    turned = {title: each.reversed() for title, each in blind.items()}
+    curves = {
+        name: {title: each for (of, title), each in own.items() if of == name}
+        | (turned if name == "vacuity" else blind)
+        for name in dict.fromkeys(name for name, _ in maps)
+    }
+    return Deletion(by_title, curves)
+
+
+def deletion_curves(
+    model: Model, image: Image, maps: Sequence[Map], seed: int = 0, progress: Progress = silent
+) -> list[Curves]:
+    """For each map, replace its pixels by the model's fill colour, a twentieth at a time."""
+    picture, blank = stack([image]), model.spec.preprocessing.blank()
+    ranks = [_ranks(each, seed ^ int(image.digest[:8], 16)) for each in maps]
+    inner = range(1, len(SHARES) - 1)  # every curve has the same two ends
+    size = batch_size(image.size)
+
+    def batches() -> Iterator[Tensor]:
+        yield torch.cat([picture, blank])
+        for done, each in enumerate(ranks):
+            masks = torch.cat(
+                [_removed(torch.from_numpy(each), d, inner) for d in get_args(Direction)]
+            )
+            report = share_of(progress, done, 1, len(ranks))
+            for start in range(0, len(masks), size):
+                report("Removing pixels", start / len(masks))
+                yield torch.where(masks[start : start + size], blank, picture)
+
+    ends, *rest = (evidence_of(model, batch) for batch in batches())
+    middles = torch.cat(rest).unflatten(0, (len(ranks), 2, len(inner)))
+    first, last = (end.expand(2, 1, -1) for end in ends)
+    return [
+        Curves(each, torch.cat([first, middle, last], dim=1))
+        for each, middle in zip(ranks, middles, strict=True)
+    ]
+
+
+def _ranks(values: Map, seed: int) -> NDArray[np.int64]:
+    """Highest first, with ties broken by a seeded shuffle."""
+    shuffled = np.random.default_rng(seed).permutation(values.size)
+    order = shuffled[np.argsort(-values.ravel()[shuffled], kind="stable")]
+    return order.argsort().reshape(values.shape)
+
+
+def _removed(ranks: Tensor, direction: Direction, steps: Sequence[int]) -> Tensor:
+    """``(steps, 1, H, W)`` masks of the pixels that are gone."""
+    counts = torch.from_numpy(np.rint(SHARES[list(steps)] * ranks.numel()))[:, None, None, None]
+    return (ranks if direction == "MoRF" else ranks.numel() - 1 - ranks) < counts
+
+
+def _model_blind(model: Model, image: Image) -> dict[str, Map]:
+    """The order that anyone would guess without the model."""
+    grey = to_grey(image.pixels)
+    if not any(model.spec.preprocessing.fill):
+        return {"Brightness alone": grey}
+    across, down = (cv2.Sobel(grey, cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1)))
+    return {"Edges alone": np.hypot(across, down).astype(np.float32)}

@@ -1,0 +1,137 @@
+"""Feature inversion (CLEAR appendix C.9): the image that would have a given latent vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+
+from uncertainty_core.analysis.explanation import Latent, latents_of
+from uncertainty_core.analysis.latent import chosen_layer, draw_views, latents_for
+from uncertainty_core.analysis.score import score_images
+from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Calibration, Preset
+from uncertainty_core.clear.conflict import pair_conflict
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.preprocessing import stack, unstack
+from uncertainty_core.parameters import Parameters
+from uncertainty_core.progress import Progress, silent
+
+PIXEL_WEIGHT, SMOOTH_WEIGHT = 0.3, 0.1
+
+
+class Aim(Parameters):
+    """``tau`` is far above CLEAR's own, at which no change would show."""
+
+    preset: Preset | None = None
+    layer: str | None = None
+    views: Annotated[int, Field(ge=1, le=6)] = 2
+    tau: Annotated[float, Field(gt=0, le=50)] = 1.0
+    steps: Annotated[int, Field(ge=1, le=2000)] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Inverted:
+    """One optimised image.
+
+    Attributes:
+        distances: From its target after each step, as a share of the distance at the start.
+        target_conflict: The target's raw conflict in the inverted layer.
+        latent: CLEAR's findings for the image that came out.
+    """
+
+    image: Image
+    distances: NDArray[np.float64]
+    target_conflict: float
+    latent: Latent
+
+
+@dataclass(frozen=True, eq=False)
+class Inversion:
+    """``start`` is the input itself; ``centre`` aims at the middle of the predicted class."""
+
+    label: str
+    layer: str
+    tau: float
+    own_tau: float
+    start: Inverted
+    views: Sequence[Inverted]
+    centre: Inverted
+
+
+def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) -> Inversion:
+    """Move a fitted image towards each sampled view, and towards its class's centre.
+
+    A view's distance is the plain one, in one layer. The centre's is whitened and takes in every
+    layer that CLEAR watches, since that is what makes an image ordinary.
+    """
+    calibration, seen = model.calibration(aim.preset), latents_for(model, image, aim.preset)
+    layer, group = (
+        chosen_layer(calibration, aim.layer or easiest_layer(model, calibration)),
+        seen.evidence.argmax(-1),
+    )
+    geometry = calibration.geometries[layer]
+    views = draw_views(geometry, seen, layer, aim.views, aim.tau)
+    if geometry.means.min() >= 0 and seen.latents[layer].min() >= 0:
+        views = views.clamp(min=0)  # after a ReLU, no image has a negative feature
+
+    def squared_distances(pictures: Tensor) -> Tensor:
+        with tapped(model.network, list(calibration.geometries)) as latents:
+            model.network(model.network_input(pictures))
+        found = {name: values.cpu().double() for name, values in latents.items()}
+        to_centre = [
+            each.whiten(found[name][-1:], group).square().mean(1)
+            for name, each in calibration.geometries.items()
+        ]
+        to_views = (found[layer][:-1] - views).square().sum(1)
+        return torch.cat([to_views, torch.stack(to_centre).mean(0)])
+
+    start = stack([image] * (aim.views + 1))
+    small = start[0, 0].numel() <= 64 * 64
+    steps, rate = aim.steps or (200 if small else 50), 0.03 if small else 0.01
+    with differentiable(model.network):
+        x, history = start.clone().requires_grad_(), list[Tensor]()
+        optimiser = torch.optim.Adam([x], rate)
+        for step in range(steps + 1):
+            squares = squared_distances(x)
+            history.append(squares.detach().clamp(min=1e-30))
+            if step == steps:
+                break
+            loss = (squares / history[0]).sum() + _penalty(x - start)
+            (x.grad,) = torch.autograd.grad(loss, x)
+            optimiser.param_groups[0]["lr"] = rate * min(1, (step + 1) / 5, 2 * (1 - step / steps))
+            optimiser.step()
+            x.data.clamp_(0, 1)
+            left = (history[-1] / history[0]).sqrt().mean()
+            progress(f"Inverting (latent distance at {left:.0%})", (step + 1) / steps)
+
+    images = [image, *unstack(x.detach())]
+    shares = (torch.stack(history) / history[0]).sqrt().T.numpy()
+    targets = torch.cat([seen.latents[layer], views, geometry.means[group]])
+    squares = geometry.whiten(targets[None], group)[0].square()
+    columns = (
+        images,
+        [np.ones(1), *shares],
+        pair_conflict(squares, squares).tolist(),
+        latents_of(score_images(model, images, preset=aim.preset).check),
+    )
+    first, *inverted, centre = (Inverted(*row) for row in zip(*columns, strict=True))
+    own_tau = calibration.settings.tau
+    return Inversion(model.classes[int(group)], layer, aim.tau, own_tau, first, inverted, centre)
+
+
+def easiest_layer(model: Model, calibration: Calibration) -> str | None:
+    """The last early stage. In a hidden linear layer, many units are off and cannot follow."""
+    return next((x for x in reversed(model.outline.local) if x in calibration.geometries), None)
+
+
+def _penalty(change: Tensor) -> Tensor:
+    """Pixel distance and total variation, which keep the result near the input and smooth."""
+    variation = sum(change.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+    return (PIXEL_WEIGHT * change.square().mean((1, 2, 3)) + SMOOTH_WEIGHT * variation).sum()

@@ -1,0 +1,91 @@
+"""The region map (proposed in UAM §6): an opinion for each superpixel, kept alone and removed."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.observe import batch_size, evidence_of
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.evidence.opinion import Opinion, opinions
+from uncertainty_core.inputs.image import Image, Pixels
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.progress import Progress, silent
+
+Trial = Literal["alone", "removed"]
+Labels = NDArray[np.int64]
+
+FEWEST, MOST = 50, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Opinions by trial and region, beside that of the ``whole`` image.
+
+    Attributes:
+        labels: ``(H, W)`` region numbers, from 0.
+    """
+
+    image: Image
+    fill: tuple[float, ...]
+    classes: tuple[str, ...]
+    labels: Labels
+    whole: Opinion
+    trials: dict[Trial, list[Opinion]]
+
+    @property
+    def count(self) -> int:
+        return len(self.trials["alone"])
+
+    def picture(self, trial: Trial, region: int) -> Pixels:
+        """What the model was given."""
+        kept = (self.labels == region) == (trial == "alone")
+        kept = kept[..., None] if self.image.pixels.ndim == 3 else kept
+        return np.where(kept, self.image.pixels, np.array(self.fill, np.float32))
+
+    def table(self) -> pd.DataFrame:
+        """A row per trial and region. ``belief`` is in the whole image's class."""
+        answer = int(self.whole.belief.argmax())
+        return pd.DataFrame(
+            {"trial": trial, "region": region, "label": self.classes[int(each.belief.argmax())]}
+            | {
+                "belief": each.belief[answer],
+                "vacuity": each.vacuity,
+                "dissonance": each.dissonance,
+            }
+            for trial, found in self.trials.items()
+            for region, each in enumerate(found)
+        )
+
+
+def region_map(model: Model, image: Image, progress: Progress = silent) -> Regions:
+    """What is left out of a fitted image gets the model's fill colour."""
+    labels = superpixels(image.pixels)
+    picture, blank, size = stack([image]), model.spec.preprocessing.blank(), batch_size(image.size)
+    inside = torch.from_numpy(labels) == torch.arange(int(labels.max()) + 1)[:, None, None, None]
+    kept, parts = torch.cat([inside, ~inside]), []
+    for start in range(0, len(kept), size):
+        progress("Trying each region", start / len(kept))
+        parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
+    trials = dict(zip(get_args(Trial), map(opinions, torch.cat(parts).chunk(2)), strict=True))
+    (whole,) = opinions(evidence_of(model, picture))
+    return Regions(image, model.spec.preprocessing.fill, model.classes, labels, whole, trials)
+
+
+def superpixels(pixels: Pixels) -> Labels:
+    """From 50 to 100 SLIC regions, or an 8 x 8 grid where SLIC gives no such count."""
+    from skimage.segmentation import slic
+
+    colour = pixels.ndim == 3
+    for stiffness in (1, 2, 5):
+        for wanted in (75, 95, 60):
+            compactness = stiffness * (20 if colour else 0.3)  # colour is in CIELAB, up to 100
+            axis = -1 if colour else None
+            labels = slic(pixels, wanted, compactness, start_label=0, channel_axis=axis)
+            if FEWEST <= labels.max() + 1 <= MOST:
+                return labels.astype(np.int64)
+    rows, columns = (np.arange(side) * 8 // side for side in pixels.shape[:2])
+    return 8 * rows[:, None] + columns

@@ -1,0 +1,111 @@
+"""Experiments on one image. Each fits the image to the model first, and changes it only then."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from uncertainty_core.analysis.changes import ChangeName
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.inversion import Aim
+from uncertainty_core.analysis.latent import Dials
+from uncertainty_core.analysis.sweep import Corners, Course
+from uncertainty_core.api.explaining import checked
+from uncertainty_core.api.exporting import Experiment
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.exhibit import Input
+from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.views import laboratory
+from uncertainty_core.views.base import View
+
+
+def sweep(
+    model: Model,
+    image: ImageSource,
+    change: ChangeName = "rotation",
+    *,
+    span: tuple[float, float] | None = None,
+    frames: int = 19,
+    method: MethodName = "fullgrad",
+    other: ImageSource | None = None,
+    corners: Corners = "auto",
+    fit: Fit = "resize",
+    seed: int = 0,
+) -> Experiment:
+    """Explain ``image`` at each step of a growing change. The table has a row per frame.
+
+    Args:
+        change: ``"rotation"``, ``"noise"``, ``"blur"``, ``"brightness"``, ``"contrast"``,
+            ``"jpeg"``, ``"blend"``, ``"attack"``, or ``"evasion"``, an attack on CLEAR too.
+        span: The first and last amount, such as ``(0, 180)`` degrees anticlockwise.
+        other: The image to blend towards.
+        corners: What a rotation fills them with: the model's ``"fill"`` colour, or a ``"mirror"``
+            image. By default, the colour for a model of things on black, and else the mirror.
+    """
+    course = Course.of(change=change, span=span, frames=frames, corners=corners)
+    view = laboratory.SweepView(course=course, options=Options.of(method=method, seed=seed))
+    return _run(view, model, [image] if other is None else [image, other], fit)
+
+
+def deletion_curves(
+    model: Model,
+    image: ImageSource,
+    methods: MethodName | Iterable[MethodName] = "fullgrad",
+    *,
+    fit: Fit = "resize",
+    seed: int = 0,
+) -> Experiment:
+    """Remove pixels in each map's order, and in two controls'. The table has AOPC and AUPC."""
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    if not names:
+        raise InputError('There is no method to test. Pass one, such as "fullgrad".')
+    options = tuple(Options.of(method=name, seed=seed) for name in names)
+    return _run(laboratory.DeletionView(options=options), model, [image], fit)
+
+
+def latent_view(
+    model: Model,
+    image: ImageSource,
+    *,
+    layer: str | None = None,
+    views: int | None = None,
+    percentile: float | None = None,
+    delta: float | None = None,
+    preset: Preset | None = None,
+    fit: Fit = "resize",
+) -> Experiment:
+    """CLEAR's steps, from raw conflict to adjusted opinion, with the image among the classes.
+
+    Args:
+        views, percentile, delta: CLEAR's V, reference and δ, in place of the calibration's own.
+    """
+    dials = Dials.of(preset=preset, layer=layer, views=views, percentile=percentile, delta=delta)
+    return _run(laboratory.LatentView(dials=dials), model, [image], fit)
+
+
+def invert_features(
+    model: Model,
+    image: ImageSource,
+    *,
+    layer: str | None = None,
+    views: int = 2,
+    tau: float = 1.0,
+    steps: int | None = None,
+    preset: Preset | None = None,
+    fit: Fit = "resize",
+) -> Experiment:
+    """Optimise ``image`` towards sampled latent views, and towards the centre of its class."""
+    aim = Aim.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
+    return _run(laboratory.InversionView(aim=aim), model, [image], fit)
+
+
+def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Experiment:
+    """An opinion for each of 50 to 100 superpixels, kept alone and removed."""
+    return _run(laboratory.RegionView(), model, [image], fit)
+
+
+def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
+    fitted = [checked(model).spec.preprocessing.fit(read_image(each), fit) for each in images]
+    return Experiment(view.make([model], [Input(each) for each in fitted]))

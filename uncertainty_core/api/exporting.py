@@ -1,0 +1,84 @@
+"""What every result can do: show itself, and be exported."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.exhibit import Exhibit
+
+if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
+    from matplotlib.figure import Figure
+
+NOTEBOOK_DPI = 100
+
+
+class Exportable:
+    def figure(self, **look: Any) -> "Figure":
+        """The result as a Matplotlib figure.
+
+        Args:
+            look: ``size`` (``"screen"``, ``"one-column"``, ``"two-columns"`` or ``"slide"``),
+                ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
+                ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
+        """
+        from uncertainty_core.figures.printing import Printing
+
+        return Printing.for_size(**look).figure(self._exhibit().plate)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        table: str | None = None,
+        include_input: bool | None = None,
+        **look: Any,
+    ) -> None:
+        """Write a ``.png``, ``.pdf``, ``.svg``, ``.gif``, ``.csv``, ``.tex``, ``.npz`` or ``.zip``.
+
+        Args:
+            table: Which table a ``.csv`` or ``.tex`` file gets; by default the main one.
+            include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
+            look: As for ``figure``.
+        """
+        from uncertainty_core.figures.export import export_to
+        from uncertainty_core.figures.printing import Printing
+
+        export_to(
+            Path(path).expanduser(),
+            self._exhibit(),
+            Printing.for_size(**look),
+            table,
+            include_input,
+        )
+
+    def _repr_png_(self) -> bytes:
+        from uncertainty_core.figures.printing import Printing
+
+        return Printing(dpi=NOTEBOOK_DPI).file(self._exhibit().plate, "png")
+
+    def _exhibit(self) -> Exhibit[object]:
+        raise NotImplementedError
+
+
+class Experiment(Exportable):
+    """The result of a sweep, a deletion test, a latent view, an inversion or a region map."""
+
+    def __init__(self, exhibit: Exhibit[object]) -> None:
+        self._made = exhibit
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return next(iter(self._made.tables.values())).copy()
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: array.copy() for name, array in self._made.arrays.items()}
+
+    def __repr__(self) -> str:
+        return f"<{self._made.name}: {self._made.caption}>"
+
+    def _exhibit(self) -> Exhibit[object]:
+        return self._made

@@ -1,0 +1,60 @@
+"""``doubtmap evaluate``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from uncertainty_core.cli import options
+from uncertainty_core.cli.console import progress_display, say
+
+evaluate = Typer(help="Measure how far a model's maps can be trusted.", rich_markup_mode=None)
+
+
+@evaluate.command()
+def deletion(
+    data: options.Data,
+    model_name: options.ModelName,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method", help="fullgrad, ig, shap or gradcam. Repeatable. [default: the first three]"
+        ),
+    ] = None,
+    per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .tex file for every area and its error.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    groups: options.Groups = None,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+) -> None:
+    """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
+    from uncertainty_core.analysis.deletion_study import deletion_study
+    from uncertainty_core.analysis.explanation import Options
+    from uncertainty_core.api.models import load_model
+    from uncertainty_core.figures.latex import to_latex
+    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.files import replace_file
+    from uncertainty_core.inputs.datasets.read import read_dataset
+
+    names = dict.fromkeys(methods or ("fullgrad", "ig", "shap"))
+    chosen = [Options.of(method=name).method for name in names]
+    options.check_table_file(out, data)
+    model = load_model(model_name, factory=options.import_factory(model_factory))
+    with progress_display() as progress:
+        dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+        dataset = dataset.part("test") or dataset
+        table = deletion_study(model, dataset, chosen, per_class, seed, progress)
+    if out:
+        replace_file(out, to_latex(table) if out.suffix == ".tex" else to_csv(table))
+    shown = table[["map", "order", "images"]].copy()
+    for area in ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC"):
+        shown[area] = table[area].map("{:+.3f}".format) + table[f"{area} SE"].map(
+            " ± {:.3f}".format
+        )
+    print(shown.to_string(index=False))
+    say("A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity.")
+    if model.spec.about.notice:
+        say(model.spec.about.notice)

@@ -1,0 +1,100 @@
+"""Deletion curves beside their controls (UAM figure 5)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from uncertainty_core.analysis.deletion import RANDOM, SHARES, Deletion, Direction, MapName
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.explanations import heading
+from uncertainty_core.figures.palette import BELIEF, DISSONANCE, NEUTRAL, VACUITY
+from uncertainty_core.figures.panels import Panel
+from uncertainty_core.figures.plate import Chart, Charts, Plate, Series
+
+QUANTITIES = {"belief": BELIEF, "vacuity": VACUITY, "dissonance": DISSONANCE}
+SCORED_ON = {"belief": "Belief", "vacuity": "1 − vacuity", "dissonance": "Dissonance"}
+
+
+def deletion_exhibit(deletion: Deletion) -> Exhibit[Deletion]:
+    results, methods = list(deletion.results.values()), list(deletion.results)
+    rows = [
+        Charts(
+            [
+                replace(x, title=f"{method}: {x.title.lower()}")
+                for x in deletion_charts(deletion, method)
+            ]
+        )
+        for method in methods
+    ]
+    story, origin = deletion_story(deletion, methods[0]), results[0].origin
+    caption = (
+        f"Deletion curves of the model {origin.model_name} on one image, for the maps of "
+        f"{', '.join(methods)}. Pixels are replaced by the fill colour, the most relevant first "
+        "(MoRF, solid) or the least (LeRF, dashed). Grey lines are controls that ignore the model. "
+        f"{story} {origin.notice}"
+    )
+    arrays = {
+        f"{name}_{order.lower().replace(' ', '_')}": curves.of(name)
+        for name, by_order in deletion.curves.items()
+        for order, curves in by_order.items()
+    }
+    plate: Plate = [*heading(story, results), *rows]
+    tables = {"areas": deletion.table()}
+    return Exhibit(
+        "deletion", deletion, plate, caption.strip(), tables, {"shares": SHARES} | arrays
+    )
+
+
+def deletion_story(deletion: Deletion, method: str) -> str:
+    """Whether the belief map beats the controls, by ΔAOPC."""
+    gaps = {
+        order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
+    }
+    best = max((order for order in gaps if order not in deletion.results), key=gaps.__getitem__)
+    outcome = "beats" if gaps[method] > gaps[best] else "does not beat"
+    return (
+        f"The belief map by {method} {outcome} {best.lower()}: {gaps[method]:.2f} against "
+        f"{gaps[best]:.2f}."
+    )
+
+
+def deletion_charts(deletion: Deletion, method: str, cursor: float | None = None) -> list[Chart]:
+    names = [name for name, by_order in deletion.curves.items() if method in by_order]
+    return [replace(_chart(deletion, name, method), cursor=cursor) for name in names]
+
+
+def deletion_panels(
+    deletion: Deletion, method: str, name: MapName, fill: Sequence[float], step: int
+) -> list[Panel]:
+    """The map, and the image at ``step`` of each of its curves."""
+    result = deletion.results[method]
+    curves = deletion.curves[name][method]
+    titles = {"MoRF": "Most relevant gone", "LeRF": "Least relevant gone"}
+    return [
+        Panel("The map", method, result.image.pixels, getattr(result.maps, name), QUANTITIES[name]),
+        *(
+            Panel(
+                titles[direction],
+                f"{SCORED_ON[name].lower()} {scores[step]:.2f}",
+                curves.picture(result.image, fill, direction, step),
+            )
+            for direction, scores in zip(get_args(Direction), curves.of(name), strict=True)
+        ),
+    ]
+
+
+def _chart(deletion: Deletion, name: MapName, method: str) -> Chart:
+    by_order, colour, x = deletion.curves[name], QUANTITIES[name].colour, 100 * SHARES
+    blind = next(order for order in by_order if order not in (RANDOM, *deletion.results))
+    own, guess, random = (by_order[order].of(name) for order in (method, blind, RANDOM))
+    word = blind.split()[0]
+    series = [
+        Series("Map, MoRF", x, own[0], colour, "solid", "circle", 4),
+        Series("Map, LeRF", x, own[1], colour, "dash", "circle", 4),
+        Series(f"{word}, MoRF", x, guess[0], NEUTRAL, "solid"),
+        Series(f"{word}, LeRF", x, guess[1], NEUTRAL, "dash"),
+        Series("Random", x, random[0], NEUTRAL, "dot"),
+    ]
+    return Chart(
+        f"{name.capitalize()} map", "Pixels removed, %", SCORED_ON[name], series, (-0.03, 1.03)
+    )

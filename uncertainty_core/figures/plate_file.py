@@ -1,0 +1,56 @@
+"""A plate as JSON and arrays, so that a figure can be redrawn without its model or its input."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.palette import Quantity
+from uncertainty_core.figures.panels import Panel
+from uncertainty_core.figures.plate import Chart, Charts, Plate, Row, Series, Text
+
+Arrays = dict[str, NDArray[Any]]
+
+# These names, and those of their fields, are part of the figure archive's format.
+_TYPES = {kind.__name__: kind for kind in (Text, Row, Charts, Chart, Series, Panel, Quantity)}
+
+
+def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
+    """Without images, each panel keeps its map on a black ground."""
+    arrays: Arrays = {}
+    names: dict[int, str] = {}
+
+    def pack(value: Any) -> Any:
+        if is_dataclass(value):
+            parts = {each.name: getattr(value, each.name) for each in fields(value)}
+            if isinstance(value, Panel) and not with_images:
+                parts["image"] = np.zeros(value.image.shape[:2], np.float32)
+                parts["why_empty"] = value.why_empty if value.values is not None else "Withheld"
+            return {"type": type(value).__name__} | {name: pack(x) for name, x in parts.items()}
+        if isinstance(value, np.ndarray | pd.Series):
+            value = np.asarray(value)
+            arrays[names.setdefault(id(value), str(len(names)))] = value  # which keeps the id taken
+            return {"array": names[id(value)]}
+        if isinstance(value, Mapping):
+            return {"pairs": pack(list(value.items()))}
+        if isinstance(value, list | tuple):
+            return [pack(each) for each in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    return pack(list(plate)), arrays
+
+
+def unpack_plate(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return tuple(unpack_plate(each, arrays) for each in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    if "pairs" in value:
+        return dict(unpack_plate(value["pairs"], arrays))
+    parts = {name: unpack_plate(part, arrays) for name, part in value.items() if name != "type"}
+    return _TYPES[value["type"]](**parts)

@@ -1,0 +1,43 @@
+"""Draw pictures, colour bars and text with Matplotlib, each into axes of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from uncertainty_core.figures.lettering import LEADING, wrap
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.panels import Panel, scale_ticks
+
+Font = dict[str, Any]
+
+
+def draw_lines(axes: Axes, lines: Sequence[str], font: Font) -> None:
+    for number, line in enumerate(lines):
+        axes.text(0, 1 - (number + 0.76) / len(lines), line, font, parse_math=False)
+
+
+def draw_label(axes: Axes, lines: Sequence[str], font: Font) -> None:
+    turned = font | {"rotation": 90, "ha": "right", "va": "center", "ma": "center"}
+    axes.text(1, 0.5, "\n".join(lines), turned, parse_math=False)
+
+
+def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: float) -> None:
+    """Small images keep their square pixels. ``width`` is in inches, and ``size`` in points."""
+    axes.imshow(panel.blended(style), interpolation="nearest")
+    axes.set_anchor("NW")
+    if panel.why_empty:
+        lines = wrap(panel.why_empty, 0.86 * width, size, bold=False)
+        if len(lines) * size * LEADING / 72 > 0.8 * width:
+            lines = [panel.why_empty.partition(":")[0]]
+        font = {"size": size, "color": "white", "ha": "center", "va": "center"}
+        ground = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1}
+        axes.text(0.5, 0.5, "\n".join(lines), font, transform=axes.transAxes, bbox=ground)
+
+
+def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font) -> None:
+    colours = style.colour_map(panel.quantity)(np.linspace(0, 1, 256))
+    axes.imshow(colours[None], aspect="auto", extent=(0, 1, 0, 1), interpolation="nearest")
+    for x, (_, label) in enumerate(scale_ticks(*panel.limits(style))):
+        axes.text(x, -0.4, label, font, ha=("left", "right")[x], va="top")

@@ -1,0 +1,55 @@
+"""Calibrate a model's conflict map."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from uncertainty_core.analysis.conflict_map import feature_maps, local_distances
+from uncertainty_core.analysis.observe import fitted_batches
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.local import Clouds, LocalCalibration
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.progress import Progress
+
+MAX_PIXELS = 500 * 224 * 224  # of the images that set the scale
+MAX_IMAGES = 2000
+VECTORS = 40_000
+
+
+def calibrate_local(
+    model: Model, held_out: Dataset, trained_on: Dataset, seed: int, progress: Progress
+) -> Model:
+    """``model`` with a conflict map that is scaled on ``held_out``. ``trained_on`` may be empty."""
+    layers, size = model.outline.local, model.spec.preprocessing.size
+    if not layers:
+        return replace(model, local=None)
+    most, random = (
+        min(MAX_IMAGES, MAX_PIXELS // (size[0] * size[1]) + 40),
+        np.random.default_rng(seed),
+    )
+
+    def batches(data: Dataset, count: int) -> Iterator[tuple[list[Image], float]]:
+        rows, done = np.sort(random.permutation(len(data))[:count]), 0
+        for batch in fitted_batches(model, (data.items[row].read() for row in rows)):
+            progress("Calibrating the conflict map", done / len(rows))
+            done += len(batch)
+            yield batch, len(batch) / len(rows)
+
+    vectors: dict[str, list[torch.Tensor]] = {layer: [] for layer in layers}
+    for batch, share in batches(trained_on or held_out, most // 2):
+        for layer, features in feature_maps(model, layers, batch).items():
+            flat = features.movedim(1, -1).flatten(0, 2)
+            chosen = random.permutation(len(flat))[: round(share * VECTORS)]
+            vectors[layer].append(flat[chosen].cpu().float())
+    with warnings.catch_warnings(action="ignore"):  # fewer distinct vectors than clusters is fine
+        clouds = {layer: Clouds.fit(torch.cat(parts), seed) for layer, parts in vectors.items()}
+
+    parts = [local_distances(model, clouds, batch) for batch, _ in batches(held_out, most)]
+    usual = {layer: torch.cat([part[layer] for part in parts]).mean(0) for layer in layers}
+    unscaled = LocalCalibration(clouds, usual, reference=1)
+    peaks = torch.cat([unscaled.raw(part, size).amax((1, 2)) for part in parts])
+    return replace(model, local=replace(unscaled, reference=max(peaks.quantile(0.99).item(), 1e-6)))

@@ -1,0 +1,115 @@
+"""Views of explanations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures import explanations
+from uncertainty_core.figures.exhibit import Exhibit, Input, Source
+from uncertainty_core.figures.explanations import PanelName
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.parameters import Parameters
+from uncertainty_core.progress import Progress
+from uncertainty_core.views.base import View
+
+
+class Shown(Parameters):
+    """What can be changed about a finished explanation, with no model pass."""
+
+    threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
+    adjusted_maps: bool = False
+    over_original: bool = False
+
+    def applied_to(self, result: Findings) -> Findings:
+        options = result.origin.options
+        if (self.threshold, self.adjusted_maps) == (options.threshold, options.adjusted_maps):
+            return result
+        return result.redrawn(threshold=self.threshold, adjusted_maps=self.adjusted_maps)
+
+    def ground(self, source: Input) -> Pixels | None:
+        return source.original if self.over_original else None
+
+
+class ExplainView(View[Findings]):
+    """Inputs after the first are SHAP's background."""
+
+    kind: Literal["explain"] = "explain"
+    options: Options = Options()
+    shown: Shown = Shown()
+    conflict: bool = True
+
+    def exhibit(
+        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+    ) -> Exhibit[Findings]:
+        image, *background = (each.image for each in inputs)
+        result = BACKEND.explain(models[0], image, self.options, background, progress)
+        result = BACKEND.with_conflict_map(models[0], result) if self.conflict else result
+        shown = self.shown
+        return explanations.explanation_exhibit(shown.applied_to(result), shown.ground(inputs[0]))
+
+
+def exhibit_of(result: Findings) -> Exhibit[Findings]:
+    """The exhibit that an ``ExplainView`` would make, from a finished explanation."""
+    origin = result.origin
+    options = origin.options.model_copy(update={"fit": "resize"})  # the stored inputs are fitted
+    shown = Shown(threshold=options.threshold, adjusted_maps=options.adjusted_maps)
+    view = ExplainView(options=options, shown=shown, conflict=result.conflict_map is not None)
+    inputs = [Input(image) for image in (result.image, *origin.background)]
+    source = Source(
+        view.model_dump(mode="json"), [(origin.model_name, origin.model_digest)], inputs
+    )
+    return replace(explanations.explanation_exhibit(result), source=source)
+
+
+class CompareView(View[Sequence[Findings]]):
+    kind: Literal["compare"] = "compare"
+    options: tuple[Options, ...]
+    shown: Shown = Shown()
+
+    def exhibit(
+        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+    ) -> Exhibit[Sequence[Findings]]:
+        results = [
+            self.shown.applied_to(BACKEND.explain(models[0], inputs[0].image, each, (), progress))
+            for each in self.options
+        ]
+        return explanations.comparison_exhibit(results, self.shown.ground(inputs[0]))
+
+
+class Cell(Parameters):
+    """One result in a grid, by the numbers of its model and its input."""
+
+    model: int
+    input: int
+    options: Options
+
+    @classmethod
+    def by(cls, model: int, input: int, method: MethodName) -> "Cell":
+        return cls(model=model, input=input, options=Options(method=method))
+
+
+class GridView(View[Sequence[Sequence[Findings]]]):
+    kind: Literal["grid"] = "grid"
+    rows: tuple[tuple[Cell, ...], ...]
+    labels: tuple[str, ...]
+    panels: tuple[PanelName, ...]
+    shown: Shown = Shown()
+
+    def exhibit(
+        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+    ) -> Exhibit[Sequence[Sequence[Findings]]]:
+        def result(cell: Cell) -> Findings:
+            model = models[cell.model]
+            found = BACKEND.explain(model, inputs[cell.input].image, cell.options, (), progress)
+            found = BACKEND.with_conflict_map(model, found) if "conflict" in self.panels else found
+            return self.shown.applied_to(found)
+
+        rows = [[result(cell) for cell in row] for row in self.rows]
+        return explanations.grid_exhibit(rows, self.labels, self.panels)
