@@ -8,35 +8,18 @@ The contenders take turns on each input, so that a busy machine slows them alike
 
 import argparse
 import copy
-import statistics
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 import torchvision
 from pytorch_grad_cam import FullGrad
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
+from timing import Contender, machine, medians
 from torch import Tensor, nn
 
 import uncertainty_core as uc
 from uncertainty_core.inputs.datasets.read import read_dataset
-
-Contender = Callable[[Any], object]
-
-
-def medians(contenders: Sequence[Contender], inputs: Iterable[Any]) -> list[float]:
-    """Each contender's median seconds. The first input only warms up."""
-    rounds = []
-    for value in inputs:
-        seconds = []
-        for contender in contenders:
-            start = time.perf_counter()
-            contender(value)
-            seconds.append(time.perf_counter() - start)
-        rounds.append(seconds)
-    return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
 def bare(network: nn.Module, x: Tensor, classes: Sequence[int]) -> None:
@@ -92,7 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("--images", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=25)
     arguments = parser.parse_args()
-    print(f"torch {torch.__version__}, CPU, {torch.get_num_threads()} threads")
+    print(machine())
     resnet(arguments.rounds)
     if arguments.data:
         imagenette(arguments.data, arguments.images)

@@ -81,7 +81,7 @@ def plot(page, key="maps"):
 
 def drawn_maps(page, key="maps"):
     """The values of the heat maps that Plotly has drawn."""
-    expect(plot(page, key).locator(".hm image")).to_have_count(3)
+    expect(plot(page, key).locator(".hm image").nth(2)).to_be_attached()
     return plot(page, key).evaluate(
         "p => p._fullData.filter(t => t.type === 'heatmap').map(t => t.z.map(row => [...row]))"
     )
@@ -101,6 +101,29 @@ def select(page, label, option):
     settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def open_popover(page, label):
+    settle(page)
+    page.get_by_test_id("stPopoverButton").filter(has_text=label, visible=True).click()
+
+
+def visit(page, name, section=None):
+    """Follow the navigation bar, without loading the app anew."""
+    settle(page)
+    if section:
+        page.get_by_test_id("stTopNavSection").filter(has_text=section, visible=True).first.click()
+    page.get_by_role("link", name=name).first.click()
+
+
+def drag(page, box, *points):
+    """Press the mouse, and move it through ``points``, which are shares of ``box``."""
+    places = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in points]
+    page.mouse.move(*places[0], steps=2)
+    page.mouse.down()
+    for place in places[1:]:
+        page.mouse.move(*place, steps=5)
+    page.mouse.up()
 
 
 def downloaded(page, button):

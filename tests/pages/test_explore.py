@@ -11,11 +11,25 @@ from playwright.sync_api import expect
 
 import uncertainty_core as uc
 from tests.helpers import ROOT, SAMPLES, digit_on_paper, encode
-from tests.pages.driver import DOUBTMAP, drawn_maps, plot, select, serving, settle, upload, verdict
+from tests.pages.driver import (
+    DOUBTMAP,
+    downloaded,
+    drawn_maps,
+    open_popover,
+    plot,
+    select,
+    serving,
+    settle,
+    upload,
+    verdict,
+)
 
 
-def maps_of(result):
-    return np.stack([result.maps.belief, result.maps.vacuity, result.maps.dissonance])
+def maps_of(model, result):
+    maps = result.maps
+    return np.stack(
+        [maps.belief, maps.vacuity, maps.dissonance, uc.conflict_map(model, result.image)]
+    )
 
 
 def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, mnist, torn):
@@ -27,8 +41,8 @@ def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, 
     page.goto(server.url)
     expect(verdict(page)).to_contain_text("between")
     maps = np.array(drawn_maps(page))
-    np.testing.assert_allclose(maps, maps_of(uc.explain(mnist, torn)), atol=1e-4)
-    assert np.ptp(maps, axis=(1, 2)).min() > 0.2
+    np.testing.assert_allclose(maps, maps_of(mnist, uc.explain(mnist, torn)), atol=1e-4)
+    assert np.ptp(maps[:3], axis=(1, 2)).min() > 0.2
     row, scores = plot(page).bounding_box(), page.locator("table.scores").bounding_box()
     assert scores["x"] > row["x"] + row["width"]
     assert max(box["y"] + box["height"] for box in (row, scores)) < 900
@@ -47,7 +61,7 @@ def test_upload_a_file_switch_method_and_find_the_maps(page, server, mnist, seve
 
     page.get_by_role("radio", name="Integrated Gradients").click()
     expect(page.get_by_text("Convergence delta")).to_be_visible()
-    expected = maps_of(uc.explain(mnist, photo, "ig", fit="auto"))
+    expected = maps_of(mnist, uc.explain(mnist, photo, "ig", fit="auto"))
     page.wait_for_function(
         """value => [...document.querySelectorAll(".st-key-maps .js-plotly-plot")].every(
             plot => Math.abs(plot._fullData?.[2].z[0][0] - value) < 1e-6)""",
@@ -100,9 +114,8 @@ def test_a_cold_deep_link_under_streamlit_run_compares_methods_and_downloads(pag
         expect(page.get_by_role("link", name="Explore")).to_be_visible()
         beliefs = [drawn_maps(page, f"maps-{method}")[0] for method in ("fullgrad", "ig", "shap")]
         assert len({str(belief) for belief in beliefs}) == 3
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download PNG").click()
-        assert PIL.Image.open(download.value.path()).height > 1400
+        open_popover(page, "Export")
+        assert PIL.Image.open(downloaded(page, "PNG")).height > 1400
         if sys.platform == "linux":  # where all of 127/8 is loopback, and reaches any wildcard
             with pytest.raises(ConnectionRefusedError):
                 socket.create_connection(("127.0.0.2", cold.port))

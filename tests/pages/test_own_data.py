@@ -7,7 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES, write_shapes
-from tests.pages.driver import DOUBTMAP, select, serving, settle, upload, verdict
+from tests.pages.driver import (
+    DOUBTMAP,
+    downloaded,
+    open_popover,
+    select,
+    serving,
+    settle,
+    upload,
+    verdict,
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +45,9 @@ def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
 def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
     page.goto(f"{site.url}/dataset")
     expect(page.get_by_text("15 images scored, 93.3% correct")).to_be_visible()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    assert len(pd.read_csv(download.value.path())) == 15
+    open_popover(page, "Export")
+    assert len(pd.read_csv(downloaded(page, "CSV"))) == 15
+    page.keyboard.press("Escape")
     page.get_by_role("group", name="Confident mistakes").get_by_role("button").click()
     expect(page.get_by_text("box/=misfiled.png · True label: box")).to_be_visible()
     expect(verdict(page)).to_contain_text("“bar”")

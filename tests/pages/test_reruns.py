@@ -1,9 +1,12 @@
 """What a rerun computes, without a browser."""
 
+import re
+
 import pytest
 from streamlit.testing.v1 import AppTest
 
 import uncertainty_core as uc
+from pages.parts.glossary import texts
 from tests.helpers import ROOT
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.networks import hub
@@ -56,3 +59,30 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
     app.selectbox(key="model").set_value("mnist").run()
     assert not app.error
     assert app.header
+
+
+@pytest.mark.parametrize(
+    ("page", "kind", "key", "value"),
+    [
+        ("sweeps", "select_slider", "frame", 5),
+        ("deletion", "slider", "removed", 40),
+        ("latent", "slider", "delta", 2.0),
+        ("regions", "slider", "region", 1),
+    ],
+)
+def test_scrubbing_shows_something_new_without_a_model_pass(page, kind, key, value):
+    app, passes = opened(page, sample="dress"), []
+    before = [each.proto.body for each in app.get("html")]
+    with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
+        getattr(app, kind)(key=key).set_value(value).run()
+    assert not app.exception
+    assert not passes
+    assert [each.proto.body for each in app.get("html")] != before
+
+
+@pytest.mark.parametrize("lesson", texts("lessons"))
+def test_every_number_in_a_lesson_is_computed(lesson):
+    words, app = texts("lessons")[lesson], opened("learn", lesson=lesson)
+    assert not re.search(r"\d\.\d|\d%", re.sub("{.*?}", "", " ".join(words.values())))
+    assert re.search(r"\d\.\d\d", " ".join(each.value for each in app.markdown))
+    assert not app.error

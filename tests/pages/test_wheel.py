@@ -45,4 +45,4 @@ def test_the_wheel_runs_the_app(installed, page, tmp_path):
     with serving(command, tmp_path, **offline(installed, tmp_path)) as server:
         page.goto(server.url)
         expect(verdict(page)).to_contain_text("between")
-        assert len(drawn_maps(page)) == 3
+        assert len(drawn_maps(page)) == 4

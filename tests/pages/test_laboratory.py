@@ -1,0 +1,58 @@
+"""The laboratory's pages, in Chromium against the real server."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.helpers import SAMPLES
+from tests.pages.driver import drag, plot, settle, upload, verdict, visit
+
+
+def test_a_drawn_digit_is_read_when_the_stroke_ends_and_can_be_undone(page, server):
+    page.goto(f"{server.url}/what_if")
+    expect(verdict(page)).to_contain_text("between")
+    page.get_by_role("radio", name="Start blank").click()
+    expect(verdict(page)).to_have_text("Draw something.")
+    settle(page)
+    box = page.get_by_role("img", name="The image to paint on").bounding_box()
+    drag(page, box, (0.7, 0.2), (0.5, 0.8))
+    expect(verdict(page)).to_contain_text("“1”")
+    drag(page, box, (0.25, 0.2), (0.7, 0.2))
+    expect(verdict(page)).to_contain_text("“7”")
+    page.get_by_role("button", name="Undo").click()
+    expect(verdict(page)).to_contain_text("“1”")
+    page.get_by_role("button", name="Clear", exact=True).click()
+    expect(verdict(page)).to_have_text("Draw something.")
+
+
+def test_a_click_on_a_region_reads_it(page, server):
+    page.goto(f"{server.url}/regions?sample=digit-7&region=0")
+    panel = plot(page, "trial-alone").locator(".nsewdrag").first
+    expect(panel).to_be_visible()
+    settle(page)
+    box = panel.bounding_box()
+    page.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + 0.9 * box["height"], steps=3)
+    expect(plot(page, "trial-alone").locator(".hovertext")).to_be_visible()
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_role("slider", name="Region")).to_have_value(re.compile(r"^[4-9]\d$"))
+
+
+def test_the_image_model_and_method_follow_from_page_to_page(page, server):
+    page.goto(f"{server.url}/?model=svhn&method=gradcam")
+    expect(verdict(page)).to_be_visible()
+    upload(page, ("mine.png", (SAMPLES / "house-5.png").read_bytes()))
+    expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
+    visit(page, "Deletion", "Laboratory")
+    expect(verdict(page)).to_contain_text("The belief map by Grad-CAM")
+    expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
+    expect(page).to_have_url(re.compile(r"/deletion\?model=svhn&method=gradcam$"))
+
+
+def test_a_long_job_shows_progress_and_can_be_cancelled(page, server):
+    page.goto(f"{server.url}/sweeps?model=svhn&method=shap&frames=73")
+    expect(page.get_by_text(re.compile(r"SHAP maps: \d+%"))).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Run again")).to_be_visible()
+    settle(page)
+    expect(page.get_by_role("progressbar")).to_have_count(0)

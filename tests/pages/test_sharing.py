@@ -1,0 +1,105 @@
+"""Exports, pins, links and lessons, in Chromium against the real server."""
+
+import re
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pypdf
+from playwright.sync_api import expect
+
+from tests.pages.driver import (
+    DOUBTMAP,
+    downloaded,
+    drawn_maps,
+    new_page,
+    open_popover,
+    select,
+    serving,
+    settle,
+    verdict,
+    visit,
+)
+
+
+def test_every_format_downloads_opens_and_leaves_the_page_as_it_was(page, server, run, tmp_path):
+    page.goto(f"{server.url}/sweeps?sample=digit-9&frames=5")
+    expect(verdict(page)).to_contain_text("“6”")
+    open_popover(page, "Export")
+    page.get_by_role("radio", name="Two columns").click()
+    expect(page.get_by_role("checkbox", name="Panel letters")).to_be_checked()
+    address = page.url
+    assert PIL.Image.open(downloaded(page, "PNG")).width == 7 * 300
+    (sheet,) = pypdf.PdfReader(downloaded(page, "PDF")).pages
+    assert (sheet.mediabox.width, "(a) Probability" in sheet.extract_text()) == (7 * 72, True)
+    assert "Degrees anticlockwise" in "".join(
+        ET.parse(downloaded(page, "SVG")).getroot().itertext()
+    )
+    assert PIL.Image.open(downloaded(page, "GIF")).n_frames == 5
+    assert list(pd.read_csv(downloaded(page, "CSV"))["amount"]) == [0, 45, 90, 135, 180]
+    assert downloaded(page, "LaTeX").read_text().startswith(r"\begin{tabular}")
+    maps = np.load(downloaded(page, "NPZ"))["vacuity"]
+    assert run("reproduce", downloaded(page, "ZIP"), "--out", tmp_path)[1].startswith("Computed")
+    np.testing.assert_allclose(np.load(tmp_path / "arrays.npz")["vacuity"], maps, atol=1e-5)
+    assert (page.url, maps.shape) == (address, (5, 28, 28))
+
+
+def test_a_copied_link_restores_its_view_on_a_cold_server(browser, page, server, tmp_path):
+    page.goto(server.url)
+    page.get_by_role("button", name="A thin nine").click()
+    expect(page.get_by_text("A thin nine · ")).to_be_visible()
+    page.get_by_role("radio", name="Integrated Gradients").click()
+    expect(page.get_by_text("Convergence delta")).to_be_visible()
+    open_popover(page, "Display")
+    select(page, "Colour map", "magma")
+    expect(page).to_have_url(re.compile("colours=magma"))
+    settle(page)
+    other = new_page(browser)
+    with serving(DOUBTMAP, tmp_path) as cold:
+        other.goto(page.url.replace(server.url, cold.url))
+        np.testing.assert_allclose(drawn_maps(other), drawn_maps(page), atol=1e-5)
+        open_popover(other, "Display")
+        expect(other.get_by_role("combobox", name="Colour map")).to_have_value("magma")
+    other.context.close()
+
+
+def test_a_mistyped_link_falls_back_with_a_notice_for_each_value(page, server):
+    page.goto(f"{server.url}/?method=<b>lime&opacity=7&sample=digit-7")
+    expect(verdict(page)).to_contain_text("“7”")
+    notices = page.get_by_test_id("stToast")
+    expect(notices.filter(has_text="lime")).to_contain_text("method")
+    expect(notices.filter(has_text="opacity")).to_contain_text("not on offer")
+    expect(page).to_have_url(re.compile(r"sample=digit-7&method=fullgrad$"))
+
+
+def test_pins_are_composed_into_a_grid_with_labels_as_typed(page, server):
+    page.goto(server.url)
+    for title in ("A clear seven", "A sneaker"):
+        page.get_by_role("button", name=title).click()
+        expect(page.get_by_text(f"{title} · ")).to_be_visible()
+        settle(page)
+        page.get_by_role("button", name="keep Pin").click()
+        expect(page.get_by_role("button", name="Pinned")).to_be_visible()
+    visit(page, "Figures")
+    label = page.get_by_role("textbox", name="A sneaker")
+    label.fill("$é_1$ <b>")
+    label.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Move up").last.click()
+    expect(page.get_by_test_id("stSidebar").get_by_role("textbox").first).to_have_value("$é_1$ <b>")
+    text = pypdf.PdfReader(downloaded(page, "PDF")).pages[0].extract_text()
+    assert text.index("$é_1$ <b>") < text.index("A clear seven")
+
+
+def test_a_lessons_numbers_follow_its_control_and_the_answer_is_folded(page, server):
+    page.goto(f"{server.url}/learn?lesson=evidence&a=9&b=0&present=1")
+    expect(page.get_by_text("the strongest belief is 0.75, the vacuity is 0.25")).to_be_visible()
+    expect(page.get_by_text("With no evidence at all")).to_be_hidden()
+    expect(page.locator("html")).to_have_css("font-size", "22px")
+    settle(page)
+    page.get_by_role("slider", name="Evidence for B").press("ArrowRight")
+    expect(page.get_by_text("With a total evidence of 10,")).to_be_visible()
+    visit(page, "Explore")
+    expect(verdict(page)).to_contain_text("between")
+    expect(page.get_by_test_id("stSidebar")).to_be_hidden()
