@@ -62,19 +62,19 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
 
 
 @pytest.mark.parametrize(
-    ("page", "kind", "key", "value"),
+    ("page", "kind", "label", "value"),
     [
-        ("sweeps", "select_slider", "frame", 5),
-        ("deletion", "slider", "removed", 40),
-        ("latent", "slider", "delta", 2.0),
-        ("regions", "slider", "region", 1),
+        ("sweeps", "select_slider", "Frame", 5),
+        ("deletion", "slider", "Pixels removed", 40),
+        ("latent", "slider", "δ", 2.0),
+        ("regions", "slider", "Region", 1),
     ],
 )
-def test_scrubbing_shows_something_new_without_a_model_pass(page, kind, key, value):
+def test_scrubbing_shows_something_new_without_a_model_pass(page, kind, label, value):
     app, passes = opened(page, sample="dress"), []
     before = [each.proto.body for each in app.get("html")]
     with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
-        getattr(app, kind)(key=key).set_value(value).run()
+        next(x for x in getattr(app, kind) if x.label == label).set_value(value).run()
     assert not app.exception
     assert not passes
     assert [each.proto.body for each in app.get("html")] != before

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.observe import batch_size, evidence_of
+from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.conflict import expected_conflict
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.progress import Progress, share_of
@@ -24,21 +25,20 @@ def attacked(
     Args:
         evade: Also keep the latent conflict low, by taking the gradient through CLEAR.
     """
-    label, parts = int(evidence_of(model, picture).argmax()), list[Tensor]()
-    size = max(1, batch_size(picture.shape[2:]) // 2)
-    for start in range(0, len(radii), size):
-        radius = picture.new_tensor(radii[start : start + size])[:, None, None, None]
+    label = int(evidence_of(model, picture).argmax())
+
+    def attack(rows: slice) -> Tensor:
+        radius = picture.new_tensor(radii[rows])[:, None, None, None]
         x = picture.repeat(len(radius), 1, 1, 1)
         for step in range(STEPS):
-            share_of(progress, start, len(radius), len(radii))("Attacking", step / STEPS)
+            share_of(progress, rows.start, len(radius), len(radii))("Attacking", step / STEPS)
             slope = _gradient(model, x, label, evade)
-            slope *= ((x > 0) | (slope > 0)) & (
-                (x < 1) | (slope < 0)
-            )  # or the step is clipped away
+            slope *= ((x > 0) | (slope > 0)) & ((x < 1) | (slope < 0))  # or it is clipped away
             change = x - picture + 2.5 * radius / STEPS * slope / _length(slope)
             x = (picture + change * (radius / _length(change)).clamp(max=1)).clamp(0, 1)
-        parts.append(x)
-    return torch.cat(parts)
+        return x
+
+    return torch.cat(list(in_chunks(attack, len(radii), max(1, model.batch_size // 2))))
 
 
 def _gradient(model: Model, x: Tensor, label: int, evade: bool) -> Tensor:

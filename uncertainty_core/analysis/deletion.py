@@ -13,7 +13,7 @@ from torch import Tensor
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings, Options
-from uncertainty_core.analysis.observe import batch_size, evidence_of
+from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
@@ -131,7 +131,7 @@ def deletion_curves(
     picture, blank = stack([image]), model.spec.preprocessing.blank()
     ranks = [_ranks(each, seed ^ int(image.digest[:8], 16)) for each in maps]
     inner = range(1, len(SHARES) - 1)  # every curve has the same two ends
-    size = batch_size(image.size)
+    size = model.batch_size
 
     def batches() -> Iterator[Tensor]:
         yield torch.cat([picture, blank])

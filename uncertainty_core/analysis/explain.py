@@ -1,15 +1,17 @@
 """The main road: image → one forward pass → opinion, latent check and attributions → maps."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from torch import Tensor, nn
 
 from uncertainty_core.analysis.explanation import Findings, Latent, Options, Origin, latents_of
-from uncertainty_core.analysis.observe import batch_size, observations
+from uncertainty_core.analysis.observe import observations
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.protocol import Attribution, Request
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import in_chunks
 from uncertainty_core.evidence.opinion import Opinion, belief, opinions
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.uncertainty import NEGLIGIBLE_BELIEF, Maps, classes_to_map
@@ -39,15 +41,19 @@ def explain_many(
     progress: Progress = silent,
 ) -> list[Findings]:
     """The same results as ``explain_fitted`` gives one by one, with passes shared among images."""
+
+    def explain(rows: slice) -> list[Findings]:
+        report = share_of(progress, rows.start, len(images[rows]), len(images))
+        return _explain_batch(model, images[rows], options, background, report)
+
+    return list(chain.from_iterable(in_chunks(explain, len(images), rows_per_pass(model))))
+
+
+def rows_per_pass(model: Model) -> int:
+    """How many images, or classes of one image, may share a pass with gradients."""
     # Only in a plain convolutional network is every layer sure to keep the images apart by row.
-    plain = len(images) > 1 and model.spec.architecture.source != "factory" and model.outline.stages
-    size = max(1, batch_size(model.spec.preprocessing.size) // GRAPH_COST) if plain else 1
-    results: list[Findings] = []
-    for start in range(0, len(images), size):
-        batch = images[start : start + size]
-        report = share_of(progress, start, len(batch), len(images))
-        results += _explain_batch(model, batch, options, background, report)
-    return results
+    plain = model.spec.architecture.source != "factory" and model.outline.stages
+    return max(1, model.batch_size // GRAPH_COST) if plain else 1
 
 
 def _explain_batch(
@@ -77,6 +83,9 @@ def _explain_batch(
             baseline=model.network_input(model.spec.preprocessing.blank()),
             background=background_inputs,
             last_stage=last_stage,
+            arranged=model.arranged,
+            batch_size=max(1, model.batch_size // 2),
+            rows_per_pass=rows_per_pass(model),
             steps=options.steps,
             samples=options.samples,
             seed=options.seed,

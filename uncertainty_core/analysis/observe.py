@@ -7,18 +7,11 @@ import torch
 from torch import Tensor
 
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.networks.preprocessing import Fit, stack
-
-BATCH_PIXELS = 8 * 224 * 224
-MAX_BATCH = 256
-
-
-def batch_size(size: Sequence[int]) -> int:
-    """How many images of this height and width to run at once."""
-    return max(1, min(MAX_BATCH, BATCH_PIXELS // (size[0] * size[1])))
 
 
 def fitted_batches(
@@ -26,7 +19,7 @@ def fitted_batches(
 ) -> Iterator[list[Image]]:
     """``images`` fitted to the model, as many at a time as it should run at once."""
     fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
-    while batch := list(islice(fitted, batch_size(model.spec.preprocessing.size))):
+    while batch := list(islice(fitted, model.batch_size)):
         yield batch
 
 
@@ -35,15 +28,26 @@ def observe(
 ) -> Iterator[Observations]:
     """Observations, a batch at a time. Only one batch of images is in memory."""
     for batch in fitted_batches(model, images, fit):
+        yield observe_batch(model, batch, layers)
+
+
+def observe_batch(model: Model, fitted: Sequence[Image], layers: Sequence[str]) -> Observations:
+    def run(rows: slice) -> Observations:
         with torch.no_grad(), tapped(model.network, layers) as latents:
-            scores = model.network(model.network_input(stack(batch)))
-        yield observations(model, batch, scores, latents)
+            scores = model.network(model.network_input(stack(fitted[rows])))
+        return observations(model, fitted[rows], scores, latents)
+
+    return Observations.join(list(in_chunks(run, len(fitted), model.batch_size)))
 
 
 def evidence_of(model: Model, pictures: Tensor) -> Tensor:
-    """``(N, K)`` evidence for one batch of pictures in [0, 1], without CLEAR."""
-    with torch.no_grad():
-        return model.evidence(model.network(model.network_input(pictures)))
+    """``(N, K)`` evidence for pictures in [0, 1], without CLEAR."""
+
+    def run(rows: slice) -> Tensor:
+        with torch.no_grad():
+            return model.evidence(model.network(model.network_input(pictures[rows])))
+
+    return torch.cat(list(in_chunks(run, len(pictures), model.batch_size)))
 
 
 def observations(

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.observe import batch_size, evidence_of
+from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import Opinion, opinions
 from uncertainty_core.inputs.image import Image, Pixels
@@ -64,7 +64,7 @@ class Regions:
 def region_map(model: Model, image: Image, progress: Progress = silent) -> Regions:
     """What is left out of a fitted image gets the model's fill colour."""
     labels = superpixels(image.pixels)
-    picture, blank, size = stack([image]), model.spec.preprocessing.blank(), batch_size(image.size)
+    picture, blank, size = stack([image]), model.spec.preprocessing.blank(), model.batch_size
     inside = torch.from_numpy(labels) == torch.arange(int(labels.max()) + 1)[:, None, None, None]
     kept, parts = torch.cat([inside, ~inside]), []
     for start in range(0, len(kept), size):

@@ -11,6 +11,8 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from uncertainty_core.attribution.precision import full_precision
+
 
 @dataclass(frozen=True)
 class BiasSite:
@@ -40,12 +42,12 @@ class Forward:
 
 @contextmanager
 def differentiable(network: nn.Module) -> Iterator[None]:
-    """Evaluation mode with gradients on, whatever the caller's modes; those come back after."""
+    """Evaluation mode, gradients and full precision. The caller's modes come back after."""
     training = [module for module in network.modules() if module.training]
     for module in training:
         module.training = False
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), full_precision():
             yield
     finally:
         for module in training:

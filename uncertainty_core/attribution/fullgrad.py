@@ -11,34 +11,50 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.attribution.forward import Forward
+from uncertainty_core.attribution.forward import Forward, run_forward
 from uncertainty_core.attribution.protocol import Attribution, Request, Tick, rescale
+from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
 
 INCOMPLETE_ABOVE = 0.01
+WORTH_BATCHING = 16  # where this many inputs fit a pass, a pass costs more than its arithmetic
 
 
 def attribute(request: Request) -> list[Attribution]:
-    return full_gradients(request.forward, request.classes, request.tick)
+    return full_gradients(request.forward, request.classes, request.tick, request.rows_per_pass)
 
 
 def full_gradients(
-    forward: Forward, classes: Sequence[Sequence[int]], tick: Tick | None = None
+    forward: Forward,
+    classes: Sequence[Sequence[int]],
+    tick: Tick | None = None,
+    rows_per_pass: int = 1,
 ) -> list[Attribution]:
-    """One backward pass for all inputs' first classes, one for their second, and so on."""
+    """One backward pass serves every input's first class. The others follow, as is fastest."""
     if not any(site.spatial for site in forward.sites):
         raise InputError(
             "FullGrad needs a convolution or BatchNorm layer with a bias, and this network "
             'runs none. Use Integrated Gradients (method "ig").'
         )
-    passes, count = [], max(map(len, classes))
-    for rank in range(count):
-        passes.append(_one_pass(forward, [own[min(rank, len(own) - 1)] for own in classes]))
+    pairs = [(row, index) for row, own in enumerate(classes) for index in own[1:]]
+    same_graph = len(classes) == 1 and (rows_per_pass < WORTH_BATCHING or len(pairs) < 3)
+
+    def further(part: slice) -> tuple[Tensor, Tensor]:
+        """In a batch, each class gets a copy of its input, at the price of a forward pass."""
         if tick:
-            tick((rank + 1) / count)
-    maps, residuals = (torch.stack(parts, dim=1) for parts in zip(*passes, strict=True))
-    rows = zip(rescale(maps), residuals.amax(1).tolist(), classes, strict=True)
-    return [_attribution(each[: len(own)].clone(), worst) for each, worst, own in rows]
+            tick((part.start + 1) / (len(pairs) + 1))
+        rows, indices = map(list, zip(*pairs[part], strict=True))
+        again = forward if same_graph else run_forward(forward.network, forward.x[rows])
+        return _one_pass(again, indices)
+
+    passes = [_one_pass(forward, [own[0] for own in classes])]
+    passes += in_chunks(further, len(pairs), 1 if same_graph else rows_per_pass)
+    maps, residuals = (torch.cat(parts) for parts in zip(*passes, strict=True))
+    maps, gaps = rescale(maps), residuals.tolist()
+    places = [[row] for row in range(len(classes))]
+    for place, (row, _) in enumerate(pairs, start=len(classes)):
+        places[row].append(place)
+    return [_attribution(maps[own], max(gaps[place] for place in own)) for own in places]
 
 
 def _attribution(maps: Tensor, worst: float) -> Attribution:
@@ -63,8 +79,9 @@ def _one_pass(forward: Forward, classes: Sequence[int]) -> tuple[Tensor, Tensor]
     for gradient, (factor, spatial) in zip(gradients, factors, strict=True):
         if gradient is None:
             continue
-        term = torch.mul(gradient, factor, out=scratch[: gradient.numel()].view(gradient.shape))
-        totals.append(term.view(len(classes), -1).sum(1))
+        room = scratch[: gradient.numel()]
+        term = torch.mul(gradient, factor, out=_laid_out_like(gradient, room))
+        totals.append(room.view(len(classes), -1).sum(1))
         if spatial:
             by_size[term.shape[2:]] = _psi(term) + by_size.get(term.shape[2:], 0)
 
@@ -74,6 +91,12 @@ def _one_pass(forward: Forward, classes: Sequence[int]) -> tuple[Tensor, Tensor]
         maps += functional.interpolate(part, size, mode="bilinear", align_corners=True)[:, 0]
     terms = torch.stack(totals)
     return maps, (terms.sum(0) - scores.detach()).abs() / terms.abs().sum(0).clamp(min=1e-30)
+
+
+def _laid_out_like(model: Tensor, flat: Tensor) -> Tensor:
+    if model.ndim == 4 and not model.is_contiguous():
+        return flat.view(model.movedim(1, -1).shape).movedim(-1, 1)
+    return flat.view(model.shape)
 
 
 def _psi(term: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ def attribute(request: Request) -> list[Attribution]:
             "Grad-CAM needs a convolutional stage, and this network has none. "
             'Use Integrated Gradients (method "ig").'
         )
-    explainer = LayerGradCam(lambda batch: request.forward.network(batch.clone()), layer)
+    explainer = LayerGradCam(request.scores, layer)
     attributions = []
     for x, classes, tick in request.one_by_one():
         coarse = []

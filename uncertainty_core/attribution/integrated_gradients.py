@@ -1,13 +1,13 @@
 """Integrated Gradients (Sundararajan et al., 2017), through Captum."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from uncertainty_core.attribution.protocol import Attribution, Request, Tick, positive_maps
-
-PIXELS_AT_ONCE = 4 * 224 * 224
+from uncertainty_core.chunks import halving
 
 
 def attribute(request: Request) -> list[Attribution]:
@@ -23,21 +23,20 @@ def _one(request: Request, x: Tensor, classes: Sequence[int], tick: Tick) -> Att
 
     def scores(batch: Tensor) -> Tensor:
         nonlocal done
-        tick(done / total)
+        tick(min(1, done / total))
         done += len(batch)
-        return request.forward.network(batch.clone())
+        return request.scores(batch)
 
-    explainer = IntegratedGradients(scores)
-    results = [
-        explainer.attribute(
+    def integrate(index: int, at_once: int) -> tuple[Tensor, Tensor]:
+        return IntegratedGradients(scores).attribute(
             x,
             request.baseline,
             target=index,
             n_steps=request.steps,
-            internal_batch_size=max(1, PIXELS_AT_ONCE // x[0, 0].numel()),
+            internal_batch_size=at_once,
             return_convergence_delta=True,
         )
-        for index in classes
-    ]
+
+    results = [halving(partial(integrate, index), request.batch_size)[0] for index in classes]
     signed, deltas = (torch.cat(parts) for parts in zip(*results, strict=True))
     return Attribution(positive_maps(signed), residual=deltas.abs().max().item())

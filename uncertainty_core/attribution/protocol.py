@@ -21,6 +21,9 @@ class Request:
         baseline: ``(1, C, H, W)`` input that stands for "nothing".
         background: Makes ``(N, C, H, W)`` inputs that stand for "anything".
         last_stage: Finds the last convolutional stage, if the network has one.
+        arranged: Puts a batch in the memory order that suits the network.
+        batch_size: How many versions of an input to run at once.
+        rows_per_pass: How many inputs may share a pass in which every layer is read.
         steps, samples, seed: Effort and randomness, for the methods that have any.
         tick: Call between chunks with the share done. Other jobs may use the network meanwhile,
             so no hook may be on it.
@@ -31,10 +34,17 @@ class Request:
     baseline: Tensor
     background: Callable[[], Tensor]
     last_stage: Callable[[], nn.Module | None]
+    arranged: Callable[[Tensor], Tensor]
+    batch_size: int
+    rows_per_pass: int
     steps: int
     samples: int
     seed: int
     tick: Tick
+
+    def scores(self, batch: Tensor) -> Tensor:
+        """The network's output for a copy of ``batch``, which the network may overwrite."""
+        return self.forward.network(self.arranged(batch).clone())
 
     def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[int], Tick]]:
         """Each ``(1, C, H, W)`` input with its classes, and a ``tick`` for its share."""

@@ -1,19 +1,23 @@
 """SHAP values by expected gradients, through ``shap.GradientExplainer``."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from uncertainty_core.attribution.protocol import Attribution, Request, Tick, positive_maps
+from uncertainty_core.chunks import halving
 
-BLOCK = 8  # fixed, so that a result depends on the seed and on nothing else
+# A block's size follows from the image's alone, so that a result depends on no device.
+MAX_BLOCK, BLOCK_PIXELS = 8, 2 * 224 * 224
 
 _NUMPY_STATE = threading.Lock()
 
@@ -33,30 +37,33 @@ def attribute(request: Request) -> list[Attribution]:
 def _one(
     shap: ModuleType, request: Request, x: Tensor, classes: Sequence[int], tick: Tick
 ) -> Attribution:
-    explainer = shap.GradientExplainer(
-        _Chosen(request.forward.network, classes), request.background(), batch_size=BLOCK
-    )
-    total = np.zeros((*x.shape[1:], len(classes)))
-    for block, start in enumerate(range(0, request.samples, BLOCK)):
-        tick(start / request.samples)
-        count = min(BLOCK, request.samples - start)
+    size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
+    explainer = shap.GradientExplainer(_Chosen(request.scores, classes), request.background())
+
+    def values(block: int, count: int, at_once: int) -> Any:
         seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
+        explainer.explainer.batch_size = at_once
         with _borrowed_random_state():
-            values = explainer.shap_values(x, nsamples=count, rseed=seed)
-        total += count * np.reshape(values, total.shape)
+            return explainer.shap_values(x, nsamples=count, rseed=seed)
+
+    total = np.zeros((*x.shape[1:], len(classes)))
+    for block, start in enumerate(range(0, request.samples, size)):
+        tick(start / request.samples)
+        count = min(size, request.samples - start)
+        total += count * np.reshape(halving(partial(values, block, count), count)[0], total.shape)
     return Attribution(positive_maps(torch.from_numpy(total).movedim(-1, 0)))
 
 
 class _Chosen(nn.Module):
     """Only the wanted classes' scores, because shap explains every output that it is shown."""
 
-    def __init__(self, network: nn.Module, classes: Sequence[int]) -> None:
+    def __init__(self, run: Callable[[Tensor], Tensor], classes: Sequence[int]) -> None:
         super().__init__()
-        self.run = network.__call__  # not a submodule, or shap would clear its gradients
+        self.run = run  # not a submodule, or shap would clear its gradients
         self.classes = list(classes)
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.run(batch.clone())[:, self.classes]
+        return self.run(batch)[:, self.classes]
 
 
 @contextmanager

@@ -24,6 +24,8 @@ def key_of(argument: object) -> Hashable:
 
 def size_of(result: object, counted: set[int] | None = None) -> int:
     """About how many bytes ``result`` holds, with anything shared counted once."""
+    if result is None or isinstance(result, str | float | int):
+        return 32
     counted = set() if counted is None else counted
     if id(result) in counted:
         return 0

@@ -24,6 +24,7 @@ from uncertainty_core.bundles.tensors import (
     unpack_calibration,
     unpack_local,
 )
+from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
 from uncertainty_core.errors import InputError, reason
@@ -126,7 +127,19 @@ class Model:
 
     def network_input(self, pictures: Tensor) -> Tensor:
         """``(N, C, H, W)`` pictures in [0, 1], normalised and beside the weights."""
-        return self.spec.preprocessing.normalise(pictures.to(next(self.network.parameters())))
+        weight = next(self.network.parameters())
+        return self.arranged(self.spec.preprocessing.normalise(pictures.to(weight)))
+
+    def arranged(self, batch: Tensor) -> Tensor:
+        """Channels last is faster for several images; but a user's network may not take it."""
+        if len(batch) == 1 or self.spec.architecture.source == "factory":
+            return batch
+        return batch.to(memory_format=torch.channels_last)
+
+    @property
+    def batch_size(self) -> int:
+        """How many images to run at once, without gradients."""
+        return batch_size(self.spec.preprocessing.size, next(self.network.parameters()).device)
 
     def evidence(self, scores: Tensor) -> Tensor:
         """float64 evidence in main memory, from the network's output."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import PIL.Image
 from matplotlib.figure import Figure
 from pydantic import Field
@@ -61,7 +62,7 @@ class Printing(Parameters):
         frames = [PIL.Image.new("RGB", size, frame.getpixel((0, 0))) for frame in drawn]
         for frame, picture in zip(frames, drawn, strict=True):
             frame.paste(picture)
-        first, *rest = (frame.quantize(method=PIL.Image.Quantize.MAXCOVERAGE) for frame in frames)
+        first, *rest = map(_in_256_colours, frames)
         buffer, times = io.BytesIO(), [FRAME_MS] * len(rest) + [LAST_FRAME_MS]
         first.save(buffer, "GIF", save_all=True, append_images=rest, duration=times, loop=0)
         return buffer.getvalue()
@@ -76,3 +77,18 @@ class Printing(Parameters):
         if not block.pictures and (self.stretch or not self.bars):
             return Text("")
         return replace(block, bars=self.bars and (block.bars or self.stretch))
+
+
+def _in_256_colours(frame: PIL.Image.Image) -> PIL.Image.Image:
+    """Colours count by the root of their area, or the ground would leave the maps too few."""
+    codes = np.asarray(frame.convert("RGBX")).view(np.uint32)[..., 0]
+    distinct, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    weighted = np.concatenate([distinct, distinct.repeat(np.sqrt(counts).astype(int))])
+    reduced = PIL.Image.fromarray(weighted.view(np.uint8).reshape(1, -1, 4)[..., :3]).quantize(255)
+    indices = np.where(
+        codes == codes[0, 0], 255, np.asarray(reduced)[0, places.reshape(codes.shape)]
+    )
+    result = PIL.Image.fromarray(indices.astype(np.uint8))
+    palette = [*(reduced.getpalette() or ()), *[0] * 765][:765]
+    result.putpalette([*palette, *np.asarray(frame)[0, 0].tolist()])
+    return result

@@ -24,6 +24,7 @@ from uncertainty_core.figures.sheet_panel import draw_bar, draw_label, draw_line
 
 PICTURES_SHARE = 0.6  # of a slide's width, when charts stand beside them
 
+ZOOMS = np.linspace(1, 0.2, 33).tolist()
 _REAL_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "savefig.bbox": None}
 _SETTINGS = threading.Lock()
 
@@ -32,13 +33,20 @@ def draw(
     plate: Plate, style: Style, paper: Paper = SCREEN, theme: Theme = LIGHT, letters: bool = False
 ) -> Figure:
     """``plate`` on ``paper``. ``letters`` puts (a), (b), … before titles."""
-    for zoom in np.linspace(1, 0.2, 33).tolist():
+
+    def filled(zoom: float, pictures: float) -> _Sheet:
         type_size = max(SMALLEST_TYPE, paper.type_size * zoom**0.5)
-        sheet = _Sheet(style, replace(paper, type_size=type_size), theme, zoom, letters)
+        sheet = _Sheet(style, replace(paper, type_size=type_size), theme, zoom, pictures, letters)
         sheet.fill(plate)
-        if sheet.used + paper.margin <= (paper.height or np.inf):
-            break
-    return sheet.figure()
+        return sheet
+
+    def fits(sheet: _Sheet) -> bool:
+        return sheet.used + paper.margin <= (paper.height or np.inf)
+
+    # Everything shrinks until it fits. Then the pictures take back any room that is left.
+    zoom = next((each for each in ZOOMS if fits(filled(each, each))), ZOOMS[-1])
+    sheets = (filled(zoom, pictures) for pictures in ZOOMS if pictures > zoom)
+    return (next(filter(fits, sheets), None) or filled(zoom, zoom)).figure()
 
 
 def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
@@ -51,13 +59,22 @@ def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
     return buffer.getvalue()
 
 
+def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
+    """A chart leaves the name of its x axis to the one below, if it is the same."""
+    return [
+        replace(chart, x_label="") if below and below.x_label == chart.x_label else chart
+        for chart, below in zip(stacked, [*stacked[1:], None], strict=True)
+    ]
+
+
 class _Sheet:
     """A column that is filled from the top. Nothing is drawn until all has its place, in inches."""
 
     def __init__(
-        self, style: Style, paper: Paper, theme: Theme, zoom: float, letters: bool
+        self, style: Style, paper: Paper, theme: Theme, zoom: float, pictures: float, letters: bool
     ) -> None:
         self.style, self.paper, self.theme, self.zoom = style, paper, theme, zoom
+        self.picture_zoom = pictures
         self.letters: Iterator[str] | None = map(letter, count()) if letters else None
         self.em, self.used = paper.type_size / 72, paper.margin
         self.left, self.width = paper.margin, paper.width - 2 * paper.margin
@@ -95,11 +112,10 @@ class _Sheet:
                 self._row(block)
             elif isinstance(block, Charts):
                 columns = max(1, min(len(block.charts), int(self.width / (19 * self.em))))
-                shape = (
-                    block.shape * (columns / len(block.charts)) ** 0.4
-                )  # stacked ones are flatter
-                for start in range(0, len(block.charts), columns):
-                    self._charts(block.charts[start : start + columns], columns, shape)
+                flatter = block.shape * (columns / len(block.charts)) ** 0.4
+                charts = _sharing_an_axis(block.charts) if columns == 1 else block.charts
+                for start in range(0, len(charts), columns):
+                    self._charts(charts[start : start + columns], columns, flatter)
             elif block.text:
                 self.used += 0.5 * self.em * (block.role == "heading")
                 self.used += self._write(block, self.left, self.width) + self.em / 3
@@ -107,7 +123,7 @@ class _Sheet:
     def _row(self, row: Row) -> None:
         indent, columns = 0 if row.label is None else 2.6 * self.em, row.columns
         gap = self.em * (0.9 if columns <= 5 else 0.45)
-        room = (self.width - indent) * self.zoom + gap
+        room = (self.width - indent) * self.picture_zoom + gap
         least = longest_word(" ".join(x.title for x in row.panels), self.paper.type_size)
         least += 2 * self.em * bool(self.letters and row.label is None)
         while row.titles and columns > 1 and room / columns - gap < min(least, 9 * self.em):
@@ -135,6 +151,9 @@ class _Sheet:
             self.used += em / 6
         height = row.pictures * width * max(x.image.shape[0] / x.image.shape[1] for x in panels)
         small = self._font("note")
+        # A row is at least as tall as the word at its side.
+        overhang = max(0, longest_word(row.label or "", small["size"]) * 0.9 - height - gap) / 2
+        self.used += overhang
         if row.label:
             name = self._lettered(row.label) if height > 6 * em else row.label
             lines = wrap(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
@@ -150,7 +169,7 @@ class _Sheet:
                 bar = partial(draw_bar, panel=panel, style=self.style, font=small)
                 self.placed.append(((x, self.used + height + em / 3, width, 0.55 * em), bar))
         has_bar = row.bars and any(panel.values is not None for panel in panels)
-        self.used += height + (2.4 * em if has_bar else gap)
+        self.used += height + overhang + (2.4 * em if has_bar else gap)
 
     def _charts(self, charts: Sequence[Chart], columns: int, shape: float) -> None:
         gap, em, size = 1.2 * self.em, self.em, self.paper.small_type
@@ -160,14 +179,14 @@ class _Sheet:
         self.used += em / 3
         self.used += max(self._write(*each, cell) for each in zip(titles, lefts, strict=True))
         self.used += (0.6 + 1.25 * max(legend_lines(chart, cell, size)[0] for chart in charts)) * em
-        width = cell - 4.6 * em
+        width = cell - 4.9 * em
         height = max(width * shape * self.zoom, (7 if self.zoom == 1 else 5) * em)
         for chart, x in zip(charts, lefts, strict=True):
             paint = partial(
                 draw_chart, chart=chart, theme=self.theme, size=size, cell=cell, width=width
             )
-            self.placed.append(((x + 3.8 * em, self.used, width, height), paint))
-        self.used += height + 3.4 * em
+            self.placed.append(((x + 4.1 * em, self.used, width, height), paint))
+        self.used += height + (3.4 if any(chart.x_label for chart in charts) else 1.9) * em
 
     def _lettered(self, title: str) -> str:
         return f"({next(self.letters)}) {title}" if self.letters and title else title

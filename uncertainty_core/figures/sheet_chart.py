@@ -27,7 +27,9 @@ def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
         return sum(column.max() for column in np.array_split(widths, columns)) <= width + size / 72
 
     columns = max(filter(fits, range(1, len(names) + 1)), default=1)
-    return math.ceil(len(names) / columns), columns
+    lines = math.ceil(len(names) / columns)
+    even = math.ceil(len(names) / lines)
+    return lines, even if fits(even) else columns
 
 
 def draw_chart(
@@ -45,11 +47,14 @@ def draw_chart(
         axes.axvline(chart.cursor, color=theme.muted, linewidth=0.8)
     if chart.y_range:
         axes.set_ylim(*chart.y_range)
-    if chart.ticks:
-        axes.set_xticks(list(chart.ticks), list(chart.ticks.values()), parse_math=False)
+    names = list(chart.ticks.values())
+    crowded = any(width_of(name, size) > 0.9 * width / len(names) for name in names)
+    if names:  # crowded names take two lines, and the axis's own name gives way
+        staggered = ["\n" * (crowded and place % 2) + name for place, name in enumerate(names)]
+        axes.set_xticks(list(chart.ticks), staggered, parse_math=False)
     axes.margins(x=0.02, y=0.08)
     font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
-    axes.set_xlabel(chart.x_label, labelpad=2, **font)
+    axes.set_xlabel("" if crowded else chart.x_label, labelpad=2, **font)
     axes.set_ylabel(chart.y_label, labelpad=2, **font)
     axes.tick_params(labelsize=size, colors=theme.muted, length=2, width=0.6, pad=2)
     axes.yaxis.get_offset_text().set(size=size)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.analysis.observe import batch_size
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import batch_size
 from uncertainty_core.errors import InputError
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch, batch_count, epoch_batches
@@ -74,7 +74,9 @@ def _features(
 ) -> Batch:
     features, all_targets = [], []
     for step, (inputs, targets) in enumerate(batches, start=1):
-        features += [backbone(part) for part in inputs.split(batch_size(inputs.shape[2:]))]
+        features += [
+            backbone(part) for part in inputs.split(batch_size(inputs.shape[2:], inputs.device))
+        ]
         all_targets.append(targets)
         progress("Extracting features", step / steps)
     if not all(part.isfinite().all() for part in features):
