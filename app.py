@@ -3,28 +3,34 @@
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
+from starlette.routing import Route
 
-from pages.parts import links
-from pages.parts.display import apply_presentation
-from pages.parts.server import apologise, lifespan
+from pages.parts.guard import HEALTH, Guard
+from pages.parts.server import apologise, health, lifespan, welcome
 
 ASSETS = Path(__file__).parent / "assets"
 PAGES = {  # by section: each page's file, title and icon
     "": [
         ("explore", "Explore", "search"),
-        ("compare", "Compare methods", "view_agenda"),
-        ("dataset", "Data set", "grid_view"),
-        ("review", "MRI review", "neurology"),
         ("learn", "Learn", "school"),
-        ("figures", "Figures", "keep"),
-        ("models", "Models", "description"),
+        ("review", "MRI review", "neurology"),
     ],
     "Laboratory": [
+        ("compare", "Compare methods", "view_agenda"),
         ("sweeps", "Sweeps", "rotate_left"),
         ("deletion", "Deletion", "ink_eraser"),
         ("latent", "Latent views", "scatter_plot"),
         ("regions", "Regions", "extension"),
         ("what_if", "What if", "brush"),
+        ("figures", "Figures", "keep"),
+    ],
+    "Evaluate": [
+        ("dataset", "Data set", "grid_view"),
+        ("models", "Models", "description"),
+    ],
+    "More": [
+        ("status", "Status", "monitor_heart"),
     ],
 }
 
@@ -46,6 +52,11 @@ def main() -> None:
         for section, pages in PAGES.items()
     }
     page = st.navigation(sections, position="top")
+    welcome()
+    # These need torch, which the server imports while the browser opens, not before it listens.
+    from pages.parts import links
+    from pages.parts.display import apply_presentation
+
     links.begin()
     apply_presentation()
     page.run()
@@ -54,4 +65,10 @@ def main() -> None:
 
 # A callable, not a plain script: with pages/ beside it, Streamlit skips a script when a cold
 # server's first visit is a deep link.
-app = st.App(main, lifespan=lifespan, on_script_error=apologise)
+app = st.App(
+    main,
+    lifespan=lifespan,
+    routes=[Route(HEALTH, health)],
+    middleware=[Middleware(Guard)],
+    on_script_error=apologise,
+)

@@ -10,9 +10,11 @@ from pages.parts.samples import samples_for
 from pages.parts.scan_view import show_scan
 from pages.parts.uploads import show_upload_errors, uploaded, uploader
 from uncertainty_core.analysis.scan import scan_dataset
+from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.networks.preprocessing import Fit
 
 UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
@@ -21,7 +23,8 @@ model = pick_model()
 own = {UPLOADS: uploaded(), SAMPLES: samples_for(model.name)}
 with st.sidebar:
     uploader("Your own images")
-    names = [UPLOADS] * bool(own[UPLOADS]) + [*CATALOGUE.datasets(), SAMPLES]
+    sets = [] if ACCESS.classroom else CATALOGUE.datasets()
+    names = [UPLOADS] * bool(own[UPLOADS]) + [*sets, SAMPLES]
     # A new upload starts the menu afresh, on the uploads.
     name = pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
     part_slot = st.empty()
@@ -50,13 +53,8 @@ with input_errors_shown():
             st.caption("Scores every image in batches, then shows the ones that deserve a look.")
             links.stop()
         with progress_bar(slot) as progress:
-            scan = BACKEND.run(
-                model.network,
-                lambda tick: scan_dataset(
-                    model, data, fit="auto" if name == UPLOADS else "resize", progress=tick
-                ),
-                progress,
-            )
+            fit: Fit = "auto" if name == UPLOADS else "resize"
+            scan = scan_dataset(model, data, fit=fit, progress=progress, run=BACKEND.run)
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
     show_scan(model, scan, lambda item: choices.get(item) or data_choice(name, item))

@@ -12,22 +12,28 @@ class Cache(Generic[T]):
     """Keeps the most recently used values whose sizes fit the budget. Safe across threads."""
 
     def __init__(self, budget: int, size_of: Callable[[T], int]) -> None:
-        self._budget, self._size_of = budget, size_of
-        self._entries: OrderedDict[Hashable, T] = OrderedDict()
+        self.budget, self._size_of = budget, size_of
+        self.used = self.hits = self.misses = 0
+        self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._lock = threading.Lock()
-        self._used = 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The value for ``key``, computed (outside the lock) if it is not here."""
         with self._lock:
             if key in self._entries:
+                self.hits += 1
                 self._entries.move_to_end(key)
-                return self._entries[key]
+                return self._entries[key][0]
+            self.misses += 1
         value = compute()
+        size = self._size_of(value)
         with self._lock:
-            if key not in self._entries and self._size_of(value) <= self._budget:
-                self._entries[key] = value
-                self._used += self._size_of(value)
-            while self._used > self._budget:
-                self._used -= self._size_of(self._entries.popitem(last=False)[1])
+            if key not in self._entries and size <= self.budget:
+                self._entries[key] = value, size
+                self.used += size
+            while self.used > self.budget:
+                self.used -= self._entries.popitem(last=False)[1][1]
         return value

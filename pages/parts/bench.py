@@ -9,7 +9,7 @@ import streamlit as st
 from pages.parts import jobs, links
 from pages.parts.display import display_controls
 from pages.parts.export import export_control
-from pages.parts.feedback import show_error
+from pages.parts.feedback import show_input_error
 from pages.parts.image_picker import pick_image
 from pages.parts.model_picker import pick_model
 from uncertainty_core.errors import InputError
@@ -64,5 +64,5 @@ def ending_on_bad_input() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        show_error(str(error))
+        show_input_error(error)
         links.stop()

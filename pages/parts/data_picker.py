@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.feedback import input_errors_shown, progress_bar
+from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.datasets import named
@@ -47,6 +48,9 @@ def pick_dataset(model: Model, names: list[str], key: str, usual: bool = True) -
 
 
 def offer_downloads(model: Model) -> None:
+    if ACCESS.classroom:
+        st.caption("In classroom mode, data sets are neither downloaded nor scored whole.")
+        return
     missing = [name for name in named.SOURCES if not named.is_downloaded(name)]
     if missing:
         name = st.selectbox(

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from uncertainty_core.backend.shared import Busy
 from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import Progress
@@ -19,13 +20,19 @@ def show_warning(message: str) -> None:
     st.warning(escape(message), icon=":material/warning:")
 
 
+def show_input_error(error: InputError) -> None:
+    show_error(str(error))
+    if isinstance(error, Busy):
+        st.button("Try again", f"again-{id(error)}", icon=":material/replay:")
+
+
 @contextmanager
 def input_errors_shown() -> Iterator[None]:
     """End the block with a message on bad input, and carry on with the rest of the page."""
     try:
         yield
     except InputError as error:
-        show_error(str(error))
+        show_input_error(error)
 
 
 @contextmanager

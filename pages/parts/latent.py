@@ -12,6 +12,7 @@ from pages.parts.strips import show_rows
 from pages.parts.viewer import show_charts
 from uncertainty_core.analysis.inversion import Aim, easiest_layer
 from uncertainty_core.analysis.latent import Inside
+from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
@@ -27,7 +28,7 @@ TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 def calibration_controls(model: Model) -> tuple[Model, Preset]:
     """The preset and τ. Any that the bundle lacks are calibrated now, for this page alone."""
-    data = CATALOGUE.dataset_for(model)
+    data = None if ACCESS.classroom else CATALOGUE.dataset_for(model)
     presets = list(dict.fromkeys([*model.spec.presets, *(get_args(Preset) if data else ())]))
     with st.popover("Calibration", icon=":material/settings:"):
         preset = links.choice(
@@ -52,7 +53,7 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
         dataset = CATALOGUE.dataset(data)
         trial = jobs.run(
             lambda tick: BACKEND.compute(
-                trial_calibration, model, dataset, settings, progress=tick
+                trial_calibration, model, dataset, settings, progress=tick, here=True
             ),
             (model.digest, settings),
             st.container(width="stretch").empty(),

@@ -1,10 +1,7 @@
 import gc
-import threading
-import time
 
 import pytest
 import torch
-from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import hook_count, write_shapes
@@ -14,7 +11,6 @@ from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.backend import uploads
 from uncertainty_core.backend.catalogue import Catalogue
 from uncertainty_core.backend.shared import Backend
-from uncertainty_core.backend.turns import Turns
 from uncertainty_core.cache import Cache
 from uncertainty_core.evidence import losses, opinion
 from uncertainty_core.maps.uncertainty import vacuity_map
@@ -34,25 +30,6 @@ def test_a_repeated_request_is_recalled_and_a_changed_one_is_not(mnist, torn, se
     assert backend.explain(mnist, uc.read_image(torn.pixels), Options()) is first
     assert backend.explain(mnist, seven, Options()).label == "7"
     assert backend.explain(mnist, torn, Options(preset="paper")).latent != first.latent
-
-
-def test_a_short_job_passes_between_the_chunks_of_a_long_one():
-    turns, network, order = Turns(), nn.Identity(), []
-    short = threading.Thread(
-        target=turns.run, args=(network, lambda _: order.append("short"), None)
-    )
-
-    def long(tick):
-        short.start()
-        while len(turns._queues[network]) < 2:
-            time.sleep(0.001)
-        for chunk in range(3):
-            order.append(chunk)
-            tick("working", chunk / 3)
-
-    turns.run(network, long, lambda *_: None)
-    short.join()
-    assert order == [0, "short", 1, 2]
 
 
 @pytest.mark.parametrize("method", ["ig", "shap"])

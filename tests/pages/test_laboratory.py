@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES
-from tests.pages.driver import drag, plot, settle, upload, verdict, visit
+from tests.pages.driver import drag, new_page, plot, settle, upload, verdict, visit
 
 
 def test_a_drawn_digit_is_read_when_the_stroke_ends_and_can_be_undone(page, server):
@@ -56,3 +56,16 @@ def test_a_long_job_shows_progress_and_can_be_cancelled(page, server):
     expect(page.get_by_role("button", name="Run again")).to_be_visible()
     settle(page)
     expect(page.get_by_role("progressbar")).to_have_count(0)
+
+
+def test_a_job_ends_when_its_visitor_leaves(browser, page, server):
+    other = new_page(browser)
+    other.goto(f"{server.url}/sweeps?model=svhn&method=shap&frames=72")
+    page.goto(f"{server.url}/status")
+    jobs = page.get_by_test_id("stMetric").filter(has_text="Jobs")
+    expect(other.get_by_text(re.compile(r"SHAP maps: \d+%"))).to_be_visible()
+    expect(jobs).to_contain_text("1 of")
+    results = page.get_by_text(re.compile(r"^Results \(")).inner_text()
+    other.context.close()
+    expect(jobs).to_contain_text("0 of")
+    expect(page.get_by_text(results)).to_be_visible()  # so it did not run to its end

@@ -9,6 +9,7 @@ import uncertainty_core as uc
 from pages.parts.glossary import texts
 from tests.helpers import ROOT
 from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.keys import model_cache
 from uncertainty_core.networks import hub
 
 
@@ -52,7 +53,7 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
         raise uc.InputError("The hub cannot be reached.")
 
     monkeypatch.setattr(hub, "fetch", offline)
-    monkeypatch.setattr("uncertainty_core.backend.shared.BACKEND._models", {})
+    monkeypatch.setattr("uncertainty_core.backend.shared.BACKEND.models", model_cache())
     app = opened("explore")
     app.selectbox(key="model").set_value("imagenette").run()
     assert [error.value for error in app.error] == ["The hub cannot be reached."]

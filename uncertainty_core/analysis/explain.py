@@ -52,8 +52,9 @@ def explain_many(
 def rows_per_pass(model: Model) -> int:
     """How many images, or classes of one image, may share a pass with gradients."""
     # Only in a plain convolutional network is every layer sure to keep the images apart by row.
-    plain = model.spec.architecture.source != "factory" and model.outline.stages
-    return max(1, model.batch_size // GRAPH_COST) if plain else 1
+    source, rows = model.spec.architecture.source, model.batch_size // GRAPH_COST
+    plain = rows > 1 and (source == "doubtmap" or (source != "factory" and model.outline.stages))
+    return rows if plain else 1
 
 
 def _explain_batch(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from uncertainty_core.analysis.measure import true_classes
-from uncertainty_core.analysis.score import score_dataset
+from uncertainty_core.analysis.score import Run, Scores, directly, score_dataset
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
@@ -48,12 +48,17 @@ def scan_dataset(
     fit: Fit = "resize",
     preset: Preset | None = None,
     progress: Progress = silent,
+    run: Run = directly,
 ) -> Scan:
     """Score every readable image. Only one batch of pixels is in memory at a time."""
     notes: list[str] = []
     data, scores = score_dataset(
-        model, data, fit=fit, preset=preset, skip=notes.append, progress=progress
+        model, data, fit=fit, preset=preset, skip=notes.append, progress=progress, run=run
     )
+    return tabulate(model, data, scores, notes)
+
+
+def tabulate(model: Model, data: Dataset, scores: Scores, notes: list[str]) -> Scan:
     if not data.items:
         raise InputError(f"No image in {data.name} can be read. {' '.join(notes[:1])}")
     # Scanning foreign images is half the point, so labels that do not match are no error here.

@@ -1,14 +1,14 @@
 """Opinions and CLEAR's findings for many images, without maps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.observe import observe
+from uncertainty_core.analysis.observe import fitted_batches, observe_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Check, Preset
 from uncertainty_core.evidence import opinion
@@ -62,6 +62,22 @@ class Scores:
         return pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
 
 
+Run = Callable[..., Any]
+"""Calls ``function(model, *arguments, progress=...)`` somewhere: ``directly``, or a backend."""
+
+
+def directly(function: Callable[..., Any], *arguments: object, progress: Progress = silent) -> Any:
+    return function(*arguments, progress=progress)
+
+
+def score_batch(
+    model: Model, fitted: Sequence[Image], preset: Preset | None, progress: Progress = silent
+) -> Scores:
+    calibration = model.calibration(preset)
+    seen = observe_batch(model, fitted, list(calibration.geometries))
+    return Scores(seen.evidence, calibration.check(seen))
+
+
 def score_images(
     model: Model,
     images: Iterable[Image],
@@ -70,15 +86,16 @@ def score_images(
     preset: Preset | None = None,
     count: int | None = None,
     progress: Progress = silent,
+    run: Run = directly,
 ) -> Scores:
     """Score images in batches. ``count``, if known, is only for the progress reports."""
-    calibration = model.calibration(preset)
+    model.calibration(preset)  # refused before any image is read
 
     def batches() -> Iterator[Scores]:
         done = 0
-        for seen in observe(model, images, list(calibration.geometries), fit):
-            yield Scores(seen.evidence, calibration.check(seen))
-            done += len(seen.evidence)
+        for batch in fitted_batches(model, images, fit):
+            yield run(score_batch, model, batch, preset)
+            done += len(batch)
             progress("Scoring", done / count if count else 0)
 
     return Scores.join(batches(), len(model.classes))
@@ -92,6 +109,7 @@ def score_dataset(
     preset: Preset | None = None,
     skip: Callable[[str], None] | None = None,
     progress: Progress = silent,
+    run: Run = directly,
 ) -> tuple[Dataset, Scores]:
     """The images of ``data`` that could be read, and their scores."""
     readable: list[Item] = []
@@ -102,7 +120,7 @@ def score_dataset(
             yield image
 
     scores = score_images(
-        model, images(), fit=fit, preset=preset, count=len(data), progress=progress
+        model, images(), fit=fit, preset=preset, count=len(data), progress=progress, run=run
     )
     return data.of(readable), scores
 

@@ -29,7 +29,7 @@ from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.progress import Progress
+from uncertainty_core.progress import Progress, silent
 from uncertainty_core.views.maps import exhibit_of
 
 
@@ -106,10 +106,8 @@ def score(
     The columns are ``label``, ``belief``, ``vacuity``, ``dissonance``, ``adjusted_vacuity``,
     ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and ``unfamiliar``.
     """
-    return BACKEND.run(
-        checked(model).network,
-        lambda tick: score_images(model, _each(images), fit=fit, preset=preset, progress=tick),
-    ).table(model.classes)
+    scores = score_images(checked(model), _each(images), fit=fit, preset=preset, run=BACKEND.run)
+    return scores.table(model.classes)
 
 
 def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:
@@ -147,7 +145,7 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
             return full_gradients(forward, [indices])[0]
 
-    attribution = BACKEND.run(network, job)
+    attribution = BACKEND.local.turns.run(network, job, silent)
     if attribution.warning:
         warnings.warn(attribution.warning, DoubtmapWarning, stacklevel=2)
     return attribution.maps.cpu().float().numpy()

@@ -20,7 +20,7 @@ def full_precision() -> Iterator[None]:
     """
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
     switches: list[tuple[Any, str, object]] = (
-        [(cudnn.conv, "fp32_precision", "ieee"), (matmul, "fp32_precision", "ieee")]  # type: ignore[attr-defined]
+        [(cudnn.conv, "fp32_precision", "ieee"), (matmul, "fp32_precision", "ieee")]
         if hasattr(cudnn, "conv")
         else [(cudnn, "allow_tf32", False), (matmul, "allow_tf32", False)]  # before torch 2.9
     )

@@ -5,15 +5,21 @@ from dataclasses import is_dataclass
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.cache import Cache
 from uncertainty_core.inputs.image import Image
 
 OBJECT_BYTES = 256
+MODEL_BYTES = 2 * 2**30
 
 
 def key_of(argument: object) -> Hashable:
-    """Equal for equal arguments. Anything but images and sequences must hash by its value."""
+    """Equal for equal arguments. All but models, images and sequences must hash by value."""
+    if isinstance(argument, Model):
+        return argument.name, argument.digest, _fingerprint(argument.network)
     if isinstance(argument, Image):
         return argument.digest, argument.notes, argument.frame, argument.medical
     if isinstance(argument, list | tuple):
@@ -32,6 +38,8 @@ def size_of(result: object, counted: set[int] | None = None) -> int:
     counted.add(id(result))
     if isinstance(result, np.ndarray | Tensor):
         return result.nbytes + OBJECT_BYTES
+    if isinstance(result, nn.Module):
+        return sum(tensor.nbytes for tensor in (*result.parameters(), *result.buffers()))
     if isinstance(result, pd.DataFrame):
         return int(result.memory_usage(deep=True).sum())
     if is_dataclass(result) or isinstance(result, Mapping):
@@ -39,3 +47,23 @@ def size_of(result: object, counted: set[int] | None = None) -> int:
     if isinstance(result, list | tuple):
         return OBJECT_BYTES + sum(size_of(part, counted) for part in result)
     return 32
+
+
+def model_cache() -> Cache[Model]:
+    return Cache(MODEL_BYTES, model_size)
+
+
+def model_size(model: Model) -> int:
+    """A model that is over the whole budget fills it, so that it is kept alone and not never."""
+    return min(MODEL_BYTES, size_of(model))
+
+
+def _fingerprint(network: nn.Module) -> tuple[int, bytes]:
+    """Changes when the weights do: ``model.network`` is public, and people do scramble it.
+
+    The edit counter misses writes through ``.data``, and the samples miss small edits.
+    """
+    weights = list(network.parameters())
+    samples = torch.cat([w.detach().flatten()[:: w.numel() // 4 + 1] for w in weights])
+    edits = sum(tensor._version for tensor in (*weights, *network.buffers()))
+    return edits, samples.cpu().float().numpy().tobytes()

@@ -1,57 +1,80 @@
 """The backend that every page, command and library call in a process goes through."""
 
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
-
-import torch
-from torch import nn
 
 from uncertainty_core.analysis.conflict_map import conflict_map
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.backend.device import choose_device
-from uncertainty_core.backend.keys import key_of, size_of
-from uncertainty_core.backend.turns import Turns
+from uncertainty_core.backend.flights import Flights
+from uncertainty_core.backend.keys import key_of, model_cache, size_of
+from uncertainty_core.backend.runner import LocalRunner, Runner
+from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.folder import stamp
 from uncertainty_core.bundles.model import Model, load_bundle
 from uncertainty_core.cache import Cache
+from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.progress import Progress, silent
 
-CACHE_BYTES = 256 * 2**20
-
+RESULT_BYTES = 256 * 2**20
+MAX_JOBS = 64
 T = TypeVar("T")
 
 
-class Backend:
-    """Loaded models, turns on them, and a cache of results."""
+class Busy(InputError):
+    """The queue is full."""
 
-    def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
-        self._turns = Turns()
-        self._results: Cache[Any] = Cache(cache_bytes, size_of)
-        self._models: dict[Path, tuple[object, Model]] = {}
+
+class Backend:
+    """Loaded models, a queue of jobs on them, and a cache of results.
+
+    Attributes:
+        device: Where models are loaded. Set it before the first is.
+        runner: ``local``, unless the launcher has put a cluster in its place.
+        jobs: How many are running or waiting.
+    """
+
+    def __init__(self, result_bytes: int = RESULT_BYTES) -> None:
+        self.device, self.jobs = os.environ.get("DOUBTMAP_DEVICE", "auto"), 0
+        self.local = LocalRunner()
+        self.runner: Runner = self.local
+        self.flights, self.models = Flights(), model_cache()
+        self.results: Cache[Any] = Cache(result_bytes, size_of)
+        self._lock = threading.Lock()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def model(self, name: str, folder: Path, factory: Factory | None = None) -> Model:
         """The one shared copy of a bundle, loaded again if its files have changed."""
         with self._loading[folder]:
-            current = stamp(folder)
-            if folder not in self._models or self._models[folder][0] != current:
-                self._models.pop(folder, None)
-                loaded = load_bundle(folder, choose_device(), factory, name)
-                self._models[folder] = current, loaded
-            return self._models[folder][1]
+            return self.models.get(
+                (folder, stamp(folder)),
+                lambda: load_bundle(folder, choose_device(self.device), factory, name),
+            )
 
     def run(
-        self, network: nn.Module, job: Callable[[Progress], T], progress: Progress = silent
+        self,
+        function: Callable[..., T],
+        model: Model,
+        *arguments: object,
+        progress: Progress = silent,
+        here: bool = False,
     ) -> T:
-        """Run ``job`` with ``network`` to itself, except while it reports progress."""
-        return self._turns.run(network, job, progress)
+        """``function(model, *arguments, progress)``, with the model to itself between reports.
+
+        Args:
+            here: Never on a cluster, because the job reads this computer's files.
+        """
+        with self._admitted():
+            return (self.local if here else self.runner).run(function, model, arguments, progress)
 
     def compute(
         self,
@@ -59,17 +82,17 @@ class Backend:
         model: Model,
         *arguments: object,
         progress: Progress = silent,
+        here: bool = False,
     ) -> T:
-        """``function(model, *arguments, progress)`` in the model's turn, or recalled from before.
+        """As ``run``, but shared with whoever asks the same. So the result must not be changed."""
+        key = function, key_of(model), key_of(arguments)
 
-        The result is shared with whoever asks the same, so it must not be changed.
-        """
-        key = function, model.name, model.digest, _fingerprint(model.network), key_of(arguments)
+        def recall_or_run(tick: Progress) -> T:
+            return self.results.get(
+                key, lambda: self.run(function, model, *arguments, progress=tick, here=here)
+            )
 
-        def job(tick: Progress) -> T:
-            return function(model, *arguments, progress=tick)
-
-        return self._results.get(key, lambda: self.run(model.network, job, progress))
+        return self.flights.share(key, recall_or_run, progress)
 
     def explain(
         self,
@@ -91,16 +114,17 @@ class Backend:
             return result
         return replace(result, conflict_map=self.compute(conflict_map, model, result.image))
 
-
-def _fingerprint(network: nn.Module) -> tuple[int, bytes]:
-    """Changes when the weights do: ``model.network`` is public, and people do scramble it.
-
-    The edit counter misses writes through ``.data``, and the samples miss small edits.
-    """
-    weights = list(network.parameters())
-    samples = torch.cat([w.detach().flatten()[:: w.numel() // 4 + 1] for w in weights])
-    edits = sum(tensor._version for tensor in (*weights, *network.buffers()))
-    return edits, samples.cpu().float().numpy().tobytes()
+    @contextmanager
+    def _admitted(self) -> Iterator[None]:
+        with self._lock:
+            if self.jobs >= MAX_JOBS and VISITOR.get():  # a program's own threads just wait
+                raise Busy(f"Doubtmap is busy with {self.jobs} other jobs. Try again in a moment.")
+            self.jobs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.jobs -= 1
 
 
 BACKEND = Backend()

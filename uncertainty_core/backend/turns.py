@@ -1,8 +1,10 @@
-"""One job at a time on each network, first come, first served."""
+"""One job at a time on each network, shared fairly among visitors."""
 
 import threading
-from collections import deque
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -11,46 +13,119 @@ from torch import nn
 from uncertainty_core.progress import Progress
 
 T = TypeVar("T")
+VISITOR: ContextVar[str | None] = ContextVar("visitor", default=None)
+"""Whom this thread works for. In the library, nobody: each thread then counts by itself."""
+WAITING = "Waiting for the model"
+SECONDS_BETWEEN_REPORTS = 0.2
+
+
+class Excused(Exception):
+    """The job was done in somebody else's turn."""
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A job's place in a line. ``arrival`` is the line's clock when it joined."""
+
+    visitor: Hashable = field(default_factory=lambda: VISITOR.get() or threading.get_ident())
+    called: threading.Event = field(default_factory=threading.Event)
+    excused: bool = False
+    arrival: float = 0
+
+
+class _Line:
+    """Start-time fair queueing: the visitor who has had the least time goes next.
+
+    A newcomer starts at the clock, which no long job is behind, and so waits for one chunk at most.
+    """
+
+    def __init__(self) -> None:
+        self.waiting: list[Ticket] = []
+        self.holder: Ticket | None = None
+        self._served: dict[Hashable, float] = {}
+        self._clock = self._since = 0.0
+
+    def join(self, ticket: Ticket) -> None:
+        ticket.arrival = self._clock
+        self.waiting.append(ticket)
+        if self.holder is None:
+            self._call_next()
+
+    def leave(self, ticket: Ticket) -> None:
+        if ticket in self.waiting:
+            self.waiting.remove(ticket)
+        if ticket is self.holder:
+            self._served[ticket.visitor] = self._clock + time.perf_counter() - self._since
+            self._call_next()
+
+    def _call_next(self) -> None:
+        self.holder = min(self.waiting, key=self._start, default=None)
+        if self.holder is None:
+            self._served.clear()
+            return
+        self.waiting.remove(self.holder)
+        self._clock, self._since = max(self._clock, self._start(self.holder)), time.perf_counter()
+        self._served = {who: end for who, end in self._served.items() if end > self._clock}
+        self.holder.called.set()
+
+    def _start(self, ticket: Ticket) -> float:
+        return self._served.get(ticket.visitor, ticket.arrival)
 
 
 class Turns:
     """Hooks and modes belong to a network, so jobs on the same one must not overlap.
 
-    A job gives up its turn whenever it reports progress, and queues again at the back. A plain
-    lock would not do: it lets the thread that has just released it jump the queue.
+    A job gives up its turn whenever it reports progress, and queues again.
     """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._queues: WeakKeyDictionary[nn.Module, deque[int]] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+        self._lines: WeakKeyDictionary[nn.Module, _Line] = WeakKeyDictionary()
 
-    def run(self, network: nn.Module, job: Callable[[Progress], T], progress: Progress) -> T:
-        """Run ``job`` in the caller's thread. If ``progress`` raises, the job ends there."""
-        ticket = threading.get_ident()
-        with self._changed:
-            queue = self._queues.setdefault(network, deque())
-            has_turn = ticket in queue
-        if has_turn:  # as when the images given to uc.score are made by uc.explain
-            return job(progress)
+    def run(
+        self,
+        network: nn.Module,
+        job: Callable[[Progress], T],
+        progress: Progress,
+        ticket: Ticket | None = None,
+    ) -> T:
+        """Run ``job`` in the caller's thread. If ``progress`` raises, even in the line, it ends."""
+        own = ticket or Ticket()
+        with self._lock:
+            line = self._lines.setdefault(network, _Line())
 
-        def join() -> None:
-            with self._changed:
-                queue.append(ticket)
-                self._changed.wait_for(lambda: queue[0] == ticket)
+        def wait(stage: str, done: float) -> None:
+            with self._lock:
+                if not own.excused:
+                    own.called.clear()
+                    line.join(own)
+            while not own.called.wait(SECONDS_BETWEEN_REPORTS):
+                progress(stage, done)
+            if own.excused:
+                raise Excused
 
         def leave() -> None:
-            with self._changed:
-                if ticket in queue:
-                    queue.remove(ticket)
-                self._changed.notify_all()
+            with self._lock:
+                line.leave(own)
 
         def between_chunks(stage: str, done: float) -> None:
             leave()
             progress(stage, done)
-            join()
+            wait(stage, done)
 
         try:
-            join()
+            wait(WAITING, 0)
             return job(between_chunks)
         finally:
             leave()
+
+    def excuse(self, network: nn.Module, ticket: Ticket) -> None:
+        """Take a job out of the line. Its ``run`` raises ``Excused``."""
+        with self._lock:
+            self._lines[network].leave(ticket)
+            ticket.excused = True
+            ticket.called.set()
+
+    def waiting(self) -> int:
+        with self._lock:
+            return sum(len(line.waiting) for line in self._lines.values())

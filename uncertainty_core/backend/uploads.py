@@ -76,6 +76,11 @@ class Uploads:
             self._check_room("This upload", sum(len(each.content) for each in uploads))
             self.unopened = uploads
 
+    @classmethod
+    def bytes_in_all(cls) -> int:
+        with cls._lock:
+            return sum(each._size() for each in cls._everyone)
+
     def _check_room(self, name: str, extra: int) -> None:
         if self._size() + extra > BYTES_PER_VISITOR:
             raise InputError(

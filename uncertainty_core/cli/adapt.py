@@ -30,6 +30,7 @@ def adapt(
     seed: making.Seed = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
     then_open: making.Open = False,
 ) -> None:
     """Put an evidential head on a frozen, ordinary classifier, and calibrate it."""
@@ -57,5 +58,6 @@ def adapt(
         weights=weights,
         model_factory=model_factory,
         novel=novel,
+        device=device,
         then_open=then_open,
     )

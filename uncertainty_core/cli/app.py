@@ -6,30 +6,44 @@ from typing import Annotated
 
 from typer import Option
 
+from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.cli import options
-from uncertainty_core.cli.console import progress_display, say
+from uncertainty_core.cli.console import progress_display
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.locations import app_root
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def app(
     port: Annotated[
         int | None, Option(min=1, max=65535, help="[default: 8501, or the next free one]")
     ] = None,
-    host: Annotated[str, Option(help="The address to listen on.")] = LOOPBACK[0],
+    host: Annotated[
+        str, Option(help="The address to listen on. Beyond loopback, a token is needed.")
+    ] = "127.0.0.1",
     data: Annotated[
         list[str] | None, Option(help="A data set, or a folder of them, to browse. Repeatable.")
     ] = None,
     models: options.ModelFolders = None,
     model_factory: options.ModelFactory = None,
+    token: Annotated[
+        str | None,
+        Option(envvar="DOUBTMAP_TOKEN", help="Require this token. [default: a new one, if needed]"),
+    ] = None,
+    classroom: Annotated[
+        bool,
+        Option(
+            "--classroom", help="Print a link for students; no reviews, downloads or evaluations."
+        ),
+    ] = False,
+    device: options.Device = "auto",
+    cluster: options.Cluster = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Do not open a browser.")] = False,
 ) -> None:
     """Open Doubtmap in the browser."""
     _check_address(host, port or 0)
-    if host not in LOOPBACK:
-        say(f"Warning: anyone who can reach {host} can use the app and see its data sets.")
+    ACCESS.token, ACCESS.classroom = token or "", classroom or ACCESS.classroom
+    if cluster or device != "auto":
+        _compute_on(device, cluster)
     if data or models or model_factory:
         from uncertainty_core.backend.catalogue import CATALOGUE
 
@@ -45,6 +59,19 @@ def app(
     flags += ["--server.headless=true"] if no_browser else []
     with suppress(Abort):  # Ctrl-C is how the app is meant to end
         streamlit.main(["run", str(app_root() / "app.py"), *flags], standalone_mode=False)
+
+
+def _compute_on(device: str, cluster: str | None) -> None:
+    from uncertainty_core.backend.cluster.connect import connect
+    from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.backend.shared import BACKEND
+
+    BACKEND.device = str(choose_device("cpu" if cluster else device))
+    if cluster:
+        replicas = connect(cluster)
+        from uncertainty_core.backend.cluster.runner import RayRunner
+
+        BACKEND.runner = RayRunner(replicas)
 
 
 def _check_address(host: str, port: int) -> None:

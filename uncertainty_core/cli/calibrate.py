@@ -20,6 +20,7 @@ def calibrate(
     rename: options.Rename = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
 ) -> None:
     """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
     from uncertainty_core.api.models import load_model
@@ -31,7 +32,7 @@ def calibrate(
     wanted = Recipe.of(presets=presets).presets if presets else ()
     if out is None and bundle in installed():
         raise InputError(f"{bundle} comes with Doubtmap and is not changed. Add --out FOLDER.")
-    model = load_model(bundle, factory=options.import_factory(model_factory))
+    model = load_model(bundle, device, factory=options.import_factory(model_factory))
     out = out or Path(bundle)
     check_destination(out)
     with progress_display() as progress:

@@ -29,6 +29,7 @@ def deletion(
     groups: options.Groups = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
     from uncertainty_core.analysis.deletion_study import deletion_study
@@ -42,7 +43,7 @@ def deletion(
     names = dict.fromkeys(methods or ("fullgrad", "ig", "shap"))
     chosen = [Options.of(method=name).method for name in names]
     options.check_table_file(out, data)
-    model = load_model(model_name, factory=options.import_factory(model_factory))
+    model = load_model(model_name, device, factory=options.import_factory(model_factory))
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.part("test") or dataset

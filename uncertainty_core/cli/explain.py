@@ -38,6 +38,7 @@ def explain(
     fit: options.Fit = "auto",
     preset: options.Preset = None,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
 ) -> None:
     """Say what a model makes of each image, and save its maps."""
     from uncertainty_core.analysis.explanation import Options
@@ -57,7 +58,7 @@ def explain(
     if formats and not out:
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
     printing = Printing.for_size(size, theme=theme, dpi=dpi)
-    model = load_model(model_name, factory=options.import_factory(model_factory))
+    model = load_model(model_name, device, factory=options.import_factory(model_factory))
     request = Options(method=method, fit=fit, preset=preset)
     failed, stems = False, Counter[str]()
     for path in images:

@@ -46,6 +46,7 @@ def make_bundle(
     weights: Path | None,
     model_factory: str | None,
     novel: list[str] | None,
+    device: str,
     then_open: bool,
 ) -> None:
     """Train, save and report. Checkpoints stay beside ``out`` until the bundle is written."""
@@ -60,6 +61,7 @@ def make_bundle(
     from uncertainty_core.training.train import train
 
     check_destination(out)
+    choose_device(device)
     if weights and not (recipe.arch or model_factory):
         raise InputError("--weights does not say what they are for. Add --arch.")
     torch.manual_seed(recipe.seed)
@@ -74,7 +76,7 @@ def make_bundle(
             model = train(
                 dataset,
                 recipe,
-                choose_device(),
+                choose_device(device),
                 network=network,
                 weights=weights,
                 novel=others,
@@ -88,7 +90,7 @@ def make_bundle(
     shutil.rmtree(checkpoints_for(out), ignore_errors=True)
     report(model, out)
     if then_open:
-        app(data=[data], models=[out], model_factory=model_factory)
+        app(data=[data], models=[out], model_factory=model_factory, device=device)
     else:
         extra = ["--model-factory", model_factory] if model_factory else []
         command = ["doubtmap", "--models", str(out), "--data", data, *extra]

@@ -47,6 +47,14 @@ Layers = Annotated[
     list[str] | None,
     Option("--layer", help="A layer for CLEAR to watch. Repeatable. [default: every stage]"),
 ]
+Device = Annotated[
+    str,
+    Option(envvar="DOUBTMAP_DEVICE", metavar="auto|cpu|cuda|cuda:N|mps", help="Where to compute."),
+]
+Cluster = Annotated[
+    str | None,
+    Option("--ray", metavar="ADDRESS", help="Compute on this Ray cluster; local starts one."),
+]
 Fit = Annotated[
     Literal["auto", "resize"],
     Option(help="auto also inverts, crops and centres a digit for a handwriting model."),

@@ -30,16 +30,19 @@ def reproduce(
         Literal["png", "pdf", "svg"] | None, Option("--format", help="[default: as in the zip]")
     ] = None,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
 ) -> None:
     """Make an exported figure again, and say whether its numbers come out the same."""
     from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.archive import read_archive, to_npz
     from uncertainty_core.files import replace_file
     from uncertainty_core.inputs.source import reading
     from uncertainty_core.views import reproduce as again
 
     stored, factory = read_archive(archive), options.import_factory(model_factory)
-    offered = [load_model(name, factory=factory) for name in models or ()]
+    BACKEND.device = device
+    offered = [load_model(name, device, factory=factory) for name in models or ()]
     images = [image for path in inputs or () for image in _images_in(path)]
     kind = kind or stored.manifest.figure_format
     with progress_display(announce=False) as progress, reading(archive.name):

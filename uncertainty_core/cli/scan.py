@@ -22,23 +22,34 @@ def scan(
     preset: options.Preset = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+    cluster: options.Cluster = None,
 ) -> None:
     """Score every image of a data set, a CSV row each."""
-    from uncertainty_core.analysis.scan import scan_dataset
+    from uncertainty_core.analysis.scan import scan_dataset, tabulate
     from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.cluster.connect import connect
     from uncertainty_core.figures.spreadsheet import to_csv
     from uncertainty_core.files import replace_file
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     options.check_table_file(out, data)
-    model = load_model(model_name, factory=options.import_factory(model_factory))
+    factory = options.import_factory(model_factory)
+    model = load_model(model_name, "cpu" if cluster else device, factory=factory)
     with progress_display(announce=False) as progress:
         dataset = read_dataset(data, download=download, progress=progress)
         if split:
             dataset = dataset.of(item for item in dataset.items if item.split == split)
             if not dataset.items:
                 raise InputError(f'{dataset.name} has no "{split}" split. Leave out --split.')
-        result = scan_dataset(model, dataset, fit=fit, preset=preset, progress=progress)
+        if cluster:
+            replicas = connect(cluster)
+            from uncertainty_core.backend.cluster.scan import score_on_cluster
+
+            scored = score_on_cluster(replicas, model, dataset, fit, preset, progress)
+            result = tabulate(model, *scored)
+        else:
+            result = scan_dataset(model, dataset, fit=fit, preset=preset, progress=progress)
     if out:
         replace_file(out, to_csv(result.table))
     else:

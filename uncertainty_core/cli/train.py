@@ -40,6 +40,7 @@ def train(
     novel: making.Novel = None,
     seed: making.Seed = None,
     download: options.Download = False,
+    device: options.Device = "auto",
     then_open: making.Open = False,
 ) -> None:
     """Train an evidential model on a data set, and calibrate it. Run it again to resume."""
@@ -68,5 +69,6 @@ def train(
         weights=weights,
         model_factory=None,
         novel=novel,
+        device=device,
         then_open=then_open,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from uncertainty_core.analysis.score import score_images
+from uncertainty_core.analysis.score import Run, directly, score_images
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.inputs.volume import Volume
@@ -144,9 +144,11 @@ def code_of(digest: str) -> str:
     return digest[:CODE_LENGTH].upper()
 
 
-def read_case(model: Model, volume: Volume, progress: Progress = silent) -> Reading:
+def read_case(
+    model: Model, volume: Volume, progress: Progress = silent, run: Run = directly
+) -> Reading:
     """Score every slice, in batches and without maps."""
-    scores = score_images(model, volume.slices, count=len(volume), progress=progress)
+    scores = score_images(model, volume.slices, count=len(volume), progress=progress, run=run)
     table = scores.table(model.classes)
     table["in_range"] = [is_of_use(at, model.spec.preprocessing.atlas) for at in volume.places]
     table["accepted"] = table["in_range"] & ~table["unfamiliar"]

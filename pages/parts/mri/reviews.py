@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.parts.downloads import download
 from pages.parts.feedback import input_errors_shown
+from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.figures.spreadsheet import to_csv
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import Case, code_of
@@ -18,12 +19,15 @@ LISTED = 20
 
 def saved_reviews() -> list[Review]:
     with input_errors_shown():
-        return Reviews().find()
+        return [] if ACCESS.classroom else Reviews().find()
     return []
 
 
 def review_form(case: Case) -> None:
     """After a failure, what was typed stays in the form."""
+    if ACCESS.classroom:
+        st.caption("In classroom mode, reviews are neither saved nor shown.")
+        return
     state = st.session_state
     key = f"{case.code}-{state.get('reviews_saved', 0)}"
     with st.form(f"review-{key}", enter_to_submit=False, border=False):
@@ -58,6 +62,8 @@ def show_reviews(reviews: Sequence[Review], model_digest: str = "") -> None:
 
 
 def all_reviews(reviews: Sequence[Review], expanded: bool) -> None:
+    if ACCESS.classroom:
+        return
     with st.expander(f"All saved reviews ({len(reviews):,})", expanded and bool(reviews)):
         if not reviews:
             st.caption("None yet. Saved reviews are listed here, with or without their scans.")

@@ -92,9 +92,6 @@ def _reading(model: Model, volume: Volume, name: str) -> Reading:
     readings, key = st.session_state.setdefault("readings", {}), (model.digest, volume.digest)
     if key not in readings:
         with progress_bar(st.empty()) as progress:
-            readings[key] = BACKEND.run(
-                model.network,
-                lambda tick: read_case(model, volume, tick),
-                renamed(progress, f"Scoring the slices of {name}"),
-            )
+            report = renamed(progress, f"Scoring the slices of {name}")
+            readings[key] = read_case(model, volume, report, BACKEND.run)
     return readings[key]

@@ -1,0 +1,201 @@
+"""The backend under a class's load.
+
+python benchmarks/backend_load.py [soak] [batching] [waiting] [cache] [score] [scaling]
+"""
+
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+
+import numpy as np
+import psutil
+import torch
+from timing import machine, medians, seconds
+
+import uncertainty_core as uc
+from uncertainty_core.analysis.explain import explain_fitted
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.shared import Backend
+from uncertainty_core.backend.turns import VISITOR
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.locations import app_root
+from uncertainty_core.networks.backbones import lenet
+from uncertainty_core.networks.preprocessing import stack
+
+VISITORS = 30
+SAMPLES = {
+    "mnist": "ambiguous-1",
+    "svhn": "house-5",
+    "cifar10": "tiny-cat",
+    "alzheimer": "template-12",
+    "imagenette": "cat",
+}
+# Of a hundred requests. The slow methods run with few steps, to keep the run short.
+MIX: dict[tuple[str, MethodName], int] = {
+    ("mnist", "fullgrad"): 44,
+    ("mnist", "ig"): 12,
+    ("mnist", "shap"): 8,
+    ("mnist", "gradcam"): 8,
+    ("svhn", "fullgrad"): 8,
+    ("svhn", "ig"): 3,
+    ("cifar10", "fullgrad"): 6,
+    ("cifar10", "shap"): 2,
+    ("alzheimer", "gradcam"): 3,
+    ("alzheimer", "fullgrad"): 2,
+    ("imagenette", "fullgrad"): 4,
+}
+_FRESH = count(10_000)
+
+
+def picture(model: Model, number: int | None = None) -> Image:
+    """A sample under faint noise, which makes it new to the cache."""
+    sample = uc.read_image(app_root() / "assets" / "samples" / f"{SAMPLES[model.name]}.png")
+    pixels = model.spec.preprocessing.fit(sample).pixels
+    noise = np.random.default_rng(next(_FRESH) if number is None else number).random(pixels.shape)
+    return Image((pixels * (1 - 0.1 * noise)).astype(np.float32))
+
+
+def soak(requests: int = 1000) -> None:
+    """With a cache small enough to be full by the 200th request."""
+    backend, resident, lock = Backend(result_bytes=24 * 2**20), list[int](), threading.Lock()
+    kinds = [kind for kind, share in MIX.items() for _ in range(share)]
+    order = np.random.default_rng(0).permutation(requests).tolist()
+
+    def request(number: int) -> tuple[Model, Image, Options]:
+        name, method = kinds[number % len(kinds)]
+        model, options = CATALOGUE.model(name), Options(method=method, steps=8, samples=8)
+        return model, picture(model, number % 900), options  # a tenth are repeats
+
+    def summary(result: Findings) -> np.ndarray:
+        maps = result.maps.belief, result.maps.vacuity, result.maps.dissonance
+        return np.concatenate([result.adjusted.belief, result.opinion.belief, *map(np.ravel, maps)])
+
+    with tempfile.TemporaryDirectory() as folder:  # results wait on disk, not in what is measured
+
+        def visit(visitor: int) -> None:
+            VISITOR.set(f"visitor {visitor}")
+            for number in order[visitor::VISITORS]:
+                np.save(f"{folder}/{number}", summary(backend.explain(*request(number))))
+                with lock:
+                    resident.append(psutil.Process().memory_info().rss)
+                    if len(resident) == 200:
+                        print(
+                            f"The cache is {backend.results.used / backend.results.budget:.0%} full."
+                        )
+
+        with ThreadPoolExecutor(VISITORS) as pool:
+            list(pool.map(visit, range(VISITORS)))  # any error is raised here
+        gap = max(
+            np.abs(np.load(f"{folder}/{n}.npy") - summary(explain_fitted(*request(n)))).max()
+            for n in range(requests)
+        )
+    print(
+        f"{len(resident)} requests by {VISITORS} visitors: at most {gap:.1g} from the serial ones; "
+        f"memory at the last is {resident[-1] / resident[199]:.3f} x that at the 200th "
+        f"({resident[199] / 2**20:.0f} MB), and at most {max(resident[199:]) / resident[199]:.3f} x"
+    )
+
+
+def batching() -> None:
+    model = CATALOGUE.model("mnist")
+    rounds = [[[picture(model) for _ in range(VISITORS)] for _ in "ab"] for _ in range(21)]
+    explain = partial(uc.explain, model)
+    with ThreadPoolExecutor(VISITORS) as pool:
+        serial, together = medians(
+            [lambda x: list(map(explain, x[0])), lambda x: list(pool.map(explain, x[1]))], rounds
+        )
+    print(f"mnist: {VISITORS} requests at once finish {serial / together:.1f} x as fast as in turn")
+
+
+def waiting() -> None:
+    """A request's whole time is an upper bound on its wait."""
+    photos = CATALOGUE.model("imagenette")
+    uc.explain(photos, picture(photos), "shap", samples=1)
+    for name in ("imagenette", "mnist"):
+        model, times = CATALOGUE.model(name), []
+        job = partial(uc.explain, photos, picture(photos), "shap")
+        alone = seconds(partial(uc.explain, photos, picture(photos), "shap"))
+        with ThreadPoolExecutor(1) as pool:
+            long = pool.submit(job)
+            while not long.done():
+                times.append(seconds(partial(uc.explain, model, picture(model))))
+                time.sleep(0.2)
+        print(
+            f"During SHAP on imagenette ({alone:.1f} s alone), 95% of {len(times)} FullGrad requests "
+            f"on {name} are done within {np.percentile(times, 95) / alone:.3f} of that"
+        )
+
+
+def cache() -> None:
+    model = CATALOGUE.model("imagenette")
+    explain = partial(uc.explain, model)
+    first, again = medians([explain, explain], [picture(model).pixels for _ in range(11)])
+    print(f"imagenette: a repeated request is {first / again:.0f} x as fast as the first")
+
+
+def score() -> None:
+    model = CATALOGUE.model("imagenette")
+
+    @torch.no_grad()
+    def plain(pixels: Sequence[np.ndarray], layout: torch.memory_format) -> None:
+        for batch in stack([Image(each) for each in pixels]).split(model.batch_size):
+            model.network(model.spec.preprocessing.normalise(batch).to(memory_format=layout))
+
+    ours, usual, fastest = medians(
+        [
+            partial(uc.score, model),
+            partial(plain, layout=torch.contiguous_format),
+            partial(plain, layout=torch.channels_last),
+        ],
+        ([picture(model).pixels for _ in range(32)] for _ in range(8)),
+    )
+    print(
+        f"imagenette: uc.score takes {ours / usual:.2f} x the plain batched forward pass, and "
+        f"{ours / fastest:.2f} x that pass with channels last"
+    )
+
+
+def scaling() -> None:
+    digits, brains = CATALOGUE.model("mnist"), CATALOGUE.model("alzheimer")
+    template = uc.read_volume(app_root() / "assets" / "samples" / "mni152.nii.gz")
+
+    def images(many: int) -> Callable[[], object]:
+        return partial(uc.score, digits, [picture(digits).pixels] * 500 * many)
+
+    def slices(many: int) -> Callable[[], object]:
+        picks = np.linspace(0, len(template) - 1, 8 * many).astype(int)
+        pictures = [template.slices[pick] for pick in picks]
+        return partial(uc.score, brains, pictures)
+
+    def classes(many: int) -> Callable[[], object]:
+        random = np.random.default_rng(0)
+        shapes, labels = random.random((10 * many, 28, 28)), np.arange(200 * many) % (10 * many)
+        data = (0.8 * shapes[labels] + 0.2 * random.random((len(labels), 28, 28))), labels
+        model = uc.adapt(lenet(1), data, epochs=3)
+        return lambda: (
+            uc.score(model, data[0][:200]),
+            explain_fitted(model, picture(digits), Options()),
+        )
+
+    for make in (images, slices, classes):
+        one, ten = make(1), make(10)
+        few, many = medians([lambda pair: pair[0](), lambda pair: pair[1]()], [(one, ten)] * 4)
+        print(f"Ten times the {make.__name__} take {many / few:.1f} x the time")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(machine())
+    known: list[Callable[[], None]] = [soak, batching, waiting, cache, score, scaling]
+    parts = {each.__name__: each for each in known}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

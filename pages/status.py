@@ -1,0 +1,31 @@
+"""The backend's device, queue, cache and memory."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.parts.export import export_control
+from uncertainty_core.backend.access import ACCESS
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.status import status
+from uncertainty_core.figures.exhibit import Exhibit
+
+
+@st.fragment(run_every=2)
+def panel() -> None:
+    for heading, facts in status(BACKEND).items():
+        st.subheader(heading, anchor=False)
+        for column, (name, value) in zip(st.columns(4), facts.items(), strict=False):
+            column.metric(name, value, border=True)
+
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.header("One backend, shared by every visitor", anchor=False)
+    facts = [fact for each in status(BACKEND).values() for fact in each.items()]
+    table = pd.DataFrame(facts, columns=["fact", "value"])
+    export_control(Exhibit("status", None, [], "", {"facts": table}))
+st.caption(
+    ("A token is needed to open it." if ACCESS.token else "Only this computer can open it.")
+    + " Classroom mode is on." * ACCESS.classroom
+)
+with st.container(key="facts", gap="xsmall"):
+    panel()

@@ -1,0 +1,99 @@
+"""What a device asks of us, as far as a CPU can show it."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import uncertainty_core as uc
+from tests.helpers import SAMPLES, hook_count
+from uncertainty_core import chunks
+from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.fullgrad import full_gradients
+
+
+def cramped(most):
+    """``mnist`` on a device that has room for ``most`` images."""
+    model = uc.load_model("mnist")
+    object.__setattr__(model, "name", f"room for {most}")  # nothing is recalled from the cache
+
+    def check(_module, inputs):
+        if len(inputs[0]) > most and (torch.is_grad_enabled() or len(inputs[0]) > 8):
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model.network.register_forward_pre_hook(check)
+    return model
+
+
+@given(st.integers(0, 60), st.integers(1, 40), st.integers(1, 40))
+def test_halved_chunks_cover_every_row_once_and_in_order(count, size, room):
+    def work(rows):
+        if rows.stop - rows.start > room:
+            raise MemoryError
+        return list(range(rows.start, rows.stop))
+
+    assert [row for part in chunks.in_chunks(work, count, size) for row in part] == [*range(count)]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda model, image: uc.explain(model, image, "ig").maps.vacuity,
+        lambda model, image: uc.explain(model, image, "shap").maps.vacuity,
+        lambda model, image: uc.sweep(model, image).arrays["vacuity"],
+        lambda model, image: uc.region_map(model, image).table["belief"],
+        lambda model, image: uc.score(model, [image] * 30)["ood_score"],
+    ],
+    ids=["ig", "shap", "sweep", "regions", "score"],
+)
+def test_out_of_memory_halves_the_chunk_and_changes_no_result(mnist, torn, job):
+    model = cramped(3)
+    np.testing.assert_allclose(job(model, torn), job(mnist, torn), atol=1e-4)
+    assert hook_count(model.network) == 1
+
+
+def test_no_room_at_all_is_a_message_and_other_errors_are_not_retried(torn):
+    with pytest.raises(uc.InputError, match="not enough memory"):
+        uc.explain(cramped(0), torn)
+    sizes = []
+
+    def broken(size):
+        sizes.append(size)
+        raise RuntimeError("shapes differ")
+
+    with pytest.raises(RuntimeError, match="shapes differ"):
+        chunks.halving(broken, 8)
+    assert sizes == [8]
+
+
+def test_batches_grow_with_the_accelerators_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (device.index * 2**30, 0))
+    sizes = [
+        chunks.batch_size((224, 224), torch.device("cuda", gigabytes)) for gigabytes in (4, 40)
+    ]
+    assert chunks.batch_size((224, 224), torch.device("cpu")) < sizes[0] < sizes[1] / 5
+
+
+def test_batched_class_gradients_equal_those_taken_one_by_one(mnist, torn):
+    with differentiable(mnist.network):
+        forward = run_forward(mnist.network, mnist.preprocess(torn))
+        (looped,), (batched,) = (full_gradients(forward, [range(10)], None, n) for n in (1, 32))
+    torch.testing.assert_close(batched.maps, looped.maps, atol=1e-5, rtol=0)
+
+
+def test_tf32_is_off_while_maps_are_made_and_back_afterwards(torn):
+    model, seen, convolutions = uc.load_model("mnist"), [], torch.backends.cudnn.conv
+    model.network.register_forward_hook(lambda *_: seen.append(convolutions.fp32_precision))
+    with differentiable(model.network):
+        uc.explain(model, torn, seed=77)
+        seen.append(convolutions.fp32_precision)
+    assert (set(seen), convolutions.fp32_precision) == ({"ieee"}, "tf32")
+
+
+@pytest.mark.parametrize("command", ["explain", "scan", "app"])
+def test_an_absent_device_gets_one_line(run, command):
+    sample = [] if command == "app" else [SAMPLES / "digit-7.png", "--model", "mnist"]
+    code, _, err = run(command, *sample, "--device", "cuda:99")
+    assert (code, err.count("\n")) == (2, 1)
+    assert 'no device "cuda:99"' in err

@@ -1,0 +1,35 @@
+"""Where jobs run. A job is ``function(model, *arguments, progress)``, and can be pickled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar, cast
+
+from uncertainty_core.analysis.explain import explain_fitted
+from uncertainty_core.backend.batches import Batches, is_small
+from uncertainty_core.backend.turns import Turns
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.progress import Progress
+
+T = TypeVar("T")
+
+
+class Runner(Protocol):
+    def run(
+        self, function: Callable[..., T], model: Model, arguments: Sequence[Any], progress: Progress
+    ) -> T: ...
+
+
+class LocalRunner:
+    """In the caller's thread, by turns."""
+
+    def __init__(self) -> None:
+        self.turns = Turns()
+        self.batches = Batches(self.turns)
+
+    def run(
+        self, function: Callable[..., T], model: Model, arguments: Sequence[Any], progress: Progress
+    ) -> T:
+        if function is explain_fitted and is_small(model, *arguments[:2]):
+            return cast(T, self.batches.explain(model, arguments[0], arguments[1], progress))
+        return self.turns.run(
+            model.network, lambda tick: function(model, *arguments, progress=tick), progress
+        )
