@@ -89,7 +89,8 @@ def soak(requests: int = 1000) -> None:
                     resident.append(psutil.Process().memory_info().rss)
                     if len(resident) == 200:
                         print(
-                            f"The cache is {backend.results.used / backend.results.budget:.0%} full."
+                            f"The cache is {backend.results.used / backend.results.budget:.0%} "
+                            "full."
                         )
 
         with ThreadPoolExecutor(VISITORS) as pool:
@@ -130,7 +131,8 @@ def waiting() -> None:
                 times.append(seconds(partial(uc.explain, model, picture(model))))
                 time.sleep(0.2)
         print(
-            f"During SHAP on imagenette ({alone:.1f} s alone), 95% of {len(times)} FullGrad requests "
+            f"During SHAP on imagenette ({alone:.1f} s alone), 95% of {len(times)} FullGrad "
+            "requests "
             f"on {name} are done within {np.percentile(times, 95) / alone:.3f} of that"
         )
 

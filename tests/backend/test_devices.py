@@ -19,7 +19,7 @@ def cramped(most):
     object.__setattr__(model, "name", f"room for {most}")  # nothing is recalled from the cache
 
     def check(_module, inputs):
-        if len(inputs[0]) > most and (torch.is_grad_enabled() or len(inputs[0]) > 8):
+        if len(inputs[0]) > most:
             raise torch.OutOfMemoryError("CUDA out of memory.")
 
     model.network.register_forward_pre_hook(check)

@@ -83,7 +83,7 @@ def test_jobs_give_the_local_results_and_outlive_a_replica(replicas, mnist, torn
             uc.explain(mnist, torn, method),
         )
         np.testing.assert_allclose(there.maps.dissonance, here.maps.dissonance, atol=1e-5)
-    with pytest.raises(uc.InputError, match="^A blend needs a second image"):
+    with pytest.raises(uc.InputError, match=r"^A blend needs a second image"):
         backend.compute(sweep, mnist, torn, Course(change="blend"), Options())
 
     def endless(_model, progress):

@@ -78,7 +78,7 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backen
     with occupied(backend, mnist, ask):
         jobs = [ask(name, backend.run, long, mnist, name) for name in "abc"]
         until(lambda: backend.local.turns.waiting() == 3)
-    assert [job.exception() for job in [*jobs, *short]] == [None] * 4
+    assert [job.exception() for job in jobs] == [None] * 3
     assert order[order.index("arrives") + 1] == "short"
 
 

@@ -113,7 +113,7 @@ def visit(page, name, section=None):
     settle(page)
     if section:
         page.get_by_test_id("stTopNavSection").filter(has_text=section, visible=True).first.click()
-    page.get_by_role("link", name=name).first.click()
+    page.get_by_role("menuitem" if section else "link", name=name).first.click()
 
 
 def drag(page, box, *points):

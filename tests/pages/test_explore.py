@@ -22,6 +22,7 @@ from tests.pages.driver import (
     settle,
     upload,
     verdict,
+    visit,
 )
 
 
@@ -127,8 +128,8 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     upload(page, ("cat.png", (SAMPLES / "cat.png").read_bytes()))
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     select(page, "Model", "alzheimer")
-    for name in ("Explore", "Models", "Data set", "Explore"):
-        page.get_by_role("link", name=name).first.click()
+    for place in (["Explore"], ["Models", "Evaluate"], ["Data set", "Evaluate"], ["Explore"]):
+        visit(page, *place)
         page.wait_for_timeout(300)
         settle(page)
         expect(page.get_by_test_id("stMain")).to_contain_text("not for diagnosis")

@@ -16,6 +16,7 @@ from tests.pages.driver import (
     settle,
     upload,
     verdict,
+    visit,
 )
 
 
@@ -38,7 +39,7 @@ def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
     page.get_by_test_id("stNumberInputStepUp").click()
     expect(page.get_by_text("post/5.png · True label: post")).to_be_visible()
     expect(verdict(page)).to_contain_text("“post”")
-    page.get_by_role("link", name="Models").click()
+    visit(page, "Models", "Evaluate")
     expect(page.get_by_test_id("stMain")).to_contain_text("192 training images")
 
 

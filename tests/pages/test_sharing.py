@@ -79,7 +79,7 @@ def test_pins_are_composed_into_a_grid_with_labels_as_typed(page, server):
         page.get_by_role("button", name=title).click()
         expect(page.get_by_text(f"{title} · ")).to_be_visible()
         settle(page)
-        page.get_by_role("button", name=re.compile("Pin$")).click()
+        page.get_by_role("button", name="Pin", exact=True).click()
         expect(page.get_by_role("button", name="Pinned")).to_be_visible()
     visit(page, "Figures", "Laboratory")
     label = page.get_by_role("textbox", name="A sneaker")

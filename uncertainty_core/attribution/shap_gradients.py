@@ -38,7 +38,8 @@ def _one(
     shap: ModuleType, request: Request, x: Tensor, classes: Sequence[int], tick: Tick
 ) -> Attribution:
     size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
-    explainer = shap.GradientExplainer(_Chosen(request.scores, classes), request.background())
+    with torch.no_grad():
+        explainer = shap.GradientExplainer(_Chosen(request.scores, classes), request.background())
 
     def values(block: int, count: int, at_once: int) -> Any:
         seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
@@ -63,7 +64,8 @@ class _Chosen(nn.Module):
         self.classes = list(classes)
 
     def forward(self, batch: Tensor) -> Tensor:
-        return self.run(batch)[:, self.classes]
+        # Without gradients, shap is only counting the outputs, on the whole background at once.
+        return self.run(batch if torch.is_grad_enabled() else batch[:1])[:, self.classes]
 
 
 @contextmanager
