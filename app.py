@@ -27,9 +27,12 @@ PAGES = {  # by section: each page's file, title and icon
     ],
     "Evaluate": [
         ("dataset", "Data set", "grid_view"),
+        ("robustness", "Robustness", "shield"),
         ("models", "Models", "description"),
     ],
     "More": [
+        ("regression", "Regression", "show_chart"),
+        ("detection", "Detection", "frame_person"),
         ("status", "Status", "monitor_heart"),
     ],
 }

@@ -9,6 +9,7 @@ from pages.parts.latent import calibration_controls, inversion_section, show_ste
 from pages.parts.viewer import show_charts, show_table
 from uncertainty_core.analysis.latent import Dials
 from uncertainty_core.figures import latents
+from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.views.laboratory import LatentView
 
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
@@ -22,7 +23,7 @@ if part == "inversion":
     inversion_section(bench, preset)
     links.stop()
 
-settings, layers = calibration.settings, {x: latents.layer_name(x) for x in calibration.geometries}
+settings, layers = calibration.settings, {x: layer_name(x) for x in calibration.geometries}
 with st.container(horizontal=True, gap="medium", key="dials"):
     delta = links.slider(
         "δ", 0.0, 30.0, min(settings.delta, 30.0), "delta", step=0.5, help=meaning("δ")

@@ -14,7 +14,9 @@ from uncertainty_core.figures.exhibit import Exhibit
 def panel() -> None:
     for heading, facts in status(BACKEND).items():
         st.subheader(heading, anchor=False)
-        for column, (name, value) in zip(st.columns(max(4, len(facts))), facts.items(), strict=False):
+        for column, (name, value) in zip(
+            st.columns(max(4, len(facts))), facts.items(), strict=False
+        ):
             column.metric(name, value, border=True)
 
 

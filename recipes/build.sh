@@ -5,7 +5,7 @@
 # Sets given with --ood are only measured against, after training.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?Name a model: mnist, imagenette, cifar10, svhn or alzheimer}
+name=${1:?Name a model: mnist, imagenette, cifar10, svhn, alzheimer, wine or pedestrians}
 data=${DOUBTMAP_TEST_DATA:?Set DOUBTMAP_TEST_DATA to the folder of data sets}
 fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 scratch=$(mktemp -d)
@@ -31,6 +31,14 @@ alzheimer)
     tar -xf "$data/alzheimer_mri.tar.xz" -C "$scratch"
     run train "$scratch/alzheimer_mri" --groups "$scratch/alzheimer_mri/subjects.csv" \
         --ood "$data/imagenette.tar.xz" --ood "$data/mnist.npz"
+    ;;
+wine)
+    python recipes/split_tables.py "$data" "$scratch"
+    run train "$scratch/white-wine.csv" --target quality --ood "$scratch/red-wine.csv"
+    ;;
+pedestrians)
+    tar -xf "$data/pennfudan.tar.xz" -C "$scratch"
+    run train "$scratch/pennfudan/annotations.json"
     ;;
 *)
     echo "There is no recipe for $name." >&2

@@ -64,6 +64,11 @@ def photos() -> Samples:
         left = (pixels.shape[1] - side) // 2
         square = pixels[:side, left : left + side]
         yield name.replace("_", "-"), cv2.resize(square, (224, 224), interpolation=cv2.INTER_AREA)
+    for name in ("astronaut", "camera"):
+        yield (
+            name,
+            cv2.resize(getattr(skimage.data, name)(), (400, 400), interpolation=cv2.INTER_AREA),
+        )
     yield "tiny-cat", cv2.resize(skimage.data.cat(), (32, 32), interpolation=cv2.INTER_AREA)
 
 

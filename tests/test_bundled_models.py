@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import uncertainty_core as uc
 from tests.helpers import ROOT, SAMPLES, public_data, skip_outside_ci
 from uncertainty_core.bundles.card import model_card
-from uncertainty_core.bundles.folder import installed, read_spec
+from uncertainty_core.bundles.folder import installed, read_description
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.training.recipe import Recipe
 
@@ -97,7 +97,10 @@ def test_the_samples_are_what_their_groups_say(mnist):
 
 @pytest.mark.parametrize("name", installed())
 def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name):
-    spec, recipe = read_spec(ROOT / "models" / name), Recipe.of(ROOT / "recipes" / f"{name}.toml")
+    spec, recipe = (
+        read_description(ROOT / "models" / name),
+        Recipe.of(ROOT / "recipes" / f"{name}.toml"),
+    )
     assert (ROOT / "models" / name / "README.md").read_text(encoding="utf-8") == model_card(
         name, spec
     )

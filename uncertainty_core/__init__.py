@@ -14,8 +14,9 @@ if TYPE_CHECKING:
         region_map,
         sweep,
     )
-    from uncertainty_core.api.explaining import conflict_map, explain, fullgrad, score
+    from uncertainty_core.api.explaining import conflict_map, explain, fullgrad
     from uncertainty_core.api.models import adapt, load_model, wrap
+    from uncertainty_core.api.scoring import score
     from uncertainty_core.errors import InputError
     from uncertainty_core.evidence.opinion import Opinion
     from uncertainty_core.inputs.read import read_image, read_volume
@@ -45,6 +46,7 @@ _HOMES = (
     "inputs.read",
     "evidence.opinion",
     "api.models",
+    "api.scoring",
     "api.explaining",
     "api.experiments",
 )

@@ -23,7 +23,7 @@ def pick_image(model: Model) -> tuple[Choice, Input]:
     with st.sidebar:
         uploader("Your own image")
         fit = _upload_controls(model, choice)
-        _gallery(model, choice)
+        show_gallery(model.name, choice)
         browse_data(model)
     with st.container():
         show_upload_errors()
@@ -89,12 +89,11 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
     return "auto" if centre else "resize"
 
 
-def _gallery(model: Model, choice: Choice) -> None:
+def show_gallery(name: str, choice: Choice) -> None:
+    """The recent uploads, and the samples that go by ``name``."""
     own = uploaded()[-RECENT_UPLOADS:]
     groups = {"Yours": [upload_tile(each) for each in own]} if own else {}
-    groups |= {
-        title: list(map(sample_tile, names)) for title, names in sample_groups(model.name).items()
-    }
+    groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
     if clicked := gallery(groups, key="samples", selected=choice.id):
         choose(next((each for each in own if each.id == clicked), None) or sample(clicked))
         st.rerun()

@@ -17,9 +17,10 @@ from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset, Settings
-from uncertainty_core.figures.latents import inversion_note, layer_name
+from uncertainty_core.figures.latents import inversion_note
 from uncertainty_core.figures.plate import Charts, Row
 from uncertainty_core.markdown import escape
+from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.training.recalibrate import trial_calibration
 from uncertainty_core.views.laboratory import InversionView
 

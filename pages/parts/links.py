@@ -16,13 +16,7 @@ from uncertainty_core.markdown import escape
 T = TypeVar("T")
 N = TypeVar("N", int, float)
 
-_ALWAYS = (
-    "model",
-    "mri_model",
-    "method",
-    "sample",
-    "lesson",
-)  # another server may default otherwise
+_ALWAYS = ("model", "method", "sample", "lesson")  # another server may default otherwise
 
 
 def begin() -> None:
@@ -134,7 +128,7 @@ def _restore(
 
 
 def _recorded(name: str, value: T, default: object, text: str) -> T:
-    if value != default or name in _ALWAYS:
+    if value != default or name.endswith(_ALWAYS):
         put(name, text)
     return value
 

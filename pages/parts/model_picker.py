@@ -1,11 +1,14 @@
 """Choosing a model."""
 
+from typing import Any
+
 import streamlit as st
 
 from pages.parts import links
 from pages.parts.feedback import show_error
 from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.bundles.folder import read_spec
+from uncertainty_core.backend.loading import AnyModel, classifier
+from uncertainty_core.bundles.folder import read_description
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
@@ -16,26 +19,32 @@ MRI_MODEL = "alzheimer"
 
 def pick_model() -> Model:
     """The sidebar's model menu. A model that cannot be loaded says why, and the page ends there."""
-    return _pick(list(CATALOGUE.models()), "model", "")
+    return classifier(_pick(list(CATALOGUE.models()), "model", ""))
 
 
 def pick_mri_model(notice: str) -> Model:
     """The same, among the bundled MRI model and the user's own, and always with ``notice``."""
-    return _pick([MRI_MODEL, *filter(CATALOGUE.is_own, CATALOGUE.models())], "mri_model", notice)
+    names = [MRI_MODEL, *filter(CATALOGUE.is_own, CATALOGUE.models())]
+    return classifier(_pick(names, "mri_model", notice))
 
 
-def _pick(names: list[str], key: str, notice: str) -> Model:
+def pick_for_task(task: str) -> Any:
+    """A regressor or a detector."""
+    return _pick(list(CATALOGUE.models(task)), f"{task}_model", "")
+
+
+def _pick(names: list[str], key: str, notice: str) -> AnyModel:
     name = links.choice(st.sidebar.selectbox, "Model", names, key)
     try:
-        spec = read_spec(CATALOGUE.models()[name])
+        spec = read_description(CATALOGUE.models(None)[name])
         if spec.about.summary:
             st.sidebar.caption(escape(spec.about.summary))
-        hub = spec.architecture.hub
+        hub = spec.hub
         waiting = "Loading the model"
         if hub and not is_cached(hub.repository):
             waiting = f"Downloading {escape(hub.repository)} from the Hugging Face hub, once"
         with st.spinner(f"{waiting}…"):
-            model = CATALOGUE.model(name)
+            model = CATALOGUE.model_of_any_task(name)
     except InputError as error:
         show_error(str(error))
         links.stop()

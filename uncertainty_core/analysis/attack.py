@@ -1,18 +1,22 @@
-"""An adversarial attack that needs no extra library: projected gradient steps in an L2 ball."""
+"""Adversarial attacks that need no extra library: projected gradient steps in an L2 ball."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.conflict import expected_conflict
+from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.progress import Progress, share_of
 
+Gain = Callable[[Tensor], Tensor]
+"""What the attacker wants more of, ``(N,)``, for ``(N, C, H, W)`` pictures in [0, 1]."""
 STEPS = 20
 ENOUGH_MARGIN = 6.0  # of class score; past it, an attack on CLEAR spends its budget on hiding
 
@@ -25,41 +29,86 @@ def attacked(
     Args:
         evade: Also keep the latent conflict low, by taking the gradient through CLEAR.
     """
-    label = int(evidence_of(model, picture).argmax())
+    label = evidence_of(model, picture).argmax(-1)
 
     def attack(rows: slice) -> Tensor:
         radius = picture.new_tensor(radii[rows])[:, None, None, None]
-        x = picture.repeat(len(radius), 1, 1, 1)
-        for step in range(STEPS):
-            share_of(progress, rows.start, len(radius), len(radii))("Attacking", step / STEPS)
-            slope = _gradient(model, x, label, evade)
-            slope *= ((x > 0) | (slope > 0)) & ((x < 1) | (slope < 0))  # or it is clipped away
-            change = x - picture + 2.5 * radius / STEPS * slope / _length(slope)
-            x = (picture + change * (radius / _length(change)).clamp(max=1)).clamp(0, 1)
-        return x
+        gain = losing_class(model, label.expand(len(radius)), evade)
+        report = share_of(progress, rows.start, len(radius), len(radii))
+        return ascend(model, gain, picture.repeat(len(radius), 1, 1, 1), radius, STEPS, report)
 
     return torch.cat(list(in_chunks(attack, len(radii), max(1, model.batch_size // 2))))
 
 
-def _gradient(model: Model, x: Tensor, label: int, evade: bool) -> Tensor:
+def ascend(
+    model: Model, gain: Gain, start: Tensor, radius: Tensor | float, steps: int, progress: Progress
+) -> Tensor:
+    """Raise ``gain`` within an L2 ball about each picture."""
+    x = start
+    for step in range(steps):
+        progress("Attacking", step / steps)
+        with differentiable(model.network):
+            moving = x.clone().requires_grad_()
+            (slope,) = torch.autograd.grad(gain(moving).sum(), moving)
+        slope *= ((x > 0) | (slope > 0)) & ((x < 1) | (slope < 0))  # or it is clipped away
+        change = x - start + 2.5 * radius / steps * slope / _length(slope)
+        x = (start + change * (radius / _length(change)).clamp(max=1)).clamp(0, 1)
+    return x
+
+
+def losing_class(model: Model, labels: Tensor, evade: bool) -> Gain:
+    """The best rival's lead over ``labels``; with ``evade``, less the latent conflict."""
+
+    def gain(pictures: Tensor) -> Tensor:
+        scores, latents = _pass(model, pictures, evade)
+        best, rivals = scores.scatter(1, labels[:, None], -torch.inf).max(1)
+        lead = best - scores.gather(1, labels[:, None])[:, 0]
+        if not evade:
+            return lead
+        deviations = model.calibration().standardised(
+            _conflicts(model, latents, rivals), scores.exp().detach()
+        )
+        return lead.clamp(max=ENOUGH_MARGIN) - 2 * deviations[:, :-1].mean(1)
+
+    return gain
+
+
+def passing_as_familiar(model: Model) -> Gain:
+    """−``ood_score``, with the gradient through the latent conflict and the evidence alike."""
+
+    def gain(pictures: Tensor) -> Tensor:
+        scores, latents = _pass(model, pictures, True)
+        evidence = ACTIVATIONS[model.spec.activation](scores)
+        return (
+            -model.calibration()
+            .judge(_conflicts(model, latents, scores.argmax(1)), evidence)
+            .ood_score
+        )
+
+    return gain
+
+
+def enlarged(model: Model, pictures: Tensor) -> Tensor:
+    """Small pictures at the model's size, as fitting would make them, but with a gradient."""
+    size = model.spec.preprocessing.size
+    if pictures.shape[2:] == size:
+        return pictures
+    return functional.interpolate(pictures, size, mode="bilinear")
+
+
+def _pass(model: Model, pictures: Tensor, watch: bool) -> tuple[Tensor, dict[str, Tensor]]:
+    with tapped(model.network, list(model.calibration().geometries) * watch) as latents:
+        scores = model.network(model.network_input(enlarged(model, pictures)))
+    return scores.cpu().double(), latents
+
+
+def _conflicts(model: Model, latents: dict[str, Tensor], groups: Tensor) -> Tensor:
     calibration = model.calibration()
-    with differentiable(model.network):
-        x = x.clone().requires_grad_()
-        with tapped(model.network, list(calibration.geometries) * evade) as latents:
-            scores = model.network(model.network_input(x)).cpu()
-        best, rivals = scores.index_fill(1, torch.tensor([label]), -torch.inf).max(1)
-        gain = best - scores[:, label]
-        if evade:
-            tau = calibration.settings.tau
-            logs = [
-                expected_conflict(geometry, latents[layer].cpu().double(), rivals, tau).log()
-                / spread
-                for (layer, geometry), spread in zip(
-                    calibration.geometries.items(), calibration.spread, strict=False
-                )
-            ]
-            gain = gain.clamp(max=ENOUGH_MARGIN) - 2 * torch.stack(logs).mean(0)
-        return torch.autograd.grad(gain.sum(), x)[0]
+    columns = [
+        expected_conflict(each, latents[layer].cpu().double(), groups, calibration.settings.tau)
+        for layer, each in calibration.geometries.items()
+    ]
+    return torch.stack(columns, dim=1)
 
 
 def _length(batch: Tensor) -> Tensor:

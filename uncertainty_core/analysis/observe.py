@@ -12,6 +12,7 @@ from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.networks.preprocessing import Fit, stack
+from uncertainty_core.progress import Progress, silent
 
 
 def fitted_batches(
@@ -31,7 +32,9 @@ def observe(
         yield observe_batch(model, batch, layers)
 
 
-def observe_batch(model: Model, fitted: Sequence[Image], layers: Sequence[str]) -> Observations:
+def observe_batch(
+    model: Model, fitted: Sequence[Image], layers: Sequence[str], progress: Progress = silent
+) -> Observations:
     def run(rows: slice) -> Observations:
         with torch.no_grad(), tapped(model.network, layers) as latents:
             scores = model.network(model.network_input(stack(fitted[rows])))

@@ -8,9 +8,9 @@ from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.inversion import Aim
 from uncertainty_core.analysis.latent import Dials
 from uncertainty_core.analysis.sweep import Corners, Course
-from uncertainty_core.api.explaining import checked
 from uncertainty_core.api.exporting import Experiment
 from uncertainty_core.attribution import MethodName
+from uncertainty_core.backend.loading import classifier
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
@@ -107,5 +107,5 @@ def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Expe
 
 
 def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
-    fitted = [checked(model).spec.preprocessing.fit(read_image(each), fit) for each in images]
+    fitted = [classifier(model).spec.preprocessing.fit(read_image(each), fit) for each in images]
     return Experiment(view.make([model], [Input(each) for each in fitted]))

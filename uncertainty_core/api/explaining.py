@@ -3,30 +3,28 @@
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from uncertainty_core.analysis import conflict_map as conflict
 from uncertainty_core.analysis.explanation import Findings, Options
-from uncertainty_core.analysis.score import score_images
 from uncertainty_core.api.exporting import Exportable
+from uncertainty_core.api.scoring import each_image
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.protocol import Attribution
+from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress, silent
@@ -87,27 +85,13 @@ def explain(
         samples=samples,
         seed=seed,
     )
-    result = BACKEND.explain(checked(model), read_image(image), options, list(_each(background)))
+    result = BACKEND.explain(
+        classifier(model), read_image(image), options, list(each_image(background))
+    )
     for warning in result.warnings:
         warnings.warn(warning, DoubtmapWarning, stacklevel=2)
     own_maps = replace(result.maps, by_class=dict(result.maps.by_class))  # the cache keeps its own
     return Explanation(**vars(replace(result, maps=own_maps)))
-
-
-def score(
-    model: Model,
-    images: Iterable[ImageSource],
-    *,
-    fit: Fit = "resize",
-    preset: Preset | None = None,
-) -> pd.DataFrame:
-    """A row per image, computed in batches and without maps.
-
-    The columns are ``label``, ``belief``, ``vacuity``, ``dissonance``, ``adjusted_vacuity``,
-    ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and ``unfamiliar``.
-    """
-    scores = score_images(checked(model), _each(images), fit=fit, preset=preset, run=BACKEND.run)
-    return scores.table(model.classes)
 
 
 def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:
@@ -115,7 +99,7 @@ def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> ND
 
     The scale is fixed. Only one calibration image in a hundred reaches 0.5 anywhere.
     """
-    fitted = checked(model).spec.preprocessing.fit(read_image(image), fit)
+    fitted = classifier(model).spec.preprocessing.fit(read_image(image), fit)
     return BACKEND.compute(conflict.conflict_map, model, fitted).copy()
 
 
@@ -149,19 +133,3 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
     if attribution.warning:
         warnings.warn(attribution.warning, DoubtmapWarning, stacklevel=2)
     return attribution.maps.cpu().float().numpy()
-
-
-def checked(model: Model) -> Model:
-    if not isinstance(model, Model):
-        raise InputError(
-            f"A {type(model).__name__} is not a Doubtmap model. "
-            "Get one from uc.load_model, uc.adapt or uc.wrap."
-        )
-    return model
-
-
-def _each(images: Any) -> Iterator[Image]:
-    one_array = getattr(images, "ndim", None) == 2
-    if one_array or isinstance(images, str | bytes) or not isinstance(images, Iterable):
-        raise InputError("Several images are expected. Put a single one in a list.")
-    return map(read_image, images)

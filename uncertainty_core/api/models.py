@@ -3,14 +3,15 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from torch import nn
 
 from uncertainty_core.backend.device import choose_device
+from uncertainty_core.backend.loading import load
 from uncertainty_core.bundles.folder import locate
-from uncertainty_core.bundles.model import Model, load_bundle
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.activation import Activation
 from uncertainty_core.inputs.datasets.read import DataSource, read_dataset
@@ -25,15 +26,17 @@ def load_model(
     device: str | torch.device = "auto",
     *,
     factory: Factory | None = None,
-) -> Model:
+) -> Any:
     """Load a bundled model by name, or a bundle from its folder. Each call gives a fresh copy.
+
+    It is a classifier, a regressor or a detector, as the bundle says. ``score`` takes all three.
 
     Args:
         device: ``"auto"`` takes CUDA or MPS if there is one.
         factory: For a bundle made from your own network, a function that builds that network.
     """
     folder = locate(model if isinstance(model, str) else Path(model))
-    return load_bundle(folder, choose_device(device), factory)
+    return load(folder, choose_device(device), factory)
 
 
 def adapt(

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.folder import installed
+from uncertainty_core.bundles.folder import CLASSIFICATION, installed
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets import named
@@ -49,13 +50,16 @@ class Catalogue:
                 name = self._unused(dataset.name)
                 self._sources[name], self._datasets[name] = source, dataset
 
-    def models(self) -> dict[str, Path]:
+    def models(self, task: str | None = CLASSIFICATION) -> dict[str, Path]:
         """Bundles by name: the launcher's own first, then ``FIRST_MODEL``, then the rest."""
-        bundled, found = installed(), installed(self._model_folders)
+        bundled, found = installed(), installed(self._model_folders, task)
         return dict(sorted(found.items(), key=lambda x: (x[0] in bundled, x[0] != FIRST_MODEL)))
 
     def model(self, name: str) -> Model:
-        folder = self.models().get(name)
+        return classifier(self.model_of_any_task(name))
+
+    def model_of_any_task(self, name: str) -> AnyModel:
+        folder = self.models(None).get(name)
         if folder is None:
             raise InputError(f"The model {name} is no longer installed. Choose another.")
         return BACKEND.model(name, folder, self._factory)

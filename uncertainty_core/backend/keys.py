@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import is_dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.bundles.model import Model
+from uncertainty_core.backend.loading import AnyModel
+from uncertainty_core.bundles.tensors import digest_of
 from uncertainty_core.cache import Cache
 from uncertainty_core.inputs.image import Image
 
@@ -17,11 +19,13 @@ MODEL_BYTES = 2 * 2**30
 
 
 def key_of(argument: object) -> Hashable:
-    """Equal for equal arguments. All but models, images and sequences must hash by value."""
-    if isinstance(argument, Model):
+    """Equal for equal arguments. All but the kinds below must hash by value."""
+    if isinstance(argument, AnyModel):
         return argument.name, argument.digest, _fingerprint(argument.network)
     if isinstance(argument, Image):
         return argument.digest, argument.notes, argument.frame, argument.medical
+    if isinstance(argument, Tensor):
+        return digest_of({"": argument})
     if isinstance(argument, list | tuple):
         return tuple(map(key_of, argument))
     assert isinstance(argument, Hashable)
@@ -49,13 +53,13 @@ def size_of(result: object, counted: set[int] | None = None) -> int:
     return 32
 
 
-def model_cache() -> Cache[Model]:
+def model_cache() -> Cache[Any]:
     return Cache(MODEL_BYTES, model_size)
 
 
-def model_size(model: Model) -> int:
+def model_size(model: AnyModel) -> int:
     """A model that is over the whole budget fills it, so that it is kept alone and not never."""
-    return min(MODEL_BYTES, size_of(model))
+    return min(MODEL_BYTES, size_of([model, model.network]))
 
 
 def _fingerprint(network: nn.Module) -> tuple[int, bytes]:

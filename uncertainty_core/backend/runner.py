@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.backend.batches import Batches, is_small
+from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.backend.turns import Turns
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.progress import Progress
@@ -14,7 +15,11 @@ T = TypeVar("T")
 
 class Runner(Protocol):
     def run(
-        self, function: Callable[..., T], model: Model, arguments: Sequence[Any], progress: Progress
+        self,
+        function: Callable[..., T],
+        model: AnyModel,
+        arguments: Sequence[Any],
+        progress: Progress,
     ) -> T: ...
 
 
@@ -26,9 +31,17 @@ class LocalRunner:
         self.batches = Batches(self.turns)
 
     def run(
-        self, function: Callable[..., T], model: Model, arguments: Sequence[Any], progress: Progress
+        self,
+        function: Callable[..., T],
+        model: AnyModel,
+        arguments: Sequence[Any],
+        progress: Progress,
     ) -> T:
-        if function is explain_fitted and is_small(model, *arguments[:2]):
+        if (
+            function is explain_fitted
+            and isinstance(model, Model)
+            and is_small(model, *arguments[:2])
+        ):
             return cast(T, self.batches.explain(model, arguments[0], arguments[1], progress))
         return self.turns.run(
             model.network, lambda tick: function(model, *arguments, progress=tick), progress

@@ -15,10 +15,11 @@ from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.flights import Flights
 from uncertainty_core.backend.keys import key_of, model_cache, size_of
+from uncertainty_core.backend.loading import AnyModel, load
 from uncertainty_core.backend.runner import LocalRunner, Runner
 from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.folder import stamp
-from uncertainty_core.bundles.model import Model, load_bundle
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.cache import Cache
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
@@ -52,18 +53,18 @@ class Backend:
         self._lock = threading.Lock()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
-    def model(self, name: str, folder: Path, factory: Factory | None = None) -> Model:
+    def model(self, name: str, folder: Path, factory: Factory | None = None) -> AnyModel:
         """The one shared copy of a bundle, loaded again if its files have changed."""
         with self._loading[folder]:
             return self.models.get(
                 (folder, stamp(folder)),
-                lambda: load_bundle(folder, choose_device(self.device), factory, name),
+                lambda: load(folder, choose_device(self.device), factory, name),
             )
 
     def run(
         self,
         function: Callable[..., T],
-        model: Model,
+        model: AnyModel,
         *arguments: object,
         progress: Progress = silent,
         here: bool = False,
@@ -79,7 +80,7 @@ class Backend:
     def compute(
         self,
         function: Callable[..., T],
-        model: Model,
+        model: AnyModel,
         *arguments: object,
         progress: Progress = silent,
         here: bool = False,

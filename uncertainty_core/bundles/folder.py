@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from safetensors import SafetensorError
 
+from uncertainty_core.bundles.regressor_spec import RegressorSpec
 from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.files import check_writable, scratch_beside, write_durably, writing_to
@@ -21,11 +22,12 @@ BACKGROUND = "background.safetensors"
 CALIBRATION = "calibration-{preset}.safetensors"
 LOCAL = CALIBRATION.format(preset="local")
 
+CLASSIFICATION = "classification"
 T = TypeVar("T")
 
 
-def installed(extra_folders: Iterable[Path] = ()) -> dict[str, Path]:
-    """The bundled models and those in (or at) ``extra_folders``, by name."""
+def installed(extra_folders: Iterable[Path] = (), task: str | None = None) -> dict[str, Path]:
+    """The bundled models and those in (or at) ``extra_folders``, by name; of one task, or all."""
     found: dict[str, Path] = {}
     for parent in (app_root() / "models", *extra_folders):
         specs = [parent / SPEC] if (parent / SPEC).is_file() else parent.glob(f"[!.]*/{SPEC}")
@@ -36,7 +38,16 @@ def installed(extra_folders: Iterable[Path] = ()) -> dict[str, Path]:
                 copies += 1
                 name = f"{own}-{copies}"
             found[name] = spec.parent
-    return found
+    return {name: folder for name, folder in found.items() if task in (None, task_of(folder))}
+
+
+def task_of(folder: Path) -> str:
+    """A classifier does not say. Nor does a damaged bundle, which is refused when it is loaded."""
+    try:
+        task = json.loads((folder / SPEC).read_bytes())["task"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return CLASSIFICATION
+    return task if task in ("regression", "detection") else CLASSIFICATION
 
 
 def locate(model: str | Path) -> Path:
@@ -72,17 +83,17 @@ def read_part(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
         raise damaged(folder, f"{name}: {reason(error)}") from error
 
 
-def read_spec(folder: Path) -> Spec:
+def read_description(folder: Path) -> Spec | RegressorSpec:
     """A bundle's description, without loading its weights."""
 
-    def parse(content: bytes) -> Spec:
+    def parse(content: bytes) -> Spec | RegressorSpec:
         fields = json.loads(content)
         if fields["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"The bundle {folder} has format version {fields['format_version']}, and this "
                 f"Doubtmap reads up to {FORMAT_VERSION}. Upgrade Doubtmap."
             )
-        return Spec.model_validate(fields)
+        return (Spec if task_of(folder) == CLASSIFICATION else RegressorSpec).model_validate(fields)
 
     return read_part(folder, SPEC, parse)
 

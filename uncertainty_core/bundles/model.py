@@ -13,25 +13,23 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
-from uncertainty_core.bundles.card import model_card
-from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
+from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.bundles.tensors import (
     digest_of,
     pack_calibration,
     pack_local,
-    pack_weights,
     scoring_tensors,
     unpack_calibration,
     unpack_local,
 )
+from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.inputs.read import ImageSource, read_image
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.architecture import Factory, build_classifier, build_network
+from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.networks.layers import Outline, outline
 from uncertainty_core.networks.preprocessing import Fit, stack
 
@@ -67,21 +65,8 @@ class Model:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there."""
         target = Path(folder).expanduser()
-        weights = self.network.state_dict()
-        if digest_of(weights) != self.weights_digest:
-            raise InputError(
-                "The network's weights have changed since it was calibrated. "
-                "Calibrate it again with uc.wrap, and save that."
-            )
-        if self.spec.architecture.hub:
-            weights = {name: value for name, value in weights.items() if name.startswith("head.")}
-        spec = self.spec.model_copy(update={"format_version": FORMAT_VERSION})
-        files = {
-            bundle.SPEC: spec.model_dump_json(indent=2).encode() + b"\n",
-            bundle.CARD: model_card(target.resolve().name, self.spec).encode(),
-            bundle.WEIGHTS: pack_weights(weights),
-            bundle.BACKGROUND: save({"centres": self.background.contiguous()}),
-        }
+        files = bundle_files(target, self.spec, self.network, self.weights_digest)
+        files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
         for preset, each in self.calibrations.items():
             name = bundle.CALIBRATION.format(preset=preset)
             files[name] = pack_calibration(each, self.weights_digest)
@@ -153,7 +138,8 @@ def load_bundle(
     folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
 ) -> Model:
     """Read a bundle. Nothing in it is unpickled or run."""
-    spec = bundle.read_spec(folder)
+    spec = bundle.read_description(folder)
+    assert isinstance(spec, Spec)
     packed = {
         preset: bundle.read_part(
             folder, bundle.CALIBRATION.format(preset=preset), unpack_calibration
@@ -163,42 +149,14 @@ def load_bundle(
     background = bundle.read_part(folder, bundle.BACKGROUND, lambda data: load(data)["centres"])
     if background.shape[1:] != spec.preprocessing.blank().shape[1:]:
         raise bundle.damaged(folder, f"{bundle.BACKGROUND} and {bundle.SPEC} differ in image size")
-    network = _load_network(folder, spec, factory).to(device)
+    network = load_network(
+        folder, spec.architecture, spec.preprocessing, len(spec.classes), factory
+    ).to(device)
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
     local, digests = None, [fitted_on for _, fitted_on in packed.values()]
     if (folder / bundle.LOCAL).exists():
         local, fitted_on = bundle.read_part(folder, bundle.LOCAL, unpack_local)
         digests.append(fitted_on)
     model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)
-    if set(digests) != {model.weights_digest}:
-        raise InputError(
-            f"The calibration in {folder} was made for other weights, or the weights are "
-            "damaged. Restore the files that belong together, or train the model again."
-        )
+    check_belong_together(folder, model.weights_digest, digests)
     return model
-
-
-def _load_network(folder: Path, spec: Spec, factory: Factory | None) -> nn.Module:
-    stored = bundle.read_part(folder, bundle.WEIGHTS, load)
-    if not all(tensor.isfinite().all() for tensor in stored.values()):
-        raise bundle.damaged(folder, f"{bundle.WEIGHTS} holds NaN or infinite weights")
-    source = spec.architecture.hub
-    pretrained = hub.fetch(source.repository, source.sha256)[0] if source else None
-    with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
-        classifier = build_classifier(spec.architecture, spec.preprocessing, factory)
-        try:
-            if pretrained:
-                classifier.load_state_dict(pretrained)
-            network = build_network(
-                classifier, spec.architecture, spec.preprocessing, len(spec.classes)
-            )
-            backbone = network.backbone.state_dict(prefix="backbone.") if source else {}  # type: ignore[union-attr]
-            network.load_state_dict(backbone | stored)
-        except RuntimeError as error:
-            if spec.architecture.source == "factory":
-                raise InputError(
-                    f"The weights in {folder} do not fit the network that the factory builds. "
-                    "Name the factory that the bundle was made with."
-                ) from error
-            raise bundle.damaged(folder, f"its weights do not fit: {reason(error)}") from error
-    return network

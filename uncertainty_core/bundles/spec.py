@@ -1,22 +1,28 @@
 """The content of ``model.json``."""
 
-from typing import Annotated, Any, Self
+from abc import abstractmethod
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.evidence.activation import Activation
+from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.networks.architecture import Architecture
+from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
 
 FORMAT_VERSION = 2  # version 1 lacks only parts that are optional
+MAX_CLASSES_LISTED = 30
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class About(_Record):
+class About(Record):
     """What only the model's maker can say.
 
     Attributes:
@@ -32,7 +38,7 @@ class About(_Record):
     limits: tuple[str, ...] = ()
 
 
-class Provenance(_Record):
+class Provenance(Record):
     """How the model was made: the split in words, the recipe's options, and what went wrong."""
 
     split: str = ""
@@ -41,8 +47,8 @@ class Provenance(_Record):
     warnings: tuple[str, ...] = ()
 
 
-class Measure(_Record):
-    """A measured share in [0, 1], with its 95% interval and what it was measured on.
+class Measure(Record):
+    """A share in [0, 1] or a plain number, with its 95% interval and what it was measured on.
 
     ``of_clear`` marks a figure that no longer holds once the model is calibrated anew.
     """
@@ -52,26 +58,56 @@ class Measure(_Record):
     interval: tuple[FiniteFloat, FiniteFloat] | None = None
     on: str
     of_clear: bool = False
+    unit: Literal["share", "number"] = "share"
+
+    @classmethod
+    def resampled(cls, name: str, values: NDArray[Any], on: str, **more: Any) -> Self:
+        """From the figure, followed by its bootstrap resamples."""
+        low, high = np.percentile(values[1:], [2.5, 97.5])
+        return cls(name=name, value=values[0], interval=(low, high), on=on, **more)
+
+    def spelt(self, value: float) -> str:
+        if self.unit == "share":
+            return f"{value:.1%}"
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
-class Spec(_Record):
-    """Everything about a model that is not a tensor.
+class Description(Record):
+    """What the ``model.json`` of every task has."""
+
+    format_version: int = FORMAT_VERSION
+    about: About = About()
+    provenance: Provenance = Provenance()
+    measures: tuple[Measure, ...] = ()
+
+    @property
+    @abstractmethod
+    def hub(self) -> HubWeights | None:
+        """Weights that are fetched, not stored."""
+
+    @abstractmethod
+    def gist(self) -> str:
+        """What kind of model it is, for a list."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]:
+        """For its card."""
+
+
+class Spec(Description):
+    """Everything about a classifier that is not a tensor.
 
     Attributes:
         aliases: Other names that data sets use for the classes, such as WordNet ids.
         presets: The CLEAR presets that the bundle is calibrated for; the first is its usual one.
     """
 
-    format_version: int = FORMAT_VERSION
     classes: Annotated[tuple[str, ...], Field(min_length=2)]
     aliases: dict[str, str] = {}
     architecture: Architecture
     preprocessing: Preprocessing
     activation: Activation
     presets: Annotated[tuple[Preset, ...], Field(min_length=1)] = ("default",)
-    about: About = About()
-    provenance: Provenance = Provenance()
-    measures: tuple[Measure, ...] = ()
 
     @model_validator(mode="after")
     def _names_are_consistent(self) -> Self:
@@ -80,6 +116,30 @@ class Spec(_Record):
         if not set(self.aliases.values()) <= set(self.classes):
             raise ValueError("an alias points to no class")
         return self
+
+    @property
+    def hub(self) -> HubWeights | None:
+        return self.architecture.hub
+
+    def gist(self) -> str:
+        own = " Needs --model-factory." * (self.architecture.source == "factory")
+        return (
+            "{} classes, {} x {} pixels.".format(len(self.classes), *self.preprocessing.size) + own
+        )
+
+    def facts(self) -> dict[str, str]:
+        name, source = self.architecture.name, self.architecture.source
+        if self.hub:
+            name = f"{self.hub.repository}, frozen and fetched from the Hugging Face hub"
+        elif source != "doubtmap":
+            name = f"{name} ({source})"
+        colour = "grey" if len(self.preprocessing.fill) == 1 else "colour"
+        return {
+            "Classes": some(self.classes, MAX_CLASSES_LISTED),
+            "Network": f"{name}; {self.activation} evidence",
+            "Input": "{} x {} pixels, {}".format(*self.preprocessing.size, colour),
+            "CLEAR": " and ".join(self.presets) + (" presets" if self.presets[1:] else " preset"),
+        }
 
     def class_index(self, label: str | None) -> int | None:
         """The class that a data set's label means, if any."""

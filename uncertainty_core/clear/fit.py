@@ -81,6 +81,20 @@ def fit_calibration(
     return replace(calibration, held_out=scores.sort().values, profile=profile)
 
 
+def fit_as_printed(
+    seen: Observations, labels: Tensor, layer: str, settings: Settings, quantile: float
+) -> Calibration:
+    """Algorithm 1 and no more, for experiments: with no held-out scores, it gives no p-value."""
+    classes = seen.evidence.shape[1]
+    geometries = {layer: fit_with_ridge(seen.latents[layer], labels, classes, settings.ridge)}
+    parts = (seen.take(rows) for rows in torch.arange(len(labels)).split(256))
+    raw = torch.cat([layer_conflicts(geometries, part, settings, settings.draws) for part in parts])
+    reference = max(raw.quantile(quantile).item(), 1e-300)
+    return Calibration(
+        settings, geometries, raw.new_zeros(2), raw.new_ones(2), reference, raw.new_empty(0)
+    )
+
+
 def _cross_fit(
     geometries: Mapping[str, Geometry], seen: Observations, labels: Tensor, settings: Settings
 ) -> list[Tensor]:

@@ -11,7 +11,9 @@ from uncertainty_core.cli import (
     adapt,
     app,
     calibrate,
-    evaluate,
+    evaluate_deletion,
+    evaluate_detection,
+    evaluate_ood,
     explain,
     models,
     reproduce,
@@ -30,7 +32,11 @@ cli.command()(scan.scan)
 cli.command()(train.train)
 cli.command()(adapt.adapt)
 cli.command()(calibrate.calibrate)
-cli.add_typer(evaluate.evaluate, name="evaluate")
+evaluate = typer.Typer(help="Measure how far a model can be trusted.", rich_markup_mode=None)
+evaluate.command()(evaluate_deletion.deletion)
+evaluate.command()(evaluate_ood.ood)
+evaluate.command()(evaluate_detection.detection)
+cli.add_typer(evaluate, name="evaluate")
 cli.command()(reproduce.reproduce)
 cli.command()(models.models)
 

@@ -24,6 +24,7 @@ def calibrate(
 ) -> None:
     """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
     from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.bundles.folder import check_destination, installed
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.recalibrate import recalibrate
@@ -32,7 +33,7 @@ def calibrate(
     wanted = Recipe.of(presets=presets).presets if presets else ()
     if out is None and bundle in installed():
         raise InputError(f"{bundle} comes with Doubtmap and is not changed. Add --out FOLDER.")
-    model = load_model(bundle, device, factory=options.import_factory(model_factory))
+    model = classifier(load_model(bundle, device, factory=options.import_factory(model_factory)))
     out = out or Path(bundle)
     check_destination(out)
     with progress_display() as progress:
@@ -40,4 +41,4 @@ def calibrate(
         dataset = dataset.renamed(options.renames(rename) or {})
         model = recalibrate(model, dataset, presets=wanted, layers=layers, progress=progress)
     model.save(out)
-    making.report(model, out)
+    making.report(model.spec, out)

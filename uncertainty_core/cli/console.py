@@ -5,10 +5,14 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.locations import cache_folder
 from uncertainty_core.progress import Progress
+
+if TYPE_CHECKING:
+    from uncertainty_core.evaluation.outcome import Memo
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -64,6 +68,22 @@ def progress_display(announce: bool = True) -> Iterator[Progress]:
             bars.update(task, completed=done)
 
         yield report
+
+
+@contextmanager
+def resumable(*facts: str) -> "Iterator[Memo]":
+    """Finished batches stay in the user's cache until the work that ``facts`` names is done."""
+    from uncertainty_core.evaluation.outcome import Checkpoints, fingerprint
+
+    checkpoints = Checkpoints(cache_folder() / "checkpoints" / fingerprint(*facts)[:16])
+    try:
+        yield checkpoints
+    except KeyboardInterrupt:
+        say("Interrupted. Run the same command again to resume.")
+        raise
+    if checkpoints.recalled:
+        say(f"Resumed: {checkpoints.recalled:,} batches were done before.")
+    checkpoints.clear()
 
 
 def _progress_lines(announce: bool) -> Progress:

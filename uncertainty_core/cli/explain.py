@@ -43,6 +43,7 @@ def explain(
     """Say what a model makes of each image, and save its maps."""
     from uncertainty_core.analysis.explanation import Options
     from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.export import Format, export_to
     from uncertainty_core.figures.printing import Printing
@@ -58,7 +59,9 @@ def explain(
     if formats and not out:
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
     printing = Printing.for_size(size, theme=theme, dpi=dpi)
-    model = load_model(model_name, device, factory=options.import_factory(model_factory))
+    model = classifier(
+        load_model(model_name, device, factory=options.import_factory(model_factory))
+    )
     request = Options(method=method, fit=fit, preset=preset)
     failed, stems = False, Counter[str]()
     for path in images:

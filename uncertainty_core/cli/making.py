@@ -2,17 +2,18 @@
 
 import shlex
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from uncertainty_core.cli import options
-from uncertainty_core.cli.console import progress_display, say
+from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
 
 if TYPE_CHECKING:
-    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.bundles.spec import Description
     from uncertainty_core.training.recipe import Recipe
 
 Out = Annotated[Path, Option(help="The bundle's folder. A bundle that is there is replaced.")]
@@ -54,7 +55,6 @@ def make_bundle(
 
     from uncertainty_core.backend.device import choose_device
     from uncertainty_core.bundles.folder import check_destination
-    from uncertainty_core.cli.app import app
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.checkpoint import checkpoints_for
     from uncertainty_core.training.pretrained import load_weights
@@ -88,18 +88,60 @@ def make_bundle(
         raise
     model.save(out)
     shutil.rmtree(checkpoints_for(out), ignore_errors=True)
-    report(model, out)
+    report(model.spec, out)
+    offer(out, [data], model_factory, device, then_open)
+
+
+def make_regressor(
+    data: str,
+    out: Path,
+    recipe: "Recipe",
+    target: str | None,
+    ignore: Sequence[str],
+    novel: Sequence[str],
+    device: str,
+) -> None:
+    """Of ``target``; or with none, of the errors of a detector's boxes."""
+    from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.bundles.folder import check_destination
+    from uncertainty_core.detection.train import train_detector
+    from uncertainty_core.inputs.coco import read_coco
+    from uncertainty_core.regression.cases import training_cases
+    from uncertainty_core.regression.train import train_regressor
+    from uncertainty_core.training.checkpoint import checkpoints_for
+
+    check_destination(out)
+    path, chosen = Path(data).expanduser(), choose_device(device)
+    with progress_display() as progress, resumable("detection", str(path.resolve())) as memo:
+        if target:
+            cases, kept = training_cases(path, target, ignore), checkpoints_for(out)
+            model = train_regressor(
+                cases, target, recipe, chosen, novel=novel, checkpoints=kept, progress=progress
+            )
+        else:
+            model = train_detector(read_coco(path), recipe, chosen, memo, progress).meta
+        model.save(out)
+    shutil.rmtree(checkpoints_for(out), ignore_errors=True)
+    report(model.spec, out)
+
+
+def offer(
+    out: Path, data: list[str], model_factory: str | None, device: str, then_open: bool
+) -> None:
+    """Open the new bundle in the app, or say how to."""
+    from uncertainty_core.cli.app import app
+
     if then_open:
-        app(data=[data], models=[out], model_factory=model_factory, device=device)
-    else:
-        extra = ["--model-factory", model_factory] if model_factory else []
-        command = ["doubtmap", "--models", str(out), "--data", data, *extra]
-        say(f"See its maps with: {shlex.join(command)}")
+        app(data=data, models=[out], model_factory=model_factory, device=device)
+        return
+    flags = [flag for each in data for flag in ("--data", each)]
+    flags += ["--model-factory", model_factory] if model_factory else []
+    say(f"See it with: {shlex.join(['doubtmap', '--models', str(out), *flags])}")
 
 
-def report(model: "Model", out: Path) -> None:
+def report(spec: "Description", out: Path) -> None:
     """Print the figures that the card holds."""
-    print(f"Saved {out}. {model.spec.about.notice}".strip())
-    width = max((len(measure.name) for measure in model.spec.measures), default=0)
-    for measure in model.spec.measures:
-        print(f"  {measure.name:<{width}}  {measure.value:6.1%}  on {measure.on}")
+    print(f"Saved {out}. {spec.about.notice}".strip())
+    width = max((len(measure.name) for measure in spec.measures), default=0)
+    for measure in spec.measures:
+        print(f"  {measure.name:<{width}}  {measure.spelt(measure.value):>6}  on {measure.on}")

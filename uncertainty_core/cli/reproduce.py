@@ -34,6 +34,7 @@ def reproduce(
 ) -> None:
     """Make an exported figure again, and say whether its numbers come out the same."""
     from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.archive import read_archive, to_npz
     from uncertainty_core.files import replace_file
@@ -42,7 +43,7 @@ def reproduce(
 
     stored, factory = read_archive(archive), options.import_factory(model_factory)
     BACKEND.device = device
-    offered = [load_model(name, device, factory=factory) for name in models or ()]
+    offered = [classifier(load_model(name, device, factory=factory)) for name in models or ()]
     images = [image for path in inputs or () for image in _images_in(path)]
     kind = kind or stored.manifest.figure_format
     with progress_display(announce=False) as progress, reading(archive.name):

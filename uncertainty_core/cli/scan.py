@@ -1,14 +1,27 @@
 """``doubtmap scan``."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display, say
 from uncertainty_core.errors import InputError
+from uncertainty_core.progress import Progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.detection.detector import Detector
+    from uncertainty_core.inputs.datasets.dataset import Dataset
+    from uncertainty_core.inputs.image import Image
+    from uncertainty_core.regression.regressor import Regressor
+
+    Scanned = tuple[pd.DataFrame, list[str]]
 
 
 def scan(
@@ -25,34 +38,89 @@ def scan(
     device: options.Device = "auto",
     cluster: options.Cluster = None,
 ) -> None:
-    """Score every image of a data set, a CSV row each."""
-    from uncertainty_core.analysis.scan import scan_dataset, tabulate
+    """Score every image of a data set, or every row of a table, as CSV."""
     from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.cluster.connect import connect
+    from uncertainty_core.bundles.model import Model
     from uncertainty_core.figures.spreadsheet import to_csv
     from uncertainty_core.files import replace_file
-    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.regression.regressor import Regressor
 
     options.check_table_file(out, data)
     factory = options.import_factory(model_factory)
     model = load_model(model_name, "cpu" if cluster else device, factory=factory)
+    if not isinstance(model, Model) and (cluster or preset == "paper" or fit != "resize"):
+        raise InputError("--ray, --preset and --fit are for classifiers. Leave them out.")
     with progress_display(announce=False) as progress:
-        dataset = read_dataset(data, download=download, progress=progress)
-        if split:
-            dataset = dataset.of(item for item in dataset.items if item.split == split)
-            if not dataset.items:
-                raise InputError(f'{dataset.name} has no "{split}" split. Leave out --split.')
-        if cluster:
-            replicas = connect(cluster)
-            from uncertainty_core.backend.cluster.scan import score_on_cluster
-
-            scored = score_on_cluster(replicas, model, dataset, fit, preset, progress)
-            result = tabulate(model, *scored)
+        if isinstance(model, Regressor):
+            table, lines = _regress(model, data, split, progress)
+        elif isinstance(model, Model):
+            table, lines = _classify(
+                model, _images(data, split, download, progress), fit, preset, cluster, progress
+            )
         else:
-            result = scan_dataset(model, dataset, fit=fit, preset=preset, progress=progress)
+            table, lines = _detect(model, _images(data, split, download, progress), progress)
     if out:
-        replace_file(out, to_csv(result.table))
+        replace_file(out, to_csv(table))
     else:
-        sys.stdout.buffer.write(to_csv(result.table))
-    for line in filter(None, (*result.notes, result.summary(), model.spec.about.notice)):
+        sys.stdout.buffer.write(to_csv(table))
+    for line in filter(None, (*lines, model.spec.about.notice)):
         say(line)
+
+
+def _images(source: str, split: str | None, download: bool, progress: Progress) -> "Dataset":
+    from uncertainty_core.inputs.datasets.read import read_dataset
+
+    data = read_dataset(source, download=download, progress=progress)
+    data = data.of(item for item in data.items if split in (None, item.split))
+    if not data.items:
+        raise _no_split(data.name, split)
+    return data
+
+
+def _classify(
+    model: "Model",
+    data: "Dataset",
+    fit: options.Fit,
+    preset: options.Preset,
+    cluster: str | None,
+    progress: Progress,
+) -> "Scanned":
+    from uncertainty_core.analysis.scan import scan_dataset, tabulate
+    from uncertainty_core.backend.cluster.connect import connect
+
+    if cluster:
+        replicas = connect(cluster)
+        from uncertainty_core.backend.cluster.scan import score_on_cluster
+
+        result = tabulate(model, *score_on_cluster(replicas, model, data, fit, preset, progress))
+    else:
+        result = scan_dataset(model, data, fit=fit, preset=preset, progress=progress)
+    return result.table, [*result.notes, result.summary()]
+
+
+def _regress(model: "Regressor", source: str, split: str | None, progress: Progress) -> "Scanned":
+    from uncertainty_core.regression.cases import cases_for
+    from uncertainty_core.regression.estimate import score_cases
+
+    cases = cases_for(model.spec, source)
+    cases = cases.part(split) if split else cases
+    if not cases:
+        raise _no_split(cases.name, split)
+    table = score_cases(model, cases, progress)
+    return table, [f"{len(table):,} scored, {table['unfamiliar'].mean():.1%} unfamiliar."]
+
+
+def _detect(model: "Detector", data: "Dataset", progress: Progress) -> "Scanned":
+    from uncertainty_core.api.scoring import boxes_table
+
+    def images() -> "Iterator[tuple[str, Image]]":
+        for done, (item, image) in enumerate(data.images()):
+            progress("Finding objects", done / len(data))
+            yield item.name, image
+
+    table = boxes_table(model, images())
+    return table, [f"{len(table):,} boxes in {table['image'].nunique():,} of {len(data):,} images."]
+
+
+def _no_split(name: str, split: str | None) -> InputError:
+    return InputError(f'{name} has no "{split}" split. Leave out --split.')

@@ -5,11 +5,19 @@ from typing import Annotated, Literal
 from typer import Option
 
 from uncertainty_core.cli import making, options
+from uncertainty_core.errors import InputError
 
 
 def train(
     data: options.Data,
     out: making.Out,
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Predict this number, from a table or a manifest."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
+    ] = None,
     arch: Annotated[
         str | None,
         Option(
@@ -27,8 +35,13 @@ def train(
         int | None, Option(help="Epochs for the head alone, before the backbone joins in.")
     ] = None,
     learning_rate: Annotated[float | None, Option(help="The backbone's peak rate.")] = None,
+    method: Annotated[
+        Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"] | None,
+        Option(help="How evidence is learnt. [default: edl]"),
+    ] = None,
     loss: Annotated[
-        Literal["log", "digamma", "squared"] | None, Option(help="[default: log]")
+        Literal["log", "digamma", "squared", "der", "ur-ern"] | None,
+        Option(help="[default: log, or der for numbers]"),
     ] = None,
     kl_weight: Annotated[
         float | None, Option(help="Much above 0.01 erases dissonance. [default: 0.002]")
@@ -43,7 +56,7 @@ def train(
     device: options.Device = "auto",
     then_open: making.Open = False,
 ) -> None:
-    """Train an evidential model on a data set, and calibrate it. Run it again to resume."""
+    """Train and calibrate a model on images, a table or COCO JSON. Resumes if run again."""
     from uncertainty_core.training.recipe import Recipe
 
     recipe = Recipe.of(
@@ -54,12 +67,24 @@ def train(
         epochs=epochs,
         head_epochs=head_epochs,
         learning_rate=learning_rate,
+        method=method,
         loss=loss,
         kl_weight=kl_weight,
         rename=options.renames(rename),
         presets=presets or None,
         seed=seed,
     )
+    if ignore and not target:
+        raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
+    if target or data.lower().endswith(".json"):
+        if groups or weights or (novel and not target):
+            raise InputError(
+                "--groups and --weights are for classifiers, and --ood is not for detection. "
+                "Leave that out."
+            )
+        making.make_regressor(data, out, recipe, target, ignore or (), novel or (), device)
+        making.offer(out, [], None, device, then_open)
+        return
     making.make_bundle(
         data,
         out,

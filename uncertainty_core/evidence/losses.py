@@ -29,7 +29,7 @@ def digamma_loss(evidence: Tensor, target: Tensor) -> Tensor:
     return (target * (strength(evidence).digamma() - (evidence + 1).digamma())).sum(-1)
 
 
-LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "log": log_loss,
     "digamma": digamma_loss,
     "squared": squared_loss,

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal, get_args
 
+import pandas as pd
+
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.archive import pack_archive, to_npz
 from uncertainty_core.figures.exhibit import Exhibit
@@ -58,3 +60,8 @@ def export_to(
     """Write the format that ``path``'s extension names."""
     kind = path.suffix.lower().removeprefix(".")
     replace_file(path, export(exhibit, kind, printing, table=table, include_input=include_input))
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
+    replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))

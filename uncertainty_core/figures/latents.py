@@ -12,6 +12,7 @@ from uncertainty_core.figures.explanations import titled
 from uncertainty_core.figures.palette import ACCENT, CHANGE, NEUTRAL, UNFAMILIAR, class_colour
 from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import DASHES, Chart, Charts, Plate, Row, Series, Text
+from uncertainty_core.networks.layers import layer_name
 
 
 def latent_exhibit(model: Model, inside: Inside) -> Exhibit[Inside]:
@@ -48,12 +49,6 @@ def latent_story(inside: Inside) -> str:
         f"The raw conflict is {ratio:,.1f} times the reference, so CLEAR keeps {kept} of the "
         "evidence."
     )
-
-
-def layer_name(layer: str) -> str:
-    """As "layer2" or "before scores"."""
-    module, _, side = layer.removeprefix("backbone.").removeprefix("body.").partition(":")
-    return f"before {module.removeprefix('head.')}" if side else module
 
 
 def steps_table(inside: Inside) -> pd.DataFrame:

@@ -46,6 +46,7 @@ class Chart:
         band: A stretch of the x axis to shade, and its name.
         cursor: A place on the x axis to mark.
         keyed: Name even a lone series.
+        rows: Names for places on the y axis. They stand in for a legend, and bars lie along them.
     """
 
     title: str
@@ -57,6 +58,7 @@ class Chart:
     band: tuple[float, float, str] | None = None
     cursor: float | None = None
     keyed: bool = False
+    rows: Mapping[float, str] = field(default_factory=dict)
 
     def numbers(self) -> pd.DataFrame:
         """A row per point."""
@@ -67,6 +69,8 @@ class Chart:
         table = pd.concat(parts, ignore_index=True)
         if self.ticks:
             table["x"] = [self.ticks.get(x, x) for x in table["x"]]
+        if self.rows:
+            table["y"] = [self.rows.get(y, y) for y in table["y"]]
         return table.assign(chart=self.title, x_is=self.x_label, y_is=self.y_label)[
             ["chart", "series", "x_is", "x", "y_is", "y"]
         ]

@@ -23,26 +23,29 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
         shapes.append({"x0": chart.cursor, "x1": chart.cursor} | tall | line)
     axis = {"zeroline": False, "fixedrange": True, "automargin": True, "tickfont": {"size": 13}}
     ticks = {"tickvals": list(chart.ticks), "ticktext": list(map(plain, chart.ticks.values()))}
+    rows = {"tickvals": list(chart.rows), "ticktext": list(map(plain, chart.rows.values()))}
     listed = sum(not each.tag for each in chart.series) + bool(chart.band)
     layout = {
         "xaxis": axis | {"title": _title(chart.x_label, 6)} | (ticks if chart.ticks else {}),
-        "yaxis": axis | {"title": _title(chart.y_label, 16), "range": chart.y_range},
+        "yaxis": axis
+        | {"title": _title(chart.y_label, 16), "range": chart.y_range}
+        | (rows if chart.rows else {}),
         "shapes": shapes,
         "annotations": [_tag(each) for each in chart.series if each.tag],
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font_size": 13},
-        "showlegend": listed > 1 or chart.keyed,
+        "showlegend": (listed > 1 or chart.keyed) and not chart.rows,
         "margin": {"l": 0, "r": 8, "t": 12, "b": 0},
         "hovermode": "x" if clickable else "closest",
         "bargap": 0.15,
     }
-    return go.Figure([_trace(each, clickable) for each in chart.series], layout)
+    return go.Figure([_trace(each, clickable, bool(chart.rows)) for each in chart.series], layout)
 
 
 def _title(text: str, standoff: int) -> dict[str, Any]:
     return {"text": plain(text), "standoff": standoff, "font": {"size": 13}}
 
 
-def _trace(series: Series, clickable: bool) -> dict[str, Any]:
+def _trace(series: Series, clickable: bool, sideways: bool) -> dict[str, Any]:
     name = plain(series.name)
     trace = {
         "x": np.asarray(series.x, float),
@@ -50,11 +53,19 @@ def _trace(series: Series, clickable: bool) -> dict[str, Any]:
         "name": name,
         "opacity": series.opacity,
         "showlegend": not series.tag,
-        "hovertemplate": f"{name}: %{{y:.3g}}<extra></extra>",
+        "hovertemplate": f"{name}: %{{{'x' if sideways else 'y'}:.3g}}<extra></extra>",
     }
     if series.bars:
         steady = {"unselected": {"marker": {"opacity": 1}}}
-        return trace | steady | {"type": "bar", "marker": {"color": series.colour}}
+        return (
+            trace
+            | steady
+            | {
+                "type": "bar",
+                "orientation": "h" if sideways else "v",
+                "marker": {"color": series.colour},
+            }
+        )
     parts = ["lines"] * bool(series.dash) + ["markers"] * bool(series.marker or clickable)
     size, opacity = (series.size * 1.4, 1) if series.marker else (1, 0)
     return trace | {

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uncertainty_core.figures.lettering import LEADING, letter, longest_word, wrap
+from uncertainty_core.figures.lettering import LEADING, letter, longest_word, width_of, wrap
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.paper import LIGHT, SCREEN, SMALLEST_TYPE, Paper, Theme
@@ -179,13 +179,15 @@ class _Sheet:
         self.used += em / 3
         self.used += max(self._write(*each, cell) for each in zip(titles, lefts, strict=True))
         self.used += (0.6 + 1.25 * max(legend_lines(chart, cell, size)[0] for chart in charts)) * em
-        width = cell - 4.9 * em
-        height = max(width * shape * self.zoom, (7 if self.zoom == 1 else 5) * em)
+        height = max((cell - 4.9 * em) * shape * self.zoom, (7 if self.zoom == 1 else 5) * em)
+        height = max(height, 1.2 * em * max(len(chart.rows) for chart in charts))
         for chart, x in zip(charts, lefts, strict=True):
+            indent = max([4.1 * em, *(width_of(name, size) + em for name in chart.rows.values())])
+            width = cell - indent - 0.8 * em
             paint = partial(
                 draw_chart, chart=chart, theme=self.theme, size=size, cell=cell, width=width
             )
-            self.placed.append(((x + 4.1 * em, self.used, width, height), paint))
+            self.placed.append(((x + indent, self.used, width, height), paint))
         self.used += height + (3.4 if any(chart.x_label for chart in charts) else 1.9) * em
 
     def _lettered(self, title: str) -> str:

@@ -19,7 +19,7 @@ def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
     """The lines and the columns that the legend takes above a chart of ``width`` inches."""
     names = [each.name for each in chart.series if not each.tag]
     names += [chart.band[2]] if chart.band else []
-    if len(names) < 2 and not chart.keyed:
+    if chart.rows or (len(names) < 2 and not chart.keyed):
         return 0, 0
     widths = np.array([width_of(name, size) + 3 * size / 72 for name in names])  # with their keys
 
@@ -38,7 +38,7 @@ def draw_chart(
     """The axes are ``width`` inches wide, and with their labels ``cell``."""
     axes.set_axis_on()
     axes.set_facecolor(theme.ground)
-    entries = [(_draw(axes, each, theme, size), each) for each in chart.series]
+    entries = [(_draw(axes, each, theme, size, bool(chart.rows)), each) for each in chart.series]
     legend = {each.name: artist for artist, each in entries if not each.tag}
     if chart.band:
         band = axes.axvspan(*chart.band[:2], color=NEUTRAL, alpha=0.18, linewidth=0, zorder=0)
@@ -52,6 +52,8 @@ def draw_chart(
     if names:  # crowded names take two lines, and the axis's own name gives way
         staggered = ["\n" * (crowded and place % 2) + name for place, name in enumerate(names)]
         axes.set_xticks(list(chart.ticks), staggered, parse_math=False)
+    if chart.rows:
+        axes.set_yticks(list(chart.rows), list(chart.rows.values()), parse_math=False)
     axes.margins(x=0.02, y=0.08)
     font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
     axes.set_xlabel("" if crowded else chart.x_label, labelpad=2, **font)
@@ -80,8 +82,10 @@ def draw_chart(
             text.set(text=name, color=theme.ink, parse_math=False)
 
 
-def _draw(axes: Axes, series: Series, theme: Theme, size: float) -> Any:
+def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool) -> Any:
     x, y = np.asarray(series.x, float), np.asarray(series.y, float)
+    if series.bars and sideways:
+        return axes.barh(y, x, 0.8, color=series.colour, alpha=series.opacity)
     if series.bars:
         step = np.diff(x).min() if len(x) > 1 else 1
         return axes.bar(x, y, 0.85 * step, color=series.colour, alpha=series.opacity)

@@ -11,12 +11,20 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
 from uncertainty_core.networks.features import Features, Scores, feature_width
 from uncertainty_core.networks.hub import HubWeights
+from uncertainty_core.networks.hyper_opinion import HyperOpinion
+from uncertainty_core.networks.posterior import Posterior
 from uncertainty_core.networks.preprocessing import Preprocessing
 
 Factory = Callable[[], nn.Module]
 """The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
 
 Source = Literal["doubtmap", "timm", "torchvision", "factory"]
+Head = Literal["linear", "hyper-opinion", "posterior"]
+_LAST_LAYERS: dict[Head, Callable[[int, int], nn.Module]] = {
+    "linear": nn.Linear,
+    "hyper-opinion": HyperOpinion,
+    "posterior": Posterior,
+}
 
 
 class Architecture(BaseModel):
@@ -26,6 +34,7 @@ class Architecture(BaseModel):
         source, name: Who defines the backbone, and what they call it.
         hidden: Widths of the head's hidden layers. ``None`` means no head: the factory's
             network is evidential already.
+        head: The kind of its last layer.
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
     """
 
@@ -34,6 +43,7 @@ class Architecture(BaseModel):
     source: Source
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
+    head: Head = "linear"
     hub: HubWeights | None = None
 
 
@@ -64,17 +74,25 @@ def build_network(
         return Scores(classifier).eval()
     example = preprocessing.normalise(preprocessing.blank())
     backbone = Features(classifier.eval(), example)
-    head = evidential_head(feature_width(backbone, example), architecture.hidden, classes)
+    head = evidential_head(
+        feature_width(backbone, example), architecture.hidden, classes, architecture.head
+    )
     return nn.Sequential(OrderedDict(backbone=backbone, head=head)).eval()
 
 
-def evidential_head(features: int, hidden: tuple[int, ...], classes: int) -> nn.Sequential:
+def evidential_head(
+    features: int,
+    hidden: tuple[int, ...],
+    classes: int,
+    last: Head = "linear",
+    dropout: float = 0.2,
+) -> nn.Sequential:
     """Features → class scores, through ReLU layers so that FullGrad stays complete."""
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     for number, width in enumerate(hidden, start=1):
         layers[f"hidden{number}"] = nn.Linear(features, width)
         layers[f"relu{number}"] = nn.ReLU()
         features = width
-    layers["dropout"] = nn.Dropout(0.2)
-    layers["scores"] = nn.Linear(features, classes)
+    layers["dropout"] = nn.Dropout(dropout)
+    layers["scores"] = _LAST_LAYERS[last](features, classes)
     return nn.Sequential(layers)

@@ -45,6 +45,12 @@ def tapped(
         yield latents
 
 
+def layer_name(layer: str) -> str:
+    """As "layer2" or "before scores"."""
+    module, _, side = layer.removeprefix("backbone.").removeprefix("body.").partition(":")
+    return f"before {module.removeprefix('head.')}" if side else module
+
+
 @dataclass(frozen=True)
 class Outline:
     """The places in a network worth looking at, each list in the order of the forward pass.

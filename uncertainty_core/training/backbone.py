@@ -12,6 +12,7 @@ from uncertainty_core.networks.architecture import Architecture, Source, build_c
 from uncertainty_core.networks.backbones import OWN, RESNET_WEIGHTS, in_library
 from uncertainty_core.networks.preprocessing import Preprocessing
 from uncertainty_core.training.input_format import preprocessing_for, usual_format
+from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.survey import Look
@@ -67,7 +68,10 @@ def own_backbone(network: nn.Module, recipe: Recipe, look: Look, *, head: bool) 
         std=config.get("std", (1.0,) * channels),
     )
     architecture = Architecture(
-        source="factory", name=type(network).__name__, hidden=recipe.hidden if head else None
+        source="factory",
+        name=type(network).__name__,
+        hidden=recipe.hidden if head else None,
+        head=METHODS[recipe.method].head,
     )
     return Backbone(network, architecture, preprocessing_for(recipe, look, channels), recipe, True)
 
@@ -78,10 +82,12 @@ def _named(recipe: Recipe, look: Look, weights: Path | None) -> Backbone:
     if recipe.frozen and not pretrained:
         raise InputError(f"{name} has no trained weights to freeze. Give --weights, or train it.")
     recipe = recipe.unless_given(frozen=False, **usual_format(source, name, look, recipe))
-    hidden = (256, 128) if name == "lenet" else FROZEN_HIDDEN if recipe.frozen else ()
-    recipe = recipe.unless_given(hidden=hidden)
+    usual = (256, 128) if name == "lenet" else FROZEN_HIDDEN if recipe.frozen else ()
+    recipe = recipe.unless_given(hidden=usual)
     preprocessing = preprocessing_for(recipe, look, len(look.mean) if name == "lenet" else 3)
-    architecture = Architecture(source=source, name=name, hidden=recipe.hidden)
+    head = METHODS[recipe.method].head
+    hidden = recipe.hidden or (FROZEN_HIDDEN if head == "hyper-opinion" else ())  # it needs a ReLU
+    architecture = Architecture(source=source, name=name, hidden=hidden, head=head)
     classifier = build_classifier(architecture, preprocessing)
     if weights:
         load_weights(classifier, weights)

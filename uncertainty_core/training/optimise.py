@@ -9,29 +9,35 @@ from torch import Tensor, nn
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.activation import ACTIVATIONS
-from uncertainty_core.evidence.losses import LOSSES, misleading_evidence
+from uncertainty_core.evidence.losses import misleading_evidence
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch
 from uncertainty_core.training.checkpoint import Checkpoint
+from uncertainty_core.training.methods import METHODS
+from uncertainty_core.training.methods.protocol import per_ten_classes
 from uncertainty_core.training.recipe import Recipe
 
 HEAD_LEARNING_RATE = 2e-3
 OOD_KL_WEIGHT = 0.1
 WARM_UP = 0.1
-KL_ANNEALING = 0.3  # the share of training over which the KL term reaches its weight
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
 
 
-def objective(scores: Tensor, targets: Tensor, recipe: Recipe, annealing: float) -> Tensor:
-    """The evidential loss on real images, plus a push towards no evidence on pseudo-OOD ones."""
-    evidence = ACTIVATIONS[recipe.activation](scores)
-    real = targets.sum(-1) > 0
-    # The KL term grows with the number of classes and the loss does not: unscaled, a hundred
-    # classes drive all evidence to zero before anything is learnt.
-    divergence = misleading_evidence(evidence, targets) * min(1, 10 / scores.shape[1])
-    fit = LOSSES[recipe.loss](evidence, targets) + annealing * recipe.kl_weight * divergence
-    push = recipe.ood_weight * OOD_KL_WEIGHT * divergence
-    return _mean(fit, real) + _mean(push, ~real)
+Objective = Callable[[Tensor, Tensor, float], Tensor]
+"""A batch's loss, from its scores, its targets and the share of training that is done."""
+
+
+def classifying(recipe: Recipe) -> Objective:
+    """The method's loss on real images, plus a push towards no evidence on pseudo-OOD ones."""
+
+    def objective(scores: Tensor, targets: Tensor, done: float) -> Tensor:
+        real = targets.sum(-1) > 0
+        evidence = ACTIVATIONS[recipe.activation](scores[:, -targets.shape[1] :])
+        divergence = misleading_evidence(evidence, targets) * per_ten_classes(targets)
+        fit = METHODS[recipe.method].loss(scores, targets, recipe, done)
+        return _mean(fit, real) + _mean(recipe.ood_weight * OOD_KL_WEIGHT * divergence, ~real)
+
+    return objective
 
 
 def optimise(
@@ -39,6 +45,7 @@ def optimise(
     head: nn.Module,
     batches: Callable[[], Iterable[Batch]],
     steps_per_epoch: int,
+    objective: Objective,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
@@ -68,8 +75,7 @@ def optimise(
             optimiser.param_groups[0]["lr"] = pace * (recipe.learning_rate or 0)
             optimiser.param_groups[1]["lr"] = pace * HEAD_LEARNING_RATE
             scores = network(inputs)
-            annealing = min(1, epochs_done / last / KL_ANNEALING)
-            loss = objective(scores, targets.to(scores), recipe, annealing)
+            loss = objective(scores, targets.to(scores), epochs_done / last)
             optimiser.zero_grad()
             loss.backward()
             if not (loss + nn.utils.clip_grad_norm_(network.parameters(), 5)).isfinite():

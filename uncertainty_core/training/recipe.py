@@ -11,11 +11,13 @@ from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.evidence.activation import Activation
 from uncertainty_core.evidence.losses import Loss
+from uncertainty_core.evidence.nig import RegressionLoss
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.preprocessing import Side
 
 PseudoOod = Literal["noise", "shuffle", "invert", "rotate"]
+MethodName = Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[FiniteFloat, Field(ge=0)]
@@ -50,7 +52,9 @@ class Recipe(BaseModel):
     ood_ratio: Share = 0.3
 
     # Optimisation
-    loss: Loss = "log"
+    method: MethodName = "edl"
+    loss: Loss | RegressionLoss = "log"
+    evidence_weight: Weight = 0.001
     kl_weight: Weight = 0.002
     ood_weight: Weight = 0.5
     epochs: Count | None = None
@@ -85,6 +89,10 @@ class Recipe(BaseModel):
             raise InputError(
                 f"Bad training option, {reason(error)}. Correct or remove it."
             ) from error
+
+    def chosen(self) -> dict[str, Any]:
+        """What differs from the defaults, apart from the card's text."""
+        return self.model_dump(mode="json", exclude={"about"}, exclude_defaults=True)
 
     def unless_given(self, **choices: Any) -> Self:
         """The recipe with ``choices`` wherever it leaves the choice open."""

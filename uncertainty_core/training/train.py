@@ -18,6 +18,7 @@ from uncertainty_core.training.assess import assess, with_measures
 from uncertainty_core.training.backbone import Backbone, choose_backbone, own_backbone
 from uncertainty_core.training.build import build_model
 from uncertainty_core.training.calibrate_local import calibrate_local
+from uncertainty_core.training.methods import as_published
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Parts, cross_validation, divide, labelled
 from uncertainty_core.training.survey import look_at, usable
@@ -42,6 +43,7 @@ def train(
         novel: Sets to measure ``ood_score`` against. They play no part in training.
         checkpoints: A folder in which to keep the state of training, and to resume from.
     """
+    recipe = as_published(recipe)
     data = labelled(data).renamed(recipe.rename)
     data = labelled(usable(data, progress, recipe.atlas))
     parts = divide(data, recipe)

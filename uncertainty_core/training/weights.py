@@ -1,7 +1,8 @@
 """Fit a network's weights: all of them on pictures, or the head's on frozen features."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,15 +10,27 @@ from torch import Tensor, nn
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.errors import InputError
+from uncertainty_core.networks.architecture import Architecture
+from uncertainty_core.networks.posterior import Posterior
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch, batch_count, epoch_batches
 from uncertainty_core.training.checkpoint import Checkpoint
-from uncertainty_core.training.optimise import optimise
+from uncertainty_core.training.optimise import Objective, classifying, optimise
 from uncertainty_core.training.pictures import Pictures
 from uncertainty_core.training.recipe import Recipe
 
 FEATURES_WANTED = 1500  # a small set is augmented up to about this many feature vectors
 MAX_PASSES = 4
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn: an epoch's batches, and which of their targets belong to real images."""
+
+    batches: Callable[[], Iterator[Batch]]
+    images: int
+    objective: Objective
+    is_real: Callable[[Tensor], Tensor]
 
 
 def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: bool) -> Recipe:
@@ -38,30 +51,54 @@ def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: 
 def fit_weights(
     model: Model, pictures: Pictures, recipe: Recipe, checkpoint: Checkpoint, progress: Progress
 ) -> None:
-    """Train ``model.network`` in place, and round what was trained as the bundle will store it."""
-    backbone, head = model.network.children()
+    """Train a classifier's network in place."""
+    classes = len(model.classes)
+    for layer in model.network.modules():
+        if isinstance(layer, Posterior):
+            counts = pictures.labels.bincount(minlength=classes).float()
+            layer.log_counts[:] = (counts.mean() if recipe.balance else counts).log()
 
     def batches() -> Iterator[Batch]:
-        for images, targets in epoch_batches(pictures, len(model.classes), recipe):
+        for images, targets in epoch_batches(pictures, classes, recipe):
             yield model.network_input(images), targets
 
-    steps = batch_count(len(pictures), recipe)
+    lesson = Lesson(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
+    fit_network(model.network, model.spec.architecture, lesson, recipe, checkpoint, progress)
+
+
+def fit_network(
+    network: nn.Module,
+    architecture: Architecture,
+    lesson: Lesson,
+    recipe: Recipe,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> None:
+    """Train a backbone and its head, and round what was trained as the bundle will store it."""
+    backbone, head = network.children()
+    steps = batch_count(lesson.images, recipe)
     if recipe.frozen:
-        passes = _passes(len(pictures))
+        passes = _passes(lesson.images)
         torch.manual_seed(recipe.seed)
-        drawn = (batch for _ in range(passes) for batch in batches())
-        features, targets = _features(backbone, drawn, steps * passes, progress)
-        _fit_head(head, features, targets, steps * passes, recipe, checkpoint, progress)
+        drawn = (batch for _ in range(passes) for batch in lesson.batches())
+        features = _features(backbone, drawn, steps * passes, progress)
+        _fit_head(head, *features, steps * passes, lesson, recipe, checkpoint, progress)
     else:
         # A third faster on a CPU, but other people's networks may rely on the usual layout.
-        if model.spec.architecture.source == "doubtmap":
+        if architecture.source == "doubtmap":
             backbone.to(memory_format=torch.channels_last)
-        optimise(backbone, head, batches, steps, recipe, checkpoint, progress)
+        optimise(
+            backbone, head, lesson.batches, steps, lesson.objective, recipe, checkpoint, progress
+        )
         backbone.to(memory_format=torch.contiguous_format)
-    with torch.no_grad():
-        for weight in (head if recipe.frozen else model.network).parameters():
-            if weight.ndim > 1:
-                weight.copy_(weight.half())
+    round_weights(head if recipe.frozen else network)
+
+
+@torch.no_grad()
+def round_weights(network: nn.Module) -> None:
+    for weight in network.parameters():
+        if weight.ndim > 1:
+            weight.copy_(weight.half())
 
 
 def _passes(images: int) -> int:
@@ -89,12 +126,13 @@ def _fit_head(
     features: Tensor,
     targets: Tensor,
     steps: int,
+    lesson: Lesson,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
 ) -> None:
     """Train on standardised features, whatever the backbone's scale, then fold that in."""
-    real = features[targets.sum(-1) > 0]
+    real = features[lesson.is_real(targets)]
     mean, spread = real.mean(0), real.std(0) + 0.1 * real.std(0).mean() + 1e-6
     standard = (features - mean) / spread
 
@@ -102,7 +140,7 @@ def _fit_head(
         for rows in torch.randperm(len(features)).tensor_split(steps):
             yield nn.functional.dropout(standard[rows], recipe.feature_dropout), targets[rows]
 
-    optimise(nn.Identity(), head, batches, steps, recipe, checkpoint, progress)
+    optimise(nn.Identity(), head, batches, steps, lesson.objective, recipe, checkpoint, progress)
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))
     with torch.no_grad():
         first.weight.div_(spread)

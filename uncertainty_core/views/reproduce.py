@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 
+from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.folder import installed
+from uncertainty_core.bundles.folder import CLASSIFICATION, installed
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.archive import Archive, InputRecord, ModelRecord
@@ -90,8 +91,8 @@ def largest_gap(stored: Arrays, fresh: Arrays) -> float:
 
 
 def _model(record: ModelRecord, offered: Sequence[Model]) -> Model | None:
-    bundled = installed().get(record.name)
-    candidates = [*offered, *([BACKEND.model(record.name, bundled)] if bundled else [])]
+    bundled = installed(task=CLASSIFICATION).get(record.name)
+    candidates = [*offered, *([classifier(BACKEND.model(record.name, bundled))] if bundled else [])]
     if offered and record.name in (model.name for model in offered):
         candidates = list(offered)
     match = next((model for model in candidates if model.digest == record.digest), None)

@@ -13,9 +13,9 @@ from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
 from uncertainty_core.backend.cluster.connect import Replicas
 from uncertainty_core.backend.cluster.replica import Replica
 from uncertainty_core.backend.keys import MODEL_BYTES, key_of, model_size
+from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.backend.shared import MAX_JOBS
 from uncertainty_core.backend.turns import SECONDS_BETWEEN_REPORTS, VISITOR
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.cache import Cache
 from uncertainty_core.errors import InputError
 from uncertainty_core.progress import Progress
@@ -41,7 +41,11 @@ class RayRunner:
         return f"Ray, {self._replicas.count} {'GPU' if self._replicas.gpus else 'CPU'} replicas"
 
     def run(
-        self, function: Callable[..., T], model: Model, arguments: Sequence[Any], progress: Progress
+        self,
+        function: Callable[..., T],
+        model: AnyModel,
+        arguments: Sequence[Any],
+        progress: Progress,
     ) -> T:
         key, job = key_of(model), secrets.token_hex(8)
         with self._lock:

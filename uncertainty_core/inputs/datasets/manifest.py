@@ -16,7 +16,7 @@ from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.tables import read_table
 from uncertainty_core.inputs.trees import Within, is_within
 
-_COLUMNS: dict[str, tuple[str, ...]] = {
+COLUMNS: dict[str, tuple[str, ...]] = {
     "path": (
         "path",
         "filepath",
@@ -38,13 +38,15 @@ _COLUMNS: dict[str, tuple[str, ...]] = {
 }
 
 
-def manifest_items(manifest: Path, within: Within = None) -> list[Item]:
+def manifest_items(manifest: Path, within: Within = None, label: str = "") -> list[Item]:
     """Items from a table with a path, and any of label, subject and split. Paths start at it.
 
-    A row that is a volume is one subject, and gives an item for each slice.
+    A row that is a volume is one subject, and gives an item for each slice. ``label`` names
+    another column to take the labels from.
     """
     items = []
-    for line, row in read_table(manifest, _COLUMNS, required=["path"]):
+    columns = COLUMNS | ({"label": (label,)} if label else {})
+    for line, row in read_table(manifest, columns, required=["path"]):
         split = row.get("split", "").lower()
         if split and split not in SPLIT_NAMES:
             raise InputError(
@@ -69,7 +71,7 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     A row's path and an image's may start at different folders, as long as one ends in the other.
     """
     # Only here does "group" mean a subject. In a manifest it is more likely a diagnosis.
-    columns = _COLUMNS | {"subject": (*_COLUMNS["subject"], "group")}
+    columns = COLUMNS | {"subject": (*COLUMNS["subject"], "group")}
     rows = read_table(groups, columns, required=["path", "subject"])
     whole: dict[str, set[str]] = defaultdict(set)
     by_ending: dict[str, set[str]] = defaultdict(set)

@@ -1,6 +1,5 @@
 """Public data sets by name, through torchvision. Nothing is downloaded unless asked for."""
 
-import os
 import shutil
 import threading
 from collections.abc import Callable
@@ -12,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
-from platformdirs import user_cache_path
 
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.files import scratch_beside, writing_to
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.pictures import from_pillow
+from uncertainty_core.locations import cache_folder
 from uncertainty_core.progress import Progress
 
 
@@ -166,8 +165,7 @@ def _loader(source: Source) -> Callable[..., Any]:
 
 
 def _folder(name: str) -> Path:
-    cache = os.environ.get("DOUBTMAP_CACHE") or user_cache_path("doubtmap")
-    return Path(cache) / "datasets" / name
+    return cache_folder() / "datasets" / name
 
 
 def _size(folder: Path) -> int:

@@ -74,6 +74,10 @@ def read_dataset(
     return with_subjects(data, groups) if groups else data
 
 
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt")
+
+
 def datasets_in(folder: Path) -> list[Path]:
     """The members of a folder that is a collection of data sets; none if it is one set itself."""
     if not folder.is_dir():
@@ -112,7 +116,7 @@ def _items_at(path: Path, within: Within) -> list[Item]:
     if is_idx_images(PurePosixPath(path.name)):
         beside: Tree = {PurePosixPath(p.name): opener(p) for p in path.parent.iterdir()}
         return idx_items(beside, [PurePosixPath(path.name)])
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if is_table(path):
         return manifest_items(path, within)
     if tarfile.is_tarfile(path):
         return _items_in(tar_tree(path), path.name)

@@ -1,17 +1,14 @@
-"""``doubtmap evaluate``."""
+"""``doubtmap evaluate deletion``."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Option
 
 from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display, say
 
-evaluate = Typer(help="Measure how far a model's maps can be trusted.", rich_markup_mode=None)
 
-
-@evaluate.command()
 def deletion(
     data: options.Data,
     model_name: options.ModelName,
@@ -35,21 +32,22 @@ def deletion(
     from uncertainty_core.analysis.deletion_study import deletion_study
     from uncertainty_core.analysis.explanation import Options
     from uncertainty_core.api.models import load_model
-    from uncertainty_core.figures.latex import to_latex
-    from uncertainty_core.figures.spreadsheet import to_csv
-    from uncertainty_core.files import replace_file
+    from uncertainty_core.backend.loading import classifier
+    from uncertainty_core.figures.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     names = dict.fromkeys(methods or ("fullgrad", "ig", "shap"))
     chosen = [Options.of(method=name).method for name in names]
     options.check_table_file(out, data)
-    model = load_model(model_name, device, factory=options.import_factory(model_factory))
+    model = classifier(
+        load_model(model_name, device, factory=options.import_factory(model_factory))
+    )
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.part("test") or dataset
         table = deletion_study(model, dataset, chosen, per_class, seed, progress)
     if out:
-        replace_file(out, to_latex(table) if out.suffix == ".tex" else to_csv(table))
+        write_table(out, table)
     shown = table[["map", "order", "images"]].copy()
     for area in ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC"):
         shown[area] = table[area].map("{:+.3f}".format) + table[f"{area} SE"].map(

@@ -1,0 +1,46 @@
+"""A detector's boxes, each with a band for how far its edges may be off."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.parts import jobs
+from pages.parts.bench import ending_on_bad_input
+from pages.parts.export import export_control
+from pages.parts.model_picker import pick_for_task
+from pages.parts.sample_picker import pick_photo
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_table
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.detection.detector import BANDS, Detector, detect
+from uncertainty_core.detection.figures import NOTE, SIDE, detection_exhibit, detection_story
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.plate import Row
+from uncertainty_core.markdown import escape
+
+model: Detector = pick_for_task("detection")
+with ending_on_bad_input():
+    about, image = pick_photo("detection")
+    boxes = jobs.run(
+        lambda tick: BACKEND.compute(detect, model, image, progress=tick), image.digest, st.empty()
+    )
+exhibit = detection_exhibit(model, image, boxes)
+with st.container(horizontal=True, vertical_alignment="top"):
+    with st.container(gap="xsmall"):
+        st.header(escape(detection_story(boxes)), anchor=False)
+        st.caption(escape(about))
+    export_control(exhibit)
+
+with st.container(width=round(min(1400, 1000 * image.size[1] / image.size[0])), gap="xsmall"):
+    show_rows([block for block in exhibit.plate if isinstance(block, Row)], Style(), SIDE)
+st.caption(NOTE)
+if len(boxes):
+    marks = boxes["unfamiliar"].map({True: ", unfamiliar", False: ""})
+    table = {
+        "Box": (boxes.index + 1).astype(str) + ". " + boxes["label"] + marks,
+        "Detector's score": boxes["score"],
+        "Mean band, in pixels": boxes[BANDS[:4]].mean(axis=1),
+        "After CLEAR": boxes[BANDS[4:]].mean(axis=1),
+        "Latent conflict": boxes["conflict"],
+    }
+    with st.container(width=1000):
+        show_table(pd.DataFrame(table), "{:,.2f}")

@@ -1,0 +1,59 @@
+"""A predicted number, its interval before and after CLEAR, and what makes the input unusual."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from pages.parts import jobs
+from pages.parts.bench import ending_on_bad_input
+from pages.parts.export import export_control
+from pages.parts.glossary import meaning
+from pages.parts.model_picker import pick_for_task
+from pages.parts.rows import pick_row
+from pages.parts.sample_picker import pick_photo
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_charts
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.plate import Row
+from uncertainty_core.markdown import escape
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.regression import figures
+from uncertainty_core.regression.estimate import conflict_drivers, estimate, estimates_table
+from uncertainty_core.regression.regressor import Regressor
+
+model: Regressor = pick_for_task("regression")
+headline, status = st.container(horizontal=True, vertical_alignment="top"), st.empty()
+with st.container(horizontal=True, gap="large", key="halves"):
+    left, right = st.container(gap="xsmall"), st.container(gap="xsmall")
+with left, ending_on_bad_input():
+    if model.spec.pictures:
+        about, image = pick_photo("*")
+        one, scanned = stack([model.spec.pictures.preprocessing.fit(image)]), None
+    else:
+        about, one, scanned = pick_row(model)
+    row = estimates_table(model, BACKEND.compute(estimate, model, one)).iloc[0]
+    drivers = jobs.run(
+        lambda tick: BACKEND.compute(conflict_drivers, model, one, progress=tick), about, status
+    )
+    if model.spec.pictures:
+        show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())
+
+with headline:
+    with st.container(gap="xsmall"):
+        st.header(
+            escape(figures.regression_story(model, row)), anchor=False, help=meaning("Interval")
+        )
+        st.caption(escape(f"{about} · {figures.findings_note(model, row)}"))
+    exhibit = figures.regression_exhibit(model, one, row, drivers)
+    export_control(
+        exhibit if scanned is None else replace(exhibit, tables={"rows": scanned, **exhibit.tables})
+    )
+with right:
+    show_charts([figures.interval_chart(model, row)], "interval", 170)
+    if not model.spec.pictures:
+        show_charts([figures.driver_chart(model, drivers)], "drivers", 380)
+        st.caption(
+            "Against a typical row with the same prediction. Bars to the left make it more "
+            "ordinary."
+        )

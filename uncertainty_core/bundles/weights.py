@@ -1,0 +1,81 @@
+"""A bundle's description and weights, which every task writes and reads alike."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors.torch import load
+from torch import nn
+
+from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles.card import model_card
+from uncertainty_core.bundles.spec import FORMAT_VERSION, Description
+from uncertainty_core.bundles.tensors import digest_of, pack_weights
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.networks import hub
+from uncertainty_core.networks.architecture import (
+    Architecture,
+    Factory,
+    build_classifier,
+    build_network,
+)
+from uncertainty_core.networks.features import Features
+from uncertainty_core.networks.preprocessing import Preprocessing
+
+
+def bundle_files(
+    folder: Path, spec: Description, network: nn.Module, calibrated: str
+) -> dict[str, bytes]:
+    """``calibrated`` is the digest that the weights had then."""
+    weights = network.state_dict()
+    if digest_of(weights) != calibrated:
+        raise InputError(
+            "The network's weights have changed since it was calibrated. "
+            "Calibrate it again with uc.wrap, and save that."
+        )
+    if spec.hub and isinstance(network.get_submodule("backbone"), Features):
+        weights = {name: value for name, value in weights.items() if name.startswith("head.")}
+    current = spec.model_copy(update={"format_version": FORMAT_VERSION})
+    return {
+        bundle.SPEC: current.model_dump_json(indent=2).encode() + b"\n",
+        bundle.CARD: model_card(folder.resolve().name, spec).encode(),
+        bundle.WEIGHTS: pack_weights(weights),
+    }
+
+
+def check_belong_together(folder: Path, weights_digest: str, fitted_on: Sequence[str]) -> None:
+    if set(fitted_on) != {weights_digest}:
+        raise InputError(
+            f"The calibration in {folder} was made for other weights, or the weights are "
+            "damaged. Restore the files that belong together, or train the model again."
+        )
+
+
+def load_network(
+    folder: Path,
+    architecture: Architecture,
+    preprocessing: Preprocessing,
+    outputs: int,
+    factory: Factory | None,
+) -> nn.Module:
+    stored = bundle.read_part(folder, bundle.WEIGHTS, load)
+    if not all(tensor.isfinite().all() for tensor in stored.values()):
+        raise bundle.damaged(folder, f"{bundle.WEIGHTS} holds NaN or infinite weights")
+    source = architecture.hub
+    pretrained = hub.fetch(source.repository, source.sha256)[0] if source else None
+    with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
+        classifier = build_classifier(architecture, preprocessing, factory)
+        try:
+            if pretrained:
+                classifier.load_state_dict(pretrained)
+            network = build_network(classifier, architecture, preprocessing, outputs)
+            backbone = network.backbone.state_dict(prefix="backbone.") if source else {}  # type: ignore[union-attr]
+            network.load_state_dict(backbone | stored)
+        except RuntimeError as error:
+            if architecture.source == "factory":
+                raise InputError(
+                    f"The weights in {folder} do not fit the network that the factory builds. "
+                    "Name the factory that the bundle was made with."
+                ) from error
+            raise bundle.damaged(folder, f"its weights do not fit: {reason(error)}") from error
+    return network

@@ -1,0 +1,88 @@
+"""A frozen detector, as the meta-model needs it. Another kind has only ``Adapter`` to follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uncertainty_core.errors import InputError, reason
+from uncertainty_core.inputs.image import Pixels, to_bytes
+from uncertainty_core.networks import hub
+
+DETR = "facebook/detr-resnet-50"
+MIN_SCORE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """``(N, 4)`` corners in pixels, ``(N,)`` scores and labels, and ``(1, C, h, w)`` maps."""
+
+    corners: Tensor
+    scores: Tensor
+    labels: Tensor
+    maps: Sequence[Tensor]
+
+
+class Adapter(Protocol):
+    network: nn.Module
+    labels: Sequence[str]
+    source: hub.HubWeights
+
+    def find(self, pixels: Pixels, side: int) -> Found: ...
+
+
+class Detr:
+    """DETR and its relatives from the Hugging Face hub, with their backbone's last three stages."""
+
+    def __init__(self, repository: str, sha256: str | None = None) -> None:
+        if not find_spec("transformers"):
+            raise InputError(
+                'Detection needs transformers. Install it with: pip install "doubtmap[detection]"'
+            )
+        from transformers import AutoImageProcessor, AutoModelForObjectDetection, logging
+
+        self.source = hub.fetch(repository, sha256)[1]
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        with torch.random.fork_rng(devices=[]):
+            network = _pretrained(AutoModelForObjectDetection, repository, use_safetensors=True)
+        if not hasattr(getattr(network, "model", None), "backbone"):
+            raise InputError(f"{repository} is not built like DETR. Choose {DETR} or a relative.")
+        self.network: nn.Module = network.eval()
+        self._processor = _pretrained(AutoImageProcessor, repository)
+        names = network.config.id2label
+        self.labels: Sequence[str] = [names.get(k, str(k)) for k in range(max(names) + 1)]
+
+    @torch.no_grad()
+    def find(self, pixels: Pixels, side: int) -> Found:
+        rgb = np.broadcast_to(to_bytes(np.atleast_3d(pixels)), (*pixels.shape[:2], 3)).copy()
+        size = {"shortest_edge": side, "longest_edge": side * 5 // 3}
+        inputs = self._processor(
+            rgb, size=size, input_data_format="channels_last", return_tensors="pt"
+        )
+        maps: list[Tensor] = []
+        backbone = self.network.get_submodule("model.backbone")
+        with backbone.register_forward_hook(lambda *call: maps.extend(x for x, _ in call[2][-3:])):
+            output = self.network(**inputs.to(next(self.network.parameters()).device))
+        (found,) = self._processor.post_process_object_detection(
+            output, MIN_SCORE, [pixels.shape[:2]]
+        )
+        return Found(found["boxes"], found["scores"], found["labels"], maps)
+
+
+def _pretrained(kind: Any, repository: str, **options: Any) -> Any:
+    """From this computer's copy if there is one, so that the hub is asked only once."""
+    for offline in (True, False):
+        try:
+            return kind.from_pretrained(
+                repository, local_files_only=offline, trust_remote_code=False, **options
+            )
+        except (OSError, ValueError) as error:
+            cause = reason(error)
+    raise InputError(
+        f"The detector {repository} cannot be loaded ({cause}). Check its name and the connection."
+    )

@@ -1,0 +1,74 @@
+"""Boxes drawn with their uncertainty bands."""
+
+import cv2
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgb
+
+from uncertainty_core.detection.detector import EDGES, Detector
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.explanations import titled
+from uncertainty_core.figures.palette import ACCENT, UNFAMILIAR
+from uncertainty_core.figures.panels import Panel
+from uncertainty_core.figures.plate import Plate, Row
+from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
+from uncertainty_core.regression.estimate import LEVEL
+
+SIDE = 800
+BAND_OPACITY = 0.45
+NOTE = (
+    f"Each true edge should lie within its band {LEVEL:.0%} of the time. CLEAR widens bands, and "
+    "never "
+    "moves a box. A question mark means unfamiliar; a band wider than its box fills it."
+)
+
+
+def detection_exhibit(model: Detector, image: Image, boxes: pd.DataFrame) -> Exhibit[pd.DataFrame]:
+    story, notice = detection_story(boxes), model.spec.about.notice
+    panels = [
+        Panel(title, "", drawn(image.pixels, boxes, prefix))
+        for title, prefix in (("Before CLEAR", ""), ("After CLEAR", "adjusted_"))
+    ]
+    plate: Plate = [*titled(story, model.name, notice), Row(panels, 2, bars=False)]
+    caption = f"Boxes found by {model.boxes.hub.repository}. {story} {NOTE} {notice}"
+    return Exhibit("detection", boxes, plate, caption.strip(), {"boxes": boxes})
+
+
+def detection_story(boxes: pd.DataFrame) -> str:
+    if boxes.empty:
+        return "The detector finds nothing that it is sure of."
+    strange, count = int(boxes["unfamiliar"].sum()), len(boxes)
+    found = f"The detector finds {count} object{'s' * (count > 1)}"
+    if not strange:
+        return f"{found}, like those that its bands were learnt on."
+    which = f"{strange} of them {'is' if strange == 1 else 'are'}" if count > 1 else "it is"
+    return f"{found}, and {which} unlike those that its bands were learnt on."
+
+
+def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
+    zoom = SIDE / max(pixels.shape[:2])
+    height, width = (max(1, round(zoom * side)) for side in pixels.shape[:2])
+    rgb = np.broadcast_to(np.atleast_3d(resize(pixels, (height, width))), (height, width, 3))
+    canvas, marks = to_bytes(rgb).copy(), []
+    for _, box in boxes.iterrows():
+        corners = zoom * box[list(EDGES)].to_numpy(float)
+        bands = zoom * box[[f"{prefix}{edge}_band" for edge in EDGES]].to_numpy(float)
+        # Outwards, a band stops at a fifth of the box, or one strange box would tint everything.
+        outward = np.minimum(bands, np.tile(corners[2:] - corners[:2], 2) / 5) * (-1, -1, 1, 1)
+        ring = np.zeros((height, width), bool)
+        for edges, inside in ((corners + outward, True), (corners - bands * (-1, -1, 1, 1), False)):
+            left, top, right, bottom = edges.clip(0, 2 * SIDE).round().astype(int)
+            ring[top:bottom, left:right] = inside
+        colour = 255 * np.array(to_rgb(UNFAMILIAR if box["unfamiliar"] else ACCENT))
+        canvas[ring] = (1 - BAND_OPACITY) * canvas[ring] + BAND_OPACITY * colour
+        marks.append(
+            (corners.round().astype(int).tolist(), colour.tolist(), "?" * bool(box["unfamiliar"]))
+        )
+    for number, ((left, top, right, bottom), colour, doubt) in enumerate(marks, start=1):
+        cv2.rectangle(canvas, (left, top), (right, bottom), (255, 255, 255), 2)
+        text, x, y = f"{number}{doubt}", max(0, left), max(0, top)
+        cv2.rectangle(canvas, (x, y), (x + 12 + 19 * len(text), y + 36), colour, cv2.FILLED)
+        cv2.putText(
+            canvas, text, (x + 6, y + 28), cv2.FONT_HERSHEY_DUPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA
+        )
+    return (canvas / 255).astype(np.float32)

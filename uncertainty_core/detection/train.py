@@ -1,0 +1,156 @@
+"""Train the meta-model on a detector's errors (CLEAR appendices C.6 and E.4)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uncertainty_core.analysis.measure import share
+from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.bundles.regressor_spec import Boxes, RegressorSpec
+from uncertainty_core.bundles.spec import Provenance
+from uncertainty_core.clear.bins import bin_edges
+from uncertainty_core.detection.adapter import DETR, Adapter, Detr
+from uncertainty_core.detection.boxes import Sighting, match, sight
+from uncertainty_core.detection.detector import Detector
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.evaluation.outcome import Memo, fingerprint
+from uncertainty_core.inputs.coco import Scenes
+from uncertainty_core.inputs.datasets.dataset import some
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.regression import fit
+from uncertainty_core.regression.estimate import LEVEL, estimate
+from uncertainty_core.regression.regressor import Regressor, read_out
+from uncertainty_core.training.recipe import Recipe
+
+SIDE, HIDDEN, MIN_BOXES, MIN_IMAGES = 400, (32, 32), 30, 10
+USUAL = {"epochs": 20, "evidence_weight": 0.1, "feature_dropout": 0.5}
+Warp = Callable[[Image, Tensor], tuple[Image, Tensor]]
+"""Changes an image, and its true corners with it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The detected boxes that have a true one, with its corners and the name of their image."""
+
+    seen: Sighting
+    truth: Tensor
+    images: Array
+
+    @property
+    def errors(self) -> Tensor:
+        """``(N, 4)``, as shares of the box's own width and height."""
+        return (self.truth - self.seen.corners) / self.seen.sides
+
+    def take(self, mask: Array) -> Self:
+        rows = torch.from_numpy(mask)
+        return type(self)(self.seen.take(rows), self.truth[rows], self.images[mask])
+
+
+def train_detector(
+    scenes: Scenes, recipe: Recipe, device: torch.device, memo: Memo, progress: Progress
+) -> Detector:
+    """``memo`` keeps each image's detections, which are nearly all of the work."""
+    usual = {key: value for key, value in USUAL.items() if key not in recipe.model_fields_set}
+    recipe = fit.for_regression(recipe).model_copy(update=usual)
+    adapter, side = Detr(recipe.arch or DETR), min(recipe.size or [SIDE])
+    adapter.network.to(device)
+    matches = gather(adapter, side, scenes, recipe, memo, progress)
+    about = recipe.about.model_copy(update={"data": recipe.about.data or scenes.images.name})
+    recipe = recipe.model_copy(update={"about": about})
+    return Detector(fit_meta(adapter, side, matches, recipe, device, progress), adapter)
+
+
+def gather(
+    adapter: Adapter,
+    side: int,
+    scenes: Scenes,
+    recipe: Recipe,
+    memo: Memo,
+    progress: Progress,
+    warp: Warp = lambda image, corners: (image, corners),
+) -> Matches:
+    numbers, parts = _label_numbers(adapter, scenes, recipe), list[Matches]()
+    for item, image in scenes.images.images():
+        progress("Finding objects", len(parts) / len(scenes.images))
+        known = [(numbers[name], box) for name, box in scenes.boxes[item] if name in numbers]
+        image, corners = warp(image, torch.tensor([box for _, box in known]).reshape(-1, 4))
+        key = fingerprint(adapter.source.sha256, side, image.digest)
+        arrays = memo(key, partial(lambda x: sight(adapter, x.pixels, side).arrays(), image))
+        seen = Sighting(**{name: torch.tensor(each) for name, each in arrays.items()})
+        rows, truth = match(seen, corners, torch.tensor([label for label, _ in known]))
+        parts.append(Matches(seen.take(rows), truth, np.full(len(rows), item.name)))
+    if not parts:
+        raise InputError(f"No image of {scenes.images.name} can be read. Check them.")
+    seen, truth = Sighting.join([x.seen for x in parts]), torch.cat([x.truth for x in parts])
+    return Matches(seen, truth, np.concatenate([x.images for x in parts]))
+
+
+def fit_meta(
+    adapter: Adapter,
+    side: int,
+    matches: Matches,
+    recipe: Recipe,
+    device: torch.device,
+    progress: Progress = silent,
+) -> Regressor:
+    """Train on most images' boxes, and calibrate on the rest."""
+    if len(matches.seen) < MIN_BOXES or len(set(matches.images)) < MIN_IMAGES:
+        raise InputError(
+            f"Only {len(matches.seen)} detected boxes match a true one. The meta-model needs "
+            f"{MIN_BOXES}, in {MIN_IMAGES} images. Add more."
+        )
+    mask = fit.held_out(matches.images, recipe.calibration_share, recipe.seed)
+    train, held = matches.take(~mask), matches.take(mask)
+    features = torch.cat([held.seen.features, train.seen.features])
+    labels = tuple(adapter.labels[label] for label in train.seen.labels.unique().tolist())
+    split = "; ".join(
+        f"{len(x.seen):,} {role} boxes in {len(set(x.images)):,} images"
+        for role, x in (("training", train), ("calibration", held))
+    )
+    spec = RegressorSpec(
+        task="detection",
+        target="how far each edge of a box is off",
+        spread=max(1e-4, train.errors.square().mean().sqrt().item()),
+        edges=bin_edges(train.seen.features[:, 0]).tolist(),
+        hidden=recipe.hidden or HIDDEN,
+        boxes=Boxes(hub=adapter.source, side=side, labels=labels, features=features.shape[1]),
+        about=recipe.about,
+        provenance=Provenance(split=f"{split}.", recipe=recipe.chosen()),
+    )
+    with torch.random.fork_rng(devices=[]):
+        targets = train.errors / spec.spread
+        network = fit.fit_rows(spec, train.seen.features, targets, recipe, device, None, progress)
+    with torch.no_grad():
+        seen = read_out(spec, network, features, fit.row_layers(spec))[1]
+    clear = fit.calibrate(spec, [seen], features[:, 0].double(), held.images)
+    model = Regressor(recipe.about.data, spec, network, clear, features.mean(0, keepdim=True))
+    inside = held.errors.abs() <= spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL)
+    on = f"{len(held.seen):,} calibration boxes"
+    measure = share(
+        f"Edges inside their {LEVEL:.0%} band", inside.numpy().ravel(), held.images.repeat(4), on
+    )
+    return replace(model, spec=spec.model_copy(update={"measures": (measure,)}))
+
+
+def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str, int]:
+    known = {label.casefold(): number for number, label in enumerate(adapter.labels)}
+    names = {
+        name: recipe.rename.get(name, name).casefold()
+        for x in scenes.boxes.values()
+        for name, _ in x
+    }
+    unknown = [name for name, meant in names.items() if meant not in known]
+    if len(unknown) == len(names):
+        raise InputError(
+            f"The detector knows none of the categories ({some(unknown)}). Map them to its own, "
+            f"such as {some([x for x in adapter.labels if x != 'N/A'], 5)}, with --rename OLD=NEW."
+        )
+    if unknown:
+        warn(f"The detector does not know {some(unknown)}, so those boxes are left out.")
+    return {name: known[meant] for name, meant in names.items() if meant in known}

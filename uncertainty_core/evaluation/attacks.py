@@ -1,0 +1,137 @@
+"""The attacks of CLEAR's appendix E.5, through Foolbox and AutoAttack, and one on CLEAR itself.
+
+An in-distribution image is pushed out of its true class. A foreign image has none: gradient
+attacks push it further into the class that it is taken for, which is what gets it accepted.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from uncertainty_core.analysis.attack import ascend, enlarged, losing_class, passing_as_familiar
+from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.plan import AttackName
+from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.progress import Progress
+
+EVASION_STEPS = 50
+SALT_AND_PEPPER_STEPS = 100
+
+
+class _Victim(nn.Module):
+    """Pictures in [0, 1] → log α, whose softmax is the model's probability."""
+
+    def __init__(self, model: Model, progress: Progress) -> None:
+        super().__init__()
+        self.model, self.progress, self.training = model, progress, False
+        # Detached, or Foolbox would compute the weights' gradients and leave them there.
+        self.weights = {name: each.detach() for name, each in model.network.named_parameters()}
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        self.progress("Attacking", 0)
+        inputs = self.model.network_input(enlarged(self.model, pictures))
+        scores = functional_call(self.model.network, self.weights, inputs)
+        return ACTIVATIONS[self.model.spec.activation](scores).log1p().to(pictures.device)
+
+
+@dataclass(frozen=True)
+class _Task:
+    victim: _Victim
+    pictures: Tensor
+    labels: Tensor
+    foreign: bool
+    epsilon: float
+
+
+def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_Task], Tensor]:
+    def attack(task: _Task) -> Tensor:
+        import foolbox
+
+        aims = foolbox.TargetedMisclassification, foolbox.Misclassification
+        aim = aims[not (task.foreign and targeted)](task.labels)
+        model = foolbox.PyTorchModel(task.victim, (0, 1), device=task.pictures.device)
+        found = getattr(foolbox.attacks, name)(**options)
+        return found(model, task.pictures, aim, epsilons=task.epsilon)[1]
+
+    return attack
+
+
+def _autoattack(task: _Task) -> Tensor:
+    from pyautoattack import AutoAttack
+
+    classes = len(task.victim.model.classes)
+    # Its targeted attacks need ten classes. Without them, it is no longer the standard version.
+    options: dict[str, Any] = (
+        {} if classes >= 10 else {"version": "custom", "attacks": ["apgd-ce", "fab", "square"]}
+    )
+    attack = AutoAttack(task.victim, norm="L2", eps=task.epsilon, seed=0, **options)
+    return attack.run_standard_evaluation(task.pictures, task.labels)[0]
+
+
+def _evasion(task: _Task) -> Tensor:
+    model = task.victim.model
+    gain = passing_as_familiar(model) if task.foreign else losing_class(model, task.labels, True)
+    return ascend(model, gain, task.pictures, task.epsilon, EVASION_STEPS, task.victim.progress)
+
+
+@dataclass(frozen=True)
+class Attack:
+    title: str
+    usual_epsilon: float
+    library: str
+    apply: Callable[[_Task], Tensor]
+
+
+ATTACKS: dict[AttackName, Attack] = {
+    "l2-pgd": Attack("L2 PGD", 1, "foolbox", _foolbox("L2PGD")),
+    "linf-pgd": Attack("L∞ PGD", 0.1, "foolbox", _foolbox("LinfPGD")),
+    # Foolbox's FGSM is this, but refuses a target.
+    "fgsm": Attack(
+        "FGSM", 0.1, "foolbox", _foolbox("LinfPGD", steps=1, rel_stepsize=1, random_start=False)
+    ),
+    "salt-pepper": Attack(
+        "Salt and pepper",
+        1,
+        "foolbox",
+        _foolbox("SaltAndPepperNoiseAttack", False, steps=SALT_AND_PEPPER_STEPS),
+    ),
+    "autoattack": Attack("AutoAttack L2", 1, "pyautoattack", _autoattack),
+    "evasion": Attack("L2 PGD on CLEAR", 1, "torch", _evasion),
+}
+
+
+def is_installed(name: AttackName) -> bool:
+    return find_spec(ATTACKS[name].library) is not None
+
+
+def check_installed(name: AttackName) -> None:
+    if not is_installed(name):
+        raise InputError(
+            f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
+            'pip install "doubtmap[attacks]"'
+        )
+
+
+def attack(
+    model: Model,
+    pictures: Tensor,
+    labels: Tensor | None,
+    name: AttackName,
+    epsilon: float,
+    seed: int,
+    progress: Progress,
+) -> Tensor:
+    """``pictures``, each changed by at most ``epsilon``. Foreign ones have no ``labels``."""
+    victim = _Victim(model, progress)
+    with differentiable(model.network), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        known = victim(pictures).argmax(1) if labels is None else labels
+        task = _Task(victim, pictures, known, labels is None, epsilon)
+        return ATTACKS[name].apply(task).detach().clamp(0, 1)

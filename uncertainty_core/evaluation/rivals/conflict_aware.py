@@ -1,0 +1,52 @@
+"""C-EDL (Barker et al., 2026): less evidence where transformed views of an image disagree.
+
+The transformations and constants are those that its authors published with their code.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uncertainty_core.analysis.changes import Setting, rotate
+from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, doubts
+from uncertainty_core.inputs.image import Image, Pixels
+from uncertainty_core.networks.preprocessing import stack
+
+VIEWS = 5  # the image itself is the first
+SHARPNESS, PENALTY, DELTA = 1.5, 0.5, 1.0
+MAX_DEGREES, MAX_SHIFT, NOISE = 15, 2, 0.01
+_TINY = 1e-8
+
+
+def conflict_aware_edl(batch: Batch) -> Judgement:
+    randoms = [np.random.default_rng(seed) for seed in batch.seen.seeds.tolist()]
+    views = [batch.seen.evidence]
+    for _ in range(VIEWS - 1):
+        batch.tick()
+        pairs = zip(batch.images, randoms, strict=True)
+        pictures = stack([Image(_view(image.pixels, random)) for image, random in pairs])
+        views.append(evidence_of(batch.model, pictures))
+    evidence = torch.stack(views)
+    adjusted = evidence.mean(0) * torch.exp(-DELTA * disagreement(evidence))[:, None]
+    return Judgement(adjusted, doubts(adjusted))
+
+
+def disagreement(evidence: Tensor) -> Tensor:
+    """``(N,)`` in [0, 1], from ``(views, N, K)`` evidence: within each class, and between them."""
+    within = (evidence.std(0, correction=0) / (evidence.mean(0) + _TINY)).mean(-1)
+    # With the classes in rising order, the lesser of a pair is the earlier: no K x K matrix.
+    ranked = evidence.sort(-1).values + _TINY
+    pairs = ((ranked**4).cumsum(-1)[..., :-1] / ranked[..., 1:] ** 2).sum(-1)
+    between = (1 - torch.exp(-SHARPNESS * 2 * pairs.sqrt() / ranked.sum(-1))).mean(0)
+    return (within + between - within * between - PENALTY * (within - between) ** 2).clamp(0, 1)
+
+
+def _view(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Turned, shifted or made noisy, by chance."""
+    kind = random.integers(3)
+    if kind == 0:
+        return rotate(pixels, random.uniform(-MAX_DEGREES, MAX_DEGREES), Setting(None, pixels, 0))
+    if kind == 1:
+        return np.roll(pixels, int(random.integers(-MAX_SHIFT, MAX_SHIFT + 1)), axis=0)
+    return (pixels + NOISE * random.standard_normal(pixels.shape, np.float32)).clip(0, 1)

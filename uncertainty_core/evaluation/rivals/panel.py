@@ -1,0 +1,102 @@
+"""The methods that a plan names, ready to judge."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from uncertainty_core.analysis.measure import true_classes
+from uncertainty_core.analysis.observe import fitted_batches, observe_batch
+from uncertainty_core.analysis.score import Run
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Observations
+from uncertainty_core.clear.fit import fit_as_printed
+from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.outcome import Outcome
+from uncertainty_core.evaluation.plan import Plan, RivalName
+from uncertainty_core.evaluation.rivals.clear import PAPER, Clear, ablations
+from uncertainty_core.evaluation.rivals.conflict_aware import conflict_aware_edl
+from uncertainty_core.evaluation.rivals.protocol import Batch, Rival, plain_edl
+from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
+from uncertainty_core.evidence.opinion import probability
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.progress import Progress, silent
+
+TITLES: dict[RivalName, str] = {
+    "edl": "EDL",
+    "s-edl": "S-EDL",
+    "c-edl": "C-EDL",
+    "clear-paper": "CLEAR paper",
+    "clear-default": "CLEAR default",
+}
+_UNCALIBRATED: dict[RivalName, Rival] = {
+    "edl": plain_edl,
+    "s-edl": smoothed_edl,
+    "c-edl": conflict_aware_edl,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Methods by title, and the layers that any of them reads."""
+
+    rivals: Mapping[str, Rival]
+    layers: Sequence[str]
+
+
+def needs_calibration(model: Model, plan: Plan) -> bool:
+    return bool(plan.ablations) or (
+        "clear-paper" in plan.rivals and "paper" not in model.calibrations
+    )
+
+
+def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progress) -> Panel:
+    """What the bundle lacks of the printed algorithm is calibrated on ``data``."""
+    usual = model.calibrations.get("default") or model.calibration()
+    layers = list(
+        dict.fromkeys(x for each in (usual, *model.calibrations.values()) for x in each.geometries)
+    )
+    paper, varied = model.calibrations.get("paper"), dict[str, Rival]()
+    if needs_calibration(model, plan):
+        labels, parts = torch.from_numpy(true_classes(model.spec, data)), list[Observations]()
+        if labels.bincount(minlength=len(model.classes)).min() < 2:
+            raise InputError(
+                f"Calibrating CLEAR as printed needs 2 images of every class from {data.name}. "
+                "Take more images, or leave out that rival and the ablations."
+            )
+        for batch in fitted_batches(model, (item.read() for item in data.items)):
+            progress("Calibrating CLEAR as printed", len(parts) * model.batch_size / len(data))
+            parts.append(run(observe_batch, model, batch, layers))
+        seen = Observations.join(parts)
+        paper = paper or fit_as_printed(seen, labels, layers[-1], PAPER, PAPER.quantile)
+        varied = ablations(plan.ablations, seen, labels, progress)
+
+    def rival(name: RivalName) -> Rival:
+        if name in _UNCALIBRATED:
+            return _UNCALIBRATED[name]
+        return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
+
+    return Panel({TITLES[name]: rival(name) for name in plan.rivals} | varied, layers)
+
+
+def judge(
+    model: Model, images: Sequence[Image], panel: Panel, progress: Progress = silent
+) -> dict[str, Outcome]:
+    """Each method's time is its own work plus the forward pass that they share."""
+    fitted = [model.spec.preprocessing.fit(image) for image in images]
+    start = time.perf_counter()
+    seen = observe_batch(model, fitted, panel.layers)
+    shared, outcomes = time.perf_counter() - start, {}
+    batch = Batch(model, fitted, seen, tick=lambda: progress("Scoring", 0))
+    for title, rival in panel.rivals.items():
+        start = time.perf_counter()
+        found = rival(batch)
+        each = (shared + time.perf_counter() - start) / len(images)
+        scores = {name: values.numpy() for name, values in found.scores.items()}
+        outcomes[title] = Outcome(
+            scores, probability(found.evidence).numpy(), np.full(len(images), each)
+        )
+    return outcomes

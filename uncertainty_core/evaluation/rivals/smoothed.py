@@ -1,0 +1,20 @@
+"""S-EDL (Kopetzki et al., 2021): each score's median over noisy copies of the image."""
+
+import torch
+
+from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, doubts
+from uncertainty_core.networks.preprocessing import stack
+
+SAMPLES, NOISE = 50, 0.01
+
+
+def smoothed_edl(batch: Batch) -> Judgement:
+    pictures, generators, samples = stack(batch.images), batch.generators(), []
+    for _ in range(SAMPLES):
+        batch.tick()
+        noise = torch.stack([torch.randn(pictures.shape[1:], generator=x) for x in generators])
+        samples.append(evidence_of(batch.model, (pictures + NOISE * noise).clamp(0, 1)))
+    evidence = torch.stack(samples)
+    medians = {name: values.quantile(0.5, dim=0) for name, values in doubts(evidence).items()}
+    return Judgement(evidence.quantile(0.5, dim=0), medians)

@@ -1,0 +1,128 @@
+"""From every image's scores to a report's figures and curves, for classifiers and regressors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.evaluation import statistics as stats
+from uncertainty_core.evaluation.outcome import Outcome
+from uncertainty_core.evaluation.report import Cell, Curve, Kind, Plot, Report, SetRecord
+from uncertainty_core.progress import Progress
+
+Outcomes = Mapping[str, Outcome]
+POINTS, HISTOGRAM_BINS = 41, 24
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One set's test images, as every method judged them.
+
+    Attributes:
+        truth: Classes or targets, for images that have any.
+        validation: Other images to set the threshold by. For the in-distribution set, its own; for
+            any other, foreign ones that are neither attacked nor corrupted.
+    """
+
+    name: str
+    kind: Kind
+    outcomes: Outcomes
+    units: Array
+    truth: Array | None
+    validation: Sequence[Outcomes] = field(repr=False)
+
+
+def summarise(trials: Sequence[Trial], progress: Progress, **about: Any) -> Report:
+    """The first trial is the in-distribution one."""
+    own, cells, curves = trials[0], list[Cell](), list[Curve]()
+    own_weights = stats.resampled(own.units, 0)
+    for number, trial in enumerate(trials):
+        weights = stats.resampled(trial.units, number)
+        for done, (method, outcome) in enumerate(trial.outcomes.items()):
+            progress("Measuring", (number + done / len(trial.outcomes)) / len(trials))
+            found = {"": _quality(trial, outcome, weights)}
+            for score in () if trial is own else outcome.scores:
+                found[score] = _detection(own, trial, method, score, own_weights, weights)
+            cells += [
+                Cell.of((trial.name, method, score), measure, values)
+                for score, measures in found.items()
+                for measure, values in measures.items()
+            ]
+            if not is_ablation(method) and trial.kind != "corrupted":
+                curves += [
+                    Curve(plot=plot, set=trial.name, method=method, x=_short(x), y=_short(y))
+                    for plot, x, y in _curves(trials, trial, method)
+                ]
+    return Report(
+        sets={x.name: SetRecord(kind=x.kind, count=len(x.units)) for x in trials},
+        methods={method: next(iter(each.scores)) for method, each in own.outcomes.items()},
+        cells=cells,
+        curves=curves,
+        **about,
+    )
+
+
+def is_ablation(method: str) -> bool:
+    return " = " in method
+
+
+def _quality(trial: Trial, outcome: Outcome, weights: Array) -> dict[str, Array]:
+    if trial.truth is None:
+        return {}
+    measure = stats.classification if outcome.answers.ndim == 2 else stats.regression
+    timed = {"ms each": 1000 * outcome.seconds.mean(keepdims=True)}
+    return measure(outcome.answers, trial.truth, weights) | (
+        timed if trial.kind == "in-distribution" else {}
+    )
+
+
+def _detection(
+    own: Trial, trial: Trial, method: str, score: str, own_weights: Array, weights: Array
+) -> dict[str, Array]:
+    ours, theirs = (each.outcomes[method].scores[score] for each in (own, trial))
+    limit = stats.threshold(
+        *(
+            np.concatenate([x[method].scores[score] for x in each.validation])
+            for each in (own, trial)
+        )
+    )
+    return stats.separation(ours, theirs, own_weights, weights) | {
+        "ID coverage": stats.mean(ours <= limit, own_weights),
+        "coverage": stats.mean(theirs <= limit, weights),
+    }
+
+
+def _curves(
+    trials: Sequence[Trial], trial: Trial, method: str
+) -> Iterator[tuple[Plot, Array, Array]]:
+    def scores(of: Trial) -> Array:
+        return next(iter(of.outcomes[method].scores.values()))
+
+    own, ours, theirs = trials[0], scores(trials[0]), scores(trial)
+    # One set of bins for all of a method's sets. The ends take in whatever lies beyond.
+    low, high = np.quantile(np.concatenate([scores(each) for each in trials]), [0.005, 0.98])
+    counts, edges = np.histogram(theirs.clip(low, high), HISTOGRAM_BINS, (low, high))
+    yield "histogram", (edges[1:] + edges[:-1]) / 2, counts / len(theirs)
+    if trial is not own:
+        _, kept, admitted = stats.accepted_shares(
+            ours, theirs, *(np.ones((1, len(x))) for x in (ours, theirs))
+        )
+        picks = np.searchsorted(kept[0] + admitted[0], np.linspace(0, 2 - 1e-9, POINTS))
+        yield "roc", admitted[0, picks], kept[0, picks]
+        return
+    answers, truth = own.outcomes[method].answers, own.truth
+    errors = answers.argmax(1) != truth if answers.ndim == 2 else np.abs(answers - truth)
+    counts = np.unique(np.linspace(len(ours) / 20, len(ours), POINTS).astype(int).clip(1))
+    yield "risk", counts / len(ours), errors[ours.argsort()].cumsum()[counts - 1] / counts
+    if answers.ndim == 2:
+        bins = stats.confidence_bins(answers.max(1))
+        full = [rows for each in np.unique(bins) if (rows := bins == each).sum() >= 5]
+        points = np.array([(answers[x].max(1).mean(), 1 - errors[x].mean()) for x in full])
+        sure, right = points.reshape(-1, 2).T
+        yield "reliability", sure, right
+
+
+def _short(values: Array) -> list[float]:
+    return [float(f"{value:.4g}") for value in values]

@@ -1,0 +1,72 @@
+"""A table's numbers, with a decimal point or a decimal comma."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.tables import Table
+
+_WITH_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
+_GROUP_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+_SWAPPED = str.maketrans(",.", ".,")
+Readings = tuple[float | None, float | None]
+"""What a cell means with a decimal point, and with a decimal comma."""
+
+
+def read_numbers(table: Table, places: Sequence[int]) -> NDArray[np.float64]:
+    """``(rows, columns)``. What 1,234 means is told by its column, or else by the rest."""
+    if not table.lines:
+        raise InputError(f"{table.name} has no rows below its header. Add some.")
+    readings = [list(map(_readings, table.cells(place))) for place in places]
+    marks = [_marks(column) for column in readings]
+    columns = [
+        _column(table, place, column, own or set().union(*marks))
+        for place, column, own in zip(places, readings, marks, strict=True)
+    ]
+    return np.array(columns).T
+
+
+def _column(table: Table, place: int, readings: list[Readings], marks: set[int]) -> list[float]:
+    values = []
+    for (line, _), cell, both in zip(table.lines, table.cells(place), readings, strict=True):
+        possible = set(both) - {None}
+        if len(possible) == 2 and (len(marks) == 1 or (not marks and "," not in cell)):
+            possible = {both[min(marks, default=0)]}
+        if len(possible) != 1:
+            where = f'{table.name}, row {line}, column "{table.header[place]}",'
+            raise InputError(f"{where} {_complaint(cell, both)}")
+        values.append(possible.pop())
+    return values  # type: ignore[return-value]
+
+
+def _complaint(cell: str, both: Readings) -> str:
+    if not cell:
+        return "is empty. Fill it in, or remove the row."
+    if both == (None, None):
+        return f'holds "{cell[:40]}", which is not a number. Correct it, or remove the row.'
+    return (
+        f'holds "{cell}", which could be {both[0]:g} or {both[1]:g}. '
+        "Save the table with decimal points, and without thousands separators."
+    )
+
+
+def _marks(readings: list[Readings]) -> set[int]:
+    """0 if some cell can only have a decimal point, and 1 if some can only have a comma."""
+    return {1 - both.index(None) for both in readings if both.count(None) == 1}
+
+
+def _readings(cell: str) -> Readings:
+    text = _GROUP_GAP.sub("", cell.replace("−", "-"))
+    return _number(text), _number(text.translate(_SWAPPED))
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text.replace(",", "")) if _WITH_POINT.fullmatch(text) else math.nan
+    except ValueError:  # a sign or a point alone
+        return None
+    return value if abs(value) < 1e30 else None  # beyond that, float32 would overflow

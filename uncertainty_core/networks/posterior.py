@@ -1,0 +1,37 @@
+"""The Posterior Network's last layer (Charpentier et al., 2020)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+WIDTH, FLOWS = 6, 6
+
+
+class Posterior(nn.Module):
+    """Features → a small latent z → log(Nₖ·p(z | k)), with a radial flow for each class k."""
+
+    log_counts: Tensor
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.latent, self.norm = nn.Linear(features, WIDTH), nn.BatchNorm1d(WIDTH)
+        self.centres = nn.Parameter(torch.randn(FLOWS, classes, WIDTH) / WIDTH**0.5)
+        self.reach = nn.Parameter(torch.zeros(FLOWS, classes, 1))
+        self.pull = nn.Parameter(torch.zeros(FLOWS, classes, 1))
+        self.register_buffer("log_counts", torch.zeros(classes))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.log_counts + self.log_density(self.norm(self.latent(features)))
+
+    def log_density(self, latents: Tensor) -> Tensor:
+        """``(N, K)``. Each flow is z + β(z − z₀) / (α + r), which β > −α keeps invertible."""
+        z, log_volume = latents[:, None], latents.new_zeros(())
+        for centre, reach, pull in zip(self.centres, self.reach, self.pull, strict=True):
+            alpha = softplus(reach)
+            beta, radius = softplus(pull) - alpha, (z - centre).norm(dim=-1, keepdim=True)
+            across, along = beta / (alpha + radius), alpha * beta / (alpha + radius) ** 2
+            log_volume = log_volume + (z.shape[-1] - 1) * across.log1p() + along.log1p()
+            z = z + across * (z - centre)
+        return log_volume[..., 0] - (z.square() + math.log(2 * math.pi)).sum(-1) / 2

@@ -1,0 +1,101 @@
+"""Predictions with their intervals, before and after CLEAR, and what drives a conflict."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from uncertainty_core.analysis.score import Run, directly
+from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.chunks import in_chunks
+from uncertainty_core.clear.calibration import Check
+from uncertainty_core.clear.conflict import expected_conflict
+from uncertainty_core.evidence.nig import Nig
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.regression.cases import Cases
+from uncertainty_core.regression.regressor import Regressor
+
+LEVEL = 0.9
+STEPS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """In the network's units."""
+
+    nig: Nig
+    check: Check
+
+    @property
+    def adjusted(self) -> Nig:
+        return self.nig.scaled(self.check.scale)
+
+    def findings(self) -> dict[str, object]:
+        names = "conflict", "ood_score", "p_value", "unfamiliar"
+        return {name: getattr(self.check, name).numpy() for name in names}
+
+
+def estimate(model: Regressor, inputs: Tensor, progress: Progress = silent) -> Estimates:
+    def run(rows: slice) -> tuple[Tensor, ...]:
+        with torch.no_grad():
+            nig, seen = model.read_out(inputs[rows])
+        return *nig, *vars(model.calibration.check(seen)).values()
+
+    parts = [torch.cat(x) for x in zip(*in_chunks(run, len(inputs), model.batch_size), strict=True)]
+    return Estimates(Nig(*parts[:4]), Check(*parts[4:]))
+
+
+def estimates_table(model: Regressor, found: Estimates) -> pd.DataFrame:
+    """In the target's units, with central intervals that should hold it nine times in ten."""
+    prediction = model.spec.centre + model.spec.spread * found.nig.gamma[:, 0].numpy()
+    table = pd.DataFrame({"prediction": prediction})
+    for prefix, nig in (("", found.nig), ("adjusted_", found.adjusted)):
+        reach = model.spec.spread * nig.reach(LEVEL)[:, 0].numpy()
+        table[f"{prefix}low"], table[f"{prefix}high"] = prediction - reach, prediction + reach
+    return table.assign(**found.findings())
+
+
+def score_cases(
+    model: Regressor, cases: Cases, progress: Progress = silent, run: Run = directly
+) -> pd.DataFrame:
+    """A row per case: its name, its true value if there is one, and ``estimates_table``."""
+    tables = []
+    for start in range(0, len(cases), model.batch_size):
+        progress("Scoring", start / len(cases))
+        inputs = cases.take(slice(start, start + model.batch_size)).inputs(model.spec)
+        tables.append(estimates_table(model, run(estimate, model, inputs)))
+    table = pd.concat(tables, ignore_index=True)
+    if cases.targets is not None:
+        table.insert(0, "true_value", cases.targets)
+    table.insert(0, "image" if model.spec.pictures else "row", cases.names)
+    return table
+
+
+def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent) -> Tensor:
+    """Each column's, or pixel's, part in the latent conflict of one input, in deviations.
+
+    Integrated Gradients from the typical input of the predicted bin, so the parts add up to how
+    much stranger this input is than that one.
+    """
+    from captum.attr import IntegratedGradients
+
+    calibration = model.calibration
+    with torch.no_grad():
+        group = model.read_out(one)[1].evidence.argmax(-1)
+
+    def strangeness(inputs: Tensor) -> Tensor:
+        progress("Tracing the conflict", 0)
+        seen, groups = model.read_out(inputs)[1], group.expand(len(inputs))
+        conflicts = [
+            expected_conflict(geometry, seen.latents[layer], groups, calibration.settings.tau)
+            for layer, geometry in calibration.geometries.items()
+        ]
+        return calibration.standardised(torch.stack(conflicts, 1), seen.evidence)[:, :-1].mean(1)
+
+    baseline = model.typical[group.clamp(max=len(model.typical) - 1)].float()
+    at_once = max(1, model.batch_size // 2)
+    with differentiable(model.network):
+        method = IntegratedGradients(strangeness)
+        parts = method.attribute(one.clone(), baseline, n_steps=STEPS, internal_batch_size=at_once)
+    return parts[0].detach().float()

@@ -1,0 +1,129 @@
+"""One estimate as a figure: its interval before and after CLEAR, and what drives its conflict."""
+
+import cv2
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.explanations import titled
+from uncertainty_core.figures.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILIAR
+from uncertainty_core.figures.panels import Panel, shorten
+from uncertainty_core.figures.plate import Block, Chart, Charts, Row, Series
+from uncertainty_core.networks.preprocessing import unstack
+from uncertainty_core.regression.estimate import LEVEL
+from uncertainty_core.regression.regressor import Regressor
+
+MAX_COLUMNS = 12
+
+
+def regression_exhibit(
+    model: Regressor, one: Tensor, row: pd.Series, drivers: Tensor
+) -> Exhibit[pd.Series]:
+    """``row`` is from ``estimates_table``, and ``drivers`` from ``conflict_drivers``."""
+    story, notice, charts = (
+        regression_story(model, row),
+        model.spec.about.notice,
+        [interval_chart(model, row)],
+    )
+    plate: list[Block] = [*titled(story, model.name, notice)]
+    if model.spec.pictures:
+        plate += [Row(driver_panels(one, drivers, row["conflict"]), 2), Charts(charts, 0.3)]
+    else:
+        plate.append(Charts([*charts, driver_chart(model, drivers)], 0.8))
+    caption = (
+        f"The model {model.name}'s estimate, with its {LEVEL:.0%} interval before and after CLEAR, "
+        f"and what drives its latent conflict of {row['conflict']:.2f}. {story} {notice}"
+    )
+    tables = {"estimate": row.to_frame().T.infer_objects()}
+    return Exhibit("regression", row, plate, caption.strip(), tables, {"drivers": drivers.numpy()})
+
+
+def regression_story(model: Regressor, row: pd.Series) -> str:
+    number = number_format(model).format
+    estimate = f"{model.spec.target} of {number(row['prediction'])}"
+    if row["unfamiliar"]:
+        return (
+            f"This is unlike the data the model was calibrated on, so its {estimate} should not be "
+            "trusted."
+        )
+    return (
+        f"The model expects a {estimate}, most likely between {number(row['adjusted_low'])} and "
+        f"{number(row['adjusted_high'])}."
+    )
+
+
+def number_format(model: Regressor) -> str:
+    """Down to about a hundredth of the target's deviation."""
+    return f"{{:,.{max(0, 1 - int(np.floor(np.log10(model.spec.spread))))}f}}"
+
+
+def interval_chart(model: Regressor, row: pd.Series) -> Chart:
+    series = [
+        Series(
+            f"{when} CLEAR",
+            [row[f"{prefix}low"], row[f"{prefix}high"]],
+            [y, y],
+            colour,
+            marker="square",
+            size=6,
+        )
+        for when, prefix, y, colour in (
+            ("Before", "", 1, NEUTRAL),
+            ("After", "adjusted_", 0, UNFAMILIAR if row["conflict"] else NEUTRAL),
+        )
+    ]
+    series.append(
+        Series("Prediction", [row["prediction"]] * 2, [0, 1], ACCENT, None, "diamond", 11)
+    )
+    names = {1.0: "Before CLEAR", 0.0: "After CLEAR"}
+    return Chart(
+        f"The prediction and its {LEVEL:.0%} interval",
+        model.spec.target,
+        "",
+        series,
+        (-0.7, 1.7),
+        rows=names,
+    )
+
+
+def driver_chart(model: Regressor, drivers: Tensor) -> Chart:
+    """The scale reaches at least one deviation, so that an ordinary row looks quiet."""
+    parts = drivers.numpy()
+    shown = sorted(np.argsort(-np.abs(parts))[:MAX_COLUMNS], key=parts.__getitem__)
+    names = {float(y): shorten(model.spec.columns[k].name, 22) for y, k in enumerate(shown)}
+    series = [
+        Series("Part in the conflict", parts[shown], list(names), UNFAMILIAR, bars=True),
+        Series("Scale", [0, 1], [0, 0], NEUTRAL, None, opacity=0),
+    ]
+    return Chart(
+        "What makes it unusual",
+        "Part in the latent conflict, in deviations",
+        "",
+        series,
+        rows=names,
+    )
+
+
+def driver_panels(one: Tensor, drivers: Tensor, conflict: float) -> list[Panel]:
+    """The positive part, smoothed, with its peak at the conflict: an ordinary image stays dark."""
+    pixels, parts = unstack(one)[0].pixels, drivers.sum(0).relu().numpy()
+    smooth = cv2.GaussianBlur(parts, (0, 0), max(0.7, min(parts.shape) / 50))
+    values = (conflict * smooth / max(smooth.max(), 1e-12)).astype(np.float32)
+    why = "" if conflict else "Empty: there is no latent conflict"
+    return [
+        Panel("Input", "as the model sees it", pixels),
+        Panel(f"{CONFLICT.name} {conflict:.2f}", CONFLICT.meaning, pixels, values, CONFLICT, why),
+    ]
+
+
+def findings_note(model: Regressor, row: pd.Series) -> str:
+    number = number_format(model).format
+    before, after = (
+        f"{number(row[f'{x}low'])} to {number(row[f'{x}high'])}" for x in ("", "adjusted_")
+    )
+    if not row["conflict"]:
+        return f"CLEAR found no latent conflict, and left the interval at {before}"
+    return (
+        f"CLEAR found a latent conflict of {row['conflict']:.2f}, and widened {before} to {after}"
+    )

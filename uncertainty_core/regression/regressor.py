@@ -1,0 +1,151 @@
+"""A regressor with its CLEAR calibration, in memory and as a bundle."""
+
+import hashlib
+import os
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles.regressor_spec import RegressorSpec
+from uncertainty_core.bundles.tensors import (
+    digest_of,
+    pack_calibration,
+    scoring_tensors,
+    unpack_calibration,
+)
+from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
+from uncertainty_core.chunks import batch_size
+from uncertainty_core.clear.bins import binned_evidence
+from uncertainty_core.clear.calibration import Calibration, Observations
+from uncertainty_core.errors import InputError
+from uncertainty_core.evidence.nig import Nig
+from uncertainty_core.networks.architecture import Factory, evidential_head
+from uncertainty_core.networks.layers import tapped
+
+ROWS_AT_ONCE = 4096
+CALIBRATION = bundle.CALIBRATION.format(preset="default")
+
+
+class Standardise(nn.Module):
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.centre) / self.spread
+
+
+def row_network(spec: RegressorSpec) -> nn.Sequential:
+    """For a table's rows, or for the features of boxes, which have four targets."""
+    width, targets = (spec.boxes.features, 4) if spec.boxes else (len(spec.columns), 1)
+    head = evidential_head(width, spec.hidden, 4 * targets, dropout=0)
+    return nn.Sequential(OrderedDict(backbone=Standardise(width), head=head)).eval()
+
+
+def nig_of(spec: RegressorSpec, scores: Tensor) -> Nig:
+    """A box's targets are the detector's errors. Their γ is 0, so that the box never moves."""
+    nig = Nig.from_scores(scores)
+    return nig._replace(gamma=torch.zeros_like(nig.gamma)) if spec.boxes else nig
+
+
+def read_out(
+    spec: RegressorSpec, network: nn.Module, inputs: Tensor, layers: Sequence[str]
+) -> tuple[Nig, Observations]:
+    """One pass over rows, or over pictures in [0, 1]. It keeps the graph, if there is one."""
+    placed = inputs.to(next(network.parameters()))
+    with tapped(network, layers) as latents:
+        scores = network(spec.pictures.preprocessing.normalise(placed) if spec.pictures else placed)
+    nig = nig_of(spec, scores.cpu().double())
+    if not all(part.isfinite().all() for part in nig):
+        raise InputError("The model gave NaN or infinite values. Check the inputs' units.")
+    where = inputs[:, 0].cpu().double() if spec.boxes else nig.gamma[:, 0]
+    evidence = binned_evidence(where, nig.nu.mean(1), where.new_tensor(spec.edges))
+    seeds = inputs.detach().cpu().float().flatten(1).contiguous().view(torch.int32).sum(1).abs()
+    return nig, Observations(evidence, {k: x.cpu().double() for k, x in latents.items()}, seeds)
+
+
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    """``network`` and ``save`` are public; the rest may change.
+
+    Attributes:
+        typical: An average input for each bin, or one for all, to explain a conflict against.
+    """
+
+    name: str
+    spec: RegressorSpec = field(repr=False)
+    network: nn.Module = field(repr=False)
+    calibration: Calibration = field(repr=False)
+    typical: Tensor = field(repr=False)
+
+    def __post_init__(self) -> None:
+        _ = self.weights_digest  # taken now, while the weights are those that were calibrated
+
+    def read_out(self, inputs: Tensor) -> tuple[Nig, Observations]:
+        return read_out(self.spec, self.network, inputs, list(self.calibration.geometries))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model as a bundle, replacing any bundle that is there."""
+        target = Path(folder).expanduser()
+        files = bundle_files(target, self.spec, self.network, self.weights_digest)
+        files[CALIBRATION] = pack_calibration(self.calibration, self.weights_digest)
+        files[bundle.BACKGROUND] = save({"centres": self.typical.contiguous()})
+        bundle.replace_folder(target, files)
+
+    @property
+    def batch_size(self) -> int:
+        return inputs_at_once(self.spec, self.network)
+
+    @cached_property
+    def weights_digest(self) -> str:
+        return digest_of(self.network.state_dict())
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of all that a score depends on."""
+        spec = self.spec.model_dump_json(
+            exclude={"about", "provenance", "measures", "format_version"}, exclude_defaults=True
+        )
+        facts = spec, self.weights_digest, digest_of(scoring_tensors(self.calibration))
+        return hashlib.sha256("".join(facts).encode()).hexdigest()
+
+
+def inputs_at_once(spec: RegressorSpec, network: nn.Module) -> int:
+    device = next(network.parameters()).device
+    return batch_size(spec.pictures.preprocessing.size, device) if spec.pictures else ROWS_AT_ONCE
+
+
+def load_regressor(
+    folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
+) -> Regressor:
+    """Read a bundle. Nothing in it is unpickled or run."""
+    spec = bundle.read_description(folder)
+    assert isinstance(spec, RegressorSpec)
+    calibration, fitted_on = bundle.read_part(folder, CALIBRATION, unpack_calibration)
+    typical = bundle.read_part(folder, bundle.BACKGROUND, lambda data: load(data)["centres"])
+    if spec.pictures:
+        network = load_network(
+            folder, spec.pictures.architecture, spec.pictures.preprocessing, 4, factory
+        )
+    else:
+        with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
+            network = row_network(spec)
+        bundle.read_part(folder, bundle.WEIGHTS, lambda data: network.load_state_dict(load(data)))
+    if any(len(each.means) != len(spec.edges) + 1 for each in calibration.geometries.values()):
+        raise bundle.damaged(folder, f"{CALIBRATION} and {bundle.SPEC} differ in their bins")
+    model = Regressor(
+        name or bundle.name_of(folder), spec, network.to(device), calibration, typical
+    )
+    check_belong_together(folder, model.weights_digest, [fitted_on])
+    return model

@@ -1,0 +1,217 @@
+"""From a table or a manifest to a measured regressor."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uncertainty_core.analysis.measure import separation, share
+from uncertainty_core.bundles.regressor_spec import Column, Pictures, RegressorSpec
+from uncertainty_core.bundles.spec import Measure, Provenance
+from uncertainty_core.clear.bins import bin_edges, bin_of
+from uncertainty_core.clear.calibration import MIN_HELD_OUT
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.evaluation import statistics
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.networks.architecture import build_network
+from uncertainty_core.networks.layers import outline
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.regression import fit
+from uncertainty_core.regression.cases import Cases, cases_for
+from uncertainty_core.regression.estimate import LEVEL, score_cases
+from uncertainty_core.regression.regressor import Regressor, inputs_at_once, read_out
+from uncertainty_core.training.backbone import choose_backbone
+from uncertainty_core.training.batches import Batch, batch_count
+from uncertainty_core.training.calibrate import MAX_TRAINED_ON
+from uncertainty_core.training.checkpoint import Checkpoint
+from uncertainty_core.training.pictures import decode_pictures
+from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.survey import look_at
+from uncertainty_core.training.weights import Lesson, fit_network, with_schedule
+
+HIDDEN = (64, 64)
+MIN_UNITS = 30
+MIN_AVERAGED = 20  # so that a typical input is nobody's own
+Trained = tuple[RegressorSpec, nn.Module, Sequence[str], Tensor]
+
+
+def train_regressor(
+    cases: Cases,
+    target: str,
+    recipe: Recipe,
+    device: torch.device,
+    *,
+    novel: Sequence[str] = (),
+    checkpoints: Path | None = None,
+    progress: Progress = silent,
+) -> Regressor:
+    """Split, train, calibrate and measure. ``novel`` sets are only measured against."""
+    recipe = fit.for_regression(recipe)
+    train, calibration, test = _divide(cases, target, recipe)
+    truth = torch.from_numpy(train.targets)
+    values = (truth - truth.mean()) / truth.std()
+    split = (
+        f"{len(train):,} to train on, {len(calibration):,} to calibrate on and {len(test):,} to "
+        "test."
+    )
+    common: dict[str, Any] = {
+        "task": "regression",
+        "target": target,
+        "centre": truth.mean().item(),
+        "spread": truth.std().item(),
+        "edges": bin_edges(values).tolist(),
+        "about": recipe.about.model_copy(update={"data": recipe.about.data or cases.name}),
+        "provenance": Provenance(split=split, recipe=recipe.chosen() | {"loss": recipe.loss}),
+    }
+    with torch.random.fork_rng(devices=[]):
+        learn = _on_rows if cases.columns else _on_pictures
+        spec, network, layers, typical = learn(
+            common, train, values, recipe, device, checkpoints, progress
+        )
+    known = train.take(np.random.default_rng(0).permutation(len(train))[:MAX_TRAINED_ON])
+    size, parts = inputs_at_once(spec, network), []
+    for part in (calibration, known):
+        for start in range(0, len(part), size):
+            progress("Reading latents", start / len(part))
+            with torch.no_grad():
+                inputs = part.take(slice(start, start + size)).inputs(spec)
+                parts.append(read_out(spec, network, inputs, recipe.layers or layers)[1])
+    truths = torch.cat([torch.from_numpy(part.targets) for part in (calibration, known)])
+    clear = fit.calibrate(spec, parts, (truths - spec.centre) / spec.spread, calibration.units)
+    model = Regressor(cases.name, spec, network, clear, typical)
+    measures = _measures(model, test or calibration, "test" if test else "calibration", novel)
+    return replace(model, spec=spec.model_copy(update={"measures": measures}))
+
+
+def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Cases]:
+    splits, units = cases.splits.astype("U5"), cases.units
+    splits[splits == ""] = "train"
+    if len(set(zip(units, splits, strict=True))) > len(set(units)):
+        warn(
+            f"{cases.name} has subjects or identical rows in more than one split, so it was split "
+            "anew."
+        )
+        splits[:] = "train"
+    if cases.targets is None or len(set(units[splits == "train"])) < MIN_UNITS:
+        raise InputError(
+            f"{cases.name} needs {MIN_UNITS} different cases with a {target} to train on. Add more."
+        )
+    for name, part in (("test", recipe.test_share), ("val", recipe.calibration_share)):
+        if part and name not in splits:
+            rest = np.flatnonzero(splits == "train")
+            splits[rest[fit.held_out(units[rest], part, recipe.seed)]] = name
+    train, calibration, test = (cases.take(splits == name) for name in ("train", "val", "test"))
+    if np.ptp(cases.targets[splits == "train"]) == 0:
+        raise InputError(f"{target} is the same in every training row. Choose another --target.")
+    if len(set(calibration.units)) < 2:
+        raise InputError(f"{cases.name} has one case to calibrate on. Mark more as val, or none.")
+    if len(calibration) < MIN_HELD_OUT:
+        warn(
+            f"With under {MIN_HELD_OUT} cases to calibrate on, the model cannot judge familiarity."
+        )
+    return train, calibration, test
+
+
+def _on_rows(
+    common: dict[str, Any],
+    train: Cases,
+    values: Tensor,
+    recipe: Recipe,
+    device: torch.device,
+    checkpoints: Path | None,
+    progress: Progress,
+) -> Trained:
+    ranges = np.percentile(train.source, [1, 50, 99], axis=0).T
+    columns = tuple(
+        Column(name=name, low=low, typical=typical, high=high)
+        for name, (low, typical, high) in zip(train.columns, ranges, strict=True)
+    )
+    spec = RegressorSpec(**common, columns=columns, hidden=recipe.hidden or HIDDEN)
+    rows, bins = train.inputs(spec), bin_of(values, values.new_tensor(spec.edges))
+    network = fit.fit_rows(
+        spec, rows, values[:, None].float(), recipe, device, checkpoints, progress
+    )
+    members = (rows[bins == each] for each in range(len(spec.edges) + 1))
+    typical = torch.stack([(x if len(x) >= MIN_AVERAGED else rows).mean(0) for x in members])
+    return spec, network, fit.row_layers(spec), typical
+
+
+def _on_pictures(
+    common: dict[str, Any],
+    train: Cases,
+    values: Tensor,
+    recipe: Recipe,
+    device: torch.device,
+    checkpoints: Path | None,
+    progress: Progress,
+) -> Trained:
+    """Without jitter or blends: a zoom or a shift may change the very number that is wanted."""
+    torch.manual_seed(recipe.seed)
+    data = Dataset(train.name, tuple(replace(item, label="") for item in train.source))
+    backbone = choose_backbone(recipe, look_at(data), len(data), None)
+    architecture, preprocessing = backbone.architecture, backbone.preprocessing
+    spec = RegressorSpec(
+        **common, pictures=Pictures(architecture=architecture, preprocessing=preprocessing)
+    )
+    recipe = with_schedule(backbone.recipe, len(data), backbone.classifier, backbone.pretrained)
+    network = build_network(backbone.classifier, architecture, preprocessing, 4).to(device)
+    pictures, steps = (
+        decode_pictures(data, ("",), preprocessing, progress),
+        batch_count(len(data), recipe),
+    )
+
+    def batches() -> Iterator[Batch]:
+        for rows in torch.randperm(len(data)).tensor_split(steps):
+            yield (
+                preprocessing.normalise(pictures.take(rows).to(device)),
+                values[rows, None].float(),
+            )
+
+    run = hashlib.sha256(
+        (recipe.model_dump_json() + pictures.digest).encode() + values.numpy().tobytes()
+    )
+    lesson = Lesson(batches, len(data), fit.regressing(spec, recipe), lambda y: y[:, 0].isfinite())
+    checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
+    fit_network(network, architecture, lesson, recipe, checkpoint, progress)
+    layers = outline(network, preprocessing.normalise(preprocessing.blank()).to(device)).latents
+    mean = torch.from_numpy(pictures.pixels.mean(0) / 255).movedim(-1, 0)[None].half()
+    return spec, network, layers, mean
+
+
+def _measures(
+    model: Regressor, cases: Cases, role: str, novel: Sequence[str]
+) -> tuple[Measure, ...]:
+    table, on = (
+        score_cases(model, cases),
+        f"{len(cases):,} {role} {'rows' if cases.columns else 'images'}",
+    )
+    truth, weights = table["true_value"].to_numpy(), statistics.resampled(cases.units, 0)
+    errors = statistics.regression(table["prediction"].to_numpy(), truth, weights)
+    measures = [
+        Measure.resampled(name, values, on, unit="number") for name, values in errors.items()
+    ]
+    for when, prefix in (("before", ""), ("after", "adjusted_")):
+        inside = table["true_value"].between(table[f"{prefix}low"], table[f"{prefix}high"])
+        measures.append(
+            share(
+                f"Inside the {LEVEL:.0%} interval {when} CLEAR", inside.to_numpy(), cases.units, on
+            )
+        )
+    if role == "test" and table["p_value"].notna().all():
+        measures.append(
+            share("Flagged unfamiliar", table["unfamiliar"].to_numpy(), cases.units, on)
+        )
+    for other in (cases_for(model.spec, source) for source in novel):
+        scores = np.concatenate([table["ood_score"], score_cases(model, other)["ood_score"]])
+        is_novel = np.arange(len(scores)) >= len(table)
+        measures.append(
+            separation(
+                f"AUROC against {other.name}", scores, is_novel, f"{len(other):,} of {other.name}"
+            )
+        )
+    return tuple(measures)

@@ -1,0 +1,37 @@
+"""Ways to train an evidential classifier. A new one is a file and a line in ``METHODS``."""
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.evidence.losses import LOSSES
+from uncertainty_core.training.methods import (
+    edl,
+    fisher,
+    hyper_opinion,
+    posterior,
+    regularised,
+    relaxed,
+)
+from uncertainty_core.training.methods.protocol import Method
+from uncertainty_core.training.recipe import MethodName, Recipe
+
+METHODS: dict[MethodName, Method] = {
+    "edl": Method(edl.loss),
+    "r-edl": Method(relaxed.loss),
+    "i-edl": Method(fisher.loss, "softplus"),
+    "red": Method(regularised.loss, "exp"),
+    "h-edl": Method(hyper_opinion.loss, "relu", "hyper-opinion"),
+    "postnet": Method(posterior.loss, "exp", "posterior"),
+}
+
+
+def as_published(recipe: Recipe) -> Recipe:
+    """A rival gets its own activation, and our blends and pseudo-OOD samples only if asked."""
+    if recipe.loss not in LOSSES:
+        raise InputError(
+            f'The loss "{recipe.loss}" is for regression. Add --target, or leave it out.'
+        )
+    if recipe.method == "edl":
+        return recipe
+    plain = {"blend_share": 0, "pseudo_ood": ()}
+    changes = {key: value for key, value in plain.items() if key not in recipe.model_fields_set}
+    activation = METHODS[recipe.method].activation or recipe.activation
+    return recipe.model_copy(update=changes | {"activation": activation})
