@@ -40,6 +40,7 @@ class RegressorSpec(Description):
 
     Attributes:
         centre, spread: The network's units: it predicts (target − centre) / spread.
+        widening: The factor on every interval that makes it hold its share of held-out cases.
         edges: Between CLEAR's bins, in those units. Boxes are binned by their height.
     """
 
@@ -47,6 +48,7 @@ class RegressorSpec(Description):
     target: str
     centre: FiniteFloat = 0
     spread: Annotated[FiniteFloat, Field(gt=0)] = 1
+    widening: Annotated[FiniteFloat, Field(gt=0)] = 1
     edges: tuple[FiniteFloat, ...]
     hidden: tuple[Width, ...] = ()
     columns: tuple[Column, ...] = ()

@@ -24,9 +24,12 @@ def bin_of(values: Tensor, edges: Tensor) -> Tensor:
     return torch.bucketize(values.detach().contiguous(), edges)
 
 
-def binned_evidence(values: Tensor, nu: Tensor, edges: Tensor) -> Tensor:
-    """``(N, bins)`` with all of ν in each value's bin.
+def binned_evidence(values: Tensor, edges: Tensor, predictions: Tensor) -> Tensor:
+    """``(N, bins)``, with all the evidence in each value's bin.
 
-    CLEAR asks two things of evidence, its largest entry and its sum. Here they are the bin and ν.
+    CLEAR asks two things of evidence: its largest entry, and its sum. The sum here is how usual
+    the standardised prediction is, exp(−γ²/2). ν would not do, since the likelihood cannot tell
+    it from β, and it grows far from the data.
     """
-    return functional.one_hot(bin_of(values, edges), len(edges) + 1) * nu[:, None]
+    usual = torch.exp(-predictions.square() / 2).clamp(min=1e-30)
+    return functional.one_hot(bin_of(values, edges), len(edges) + 1) * usual[:, None]

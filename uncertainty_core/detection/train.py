@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.measure import share
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.bundles.regressor_spec import Boxes, RegressorSpec
-from uncertainty_core.bundles.spec import Provenance
+from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges
 from uncertainty_core.detection.adapter import DETR, Adapter, Detr
 from uncertainty_core.detection.boxes import Sighting, match, sight
 from uncertainty_core.detection.detector import Detector
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evaluation.outcome import Memo, fingerprint
+from uncertainty_core.evaluation.statistics import mean, resampled
 from uncertainty_core.inputs.coco import Scenes
 from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.image import Image
@@ -130,12 +130,11 @@ def fit_meta(
         seen = read_out(spec, network, features, fit.row_layers(spec))[1]
     clear = fit.calibrate(spec, [seen], features[:, 0].double(), held.images)
     model = Regressor(recipe.about.data, spec, network, clear, features.mean(0, keepdim=True))
-    inside = held.errors.abs() <= spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL)
-    on = f"{len(held.seen):,} calibration boxes"
-    measure = share(
-        f"Edges inside their {LEVEL:.0%} band", inside.numpy().ravel(), held.images.repeat(4), on
-    )
-    return replace(model, spec=spec.model_copy(update={"measures": (measure,)}))
+    model = fit.widened(model, [held.seen.features], held.errors / spec.spread)
+    bands = spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL).mean(1).numpy()
+    means, on = mean(bands, resampled(held.images, 0)), f"{len(bands):,} calibration boxes"
+    measure = Measure.resampled("Mean band, as a share of the box's side", means, on)
+    return replace(model, spec=model.spec.model_copy(update={"measures": (measure,)}))
 
 
 def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str, int]:

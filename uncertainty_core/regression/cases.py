@@ -1,6 +1,6 @@
 """What a regressor is asked about: a table's rows, or images, perhaps with their true values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -51,6 +51,9 @@ class Cases:
 
     def part(self, split: str) -> Self:
         return self.take(self.splits == split)
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
     def inputs(self, spec: RegressorSpec) -> Tensor:
         if spec.pictures:

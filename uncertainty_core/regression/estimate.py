@@ -60,11 +60,10 @@ def score_cases(
     model: Regressor, cases: Cases, progress: Progress = silent, run: Run = directly
 ) -> pd.DataFrame:
     """A row per case: its name, its true value if there is one, and ``estimates_table``."""
-    tables = []
-    for start in range(0, len(cases), model.batch_size):
-        progress("Scoring", start / len(cases))
-        inputs = cases.take(slice(start, start + model.batch_size)).inputs(model.spec)
-        tables.append(estimates_table(model, run(estimate, model, inputs)))
+    tables: list[pd.DataFrame] = []
+    for batch in cases.batches(model.batch_size):
+        progress("Scoring", len(tables) * model.batch_size / len(cases))
+        tables.append(estimates_table(model, run(estimate, model, batch.inputs(model.spec))))
     table = pd.concat(tables, ignore_index=True)
     if cases.targets is not None:
         table.insert(0, "true_value", cases.targets)

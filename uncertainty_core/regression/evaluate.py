@@ -1,7 +1,7 @@
 """Evaluate a regressor against foreign and attacked cases (CLEAR table 2)."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -53,7 +53,7 @@ def evaluate_regressor(
 
     def judged(cases: Cases, epsilon: float = 0) -> Outcomes:
         batches: list[Outcomes] = []
-        for batch in _batches(model, cases):
+        for batch in cases.batches(model.batch_size):
             progress(cases.name, len(batches) * model.batch_size / len(cases))
             inputs = batch.inputs(model.spec)
             batches.append(
@@ -103,7 +103,7 @@ def _check_apart(model: Regressor, own: Cases, others: Sequence[Cases]) -> None:
     def digests(cases: Cases) -> set[int]:
         return {
             hash(x.numpy().tobytes())
-            for part in _batches(model, cases)
+            for part in cases.batches(model.batch_size)
             for x in part.inputs(model.spec)
         }
 
@@ -115,16 +115,10 @@ def _check_apart(model: Regressor, own: Cases, others: Sequence[Cases]) -> None:
             )
 
 
-def _batches(model: Regressor, cases: Cases) -> Iterator[Cases]:
-    return (
-        cases.take(slice(x, x + model.batch_size)) for x in range(0, len(cases), model.batch_size)
-    )
-
-
 @torch.no_grad()
 def _as_printed(model: Regressor, cases: Cases) -> Calibration:
     seen = Observations.join(
-        [model.read_out(x.inputs(model.spec))[1] for x in _batches(model, cases)]
+        [model.read_out(x.inputs(model.spec))[1] for x in cases.batches(model.batch_size)]
     )
     values = (torch.from_numpy(cases.targets) - model.spec.centre) / model.spec.spread
     bins = bin_of(values, values.new_tensor(model.spec.edges))

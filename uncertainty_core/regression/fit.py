@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,10 @@ from uncertainty_core.clear.bins import bin_of
 from uncertainty_core.clear.calibration import Calibration, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.nig import REGRESSION_LOSSES
+from uncertainty_core.evidence.nig import REGRESSION_LOSSES, Nig
 from uncertainty_core.progress import Progress
-from uncertainty_core.regression.regressor import Standardise, nig_of, row_network
+from uncertainty_core.regression.estimate import LEVEL, estimate
+from uncertainty_core.regression.regressor import Regressor, Standardise, nig_of, row_network
 from uncertainty_core.training.batches import Batch, batch_count
 from uncertainty_core.training.calibrate import FOLDS
 from uncertainty_core.training.checkpoint import Checkpoint
@@ -94,6 +96,18 @@ def calibrate(
     folds = torch.tensor([*dealt.tolist(), *[TRAINED_ON] * (len(values) - len(dealt))])
     bins = bin_of(values, values.new_tensor(spec.edges))
     return fit_calibration(Observations.join(parts), bins, folds, Settings())
+
+
+def widened(model: Regressor, inputs: Iterable[Tensor], targets: Tensor) -> Regressor:
+    """A network's errors are smaller on its training cases, so its own intervals are too narrow.
+
+    Args:
+        inputs, targets: Batches of the held-out cases, and ``(N, D)`` in the network's units.
+    """
+    nig = Nig(*map(torch.cat, zip(*(estimate(model, each).nig for each in inputs), strict=True)))
+    ratios = (targets - nig.gamma).abs() / nig.reach(LEVEL)
+    widening = max(1e-3, ratios.quantile(LEVEL, interpolation="higher").item())
+    return replace(model, spec=model.spec.model_copy(update={"widening": widening}))
 
 
 def held_out(units: Array, share: float, seed: int) -> Array:

@@ -56,6 +56,7 @@ def row_network(spec: RegressorSpec) -> nn.Sequential:
 def nig_of(spec: RegressorSpec, scores: Tensor) -> Nig:
     """A box's targets are the detector's errors. Their γ is 0, so that the box never moves."""
     nig = Nig.from_scores(scores)
+    nig = nig._replace(beta=nig.beta * spec.widening**2)
     return nig._replace(gamma=torch.zeros_like(nig.gamma)) if spec.boxes else nig
 
 
@@ -70,7 +71,7 @@ def read_out(
     if not all(part.isfinite().all() for part in nig):
         raise InputError("The model gave NaN or infinite values. Check the inputs' units.")
     where = inputs[:, 0].cpu().double() if spec.boxes else nig.gamma[:, 0]
-    evidence = binned_evidence(where, nig.nu.mean(1), where.new_tensor(spec.edges))
+    evidence = binned_evidence(where, where.new_tensor(spec.edges), nig.gamma[:, 0])
     seeds = inputs.detach().cpu().float().flatten(1).contiguous().view(torch.int32).sum(1).abs()
     return nig, Observations(evidence, {k: x.cpu().double() for k, x in latents.items()}, seeds)
 

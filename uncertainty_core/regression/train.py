@@ -14,7 +14,7 @@ from uncertainty_core.analysis.measure import separation, share
 from uncertainty_core.bundles.regressor_spec import Column, Pictures, RegressorSpec
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
-from uncertainty_core.clear.calibration import MIN_HELD_OUT
+from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evaluation import statistics
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -74,18 +74,19 @@ def train_regressor(
             common, train, values, recipe, device, checkpoints, progress
         )
     known = train.take(np.random.default_rng(0).permutation(len(train))[:MAX_TRAINED_ON])
-    size, parts = inputs_at_once(spec, network), []
-    for part in (calibration, known):
-        for start in range(0, len(part), size):
-            progress("Reading latents", start / len(part))
-            with torch.no_grad():
-                inputs = part.take(slice(start, start + size)).inputs(spec)
-                parts.append(read_out(spec, network, inputs, recipe.layers or layers)[1])
+    size, parts = inputs_at_once(spec, network), list[Observations]()
+    for batch in (*calibration.batches(size), *known.batches(size)):
+        progress("Reading latents", len(parts) * size / (len(calibration) + len(known) + size))
+        with torch.no_grad():
+            parts.append(read_out(spec, network, batch.inputs(spec), recipe.layers or layers)[1])
     truths = torch.cat([torch.from_numpy(part.targets) for part in (calibration, known)])
-    clear = fit.calibrate(spec, parts, (truths - spec.centre) / spec.spread, calibration.units)
+    truths = (truths - spec.centre) / spec.spread
+    clear = fit.calibrate(spec, parts, truths, calibration.units)
+    held_out = (batch.inputs(spec) for batch in calibration.batches(size))
     model = Regressor(cases.name, spec, network, clear, typical)
+    model = fit.widened(model, held_out, truths[: len(calibration), None])
     measures = _measures(model, test or calibration, "test" if test else "calibration", novel)
-    return replace(model, spec=spec.model_copy(update={"measures": measures}))
+    return replace(model, spec=model.spec.model_copy(update={"measures": measures}))
 
 
 def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Cases]:
@@ -195,7 +196,8 @@ def _measures(
     measures = [
         Measure.resampled(name, values, on, unit="number") for name, values in errors.items()
     ]
-    for when, prefix in (("before", ""), ("after", "adjusted_")):
+    # The calibration cases set the intervals and the threshold, so they say nothing about those.
+    for when, prefix in (("before", ""), ("after", "adjusted_")) if role == "test" else ():
         inside = table["true_value"].between(table[f"{prefix}low"], table[f"{prefix}high"])
         measures.append(
             share(
