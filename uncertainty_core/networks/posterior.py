@@ -17,9 +17,12 @@ class Posterior(nn.Module):
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
         self.latent, self.norm = nn.Linear(features, WIDTH), nn.BatchNorm1d(WIDTH)
-        self.centres = nn.Parameter(torch.randn(FLOWS, classes, WIDTH) / WIDTH**0.5)
+        self.centres = nn.Parameter(torch.randn(FLOWS, classes, WIDTH))
         self.reach = nn.Parameter(torch.zeros(FLOWS, classes, 1))
         self.pull = nn.Parameter(torch.zeros(FLOWS, classes, 1))
+        # Each class starts with a peak of its own. From equal densities, they take long to part.
+        self.centres.data[0] = 2 * nn.functional.normalize(self.centres.data[0], dim=-1)
+        self.pull.data[0] = 3
         self.register_buffer("log_counts", torch.zeros(classes))
 
     def forward(self, features: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from uncertainty_core.training.recipe import MethodName, Recipe
 METHODS: dict[MethodName, Method] = {
     "edl": Method(edl.loss),
     "r-edl": Method(relaxed.loss),
-    "i-edl": Method(fisher.loss, "softplus"),
+    "i-edl": Method(fisher.loss, "softplus", kl_weight=1),
     "red": Method(regularised.loss, "exp"),
     "h-edl": Method(hyper_opinion.loss, "relu", "hyper-opinion"),
     "postnet": Method(posterior.loss, "exp", "posterior"),
@@ -31,7 +31,8 @@ def as_published(recipe: Recipe) -> Recipe:
         )
     if recipe.method == "edl":
         return recipe
-    plain = {"blend_share": 0, "pseudo_ood": ()}
+    method = METHODS[recipe.method]
+    plain = {"blend_share": 0, "pseudo_ood": (), "kl_weight": method.kl_weight or recipe.kl_weight}
     changes = {key: value for key, value in plain.items() if key not in recipe.model_fields_set}
-    activation = METHODS[recipe.method].activation or recipe.activation
+    activation = method.activation or recipe.activation
     return recipe.model_copy(update=changes | {"activation": activation})

@@ -19,6 +19,7 @@ class Method:
     loss: Callable[[Tensor, Tensor, Recipe, float], Tensor]
     activation: Activation | None = None
     head: Head = "linear"
+    kl_weight: float | None = None  # its published one, where it does not learn under ours
 
 
 def annealing(done: float) -> float:

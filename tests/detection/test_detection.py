@@ -1,0 +1,155 @@
+"""The meta-model on a detector made for the test, whose errors are known; then on DETR."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import uncertainty_core as uc
+from tests.helpers import FIXTURES, SAMPLES, encode, skip_outside_ci
+from uncertainty_core.detection.adapter import DETR, Found
+from uncertainty_core.detection.boxes import Sighting, match
+from uncertainty_core.detection.detector import BANDS, EDGES
+from uncertainty_core.detection.figures import drawn
+from uncertainty_core.inputs.coco import read_coco
+from uncertainty_core.networks import hub
+
+
+class Squinting:
+    """Finds the one lit rectangle, and places it worse the dimmer it is."""
+
+    labels = ("thing",)
+    source = hub.HubWeights(repository="tests/squinting", sha256="0" * 64)
+
+    def __init__(self, *_):
+        self.network = nn.Identity()
+
+    def find(self, pixels, _side):
+        picture = torch.tensor(pixels)
+        rows, columns = (picture > (picture.max() + picture.min()) / 2).nonzero().T
+        if not len(rows):
+            return Found(
+                torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), [picture[None, None]]
+            )
+        corners = torch.stack(
+            [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        ).float()
+        noise = torch.randn(4, generator=torch.Generator().manual_seed(int(1e3 * picture.sum())))
+        off = corners + noise * 4 * (1 - picture.max())
+        return Found(
+            off[None], torch.tensor([0.9]), torch.tensor([0]), [picture.expand(1, 8, -1, -1)]
+        )
+
+
+def scene(brightness, left=10, top=12, side=24):
+    pixels = np.zeros((48, 64), np.uint8)
+    pixels[top : top + side, left : left + side] = brightness
+    return pixels
+
+
+def write_scenes(folder, count):
+    random, content = np.random.default_rng(0), {"images": [], "annotations": []}
+    (folder / "images").mkdir()
+    for n in range(count):
+        left, top, side = random.integers([4, 4, 20], [30, 16, 28]).tolist()
+        (folder / "images" / f"{n}.png").write_bytes(
+            encode(scene(random.integers(40, 250), left, top, side))
+        )
+        content["images"].append({"id": n, "file_name": f"{n}.png", "width": 64, "height": 48})
+        content["annotations"].append(
+            {"image_id": n, "category_id": 7, "bbox": [left, top, side, side]}
+        )
+    (folder / "boxes.json").write_text(
+        json.dumps(content | {"categories": [{"id": 7, "name": "Square"}]})
+    )
+    return folder / "boxes.json"
+
+
+@pytest.fixture
+def squinting(monkeypatch):
+    for module in ("train", "detector"):
+        monkeypatch.setattr(f"uncertainty_core.detection.{module}.Detr", Squinting)
+
+
+def test_bands_follow_the_errors_and_the_boxes_never_move(run, squinting, tmp_path):
+    coco, bundle = write_scenes(tmp_path, 300), tmp_path / "m"
+    assert "--rename" in run("train", coco, "--out", bundle)[2]
+    (tmp_path / "r.toml").write_text("feature_dropout = 0\nepochs = 40")
+    flags = "--rename", "Square=thing", "--recipe", tmp_path / "r.toml", "--out", bundle
+    assert run("train", coco, *flags)[0] == 0
+    images = [scene(235), scene(60), scene(0), scene(200, side=3)]
+    table = uc.score(uc.load_model(bundle), images).set_index("image")
+    assert list(table.index) == [0, 1, 3]
+    for index in table.index:
+        own = Squinting().find(uc.read_image(images[index]).pixels, 0).corners[0]
+        assert table.loc[index, list(EDGES)].tolist() == own.tolist()
+    before, after = table[BANDS[:4]].mean(axis=1), table[BANDS[4:]].mean(axis=1)
+    assert before[1] > 2 * before[0]
+    assert (after >= before).all()
+    assert (table["unfamiliar"][3], after[3] > 2 * before[3]) == (True, True)
+    flags = "--model", bundle, "--folds", 2, "--severity", 1, "--out", tmp_path / "figures.csv"
+    assert run("evaluate", "detection", coco, *flags)[0] == 0
+    figures = pd.read_csv(tmp_path / "figures.csv").set_index(["images", "method", "measure"])
+    assert figures["low"]["Clean", "Meta-model", "Pearson r"] > 0.4
+    assert figures["value"]["Clean", "Meta-model", "calibration error"] < 0.15
+    assert figures["boxes"]["Crop and resize"].min() > 250
+
+
+def test_a_true_box_goes_to_the_surest_detection_of_its_class():
+    corners = torch.tensor([[0.0, 0, 10, 10], [0, 0, 10, 9], [0, 0, 10, 10], [20, 20, 30, 30]])
+    seen = Sighting(corners, torch.tensor([0.8, 0.9, 1, 1]), torch.tensor([0, 0, 1, 0]), corners)
+    truth = torch.tensor([[0.0, 0, 10, 10], [26, 20, 36, 30]])
+    rows, found = match(seen, truth, torch.tensor([0, 0]))
+    assert (rows.tolist(), found.tolist()) == ([1], truth[:1].tolist())
+
+
+def test_a_band_is_drawn_as_wide_as_it_is():
+    box = dict(zip(EDGES, (200, 200, 600, 600), strict=True)) | dict.fromkeys(BANDS, 20)
+    picture = drawn(
+        np.zeros((800, 800), np.float32), pd.DataFrame([box | {"unfamiliar": False}]), ""
+    )
+    assert np.flatnonzero(picture[400].any(1)).tolist() == [*range(180, 220), *range(580, 620)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"bbox"', '"box"', "not COCO JSON"),
+        ('"category_id": 7', '"category_id": 1', "annotation 1"),
+        (".png", ".jpg", "None of the images"),
+    ],
+)
+def test_a_bad_annotation_file_says_what_is_wrong(tmp_path, old, new, message):
+    coco = write_scenes(tmp_path, 2)
+    coco.write_text(coco.read_text().replace(old, new))
+    with pytest.raises(uc.InputError, match=message):
+        read_coco(coco)
+
+
+def test_a_version_2_detector_gives_its_frozen_answers(squinting):
+    found = uc.score(uc.load_model(FIXTURES / "detector-v2"), [scene(235), scene(60)])
+    expected = pd.read_csv(FIXTURES / "detector-v2.csv")
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-3, check_dtype=False)
+
+
+def test_the_bundled_model_finds_detrs_own_boxes():
+    try:
+        hub.fetch(DETR)
+    except uc.InputError as error:
+        skip_outside_ci(str(error))
+    from transformers import pipeline
+
+    model = uc.load_model("pedestrians", "cpu")
+    (ours,) = uc.score(model, [SAMPLES / "astronaut.png"]).itertuples()
+    processor = type(model.adapter._processor)(size={"shortest_edge": 400, "longest_edge": 666})
+    plain = pipeline(
+        "object-detection", model.adapter.network, image_processor=processor, device="cpu"
+    )
+    (theirs,) = plain(str(SAMPLES / "astronaut.png"), threshold=0.7)
+    assert ours.label == theirs["label"] == "person"
+    assert [getattr(ours, edge) for edge in EDGES] == pytest.approx(
+        list(theirs["box"].values()), abs=1
+    )
