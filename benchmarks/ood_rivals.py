@@ -1,4 +1,4 @@
-"""``doubtmap evaluate ood`` with pytorch-ood's Mahalanobis and nearest-neighbour detectors beside it.
+"""``doubtmap evaluate ood``, with pytorch-ood's Mahalanobis and nearest neighbours beside it.
 
 pip install --no-deps pytorch-ood torchmetrics lightning-utilities
 python benchmarks/ood_rivals.py MODEL ID OOD... [--attacked N] [--rival NAME]... [--out FILE]

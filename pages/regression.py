@@ -44,7 +44,7 @@ with headline:
         st.header(
             escape(figures.regression_story(model, row)), anchor=False, help=meaning("Interval")
         )
-        st.caption(escape(f"{about} · {figures.findings_note(model, row)}"))
+        st.caption(escape(f"{about} · {figures.findings_note(row)}"))
     exhibit = figures.regression_exhibit(model, one, row, drivers)
     export_control(
         exhibit if scanned is None else replace(exhibit, tables={"rows": scanned, **exhibit.tables})

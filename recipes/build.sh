@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Make a bundled model with the commands that any user has:  recipes/build.sh mnist
 #
-# DOUBTMAP_TEST_DATA names the folder of data sets that docs/development.md describes.
+# DOUBTMAP_TEST_DATA names the folder of data sets that docs/architecture.md describes.
 # Sets given with --ood are only measured against, after training.
 set -euo pipefail
 cd "$(dirname "$0")/.."

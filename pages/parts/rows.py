@@ -51,6 +51,9 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
         on_select="rerun",
         selection_mode="single-row",
         key=f"rows-{id(scores)}",
+        column_config={
+            x: st.column_config.NumberColumn(format="%.2f") for x in ("Prediction", "Conflict")
+        },
     ).selection.rows
     index = shown.index[picked[0] if picked else 0]
     one = cases.take(slice(index, index + 1)).inputs(model.spec)
@@ -75,14 +78,12 @@ def _sliders(model: Regressor) -> Tensor:
     scales = [_scale(column) for column in model.spec.columns]
     keys = [f"column-{model.digest[:8]}-{place}" for place in range(len(scales))]
     typical = {key: scale[2] for key, scale in zip(keys, scales, strict=True)}
-    unusual = typical | {
-        key: scale[1] for key, scale in zip(keys[1::3] or keys, scales[1::3] or scales, strict=True)
-    }
+    unusual = typical | {key: scale[1] for key, scale in zip(keys[:2], scales[:2], strict=True)}
     with st.container(horizontal=True):
         st.button("A typical row", on_click=st.session_state.update, args=[typical])
-        about = "Sets some of the values beyond nearly all of the training rows."
+        about = "Sets the first two values beyond nearly all of the training rows'."
         st.button("An unusual row", on_click=st.session_state.update, args=[unusual], help=about)
-    with st.container(horizontal=True, gap="medium", key="dials"):
+    with st.container(horizontal=True, gap="medium", key="columns"):
         values = [
             links.slider(
                 escape(column.name), low, high, usual, f"x{place}", key, step=step, format=digits

@@ -67,7 +67,9 @@ def show_clickable(
 
 def show_table(table: pd.DataFrame, numbers: str) -> None:
     """A small table, with each float in the format ``numbers``. Its first column names the rows."""
-    head = "".join(f'<th scope="col">{html(str(name))}</th>' for name in table.columns[1:])
+    head = "".join(
+        f'<th scope="col">{html(name[:1].upper() + name[1:])}</th>' for name in table.columns[1:]
+    )
     rows = "".join(
         f'<tr><th scope="row">{html(str(name))}</th>'
         + "".join(f"<td>{numbers.format(value)}</td>" for value in values)

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
+
+from tests.helpers import ROOT
 
 DOUBTMAP = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", "{port}"]
 PATIENCE = 90
@@ -50,6 +53,14 @@ def serving(command, folder, **environment):
     finally:
         process.kill()
         process.wait()
+
+
+def opened(page, **link):
+    """A page that has run once, without a browser."""
+    app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120)
+    app.query_params.update(link)
+    assert not app.run().exception
+    return app
 
 
 def launch_chromium(playwright, path):

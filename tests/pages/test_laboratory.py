@@ -69,3 +69,23 @@ def test_a_job_ends_when_its_visitor_leaves(browser, page, server):
     other.context.close()
     expect(jobs).to_contain_text("0 of")
     expect(page.get_by_text(results)).to_be_visible()  # so it did not run to its end
+
+
+def test_switching_model_image_and_page_in_the_middle_of_a_job_shows_nothing_stale(page, server):
+    page.goto(f"{server.url}/sweeps?model=svhn&method=shap&frames=71")
+    busy = page.get_by_text(re.compile(r"SHAP maps: \d+%"))
+    expect(busy).to_be_visible()
+    page.get_by_role("button", name="House number 61").click()
+    expect(page.get_by_role("button", name="House number 61")).to_have_attribute(
+        "aria-pressed", "true"
+    )
+    expect(busy).to_be_visible()
+    page.get_by_role("combobox", name="Model").click()
+    page.get_by_role("option", name="cifar10").click()
+    expect(page.get_by_text("Tiny photos of animals")).to_be_visible()
+    expect(busy).to_be_visible()
+    page.get_by_role("link", name="Explore").first.click()
+    expect(page.get_by_text("A cat in 32 pixels · ")).to_be_visible()
+    expect(verdict(page)).to_contain_text("“cat”")
+    settle(page)
+    expect(busy).to_have_count(0)

@@ -3,21 +3,13 @@
 import re
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import uncertainty_core as uc
 from pages.parts.glossary import texts
-from tests.helpers import ROOT
+from tests.pages.driver import opened
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.keys import model_cache
 from uncertainty_core.networks import hub
-
-
-def opened(page, **link):
-    app = AppTest.from_file(ROOT / "pages" / f"{page}.py", default_timeout=120)
-    app.query_params.update(link)
-    assert not app.run().exception
-    return app
 
 
 @pytest.mark.parametrize("page", ["explore", "compare"])
@@ -36,16 +28,6 @@ def test_display_controls_redraw_the_maps_without_a_model_pass(page):
             edit().run()
             drawn.add(app.get("plotly_chart")[0].proto.spec)
     assert (len(drawn), passes) == (6, [])
-
-
-@pytest.mark.parametrize("model", ["mnist", "imagenette", "cifar10", "svhn", "alzheimer"])
-def test_every_model_has_something_to_show_without_any_data_set(model, hub_weights):
-    app = opened("explore")
-    app.selectbox(key="model").set_value(model).run()
-    assert not app.exception
-    assert not app.error
-    assert app.header[0].value.endswith(".")
-    assert len(app.get("plotly_chart")) >= 3
 
 
 def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monkeypatch):

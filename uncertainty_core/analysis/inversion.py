@@ -24,6 +24,7 @@ from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, silent
 
 PIXEL_WEIGHT, SMOOTH_WEIGHT = 0.3, 0.1
+STEPS = 200, 50  # for a small image, and for a large one
 
 
 class Aim(Parameters):
@@ -94,7 +95,7 @@ def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) ->
 
     start = stack([image] * (aim.views + 1))
     small = start[0, 0].numel() <= 64 * 64
-    steps, rate = aim.steps or (200 if small else 50), 0.03 if small else 0.01
+    steps, rate = aim.steps or STEPS[not small], 0.03 if small else 0.01
     with differentiable(model.network):
         x, history = start.clone().requires_grad_(), list[Tensor]()
         optimiser = torch.optim.Adam([x], rate)

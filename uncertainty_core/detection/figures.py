@@ -14,7 +14,7 @@ from uncertainty_core.figures.plate import Plate, Row
 from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
 from uncertainty_core.regression.estimate import LEVEL
 
-SIDE = 800
+SIDE, TAG = 800, 36  # pixels: the picture's longer side, and the height of a box's number
 BAND_OPACITY = 0.45
 NOTE = (
     f"Each true edge should lie within its band {LEVEL:.0%} of the time. CLEAR widens bands, and "
@@ -64,11 +64,15 @@ def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
         marks.append(
             (corners.round().astype(int).tolist(), colour.tolist(), "?" * bool(box["unfamiliar"]))
         )
-    for number, ((left, top, right, bottom), colour, doubt) in enumerate(marks, start=1):
-        cv2.rectangle(canvas, (left, top), (right, bottom), (255, 255, 255), 2)
-        text, x, y = f"{number}{doubt}", max(0, left), max(0, top)
-        cv2.rectangle(canvas, (x, y), (x + 12 + 19 * len(text), y + 36), colour, cv2.FILLED)
-        cv2.putText(
-            canvas, text, (x + 6, y + 28), cv2.FONT_HERSHEY_DUPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA
-        )
+    for corners, _, _ in marks:
+        cv2.rectangle(canvas, corners[:2], corners[2:], (255, 255, 255), 2)
+    taken: list[tuple[int, int]] = []
+    for number, (corners, colour, doubt) in enumerate(marks, start=1):
+        text, x, y = f"{number}{doubt}", max(0, corners[0]), max(0, corners[1] - TAG)
+        while any(abs(x - other) < 1.5 * TAG and abs(y - top) < TAG for other, top in taken):
+            x += TAG // 2
+        taken.append((x, y))
+        cv2.rectangle(canvas, (x, y), (x + 12 + 19 * len(text), y + TAG), colour, cv2.FILLED)
+        font = cv2.FONT_HERSHEY_DUPLEX, 0.9, (255, 255, 255), 2, cv2.LINE_AA
+        cv2.putText(canvas, text, (x + 6, y + TAG - 8), *font)
     return (canvas / 255).astype(np.float32)

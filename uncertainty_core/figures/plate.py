@@ -59,6 +59,7 @@ class Chart:
     cursor: float | None = None
     keyed: bool = False
     rows: Mapping[float, str] = field(default_factory=dict)
+    x_range: tuple[float, float] | None = None
 
     def numbers(self) -> pd.DataFrame:
         """A row per point."""

@@ -26,7 +26,9 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
     rows = {"tickvals": list(chart.rows), "ticktext": list(map(plain, chart.rows.values()))}
     listed = sum(not each.tag for each in chart.series) + bool(chart.band)
     layout = {
-        "xaxis": axis | {"title": _title(chart.x_label, 6)} | (ticks if chart.ticks else {}),
+        "xaxis": axis
+        | {"title": _title(chart.x_label, 6), "range": chart.x_range}
+        | (ticks if chart.ticks else {}),
         "yaxis": axis
         | {"title": _title(chart.y_label, 16), "range": chart.y_range}
         | (rows if chart.rows else {}),

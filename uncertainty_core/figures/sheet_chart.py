@@ -45,6 +45,8 @@ def draw_chart(
         legend[chart.band[2]] = band
     if chart.cursor is not None:
         axes.axvline(chart.cursor, color=theme.muted, linewidth=0.8)
+    if chart.x_range:
+        axes.set_xlim(*chart.x_range)
     if chart.y_range:
         axes.set_ylim(*chart.y_range)
     names = list(chart.ticks.values())

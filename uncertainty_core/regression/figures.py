@@ -40,16 +40,16 @@ def regression_exhibit(
 
 
 def regression_story(model: Regressor, row: pd.Series) -> str:
-    number = number_format(model).format
-    estimate = f"{model.spec.target} of {number(row['prediction'])}"
+    value, low, high = map(
+        number_format(model).format, row[["prediction", "adjusted_low", "adjusted_high"]]
+    )
     if row["unfamiliar"]:
         return (
-            f"This is unlike the data the model was calibrated on, so its {estimate} should not be "
-            "trusted."
+            "This is unlike the data the model was calibrated on, so its estimate of "
+            f"{model.spec.target}, {value}, should not be trusted."
         )
     return (
-        f"The model expects a {estimate}, most likely between {number(row['adjusted_low'])} and "
-        f"{number(row['adjusted_high'])}."
+        f"The model puts {model.spec.target} at {value}, and most likely between {low} and {high}."
     )
 
 
@@ -76,14 +76,16 @@ def interval_chart(model: Regressor, row: pd.Series) -> Chart:
     series.append(
         Series("Prediction", [row["prediction"]] * 2, [0, 1], ACCENT, None, "diamond", 11)
     )
-    names = {1.0: "Before CLEAR", 0.0: "After CLEAR"}
+    # CLEAR can widen an interval a hundredfold. It then runs off the scale.
+    middle, reach = row["prediction"], max(4 * model.spec.spread, row["high"] - row["low"])
     return Chart(
         f"The prediction and its {LEVEL:.0%} interval",
         model.spec.target,
         "",
         series,
-        (-0.7, 1.7),
-        rows=names,
+        y_range=(-0.7, 1.7),
+        rows={1.0: "Before CLEAR", 0.0: "After CLEAR"},
+        x_range=(middle - reach, middle + reach),
     )
 
 
@@ -92,17 +94,10 @@ def driver_chart(model: Regressor, drivers: Tensor) -> Chart:
     parts = drivers.numpy()
     shown = sorted(np.argsort(-np.abs(parts))[:MAX_COLUMNS], key=parts.__getitem__)
     names = {float(y): shorten(model.spec.columns[k].name, 22) for y, k in enumerate(shown)}
-    series = [
-        Series("Part in the conflict", parts[shown], list(names), UNFAMILIAR, bars=True),
-        Series("Scale", [0, 1], [0, 0], NEUTRAL, None, opacity=0),
-    ]
-    return Chart(
-        "What makes it unusual",
-        "Part in the latent conflict, in deviations",
-        "",
-        series,
-        rows=names,
-    )
+    bars = Series("Part in the conflict", parts[shown], list(names), UNFAMILIAR, bars=True)
+    reach = 1.05 * min(-0.3, float(parts.min())), 1.05 * max(1, float(parts.max()))
+    axis = "Part in the latent conflict, in deviations"
+    return Chart("What makes it unusual", axis, "", [bars], rows=names, x_range=reach)
 
 
 def driver_panels(one: Tensor, drivers: Tensor, conflict: float) -> list[Panel]:
@@ -117,13 +112,11 @@ def driver_panels(one: Tensor, drivers: Tensor, conflict: float) -> list[Panel]:
     ]
 
 
-def findings_note(model: Regressor, row: pd.Series) -> str:
-    number = number_format(model).format
-    before, after = (
-        f"{number(row[f'{x}low'])} to {number(row[f'{x}high'])}" for x in ("", "adjusted_")
-    )
+def findings_note(row: pd.Series) -> str:
     if not row["conflict"]:
-        return f"CLEAR found no latent conflict, and left the interval at {before}"
+        return "CLEAR found no latent conflict, and left the interval as it was"
+    factor = (row["adjusted_high"] - row["adjusted_low"]) / (row["high"] - row["low"])
     return (
-        f"CLEAR found a latent conflict of {row['conflict']:.2f}, and widened {before} to {after}"
+        f"CLEAR found a latent conflict of {row['conflict']:.2f}, and made the interval "
+        f"{factor:,.1f} times as wide"
     )

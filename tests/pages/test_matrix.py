@@ -1,0 +1,70 @@
+"""Every page with every bundled model and every method, without a browser."""
+
+import pytest
+
+from tests.pages.driver import opened
+from uncertainty_core.analysis import deletion, explain, inversion, regions
+from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.attribution import METHODS
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.keys import size_of
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.cache import Cache
+
+MODELS = ["mnist", "svhn", "cifar10", "alzheimer", "imagenette"]
+PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}}
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch, hub_weights):
+    """The same code, sooner: two steps or samples wherever there are many."""
+    request = explain.Request
+    monkeypatch.setattr(
+        explain, "Request", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
+    )
+    monkeypatch.setattr(inversion, "STEPS", (2, 2))
+    for module in (deletion, regions):
+        monkeypatch.setattr(module, "evidence_of", sparse_evidence)
+    monkeypatch.setattr(
+        BACKEND, "results", Cache(2**28, size_of)
+    )  # so that no other test gets these
+
+
+def sparse_evidence(model, pictures, known={}):  # noqa: B006
+    """What the removals give is tested elsewhere. Here, one real answer stands for them all."""
+    if model.name not in known:
+        known[model.name] = evidence_of(model, pictures[:1])
+    return known[model.name].expand(len(pictures), -1)
+
+
+def check(app, model):
+    assert not app.error, [each.value for each in app.error]
+    assert app.header[0].value
+    notices = " ".join(each.value for each in app.markdown)
+    assert ("not for diagnosis" in notices) == (model == "alzheimer")
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_page_and_method(model):
+    for page, link in PAGES.items():
+        for method in METHODS:
+            app = opened(page, model=model, method=method, **link)
+            check(app, model)
+            assert app.session_state["method"] == method
+            assert app.get("plotly_chart")
+    for page in ("compare", "regions", "latent", "dataset", "robustness"):
+        check(opened(page, model=model), model)
+    check(opened("latent", model=model, part="inversion"), model)
+
+
+@pytest.mark.parametrize(
+    ("page", "link"),
+    [
+        *(("models", {"card_model": name}) for name in CATALOGUE.models(None)),
+        *((page, {}) for page in ("review", "regression", "detection", "status")),
+    ],
+)
+def test_the_other_pages(page, link):
+    app = opened(page, **link)
+    assert not app.error
+    assert app.header[0].value

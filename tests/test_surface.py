@@ -1,0 +1,81 @@
+"""The public surface, as it was released. Add to ``surface.txt``, but never change a line of it."""
+
+import inspect
+import subprocess
+import sys
+
+import typer
+
+import uncertainty_core as uc
+from tests.helpers import FIXTURES, ROOT, SAMPLES
+from uncertainty_core.cli import cli
+
+
+def parameters(name, function):
+    """A line each, so that a new keyword is a new line and breaks none."""
+    yield name
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        position = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f" at {place}"
+        yield f"{name}({each.replace(annotation=each.empty)}){position}"
+
+
+def flags(name, command):
+    yield name
+    for each in command.params:
+        choices = getattr(each.type, "choices", None) or [""]
+        yield from (
+            f"{name} {'/'.join(each.opts + each.secondary_opts)} {x}".strip() for x in choices
+        )
+    for word, child in getattr(command, "commands", {}).items():
+        yield from flags(f"{name} {word}", child)
+
+
+def surface(mnist):
+    result, sweep = (
+        uc.explain(mnist, SAMPLES / "digit-7.png"),
+        uc.sweep(mnist, SAMPLES / "digit-7.png", frames=2),
+    )
+    wine, image = uc.load_model("wine"), uc.read_image(SAMPLES / "digit-7.png")
+    objects = {
+        "uc": (uc, " ".join(set(uc.__all__) - {"InputError", "Opinion"})),
+        "uc.Opinion": (uc.Opinion, "from_evidence"),
+        "model": (mnist, "classes network preprocess save"),
+        "regressor": (wine, "network save"),
+        "image": (image, "pixels"),
+        "result": (
+            result,
+            "label opinion adjusted latent maps image residual warnings over_original save figure "
+            "export",
+        ),
+        "opinion": (result.opinion, "evidence belief probability vacuity dissonance"),
+        "latent": (result.latent, "conflict scale ood_score p_value unfamiliar"),
+        "maps": (result.maps, "belief vacuity dissonance by_class skipped_belief"),
+        "experiment": (sweep, "table arrays figure export"),
+    }
+    lines = [f"uc.{name}" for name in uc.__all__]
+    for owner, (value, names) in objects.items():
+        for name in names.split():
+            member, path = getattr(value, name), f"{owner}.{name}"
+            lines += parameters(path, member) if inspect.isroutine(member) else [path]
+    lines += [f"score column {name}" for name in uc.score(mnist, [image])]
+    return sorted({*lines, *flags("doubtmap", typer.main.get_command(cli))})
+
+
+def test_the_names_arguments_and_flags_are_those_of_the_snapshot(mnist):
+    assert surface(mnist) == (FIXTURES / "surface.txt").read_text().splitlines()
+
+
+def test_the_reference_mentions_every_public_name_and_flag():
+    docs = " ".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    words = {
+        word
+        for line in flags("", typer.main.get_command(cli))
+        for word in line.replace("/", " ").split()
+    }
+    public = [*uc.__all__, *(word for word in words if word.startswith("--"))]
+    assert [name for name in public if name not in docs] == []
+
+
+def test_help_imports_neither_torch_nor_streamlit():
+    check = "import sys, uncertainty_core.cli; print({'torch', 'streamlit'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
