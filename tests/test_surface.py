@@ -1,6 +1,7 @@
 """The public surface, as it was released. Add to ``surface.txt``, but never change a line of it."""
 
 import inspect
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,8 @@ def parameters(name, function):
 def flags(name, command):
     yield name
     for each in command.params:
-        choices = getattr(each.type, "choices", None) or [""]
+        hint = inspect.signature(command.callback).parameters[each.name].annotation
+        choices = ["", *re.findall(r"(?<!class )'([\w-]+)'", str(hint))]
         yield from (
             f"{name} {'/'.join(each.opts + each.secondary_opts)} {x}".strip() for x in choices
         )
