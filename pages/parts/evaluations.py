@@ -22,6 +22,8 @@ from uncertainty_core.evaluation.images import evaluate
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report, read_report
 from uncertainty_core.evaluation.rivals.panel import TITLES
+from uncertainty_core.figures.evaluations import evaluation_exhibit
+from uncertainty_core.inputs.source import reading
 from uncertainty_core.locations import app_root
 
 NONE_YET = """
@@ -105,6 +107,8 @@ def _run(model: Model, own: str, foreign: list[str], plan: Plan, slot: DeltaGene
 def _open(upload: Upload, key: str) -> None:
     try:
         report = read_report(upload.name, upload.content)
+        with reading(upload.name):  # its parts may each be sound, and still not belong together
+            evaluation_exhibit(report)
         st.session_state.reports[key] = report, Origin(f"From {upload.name}")
     except InputError as error:
         st.session_state.report_error = str(error)

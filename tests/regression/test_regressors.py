@@ -121,6 +121,7 @@ def test_the_wrong_kind_of_model_or_data_gets_one_line(run, folder, tmp_path):
         (("train", folder / "train.csv", "--target", "price", *out), "--ignore"),
         (("train", folder / "train.csv", "--target", "cost", *out), "the column cost"),
         (("train", tmp_path / "few.csv", "--target", "price", *out), "needs 30"),
+        (("train", tmp_path / "few.csv", *out), "give --target"),
         (("explain", SAMPLES / "cat.png", "--model", "wine"), "is a regression model"),
         (("scan", SAMPLES, "--model", "wine"), "takes a table"),
         (("scan", tmp_path / "few.csv", "--model", "wine"), "fixed acidity"),

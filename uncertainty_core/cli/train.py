@@ -1,5 +1,6 @@
 """``doubtmap train``."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
@@ -85,6 +86,7 @@ def train(
         making.make_regressor(data, out, recipe, target, ignore or (), novel or (), device)
         making.offer(out, [], None, device, then_open)
         return
+    _check_is_manifest(Path(data))
     making.make_bundle(
         data,
         out,
@@ -97,3 +99,17 @@ def train(
         device=device,
         then_open=then_open,
     )
+
+
+def _check_is_manifest(path: Path) -> None:
+    """Without ``--target``, a table can only be a list of images."""
+    from uncertainty_core.inputs.datasets.manifest import COLUMNS
+    from uncertainty_core.inputs.datasets.read import is_table
+    from uncertainty_core.inputs.read import read_file
+    from uncertainty_core.inputs.tables import parse_table
+
+    if is_table(path) and path.is_file():
+        try:
+            parse_table(path.name, read_file(path), {"path": COLUMNS["path"]})
+        except InputError as error:
+            raise InputError(f"{error} For a table of numbers, give --target COLUMN.") from error

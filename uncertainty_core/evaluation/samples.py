@@ -46,13 +46,11 @@ def draw(data: Dataset, plan: Plan, notes: list[str], progress: Progress) -> Sam
     data = data.part("test") or data
     parts, digests = validation_and_test(units_of(data), plan), dict[Item, str]()
     chosen = data.of(data.items[row] for row in np.concatenate(parts))
-    skipped: list[str] = []
-    for item, image in chosen.images(skipped.append):
+    for item, image in chosen.images():
         digests[item] = image.digest
         progress(f"Reading {data.name}", len(digests) / len(chosen))
-    notes += (
-        [f"{len(skipped):,} images of {data.name} cannot be read. {skipped[0]}"] if skipped else []
-    )
+    if skipped := len(chosen) - len(digests):
+        notes.append(f"{skipped:,} images of {data.name} could not be read.")
     validation, test = (
         data.of(item for row in rows if (item := data.items[row]) in digests) for rows in parts
     )

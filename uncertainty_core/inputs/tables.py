@@ -75,7 +75,7 @@ def parse_table(name: str, content: bytes, required: Headings) -> Table:
     )
     raise InputError(
         f"{name} has no header row with the column{'s' * (len(missing) > 1)} "
-        f"{' and '.join(missing)[:200]}.{has} Add that, and save the file as CSV."
+        f"{', '.join(missing)[:200]}.{has} Add that, and save the file as CSV."
     )
 
 
