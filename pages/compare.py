@@ -22,7 +22,8 @@ bench.tools.markdown("The opinion is the same in every row; only its place diffe
 rows = {}
 with st.container(gap="xsmall"):
     for method, description in COMPARED.items():
-        maps, about = st.columns([2.3, 1], gap="medium", vertical_alignment="center")
+        with st.container(horizontal=True, vertical_alignment="center", key=f"method-{method}"):
+            maps, about = st.container(), st.container(gap="xxsmall")
         about.subheader(METHODS[method].title, anchor=False)
         rows[method] = maps.empty(), about.caption(description), about.empty()
 

@@ -31,14 +31,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     if across == "Methods":
         usual = list(dict.fromkeys(pin.method for pin, _ in rows))
         titles = {name: method.title for name, method in METHODS.items()}
-        columns: list[Any] = st.multiselect("Methods", list(METHODS), usual, titles.__getitem__)
+        columns: list[Any] = st.multiselect(
+            "Methods", list(METHODS), usual, titles.__getitem__, width=260
+        )
     else:
         names = list(dict.fromkeys(pin.model for pin, _ in rows))
-        columns = st.multiselect("Models", list(CATALOGUE.models()), names)
+        columns = st.multiselect("Models", list(CATALOGUE.models()), names, width=260)
     about = "They are drawn in the order in which you choose them."
     choices = get_args(PanelName)
     panels = st.multiselect(
-        "Panels", choices, choices[:4], str.capitalize, key="panels", help=about
+        "Panels", choices, choices[:4], str.capitalize, key="panels", help=about, width=430
     )
     display = display_controls()
 if not (columns and set(panels) - {"input"}):
@@ -49,7 +51,7 @@ with ending_on_bad_input():
     view, models, inputs = compose(rows, columns, across == "Models", panels, display.shown)
     exhibit = jobs.run(lambda tick: view.make(models, inputs, tick), view, st.empty())
 with st.container(horizontal=True, gap="medium", key="result"):
-    preview = st.container(key="maps-column", gap="xsmall")
+    preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):
         printing = printing_controls(display.style)
         export_buttons(exhibit, printing)

@@ -34,16 +34,16 @@ show_charts(figures.detection_charts(report, against, method), "detection", 300)
 st.subheader("Telling them apart", anchor=False, help=meaning("AUROC", "FPR95", "Coverage"))
 table = figures.figures_for(report, against, None if score == "own" else score)
 varied = table["method"].map(is_ablation)
-show_table(table[~varied], "{:.3f}")
+show_table(table[~varied], "{:.4f}")
 st.caption("Thresholds were chosen on other images. The export has each figure's 95% interval.")
 if varied.any() and score == "own":
     with st.expander("Ablations of the printed algorithm"):
-        show_table(table[varied], "{:.3f}")
+        show_table(table[varied], "{:.4f}")
 
 st.subheader(f"On {escape(own)} alone", anchor=False, help=meaning("Calibration error"))
 show_charts(figures.answer_charts(report), "answers", 300)
 table = figures.figures_for(report, own)
-show_table(table[~table["method"].map(is_ablation)], "{:.3f}")
+show_table(table[~table["method"].map(is_ablation)], "{:.4f}")
 if len(corruptions := figures.corruption_table(report, method)):
     st.subheader(f"Corruptions: the AUROC under {escape(method)}", anchor=False)
-    show_table(corruptions, "{:.3f}")
+    show_table(corruptions, "{:.4f}")

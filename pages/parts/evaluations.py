@@ -69,7 +69,7 @@ def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
         st.caption(
             off
             if ACCESS.classroom
-            else "To run one here, start with two sets: `--data A --data B`."
+            else "To run one here, start Doubtmap with `--data` for at least two sets."
         )
         return None
     usual = CATALOGUE.dataset_for(model) or names[0]

@@ -137,6 +137,7 @@ def _row(
     )  # a zoom lasts as long as the image
     alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
     share, margins = 100 * layout.panel_width * min(height / width, 1.25), sum(layout.margins)
-    st.html(f"<style>.st-key-row-{key} {{ --height: calc({share:.1f}cqw + {margins}px) }}</style>")
+    sizes = f"--height: calc({share:.1f}cqw + {margins}px); --columns: {min(layout.columns, 5)}"
+    st.html(f"<style>.st-key-row-{key} {{ {sizes} }}</style>")
     with st.container(key=f"row-{key}"):
         st.plotly_chart(figure, height="stretch", key=key, config=PLOT_CONFIG, alt=alt, **more)

@@ -13,9 +13,8 @@ Facts = dict[str, str]
 def status(backend: Backend) -> dict[str, Facts]:
     """Facts by heading. None says anything about a visitor or an image."""
     device, results, models = choose_device(backend.device), backend.results, backend.models
-    threads = f" × {torch.get_num_threads()}" * (device.type == "cpu")
     here = backend.runner is backend.local
-    queue = {"Device": f"{device}{threads}" if here else str(backend.runner)}
+    queue = {"Device": str(device if here else backend.runner)}
     queue["Jobs"] = f"{backend.jobs} of {MAX_JOBS}"
     if here:
         queue["Waiting for a turn"] = f"{backend.local.turns.waiting()}"

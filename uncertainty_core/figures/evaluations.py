@@ -54,12 +54,12 @@ def figures_for(report: Report, name: str, score: str | None = None) -> pd.DataF
 
 def evaluation_story(report: Report, against: str) -> str:
     areas, ours = figures_for(report, against).set_index("method")["AUROC"], leading_method(report)
-    story = f"{ours} tells {against} from {own_set(report)} with an AUROC of {areas[ours]:.1%}"
+    story = f"{ours} tells {against} from {own_set(report)} with an AUROC of {areas[ours]:.2%}"
     rivals = areas[[name != ours and not is_ablation(name) for name in areas.index]]
     if rivals.empty:
         return f"{story}."
     best = "the next best" if areas[ours] >= rivals.max() else "the best"
-    return f"{story}; {best}, {rivals.idxmax()}, has {rivals.max():.1%}."
+    return f"{story}; {best}, {rivals.idxmax()}, has {rivals.max():.2%}."
 
 
 def detection_charts(report: Report, against: str, method: str) -> list[Chart]:

@@ -115,7 +115,7 @@ def grid_exhibit(
     models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
     methods = ", ".join(dict.fromkeys(map(method_of, results)))
     caption = (
-        f"Maps of {len(rows)} images (rows) under {models}, by {methods}. {SCALES} "
+        f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. {SCALES} "
         f"{' '.join(notices)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
