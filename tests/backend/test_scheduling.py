@@ -82,6 +82,26 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backen
     assert order[order.index("arrives") + 1] == "short"
 
 
+def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, ask):
+    order = []
+
+    def short(_model, progress):
+        for _ in range(10):
+            order.append("short")
+            progress("working", 0)
+
+    def long(_model, progress):
+        job = ask("short", backend.run, short, mnist)
+        until(lambda: backend.local.turns.waiting() == 1)
+        while not job.done():
+            time.sleep(0.5)
+            order.append("long")
+            progress("working", 0)
+
+    assert not ask("long", backend.run, long, mnist).exception()
+    assert order[:11] == ["long"] + ["short"] * 10
+
+
 def test_a_visitor_gains_nothing_by_sending_many_jobs(backend, mnist, ask):
     order = []
 

@@ -16,6 +16,7 @@ from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.flights import Flights
 from uncertainty_core.backend.keys import key_of, model_cache, size_of
 from uncertainty_core.backend.loading import AnyModel, load
+from uncertainty_core.backend.memory import Trimmer
 from uncertainty_core.backend.runner import LocalRunner, Runner
 from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.folder import stamp
@@ -50,7 +51,7 @@ class Backend:
         self.runner: Runner = self.local
         self.flights, self.models = Flights(), model_cache()
         self.results: Cache[Any] = Cache(result_bytes, size_of)
-        self._lock = threading.Lock()
+        self._lock, self._trim = threading.Lock(), Trimmer()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def model(self, name: str, folder: Path, factory: Factory | None = None) -> AnyModel:
@@ -126,6 +127,8 @@ class Backend:
         finally:
             with self._lock:
                 self.jobs -= 1
+            if VISITOR.get():  # a program's memory is its own business
+                self._trim()
 
 
 BACKEND = Backend()

@@ -37,9 +37,13 @@ class _Line:
     """Start-time fair queueing: the visitor who has had the least time goes next.
 
     A newcomer starts at the clock, which no long job is behind, and so waits for one chunk at most.
+
+    Attributes:
+        present: Every unfinished job, also those that are reporting and will queue again.
     """
 
     def __init__(self) -> None:
+        self.present: set[Ticket] = set()
         self.waiting: list[Ticket] = []
         self.holder: Ticket | None = None
         self._served: dict[Hashable, float] = {}
@@ -55,13 +59,22 @@ class _Line:
         if ticket in self.waiting:
             self.waiting.remove(ticket)
         if ticket is self.holder:
-            self._served[ticket.visitor] = self._clock + time.perf_counter() - self._since
+            self._served[ticket.visitor] = self._now()
             self._call_next()
+
+    def holder_is_behind(self) -> bool:
+        """Whether the holder has had less time than everyone else."""
+        others = [self._start(ticket) for ticket in self.present if ticket is not self.holder]
+        return bool(others) and self._now() < min(others)
+
+    def _now(self) -> float:
+        return self._clock + time.perf_counter() - self._since
 
     def _call_next(self) -> None:
         self.holder = min(self.waiting, key=self._start, default=None)
         if self.holder is None:
-            self._served.clear()
+            if not self.present:
+                self._served.clear()
             return
         self.waiting.remove(self.holder)
         self._clock, self._since = max(self._clock, self._start(self.holder)), time.perf_counter()
@@ -75,7 +88,8 @@ class _Line:
 class Turns:
     """Hooks and modes belong to a network, so jobs on the same one must not overlap.
 
-    A job gives up its turn whenever it reports progress, and queues again.
+    A job gives up its turn whenever it reports progress, and queues again. While it is behind the
+    others it goes straight on, or each of its small chunks would wait for one of their large ones.
     """
 
     def __init__(self) -> None:
@@ -93,6 +107,7 @@ class Turns:
         own = ticket or Ticket()
         with self._lock:
             line = self._lines.setdefault(network, _Line())
+            line.present.add(own)
 
         def wait(stage: str, done: float) -> None:
             with self._lock:
@@ -104,12 +119,11 @@ class Turns:
             if own.excused:
                 raise Excused
 
-        def leave() -> None:
-            with self._lock:
-                line.leave(own)
-
         def between_chunks(stage: str, done: float) -> None:
-            leave()
+            with self._lock:
+                if line.holder_is_behind():
+                    return
+                line.leave(own)
             progress(stage, done)
             wait(stage, done)
 
@@ -117,7 +131,9 @@ class Turns:
             wait(WAITING, 0)
             return job(between_chunks)
         finally:
-            leave()
+            with self._lock:
+                line.present.discard(own)
+                line.leave(own)
 
     def excuse(self, network: nn.Module, ticket: Ticket) -> None:
         """Take a job out of the line. Its ``run`` raises ``Excused``."""
