@@ -38,7 +38,7 @@ def test_images_of_the_same_name_do_not_overwrite_each_other(run, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "is empty"), (SEVEN.read_bytes()[:90], "cut short"), (b"%PDF-1.7", "not a picture")],
+    [(b"", "is empty"), (SEVEN.read_bytes()[:90], "cut short"), (b"Dear Sir", "not a picture")],
     ids=["empty", "truncated", "not an image"],
 )
 def test_a_bad_file_gets_one_line_and_exit_code_2_while_the_others_are_explained(

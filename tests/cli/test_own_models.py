@@ -185,6 +185,8 @@ def test_models_lists_bundled_own_and_damaged_ones(run, bundle):
         "cifar10",
         "svhn",
         "alzheimer",
+        "wine",
+        "pedestrians",
         "shapes-model",
         "broken",
     }

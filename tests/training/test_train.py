@@ -91,9 +91,8 @@ def test_the_first_stage_trains_the_head_alone():
 
     recipe = Recipe(head_epochs=2, epochs=1, learning_rate=0.1)
     batches = [(torch.eye(2), torch.eye(2))] * 2
-    optimise.optimise(
-        backbone, head, lambda: batches, 2, recipe, optimise.Checkpoint(None, ""), watch
-    )
+    objective, checkpoint = optimise.classifying(recipe), optimise.Checkpoint(None, "")
+    optimise.optimise(backbone, head, lambda: batches, 2, objective, recipe, checkpoint, watch)
     assert unchanged == [True] * 4 + [False] * 2
 
 

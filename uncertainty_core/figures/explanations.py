@@ -115,8 +115,8 @@ def grid_exhibit(
     models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
     methods = ", ".join(dict.fromkeys(map(method_of, results)))
     caption = (
-        f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. {SCALES} "
-        f"{' '.join(notices)}"
+        f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. "
+        f"{SCALES} {' '.join(notices)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
     return Exhibit("grid", rows, plate, caption.strip(), *_numbers(cells))
