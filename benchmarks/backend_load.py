@@ -88,10 +88,8 @@ def soak(requests: int = 1000) -> None:
                 with lock:
                     resident.append(psutil.Process().memory_info().rss)
                     if len(resident) == 200:
-                        print(
-                            f"The cache is {backend.results.used / backend.results.budget:.0%} "
-                            "full."
-                        )
+                        full = backend.results.used / backend.results.budget
+                        print(f"The cache is {full:.0%} full.")
 
         with ThreadPoolExecutor(VISITORS) as pool:
             list(pool.map(visit, range(VISITORS)))  # any error is raised here
@@ -132,8 +130,7 @@ def waiting() -> None:
                 time.sleep(0.2)
         print(
             f"During SHAP on imagenette ({alone:.1f} s alone), 95% of {len(times)} FullGrad "
-            "requests "
-            f"on {name} are done within {np.percentile(times, 95) / alone:.3f} of that"
+            f"requests on {name} are done within {np.percentile(times, 95) / alone:.3f} of that"
         )
 
 

@@ -25,7 +25,8 @@ TABS = [  # a link, and words that belong to its result alone
     ("sweeps?sample=digit-9", "goes from “9”"),
     ("deletion?sample=digit-7", "The belief map by FullGrad"),
 ]
-expect.set_options(timeout=300_000)
+PATIENCE = 300_000  # milliseconds; the browser shares its cores with the server
+expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def server() -> Iterator[str]:
 def await_result(page: Page, words: str) -> None:
     expect(page.get_by_role("heading", level=2)).to_contain_text(words)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.locator(".js-plotly-plot .main-svg").first.wait_for()
+    page.locator(".js-plotly-plot .main-svg").first.wait_for(timeout=PATIENCE)
 
 
 def launch(browser: Browser) -> None:
