@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -58,12 +60,20 @@ def test_the_default_scores_follow_their_formulas():
     raw, r = torch.exp(calibration.spread[1] * z), calibration.reference
     lack = (-seen.evidence.sum(1).log() - calibration.centre[2]) / calibration.spread[2]
     check = calibration.check(seen)
-    torch.testing.assert_close(check.ood_score, z + lack.clamp(min=-2))
+    torch.testing.assert_close(check.ood_score, z + torch.where(lack > -1.5, lack, -3 - lack))
     torch.testing.assert_close(check.scale, torch.exp(-10 * ((raw - r) / (raw + r)).clamp(min=0)))
     for score, p_value in zip(check.ood_score, check.p_value, strict=True):
         assert p_value.item() == pytest.approx(
             (1 + int((calibration.held_out >= score).sum())) / 601
         )
+
+
+@pytest.mark.parametrize("deviations", [-8, 8])
+def test_far_too_much_evidence_is_as_unfamiliar_as_far_too_little(deviations):
+    calibration, (seen, _) = fitted(), observed(50, seed=1)
+    evidence = seen.evidence * torch.exp(deviations * calibration.spread[-1])
+    assert calibration.check(seen).unfamiliar.double().mean() < 0.2
+    assert calibration.check(replace(seen, evidence=evidence)).unfamiliar.double().mean() > 0.9
 
 
 def test_the_paper_preset_takes_the_median_in_sample_and_scores_by_differential_entropy():

@@ -21,7 +21,7 @@ Preset = Literal["default", "paper"]
 
 UNFAMILIAR_BELOW = 0.05
 MIN_HELD_OUT = 40
-MAX_REASSURANCE = 2.0  # deviations of log evidence; far from its data, a network extrapolates
+MOST_REASSURING = 1.5  # deviations of log evidence above its mean
 
 
 class Settings(BaseModel):
@@ -96,6 +96,14 @@ def log_signals(conflicts: Tensor, evidence: Tensor) -> Tensor:
     return torch.cat([conflicts.clamp(min=1e-300).log(), lack[:, None]], dim=1)
 
 
+def odd_evidence(lack: Tensor) -> Tensor:
+    """The standardised lack of evidence, turned upwards again where there is too much.
+
+    An attack, or an image far from the data, can get more evidence than any ordinary image does.
+    """
+    return (lack + MOST_REASSURING).abs() - MOST_REASSURING
+
+
 @dataclass(frozen=True)
 class Check:
     """CLEAR's findings, ``(N,)`` each. ``p_value`` is NaN where familiarity cannot be judged."""
@@ -155,7 +163,7 @@ class Calibration:
             ood_score = differential_entropy(evidence * scale[:, None])
         else:
             standard = self.standardised(conflicts, evidence)
-            ood_score = standard[:, :-1].mean(1) + standard[:, -1].clamp(min=-MAX_REASSURANCE)
+            ood_score = standard[:, :-1].mean(1) + odd_evidence(standard[:, -1])
         return Check(conflict, scale, ood_score, self._p_value(ood_score))
 
     def raw_conflict(self, conflicts: Tensor, evidence: Tensor) -> Tensor:

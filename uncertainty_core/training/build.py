@@ -35,7 +35,8 @@ def build_model(
     torch.manual_seed(recipe.seed)
     network = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))
     pictures = decode_pictures(parts.train, classes, preprocessing, progress)
-    options = recipe.model_dump(mode="json", exclude={"about", "rename"}, exclude_none=True)
+    unlisted = {"about", "rename", "evidence_weight"}  # the last is regression's alone
+    options = recipe.model_dump(mode="json", exclude=unlisted, exclude_none=True)
     spec = Spec(
         classes=classes,
         aliases=recipe.rename,
