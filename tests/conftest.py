@@ -6,6 +6,7 @@ from hypothesis import settings
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, skip_outside_ci, write_shapes
 from uncertainty_core.cli import main
+from uncertainty_core.detection.adapter import DETR
 from uncertainty_core.networks import hub
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS
 
@@ -26,12 +27,21 @@ def mnist():
     return uc.load_model("mnist", device="cpu")
 
 
-@pytest.fixture(scope="session")
-def hub_weights():
+def fetch_or_skip(repository):
     try:
-        hub.fetch(RESNET_WEIGHTS)
+        hub.fetch(repository)
     except uc.InputError as error:
         skip_outside_ci(str(error))
+
+
+@pytest.fixture(scope="session")
+def hub_weights():
+    fetch_or_skip(RESNET_WEIGHTS)
+
+
+@pytest.fixture(scope="session")
+def detr_weights():
+    fetch_or_skip(DETR)
 
 
 @pytest.fixture(scope="session")

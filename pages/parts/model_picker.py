@@ -42,6 +42,8 @@ def _pick(names: list[str], key: str, notice: str) -> AnyModel:
         hub = spec.hub
         waiting = "Loading the model"
         if hub and not is_cached(hub.repository):
+            if name == names[0]:  # nobody chose it: they only opened the page
+                _ask_to_download(hub.repository)
             waiting = f"Downloading {escape(hub.repository)} from the Hugging Face hub, once"
         with st.spinner(f"{waiting}…"):
             model = CATALOGUE.model_of_any_task(name)
@@ -52,3 +54,14 @@ def _pick(names: list[str], key: str, notice: str) -> AnyModel:
         for each in filter(None, dict.fromkeys([notice, model.spec.about.notice])):
             st.badge(escape(each), icon=":material/warning:", color="orange")
     return model
+
+
+def _ask_to_download(repository: str) -> None:
+    """End the page, unless the visitor has just agreed."""
+    question = st.empty()
+    with question.container():
+        st.header("This model needs a download.", anchor=False)
+        st.markdown(f"It builds on `{repository}`, which is fetched once from Hugging Face.")
+        if not st.button("Download it", type="primary", icon=":material/download:"):
+            links.stop()
+    question.empty()

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 import uncertainty_core as uc
-from tests.helpers import FIXTURES, SAMPLES, encode, skip_outside_ci
-from uncertainty_core.detection.adapter import DETR, Found
+from tests.helpers import FIXTURES, SAMPLES, encode
+from uncertainty_core.detection.adapter import Found
 from uncertainty_core.detection.boxes import Sighting, match
 from uncertainty_core.detection.detector import BANDS, EDGES
 from uncertainty_core.detection.figures import drawn
@@ -135,11 +135,7 @@ def test_a_version_2_detector_gives_its_frozen_answers(squinting):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-3, check_dtype=False)
 
 
-def test_the_bundled_model_finds_detrs_own_boxes():
-    try:
-        hub.fetch(DETR)
-    except uc.InputError as error:
-        skip_outside_ci(str(error))
+def test_the_bundled_model_finds_detrs_own_boxes(detr_weights):
     from transformers import pipeline
 
     model = uc.load_model("pedestrians", "cpu")

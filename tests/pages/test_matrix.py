@@ -7,9 +7,10 @@ from uncertainty_core.analysis import deletion, explain, inversion, regions
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.keys import size_of
+from uncertainty_core.backend.keys import model_cache, size_of
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.cache import Cache
+from uncertainty_core.networks import hub
 
 MODELS = ["mnist", "svhn", "cifar10", "alzheimer", "imagenette"]
 PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}}
@@ -61,10 +62,22 @@ def test_every_page_and_method(model):
     ("page", "link"),
     [
         *(("models", {"card_model": name}) for name in CATALOGUE.models(None)),
-        *((page, {}) for page in ("review", "regression", "detection", "status")),
+        *((page, {}) for page in ("review", "regression", "status")),
     ],
 )
 def test_the_other_pages(page, link):
     app = opened(page, **link)
     assert not app.error
     assert app.header[0].value
+
+
+def test_opening_a_page_downloads_nothing_until_the_visitor_agrees(monkeypatch, detr_weights):
+    fetch, fetched = hub.fetch, []
+    monkeypatch.setattr("pages.parts.model_picker.is_cached", lambda _: bool(fetched))
+    monkeypatch.setattr(hub, "fetch", lambda *a: fetched.append(a) or fetch(*a))
+    monkeypatch.setattr(BACKEND, "models", model_cache())
+    app = opened("detection")
+    assert ("needs a download" in app.header[0].value, fetched) == (True, [])
+    app.main.button[0].click().run()
+    assert (len(fetched), len(app.error), len(app.header)) == (1, 0, 1)
+    assert "download" not in app.header[0].value

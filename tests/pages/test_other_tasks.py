@@ -57,7 +57,7 @@ def test_a_row_from_the_sliders_or_from_a_table(page, server):
     expect(page).not_to_have_url(re.compile("x0="))
 
 
-def test_boxes_are_drawn_for_a_sample_and_an_upload_may_have_none(page, server):
+def test_boxes_are_drawn_for_a_sample_and_an_upload_may_have_none(page, server, detr_weights):
     page.goto(f"{server.url}/detection?sample=astronaut")
     expect(page.get_by_role("rowheader", name="1. person")).to_be_visible()
     expect(page.get_by_role("img", name="After CLEAR")).to_be_visible()
