@@ -17,7 +17,7 @@ def panel() -> None:
         for column, (name, value) in zip(
             st.columns(max(4, len(facts))), facts.items(), strict=False
         ):
-            column.metric(name, value, border=True)
+            column.metric(name, value, border=True, height="stretch")
 
 
 with st.container(horizontal=True, vertical_alignment="center"):

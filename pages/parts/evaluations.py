@@ -27,7 +27,7 @@ from uncertainty_core.inputs.source import reading
 from uncertainty_core.locations import app_root
 
 NONE_YET = """
-There is no saved evaluation of this model. Run one on the left, or make one and open its file:
+There is no saved evaluation of this model. Make one, and open its file on the left:
 
 `doubtmap evaluate ood --model NAME --id ITS_DATA --ood OTHER_DATA --out FOLDER`
 """
