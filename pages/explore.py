@@ -26,6 +26,8 @@ with bench.tools:
 exhibit = bench.show(ExplainView(options=Options(method=method), shown=bench.shown))
 result = exhibit.result
 bench.say(verdict(result))
+if result.latent.unfamiliar and bench.choice.source == "upload":
+    bench.advise("If it shows another kind of thing, choose a model for that in the sidebar.")
 bench.offer(exhibit)
 
 with st.container(horizontal=True, gap="medium", key="result"):

@@ -54,6 +54,9 @@ class Bench:
         self._headline.header(escape(headline), anchor=False)
         self._headline.caption(escape(caption))
 
+    def advise(self, advice: str) -> None:
+        self._headline.markdown(f":material/lightbulb: {advice}")
+
     def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
         with self._export:
             export_control(exhibit, self.style, more)

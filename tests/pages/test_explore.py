@@ -127,6 +127,7 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     drawn_maps(page)
     upload(page, ("cat.png", (SAMPLES / "cat.png").read_bytes()))
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
+    expect(page.get_by_text("choose a model for that in the sidebar")).to_be_visible()
     select(page, "Model", "alzheimer")
     for place in (["Explore"], ["Models", "Evaluate"], ["Data set", "Evaluate"], ["Explore"]):
         visit(page, *place)
