@@ -60,7 +60,7 @@ def main() -> None:
     from pages.parts import links
     from pages.parts.display import apply_presentation
 
-    links.begin()
+    links.begin(page.title)
     apply_presentation()
     page.run()
     links.publish()

@@ -72,15 +72,14 @@ with right:
     show_reviews(own, model.digest)
 with left:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        overlay = st.toggle("Map", True, key="overlay", persist_state="session")
+        overlay = st.toggle("Map", True, **links.kept("overlay"))
         maps = ["Belief", "Vacuity", "Dissonance"] + ["Conflict"] * (model.local is not None)
         which = st.segmented_control(
             "Which map",
             maps,
             default=maps[-1 if reading.unfamiliar else 2],
             required=True,
-            key=f"which_map-{len(maps)}-{reading.unfamiliar}",
-            persist_state="session",
+            **links.kept(f"which_map-{len(maps)}-{reading.unfamiliar}"),
             disabled=not overlay,
             label_visibility="collapsed",
         )

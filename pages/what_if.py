@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts.bench import Bench, ending_on_bad_input
 from pages.parts.canvas import brush_controls, painted
 from pages.parts.display import method_control
+from pages.parts.links import kept
 from pages.parts.score_card import show_opinions
 from pages.parts.viewer import show_maps
 from uncertainty_core.analysis.explanation import Options
@@ -24,8 +25,7 @@ with bench.tools:
         STARTS,
         default=STARTS[0],
         required=True,
-        key="start",
-        persist_state="session",
+        **kept("start"),
         label_visibility="collapsed",
     )
     options = Options(method=method_control())

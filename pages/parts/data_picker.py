@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.feedback import input_errors_shown, progress_bar
+from pages.parts.links import kept
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
@@ -42,9 +43,7 @@ def pick_dataset(model: Model, names: list[str], key: str, usual: bool = True) -
     """A menu of ``names``, which starts on the model's ``usual`` set, or else on the first."""
     own = CATALOGUE.dataset_for(model) if usual else None
     index = names.index(own) if own in names else 0
-    return st.selectbox(
-        "Data set", names, index, key=f"{key}-{model.name}", persist_state="session"
-    )
+    return st.selectbox("Data set", names, index, **kept(f"{key}-{model.name}"))
 
 
 def offer_downloads(model: Model) -> None:
@@ -77,8 +76,7 @@ def _browse(model: Model, names: list[str]) -> None:
         "Class",
         [ANY_CLASS, *data.classes],
         format_func=lambda label: "All classes" if label is None else model.spec.class_name(label),
-        key=f"class-{name}",
-        persist_state="session",
+        **kept(f"class-{name}"),
         placeholder="All classes",
     )
     items = _of_class(data, label)
@@ -86,8 +84,7 @@ def _browse(model: Model, names: list[str]) -> None:
         f"Index, 0 to {len(items) - 1:,}",
         0,
         len(items) - 1,
-        key=f"index-{name}-{label}",
-        persist_state="session",
+        **kept(f"index-{name}-{label}"),
         help="Test images come first.",
     )
     choice, current = data_choice(name, items[index]), chosen()

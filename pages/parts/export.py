@@ -6,6 +6,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from pages.parts.downloads import download
+from pages.parts.links import kept
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.export import export
 from uncertainty_core.figures.palette import Style
@@ -17,7 +18,6 @@ SIZES = {
     "two-columns": "Two columns",
     "slide": "Slide",
 }
-KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def export_control(
@@ -39,8 +39,7 @@ def printing_controls(style: Style, key: str = "print") -> Printing:
             default=usual,
             required=True,
             format_func=options.__getitem__,
-            key=name,
-            **KEPT,
+            **kept(name),
             **more,
         )
 
@@ -51,11 +50,11 @@ def printing_controls(style: Style, key: str = "print") -> Printing:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         theme = pick("Theme", {"light": "Light", "dark": "Dark"})
         dpi = st.number_input(
-            "Dots per inch", 50, 1200, usual.dpi, 50, key=f"{key}-dpi", width=150, **KEPT
+            "Dots per inch", 50, 1200, usual.dpi, 50, width=150, **kept(f"{key}-dpi")
         )
     with st.container(horizontal=True):
         switches = {
-            name: st.checkbox(label, getattr(usual, name), key=f"{key}-{size}-{name}", **KEPT)
+            name: st.checkbox(label, getattr(usual, name), **kept(f"{key}-{size}-{name}"))
             for name, label in {
                 "words": "Sentences",
                 "bars": "Colour bars",

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.parts.links import kept
 from pages.parts.pins import Pin, pins, unpin
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
@@ -23,9 +24,7 @@ def pinned_rows() -> list[tuple[Pin, str]]:
             # A file's name may name a patient, so it is not offered as a label.
             usual = pin.choice.item.name if pin.choice.source == "sample" else ""
             about = escape(f"{pin.choice.item.name} · {pin.model}")
-            label = st.text_input(
-                about, usual, 60, f"row-{key}", placeholder="No label", persist_state="session"
-            )
+            label = st.text_input(about, usual, 60, placeholder="No label", **kept(f"row-{key}"))
             with st.container(horizontal=True, gap="small"):
                 st.button(
                     "Move up",

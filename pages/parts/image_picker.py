@@ -74,8 +74,7 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
             and st.toggle(
                 "Find and centre the digit",
                 value=True,
-                key="centre",
-                persist_state="session",
+                **links.kept("centre"),
                 help="Inverts, crops and centres a digit on paper. Off, the image is only resized.",
             )
         )

@@ -19,8 +19,19 @@ N = TypeVar("N", int, float)
 _ALWAYS = ("model", "method", "sample", "lesson")  # another server may default otherwise
 
 
-def begin() -> None:
-    st.session_state.link = {}
+def begin(page: str) -> None:
+    st.session_state.update(link={}, link_page=page)
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Arguments for a widget that keeps its value for the whole visit, on any page."""
+    state = st.session_state
+    page, last_on = state.get("link_page"), state.setdefault("kept_on", {})
+    if last_on.get(key, page) != page and key in state:
+        # persist_state alone is one run late where a widget is on two pages in a row.
+        state[key] = state[key]
+    last_on[key] = page
+    return {"key": key, "persist_state": "session"}
 
 
 def publish() -> None:
@@ -77,7 +88,7 @@ def choice(
     by_text = {str(value).casefold(): value for value in values}
     usual = values[0] if default is None else default
     _restore(name, key or name, usual, lambda text: by_text[text.casefold()], values.__contains__)
-    value = widget(label, values, key=key or name, persist_state="session", **more)
+    value = widget(label, values, **kept(key or name), **more)
     return _recorded(name, value, usual, str(value))
 
 
@@ -86,7 +97,7 @@ def slider(label: str, low: N, high: N, default: N, name: str, key: str = "", **
         return _within(type(default)(text), low, high)
 
     _restore(name, key or name, default, parse, lambda value: low <= value <= high)
-    value = st.slider(label, low, high, key=key or name, persist_state="session", **more)
+    value = st.slider(label, low, high, **kept(key or name), **more)
     return _recorded(name, value, default, f"{value:.10g}")
 
 
@@ -101,13 +112,13 @@ def span(
         return first, last
 
     _restore(name, key, usual, parse, lambda _: True)
-    first, last = st.slider(label, low, high, key=key, persist_state="session", **more)
+    first, last = st.slider(label, low, high, **kept(key), **more)
     return _recorded(name, (first, last), usual, f"{first:.10g}to{last:.10g}")
 
 
 def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
     switch(name, default)
-    value = st.toggle(label, key=name, persist_state="session", **more)
+    value = st.toggle(label, **kept(name), **more)
     return _recorded(name, value, default, str(int(value)))
 
 

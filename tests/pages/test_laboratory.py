@@ -1,6 +1,7 @@
 """The laboratory's pages, in Chromium against the real server."""
 
 import re
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
@@ -47,6 +48,20 @@ def test_the_image_model_and_method_follow_from_page_to_page(page, server):
     expect(verdict(page)).to_contain_text("The belief map by Grad-CAM")
     expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
     expect(page).to_have_url(re.compile(r"/deletion\?model=svhn&method=gradcam$"))
+
+
+def test_choices_survive_the_first_change_of_page_and_every_later_one(page, server):
+    page.goto(f"{server.url}/?model=svhn&method=gradcam&opacity=0.5")
+    expect(verdict(page)).to_be_visible()
+    for name, method, title in (("Deletion", "gradcam", "FullGrad"), ("Sweeps", "fullgrad", "")):
+        visit(page, name, "Laboratory")
+        expect(page).to_have_url(re.compile(f"/{name.lower()}[?].*model="))
+        link = dict(parse_qsl(urlsplit(page.url).query))
+        assert (link["model"], link["method"], link["opacity"]) == ("svhn", method, "0.5")
+        assert "threshold" not in link
+        if title:
+            page.get_by_role("radio", name=title).click()
+            expect(verdict(page)).to_contain_text(title)
 
 
 def test_a_long_job_shows_progress_and_can_be_cancelled(page, server):

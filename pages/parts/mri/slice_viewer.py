@@ -1,12 +1,12 @@
 """Scrolling through a case: the slice under its map, and the strip chart beside it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from pages.parts.component import component
+from pages.parts.links import kept
 from pages.parts.viewer import show_chart
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel, scale_ticks
@@ -40,17 +40,14 @@ def view_controls(case: Case) -> View:
     def slider(label: str, least: float, most: float, value: float, about: str) -> float:
         least, most, value = (step * round(x / step) for x in (least, most, value))
         key = f"{label}-{case.code}"
-        return st.slider(
-            label, least, most, value, step, "%.4g", key, about, persist_state="session"
-        )
+        return st.slider(label, least, most, value, step, "%.4g", help=about, **kept(key))
 
     with st.popover("View", icon=":material/tune:"):
         level = slider("Level", min(ends), max(ends), (low + high) / 2, "The value shown as grey.")
         width = slider("Window", step, 2 * reach, max(high - low, step), "From black to white.")
         st.caption("These change the display only, never the model's input.")
-        kept: dict[str, Any] = {"persist_state": "session"}
-        zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, key="zoom", help="Drag to pan.", **kept)
-        opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, key="slice_opacity", **kept)
+        zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, help="Drag to pan.", **kept("zoom"))
+        opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, **kept("slice_opacity"))
         side = st.radio(
             "Convention",
             VIEWS,
@@ -58,9 +55,8 @@ def view_controls(case: Case) -> View:
                 "The patient's right is on the left.",
                 "The patient's right is on the right.",
             ],
-            key="convention",
             disabled=not volume.is_axial,
-            **kept,
+            **kept("convention"),
         )
     window = level - width / 2, level + width / 2
     return View(window, zoom, opacity, mirrored=volume.is_axial and side == VIEWS[1])
@@ -75,7 +71,7 @@ def navigate(case: Case) -> int:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if len(case.volume) > 1:
-            st.slider("Slice", 1, len(case.volume), key=key, persist_state="session")
+            st.slider("Slice", 1, len(case.volume), **kept(key))
             st.button("Most doubtful", on_click=_go, args=(case, order[0]), help=_ORDER)
             following = order[(order.index(index) + 1) % len(order)] if index in order else order[0]
             st.button("Next", on_click=_go, args=(case, following), help="The next most doubtful.")
