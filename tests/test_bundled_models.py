@@ -11,6 +11,7 @@ import uncertainty_core as uc
 from tests.helpers import ROOT, SAMPLES, public_data, skip_outside_ci
 from uncertainty_core.bundles.card import model_card
 from uncertainty_core.bundles.folder import installed, read_description
+from uncertainty_core.evaluation.report import read_report
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.training.recipe import Recipe
 
@@ -111,3 +112,9 @@ def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name)
 
 def test_the_models_fit_their_budget():
     assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 40e6
+
+
+@pytest.mark.parametrize("name", ["mnist", "cifar10"])
+def test_a_shipped_evaluation_is_of_the_shipped_model(name):
+    path = ROOT / "assets" / "evaluations" / f"{name}.json"
+    assert read_report(path.name, path.read_bytes()).model_digest == uc.load_model(name).digest
