@@ -42,6 +42,7 @@ def main() -> None:
     st.set_page_config(page_title="Doubtmap", page_icon=ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
+    st.container(key="scripts").html(ASSETS / "history.html", unsafe_allow_javascript=True)
     sections = {
         section: [
             st.Page(

@@ -35,7 +35,7 @@ def kept(key: str) -> dict[str, Any]:
 
 
 def publish() -> None:
-    """Write this run's values, at once, so that they make one entry in the browser's history."""
+    """Write this run's values to the address bar, all at once."""
     if (link := st.session_state.get("link", {})) != st.query_params.to_dict():
         st.query_params.from_dict(link)
 

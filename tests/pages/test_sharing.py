@@ -64,6 +64,22 @@ def test_a_copied_link_restores_its_view_on_a_cold_server(browser, page, server,
     other.context.close()
 
 
+def test_back_leads_to_the_previous_page_however_much_was_changed(page, server):
+    page.goto(f"{server.url}/?sample=digit-7")
+    expect(verdict(page)).to_contain_text("confident")
+    visit(page, "Deletion", "Laboratory")
+    for method in ("Grad-CAM", "Integrated Gradients"):
+        expect(verdict(page)).to_contain_text("The belief map")
+        settle(page)
+        page.get_by_role("radio", name=method).click()
+        expect(verdict(page)).to_contain_text(method)
+    expect(page).to_have_url(re.compile("method=ig"))
+    page.go_back()
+    expect(verdict(page)).to_contain_text("confident that this is “7”")
+    page.go_forward()
+    expect(verdict(page)).to_contain_text("The belief map by Integrated Gradients")
+
+
 def test_a_mistyped_link_falls_back_with_a_notice_for_each_value(page, server):
     page.goto(f"{server.url}/?method=<b>lime&opacity=7&sample=digit-7")
     expect(verdict(page)).to_contain_text("“7”")
