@@ -6,6 +6,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
+from pages.parts.browser import prepare_browser
 from pages.parts.guard import HEALTH, Guard
 from pages.parts.server import apologise, health, lifespan, welcome
 
@@ -42,7 +43,7 @@ def main() -> None:
     st.set_page_config(page_title="Doubtmap", page_icon=ASSETS / "icon.svg", layout="wide")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
-    st.container(key="scripts").html(ASSETS / "history.html", unsafe_allow_javascript=True)
+    prepare_browser()
     sections = {
         section: [
             st.Page(

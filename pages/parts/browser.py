@@ -1,0 +1,21 @@
+"""Scripts that the browser runs once, while the server is still preparing the first page."""
+
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+from uncertainty_core.locations import app_root
+
+
+def prepare_browser() -> None:
+    st.container(key="scripts").html(_scripts(), unsafe_allow_javascript=True)
+
+
+@cache
+def _scripts() -> str:
+    history = (app_root() / "assets" / "history.js").read_text(encoding="utf-8")
+    # Streamlit would fetch Plotly, which takes a second to start, only once there is a chart.
+    plotly = Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js")
+    preloads = "".join(f'import("./static/js/{each.name}");' for each in plotly)
+    return f"<script>{history}{preloads}</script>"
