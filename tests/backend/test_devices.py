@@ -83,12 +83,16 @@ def test_batched_class_gradients_equal_those_taken_one_by_one(mnist, torn):
 
 
 def test_tf32_is_off_while_maps_are_made_and_back_afterwards(torn):
-    model, seen, convolutions = uc.load_model("mnist"), [], torch.backends.cudnn.conv
-    model.network.register_forward_hook(lambda *_: seen.append(convolutions.fp32_precision))
+    def tf32():
+        cudnn = torch.backends.cudnn
+        return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
+
+    model, seen = uc.load_model("mnist"), []
+    model.network.register_forward_hook(lambda *_: seen.append(tf32()))
     with differentiable(model.network):
         uc.explain(model, torn, seed=77)
-        seen.append(convolutions.fp32_precision)
-    assert (set(seen), convolutions.fp32_precision) == ({"ieee"}, "tf32")
+        seen.append(tf32())
+    assert (set(seen), tf32()) == ({False}, True)
 
 
 @pytest.mark.parametrize("command", ["explain", "scan", "app"])

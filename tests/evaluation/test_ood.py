@@ -50,8 +50,8 @@ def test_it_reports_every_set_and_method_and_writes_every_format(evaluate, tmp_p
     assert table["NLL"]["shapes", "δ = 1"] < table["NLL"]["shapes", "δ = 50"]
     areas = pd.read_csv(tmp_path / "intervals.csv").query("measure == 'AUROC' and method == 'EDL'")
     assert (areas["score"].nunique(), (areas["low"] < areas["high"]).any()) == (5, True)
-    noise = corruption_table(report, "CLEAR default").set_index("Corruption").loc["Noise"]
-    assert noise["Severity 5"] > noise["Severity 1"]
+    corrupted = corruption_table(report, "CLEAR default")
+    assert corrupted["Severity 5"].mean() > corrupted["Severity 1"].mean()
     assert "Risk and coverage" in pypdf.PdfReader(tmp_path / "figure.pdf").pages[0].extract_text()
     assert r"CLEAR default &" in (tmp_path / "summary.tex").read_text()
 

@@ -29,7 +29,7 @@ def test_an_evaluation_is_run_on_a_subset_or_opened_from_its_file(page, trained_
         page.goto(f"{server.url}/robustness")
         expect(page.get_by_text("There is no saved evaluation")).to_be_visible()
         settle(page)
-        page.get_by_role("button", name="Run").click()
+        page.get_by_role("button", name="Run", exact=True).click()
         expect(verdict(page)).to_contain_text("tells fog from shapes with an AUROC of 100.00%")
         upload(page, ("cut.json", b"{"))
         expect(page.get_by_test_id("stAlert")).to_contain_text("not a saved evaluation")
