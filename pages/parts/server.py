@@ -1,5 +1,6 @@
 """What the server does apart from drawing pages."""
 
+import gc
 import sys
 import threading
 import webbrowser
@@ -66,8 +67,14 @@ def apologise(error: Exception) -> bool:
 
 def _warm_up() -> None:
     """Import and load while the browser is still opening."""
-    with _IMPORTING:
-        import_module("pages.parts.bench")
+    # Imports make countless objects that live for ever. The collector need never look at them.
+    gc.disable()
+    try:
+        with _IMPORTING:
+            import_module("pages.parts.bench")
+            gc.freeze()
+    finally:
+        gc.enable()
     from uncertainty_core.backend.catalogue import CATALOGUE
 
     with suppress(InputError):  # the page will say so

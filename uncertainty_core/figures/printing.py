@@ -3,18 +3,19 @@
 import io
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import PIL.Image
-from matplotlib.figure import Figure
 from pydantic import Field
 
 from uncertainty_core.figures.palette import OWN_COLOURS, ColourMap, Style
 from uncertainty_core.figures.paper import DARK, LIGHT, SIZES, SizeName
 from uncertainty_core.figures.plate import Block, Plate, Row, Text
-from uncertainty_core.figures.sheet import draw, encode
 from uncertainty_core.parameters import Parameters
+
+if TYPE_CHECKING:  # the app needs the choices at once, and the drawing only on a click
+    from matplotlib.figure import Figure
 
 FigureFormat = Literal["png", "pdf", "svg"]
 
@@ -41,13 +42,17 @@ class Printing(Parameters):
         in_paper = "column" in str(size)
         return cls.of(**{"size": size, "letters": in_paper, "words": not in_paper} | choices)
 
-    def figure(self, plate: Plate) -> Figure:
+    def figure(self, plate: Plate) -> "Figure":
+        from uncertainty_core.figures.sheet import draw
+
         style = Style(self.colours, self.opacity, self.stretch)
         blocks = [self._barred(block) for block in plate if self._is_kept(block)]
         theme = DARK if self.theme == "dark" else LIGHT
         return draw(blocks, style, SIZES[self.size], theme, self.letters)
 
     def file(self, plate: Plate, kind: FigureFormat) -> bytes:
+        from uncertainty_core.figures.sheet import encode
+
         figure = self.figure(plate)
         width, height = figure.get_size_inches()
         return encode(figure, kind, min(self.dpi, int((MAX_PIXELS / width / height) ** 0.5)))
