@@ -127,7 +127,7 @@ def _findings(
     by_class = dict(zip(classes, attribution.maps.cpu().float().numpy(), strict=True))
     weights = (adjusted if origin.options.adjusted_maps else opinion).belief
     maps = Maps.combine(by_class, weights, origin.options.threshold)
-    warnings = [attribution.warning] if attribution.warning else []
+    warnings = [*image.warnings, *filter(None, [attribution.warning])]
     if maps.skipped_belief > NEGLIGIBLE_BELIEF:
         warnings.append(
             f"Only the {len(classes)} most believed classes were mapped. The others hold a belief "

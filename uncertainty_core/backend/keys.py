@@ -23,7 +23,7 @@ def key_of(argument: object) -> Hashable:
     if isinstance(argument, AnyModel):
         return argument.name, argument.digest, _fingerprint(argument.network)
     if isinstance(argument, Image):
-        return argument.digest, argument.notes, argument.frame, argument.medical
+        return argument.digest, argument.notes, argument.warnings, argument.frame, argument.medical
     if isinstance(argument, Tensor):
         return digest_of({"": argument})
     if isinstance(argument, list | tuple):

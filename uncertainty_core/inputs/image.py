@@ -68,6 +68,7 @@ class Image:
         place: For a slice of a volume.
         frame: For an image that has been fitted to a model.
         medical: Whether it came from a scan, or was fitted to a model of scans.
+        warnings: Why an answer about it may mean nothing, a sentence each.
     """
 
     pixels: Pixels
@@ -75,6 +76,7 @@ class Image:
     place: Place | None = None
     frame: Frame | None = None
     medical: bool = False
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)

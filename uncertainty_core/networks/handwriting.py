@@ -27,18 +27,26 @@ class _Mark:
         return type(self)(ink, self.corners + np.stack([-before, after]) * step)
 
 
-def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> tuple[Pixels, Box, tuple[str, ...]]:
-    """Invert, crop and centre the mark. What is no mark on a plain ground comes back as it is.
+@dataclass(frozen=True)
+class Centred:
+    """The pixels, the ``box`` of the original that they cover, and what to tell the user."""
 
-    Returns:
-        The pixels, the box in ``grey`` that they cover, and a note on what was done.
-    """
+    pixels: Pixels
+    box: Box
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> Centred:
+    """Invert, crop and centre the mark. What is no mark on a plain ground comes back as it is."""
     whole: Box = (0, 0, grey.shape[0], grey.shape[1])
     rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
     if grey.shape == size and np.median(rim) > 0.95:
-        return 1 - grey, whole, ("Inverted, because the model knows light marks on black.",)
+        return Centred(
+            1 - grey, whole, ("Inverted, because the model knows light marks on black.",)
+        )
     if grey.shape == size and (np.median(rim) < 0.05 or grey.min() == 0):
-        return grey, whole, ()
+        return Centred(grey, whole)
 
     scale = WORKING_SIDE / max(grey.shape)
     small = _scaled(grey, scale)
@@ -47,12 +55,12 @@ def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> tuple[Pixels, Box
     dark_ink = bool(ground - darkest > lightest - ground)
     mark = _find_mark(1 - small if dark_ink else small)
     if mark is None:
-        return grey, whole, ()
+        return Centred(grey, whole)
     mark = _place(_thicken(mark), size)
     top, left, bottom, right = (mark.corners * grey.shape / small.shape).ravel().tolist()
     done = "Inverted, cropped" if dark_ink else "Cropped"
     note = f"{done} and centred, because the model knows light marks in the middle of black."
-    return mark.ink, (top, left, bottom, right), (note,)
+    return Centred(mark.ink, (top, left, bottom, right), (note,))
 
 
 def _find_mark(light_on_dark: NDArray[Any]) -> _Mark | None:

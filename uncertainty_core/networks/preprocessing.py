@@ -48,7 +48,7 @@ class Preprocessing(BaseModel):
         """``image`` at the model's size and in its colours: what the model is given."""
         if fit not in ("resize", "auto"):
             raise InputError(f'Unknown fit "{fit}". Choose "resize" or "auto".')
-        pixels, notes, place = image.pixels, image.notes, image.place
+        pixels, notes, warnings, place = image.pixels, image.notes, image.warnings, image.place
         box: Box = (0, 0, *image.size)
         if len(self.fill) == 1:
             pixels = to_grey(pixels)
@@ -56,14 +56,15 @@ class Preprocessing(BaseModel):
             pixels, box = self.atlas.fit(pixels, place, place.pixel_mm, self.size)
             notes += ("Brought to the pixel size, position and brightness of the training slices.",)
         elif fit == "auto" and self.handwriting and pixels.ndim == 2:
-            pixels, box, said = centre_handwriting(pixels, self.size)
-            notes += said
+            centred = centre_handwriting(pixels, self.size)
+            pixels, box = centred.pixels, centred.box
+            notes, warnings = notes + centred.notes, warnings + centred.warnings
         pixels = resize(pixels, self.size)
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         fitted_before = image.frame if box == (0, 0, *image.size) else None
         frame, medical = fitted_before or Frame(image.size, box), image.medical or bool(self.atlas)
-        return Image(pixels, notes, frame=frame, medical=medical)
+        return Image(pixels, notes, frame=frame, medical=medical, warnings=warnings)
 
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""
