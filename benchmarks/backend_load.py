@@ -20,7 +20,8 @@ from timing import machine, medians, seconds
 
 import uncertainty_core as uc
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import Backend

@@ -19,7 +19,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import belief
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps import uncertainty
+from uncertainty_core.maps import uam
 from uncertainty_core.networks.preprocessing import stack
 
 
@@ -32,7 +32,7 @@ def randomisation(name: str, images: Sequence[Image]) -> None:
             if weight.ndim > 1:
                 weight.copy_(weight.flatten()[torch.randperm(weight.numel())].view_as(weight))
     # Only the top class is wanted, however flat the scrambled beliefs are.
-    uncertainty.MAX_CLASSES = 1
+    uam.MAX_CLASSES = 1
     for method in ("fullgrad", "ig"):
         overall, on_ink = [], []
         for image in images:

@@ -40,6 +40,12 @@ def hub_weights():
 
 
 @pytest.fixture(scope="session")
+def imagenet():
+    fetch_or_skip("timm/resnet50.a1_in1k")
+    return uc.load_model("imagenet", device="cpu")
+
+
+@pytest.fixture(scope="session")
 def detr_weights():
     fetch_or_skip(DETR)
 

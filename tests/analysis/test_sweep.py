@@ -9,7 +9,7 @@ from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.attack import attacked
 from uncertainty_core.analysis.changes import CHANGES, Setting, rotate
 from uncertainty_core.analysis.explain import explain_fitted, explain_many
-from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.progress import silent
 

@@ -14,6 +14,7 @@ import uncertainty_core as uc
 from tests.helpers import hook_count
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
+from uncertainty_core.attribution.targets import ClassScore, Outputs
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,8 @@ def with_random_statistics(network):
 
 def residual(network, x, classes=(0, 2)):
     with differentiable(network):
-        return full_gradients(run_forward(network, x), [classes])[0].residual
+        forward = run_forward(lambda batch: Outputs(network(batch)), x)
+        return full_gradients(forward, [list(map(ClassScore, classes))])[0].residual
 
 
 def small(*middle):

@@ -5,15 +5,16 @@ import torch
 
 import uncertainty_core as uc
 from tests.helpers import hook_count, write_shapes
-from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import fullgrad
 from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.targets import ClassScore, Outputs
 from uncertainty_core.backend import uploads
 from uncertainty_core.backend.catalogue import Catalogue
 from uncertainty_core.backend.shared import Backend
 from uncertainty_core.cache import Cache
 from uncertainty_core.evidence import losses, opinion
-from uncertainty_core.maps.uncertainty import vacuity_map
+from uncertainty_core.maps.uam import vacuity_map
 from uncertainty_core.networks.layers import tapped
 
 
@@ -105,9 +106,9 @@ def test_tensors_follow_the_model_to_its_device(torn):
     model.network.to("meta")
     layers = list(model.calibration().geometries)
     with differentiable(model.network), tapped(model.network, layers) as latents:
-        forward = run_forward(model.network, model.preprocess(torn))
-        class_maps, residual = fullgrad._one_pass(forward, [3])
-    evidence = forward.scores.exp()
+        forward = run_forward(lambda x: Outputs(model.network(x)), model.preprocess(torn))
+        class_maps, residual = fullgrad._one_pass(forward, [ClassScore(3)])
+    evidence = forward.outputs.scores.exp()
     results = [
         residual,
         *latents.values(),

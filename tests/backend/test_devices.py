@@ -11,6 +11,7 @@ from tests.helpers import SAMPLES, hook_count
 from uncertainty_core import chunks
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
+from uncertainty_core.attribution.targets import ClassScore, Outputs
 
 
 def cramped(most):
@@ -77,8 +78,9 @@ def test_batches_grow_with_the_accelerators_free_memory(monkeypatch):
 
 def test_batched_class_gradients_equal_those_taken_one_by_one(mnist, torn):
     with differentiable(mnist.network):
-        forward = run_forward(mnist.network, mnist.preprocess(torn))
-        (looped,), (batched,) = (full_gradients(forward, [range(10)], None, n) for n in (1, 32))
+        forward = run_forward(lambda x: Outputs(mnist.network(x)), mnist.preprocess(torn))
+        targets = [list(map(ClassScore, range(10)))]
+        (looped,), (batched,) = (full_gradients(forward, targets, None, n) for n in (1, 32))
     torch.testing.assert_close(batched.maps, looped.maps, atol=1e-5, rtol=0)
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import write_shapes
-from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.scan import scan_dataset, tabulate
 from uncertainty_core.analysis.sweep import Course, sweep
 from uncertainty_core.backend.cluster.connect import connect

@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.overrides import TorchFunctionMode
 
 from uncertainty_core import InputError, Opinion
 from uncertainty_core.evidence.opinion import dissonance
@@ -58,3 +59,28 @@ def test_a_networks_output_for_one_image_is_accepted():
 def test_what_is_not_evidence_is_refused(evidence):
     with pytest.raises(InputError, match="Evidence"):
         Opinion.from_evidence(evidence)
+
+
+@given(st.lists(st.floats(0, 50) | st.floats(0, 1e4), min_size=3, max_size=40), st.integers(2, 12))
+def test_pairing_only_the_largest_beliefs_keeps_within_its_bound(evidence, most):
+    opinion = Opinion.from_evidence(evidence)
+    left_out = np.sort(opinion.belief)[::-1][most:].sum()
+    shortfall = literal_dissonance(opinion.belief) - dissonance(
+        torch.tensor(opinion.evidence), most
+    )
+    assert -1e-9 <= shortfall <= 2 * left_out * most / (most - 1) + 1e-9
+
+
+def test_a_thousand_classes_need_no_array_of_all_pairs():
+    sizes = []
+
+    class Sizes(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            result = func(*args, **kwargs or {})
+            sizes.append(result.numel() if isinstance(result, torch.Tensor) else 0)
+            return result
+
+    with Sizes():
+        value = dissonance(torch.full((1, 1000), 3.0))
+    assert value.item() == pytest.approx(0.75, rel=1e-4)
+    assert max(sizes) <= 1000**2 / 50

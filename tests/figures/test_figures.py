@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import uncertainty_core as uc
-from uncertainty_core.figures import palette, panels, screen, sheet, words
+from uncertainty_core.figures import map_panels, palette, screen, sheet, words
 from uncertainty_core.figures.explanations import explanation_plate
 from uncertainty_core.figures.spreadsheet import to_csv
 
@@ -42,14 +42,15 @@ def test_the_verdict_follows_the_opinion(result, evidence, unfamiliar, scale, ex
 
 
 def test_an_empty_map_says_why(result):
-    assert not any(panel.why_empty for panel in panels.main_panels(result))
+    assert not any(panel.why_empty for panel in map_panels.main_panels(result).values())
     strict = result.redrawn(threshold=0.5, adjusted_maps=False)
-    assert "a belief above 0.5" in panels.main_panels(strict)[3].why_empty
+    assert "a belief above 0.5" in map_panels.main_panels(strict)["dissonance"].why_empty
 
 
 def test_scales_are_fixed_until_stretched(result):
     def ranges(style):
-        figure = screen.panel_row(panels.main_panels(result), style, screen.Layout(4, 18))
+        panels = list(map_panels.main_panels(result).values())
+        figure = screen.panel_row(panels, style, screen.Layout(4, 18))
         return [(trace.zmin, trace.zmax) for trace in figure.data if trace.type == "heatmap"]
 
     assert ranges(palette.Style()) == [(0, 1), (0, 1), (0, 0.5)]
@@ -66,14 +67,15 @@ def test_our_colour_maps_rise_evenly_in_lightness(quantity):
 
 def test_class_names_and_the_notice_are_drawn_as_typed(result):
     origin = replace(result.origin, classes=(AWKWARD,) * 10, notice="Not for diagnosis.")
-    result = replace(result, label=AWKWARD, origin=origin)
+    given = replace(result.ingredients, classes=origin.classes)
+    result = replace(result, label=AWKWARD, origin=origin, ingredients=given)
     figure = sheet.draw(explanation_plate(result), palette.Style())
     assert sheet.encode(figure).startswith(b"\x89PNG")  # as mathematics, the name would not parse
     texts = [text.get_text() for axes in figure.axes for text in axes.texts]
     assert any(AWKWARD in text for text in texts)
     assert any("Not for diagnosis." in text for text in texts)
     title = screen.panel_row(
-        panels.class_panels(result), palette.Style(), screen.Layout(16, 12)
+        map_panels.class_panels(result), palette.Style(), screen.Layout(16, 12)
     ).layout.annotations[0]
     assert title.text == r"<b>&#36;\frac{&#36; &lt;b&gt;é_1</b>"
 

@@ -2,6 +2,8 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ImageDraw
 
 import uncertainty_core as uc
@@ -70,3 +72,12 @@ def test_true_mnist_images_pass_through_unchanged(mnist):
 )
 def test_what_is_no_digit_is_not_made_to_look_like_one(mnist, source):
     assert uc.explain(mnist, source, fit="auto").latent.unfamiliar
+
+
+@given(st.integers(1, 5000), st.integers(1, 5000))
+def test_a_proportional_fit_keeps_shape_and_area_and_is_made_only_once(height, width):
+    format = Preprocessing(size=(288, 288), fill=(0,), mean=(0,), std=(1,), proportional=True)
+    size = format.size_for(height, width)
+    assert size[0] * size[1] == pytest.approx(288**2, rel=0.05)
+    assert size[0] / size[1] == pytest.approx(np.clip(height / width, 1 / 6, 6), rel=0.05)
+    assert format.size_for(*size) == size

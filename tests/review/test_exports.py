@@ -33,7 +33,10 @@ def exported(volume, results, name="belief"):
 def inputs_as_maps(model, volume):
     """Results whose belief map is the model's input, which must land on the scan itself."""
     results = {index: uc.explain(model, image) for index, image in enumerate(volume.slices)}
-    return {i: replace(r, maps=replace(r.maps, belief=r.image.pixels)) for i, r in results.items()}
+    return {
+        i: replace(r, maps=replace(r.maps, named={**r.maps.named, "belief": r.image.pixels}))
+        for i, r in results.items()
+    }
 
 
 def test_the_report_is_one_page_however_much_was_written(site_model, case):

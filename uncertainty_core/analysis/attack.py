@@ -11,7 +11,6 @@ from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.conflict import expected_conflict
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.progress import Progress, share_of
 
@@ -65,10 +64,7 @@ def losing_class(model: Model, labels: Tensor, evade: bool) -> Gain:
         lead = best - scores.gather(1, labels[:, None])[:, 0]
         if not evade:
             return lead
-        deviations = model.calibration().standardised(
-            _conflicts(model, latents, rivals), scores.exp().detach()
-        )
-        return lead.clamp(max=ENOUGH_MARGIN) - 2 * deviations[:, :-1].mean(1)
+        return lead.clamp(max=ENOUGH_MARGIN) - 2 * model.calibration().deviation(latents, rivals)
 
     return gain
 
@@ -78,7 +74,7 @@ def passing_as_familiar(model: Model) -> Gain:
 
     def gain(pictures: Tensor) -> Tensor:
         scores, latents = _pass(model, pictures, True)
-        evidence = ACTIVATIONS[model.spec.activation](scores)
+        evidence = model.spec.evidence(scores)
         return (
             -model.calibration()
             .judge(_conflicts(model, latents, scores.argmax(1)), evidence)
@@ -90,7 +86,7 @@ def passing_as_familiar(model: Model) -> Gain:
 
 def enlarged(model: Model, pictures: Tensor) -> Tensor:
     """Small pictures at the model's size, as fitting would make them, but with a gradient."""
-    size = model.spec.preprocessing.size
+    size = model.spec.preprocessing.size_for(*pictures.shape[2:])
     if pictures.shape[2:] == size:
         return pictures
     return functional.interpolate(pictures, size, mode="bilinear")

@@ -12,17 +12,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
-from uncertainty_core.maps.uncertainty import Map
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress, share_of, silent
 
 MapName = Literal["belief", "vacuity", "dissonance"]
+"""The maps of a quantity that the model puts out, so that a curve can follow it."""
+
 Direction = Literal["MoRF", "LeRF"]
 """The most, or the least, relevant pixels first."""
 
@@ -105,7 +108,7 @@ def delete_by(
     image, by_title = results[0].image, {METHODS[r.origin.options.method].title: r for r in results}
     controls = {RANDOM: np.zeros(image.size, np.float32)} | _model_blind(model, image)
     maps = {
-        (name, title): getattr(result.maps, name)
+        (name, title): result.maps[name]
         for name in names
         for title, result in by_title.items()
         if name != "dissonance" or result.maps.dissonance.any()
@@ -128,7 +131,7 @@ def deletion_curves(
     model: Model, image: Image, maps: Sequence[Map], seed: int = 0, progress: Progress = silent
 ) -> list[Curves]:
     """For each map, replace its pixels by the model's fill colour, a twentieth at a time."""
-    picture, blank = stack([image]), model.spec.preprocessing.blank()
+    picture, blank = stack([image]), model.spec.preprocessing.blank(image.size)
     ranks = [_ranks(each, seed ^ int(image.digest[:8], 16)) for each in maps]
     inner = range(1, len(SHARES) - 1)  # every curve has the same two ends
     size = model.batch_size
@@ -168,8 +171,13 @@ def _removed(ranks: Tensor, direction: Direction, steps: Sequence[int]) -> Tenso
 
 def _model_blind(model: Model, image: Image) -> dict[str, Map]:
     """The order that anyone would guess without the model."""
-    grey = to_grey(image.pixels)
     if not any(model.spec.preprocessing.fill):
-        return {"Brightness alone": grey}
-    across, down = (cv2.Sobel(grey, cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1)))
-    return {"Edges alone": np.hypot(across, down).astype(np.float32)}
+        return {"Brightness alone": to_grey(image.pixels)}
+    return {"Edges alone": edges(image)}
+
+
+def edges(image: Image) -> Map:
+    across, down = (
+        cv2.Sobel(to_grey(image.pixels), cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1))
+    )
+    return np.hypot(across, down).astype(np.float32)

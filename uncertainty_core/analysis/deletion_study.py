@@ -7,8 +7,8 @@ import pandas as pd
 
 from uncertainty_core.analysis.deletion import MapName, delete_by
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.measure import has_rivals, true_classes, units_of
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.bundles.model import Model

@@ -1,25 +1,30 @@
 """The main road: image → one forward pass → opinion, latent check and attributions → maps."""
 
 from collections.abc import Sequence
-from itertools import chain
+from functools import partial
 
-from torch import Tensor, nn
-
-from uncertainty_core.analysis.explanation import Findings, Latent, Options, Origin, latents_of
-from uncertainty_core.analysis.observe import observations
+from uncertainty_core.analysis.explanation import Findings, Latent, Origin, latents_of
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.placing import (
+    Placed,
+    place_by_attribution,
+    place_locally,
+    rows_per_pass,
+)
 from uncertainty_core.attribution import METHODS
-from uncertainty_core.attribution.forward import differentiable, run_forward
-from uncertainty_core.attribution.protocol import Attribution, Request
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
-from uncertainty_core.evidence.opinion import Opinion, belief, opinions
+from uncertainty_core.errors import InputError
+from uncertainty_core.evidence.opinion import Opinion, opinions
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.uncertainty import NEGLIGIBLE_BELIEF, Maps, classes_to_map
-from uncertainty_core.networks.layers import tapped
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.maps import ALWAYS, MAPS
+from uncertainty_core.maps.collection import Maps
+from uncertainty_core.maps.protocol import Ingredients
+from uncertainty_core.maps.uam import NEGLIGIBLE_BELIEF
+from uncertainty_core.networks.preprocessing import runs_of_one_size
 from uncertainty_core.progress import Progress, share_of, silent
 
-GRAPH_COST = 8  # an image with its graph and gradients takes the room of this many without
+LONG_TAIL = 0.1  # what a softmax may leave unmapped without a warning
 
 
 def explain_fitted(
@@ -41,20 +46,29 @@ def explain_many(
     progress: Progress = silent,
 ) -> list[Findings]:
     """The same results as ``explain_fitted`` gives one by one, with passes shared among images."""
+    check_request(model, options)
+    results: list[Findings] = []
 
-    def explain(rows: slice) -> list[Findings]:
-        report = share_of(progress, rows.start, len(images[rows]), len(images))
-        return _explain_batch(model, images[rows], options, background, report)
+    def explain(run: Sequence[Image], rows: slice) -> list[Findings]:
+        report = share_of(progress, len(results), len(run[rows]), len(images))
+        return _explain_batch(model, run[rows], options, background, report)
 
-    return list(chain.from_iterable(in_chunks(explain, len(images), rows_per_pass(model))))
+    for run in runs_of_one_size(images):
+        for batch in in_chunks(partial(explain, run), len(run), rows_per_pass(model)):
+            results += batch
+    return results
 
 
-def rows_per_pass(model: Model) -> int:
-    """How many images, or classes of one image, may share a pass with gradients."""
-    # Only in a plain convolutional network is every layer sure to keep the images apart by row.
-    source, rows = model.spec.architecture.source, model.batch_size // GRAPH_COST
-    plain = rows > 1 and (source == "doubtmap" or (source != "factory" and model.outline.stages))
-    return rows if plain else 1
+def check_request(model: Model, options: Options) -> None:
+    """Refuse, before any work, a map that cannot be made or a class that does not exist."""
+    for name in (*ALWAYS, *options.shown):
+        if obstacle := MAPS[name].obstacle(model, options.method):
+            raise InputError(obstacle)
+    named = [model.spec.class_named(x) for x in (options.target, options.versus) if x is not None]
+    if len(set(named)) < len(named):
+        raise InputError(
+            f'target and versus are both "{model.classes[named[0]]}". Choose two different classes.'
+        )
 
 
 def _explain_batch(
@@ -64,36 +78,12 @@ def _explain_batch(
     background: Sequence[Image],
     progress: Progress,
 ) -> list[Findings]:
-    calibration, method = model.calibration(options.preset), METHODS[options.method]
-
-    def background_inputs() -> Tensor:
-        return model.network_input(stack(background) if background else model.background / 255)
-
-    def last_stage() -> nn.Module | None:
-        stages = model.outline.stages
-        return model.network.get_submodule(stages[-1]) if stages else None
-
-    progress(method.title, 0)
-    with differentiable(model.network):
-        with tapped(model.network, list(calibration.geometries)) as latents:
-            forward = run_forward(model.network, model.network_input(stack(images)))
-        seen = observations(model, images, forward.scores, latents)
-        request = Request(
-            forward,
-            classes_to_map(belief(seen.evidence), options.threshold),
-            baseline=model.network_input(model.spec.preprocessing.blank()),
-            background=background_inputs,
-            last_stage=last_stage,
-            arranged=model.arranged,
-            batch_size=max(1, model.batch_size // 2),
-            rows_per_pass=rows_per_pass(model),
-            steps=options.steps,
-            samples=options.samples,
-            seed=options.seed,
-            tick=lambda done: progress(method.title, done),
-        )
-        attributions = method.attribute(request)
-
+    calibration = model.calibration(options.preset)
+    progress(METHODS[options.method].title, 0)
+    if options.method == "local":
+        seen, placed = place_locally(model, images, options)
+    else:
+        seen, placed = place_by_attribution(model, images, options, background, progress)
     check = calibration.check(seen)
     origin = Origin(
         options.model_copy(update={"preset": calibration.settings.preset}),
@@ -102,45 +92,56 @@ def _explain_batch(
         model.digest,
         model.classes,
         model.spec.about.notice,
+        model.spec.softmax is not None,
         calibration.held_out.numpy().copy(),
     )
-    columns = (
-        images,
-        request.classes,
-        attributions,
-        opinions(seen.evidence),
-        opinions(seen.evidence * check.scale[:, None]),
-        latents_of(check),
-    )
-    return [_findings(origin, *row) for row in zip(*columns, strict=True)]
+    before, after = opinions(seen.evidence), opinions(seen.evidence * check.scale[:, None])
+    rows = zip(images, placed, before, after, latents_of(check), strict=True)
+    return [_findings(model, origin, *row) for row in rows]
 
 
 def _findings(
+    model: Model,
     origin: Origin,
     image: Image,
-    classes: Sequence[int],
-    attribution: Attribution,
+    placed: Placed,
     opinion: Opinion,
     adjusted: Opinion,
     latent: Latent,
 ) -> Findings:
-    by_class = dict(zip(classes, attribution.maps.cpu().float().numpy(), strict=True))
-    weights = (adjusted if origin.options.adjusted_maps else opinion).belief
-    maps = Maps.combine(by_class, weights, origin.options.threshold)
-    warnings = [*image.warnings, *filter(None, [attribution.warning])]
-    if maps.skipped_belief > NEGLIGIBLE_BELIEF:
+    options = origin.options
+    kinds = [MAPS[name] for name in options.shown]
+    places = placed.places
+    if places is None and any(kind.needs_positions for kind in kinds):
+        places = place_locally(model, [image], options)[1][0].places
+    given = Ingredients(
+        model.classes,
+        placed.focus,
+        opinion,
+        options.threshold,
+        options.method == "local",
+        placed.by_class,
+        places,
+        {**placed.by_map, **{kind.name: kind.probe(model, image) for kind in kinds if kind.probe}},
+    )
+    if options.adjusted_maps:
+        given = given.under(adjusted, latent.scale)
+    maps = Maps.of(given, options.shown)
+    warnings = [*image.warnings, *filter(None, [placed.warning])]
+    if maps.skipped_belief > (LONG_TAIL if origin.is_softmax else NEGLIGIBLE_BELIEF):
         warnings.append(
-            f"Only the {len(classes)} most believed classes were mapped. The others hold a belief "
+            f"Only {len(maps.by_class)} of the classes were mapped. The others hold a belief "
             f"of {maps.skipped_belief:.3f}, by which the vacuity map may be too high."
         )
     return Findings(
-        label=origin.classes[classes[0]],
+        label=model.classes[placed.focus.predicted],
         opinion=opinion,
         adjusted=adjusted,
         latent=latent,
         maps=maps,
         image=image,
-        residual=attribution.residual,
+        residual=placed.residual,
         warnings=tuple(warnings),
         origin=origin,
+        ingredients=given,
     )

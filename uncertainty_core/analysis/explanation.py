@@ -2,32 +2,17 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
-from uncertainty_core.attribution import MethodName
-from uncertainty_core.clear.calibration import Check, Preset
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.clear.calibration import Check
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD, Map, Maps
-from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.parameters import Parameters
-
-
-class Options(Parameters):
-    """Every parameter of an explanation. ``uc.explain`` documents them."""
-
-    method: MethodName = "fullgrad"
-    fit: Fit = "resize"
-    preset: Preset | None = None
-    threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
-    adjusted_maps: bool = False
-    steps: Annotated[int, Field(ge=2)] = 32
-    samples: Annotated[int, Field(ge=1)] = 64
-    seed: Annotated[int, Field(ge=0)] = 0
+from uncertainty_core.maps.collection import Maps
+from uncertainty_core.maps.protocol import Ingredients
 
 
 @dataclass(frozen=True)
@@ -65,6 +50,7 @@ class Origin:
     model_digest: str
     classes: tuple[str, ...]
     notice: str
+    is_softmax: bool
     held_out_scores: NDArray[np.float64]
 
 
@@ -78,7 +64,7 @@ class Findings:
         image: What the model was given, before normalisation.
         residual: FullGrad's relative completeness residual or IG's convergence delta, else None.
         warnings: Reasons not to take the maps at face value.
-        conflict_map: Only if it was asked for.
+        ingredients: What the maps were made from.
     """
 
     label: str
@@ -90,17 +76,17 @@ class Findings:
     residual: float | None
     warnings: tuple[str, ...]
     origin: Origin = field(repr=False)
-    conflict_map: Map | None = field(default=None, repr=False)
+    ingredients: Ingredients = field(repr=False)
 
     def redrawn(self, *, threshold: float, adjusted_maps: bool) -> Self:
-        """The same class maps under another threshold or opinion. This needs no model."""
+        """The same maps under another threshold or opinion. This needs no model."""
+        given = replace(self.ingredients, threshold=threshold)
+        if adjusted_maps != self.origin.options.adjusted_maps:
+            scale = self.latent.scale if adjusted_maps else 1
+            given = given.under(self.adjusted if adjusted_maps else self.opinion, scale)
         changes = {"threshold": threshold, "adjusted_maps": adjusted_maps}
-        belief = (self.adjusted if adjusted_maps else self.opinion).belief
-        return replace(
-            self,
-            maps=Maps.combine(self.maps.by_class, belief, threshold),
-            origin=replace(self.origin, options=self.origin.options.model_copy(update=changes)),
-        )
+        origin = replace(self.origin, options=self.origin.options.model_copy(update=changes))
+        return replace(self, maps=Maps.of(given, self.maps), origin=origin, ingredients=given)
 
     def row(self) -> dict[str, Any]:
         """The columns of ``uc.score``, ready for JSON."""

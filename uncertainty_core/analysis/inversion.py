@@ -114,7 +114,9 @@ def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) ->
 
     images = [image, *unstack(x.detach())]
     shares = (torch.stack(history) / history[0]).sqrt().T.numpy()
-    targets = torch.cat([seen.latents[layer], views, geometry.means[group]])
+    targets = torch.cat(
+        [seen.latents[layer], views, geometry.means[geometry.groups_of(seen.latents[layer], group)]]
+    )
     squares = geometry.whiten(targets[None], group)[0].square()
     columns = (
         images,

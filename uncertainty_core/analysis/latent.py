@@ -19,6 +19,7 @@ from uncertainty_core.clear.calibration import (
     layer_conflicts,
     view_noise,
 )
+from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.geometry import Geometry
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.opinion import Opinion, opinions
@@ -136,10 +137,21 @@ def _dialled(model: Model, dials: Dials) -> Calibration:
     return replace(calibration, reference=reference)
 
 
+def _groups_near(
+    geometry: Geometry, classes: tuple[str, ...], latent: Tensor, seen: Observations
+) -> dict[int, str]:
+    """The groups worth drawing, with their names. The image's own cluster goes by its answer."""
+    if not isinstance(geometry, Clusters):
+        believed = seen.evidence[0].argsort(descending=True)[:MAX_ELLIPSES]
+        return {index: classes[index] for index in sorted(believed.tolist())}
+    own, *others = (geometry.means @ latent).argsort(descending=True)[:MAX_ELLIPSES].tolist()
+    return {own: classes[int(seen.evidence.argmax())]} | {k: f"#{k + 1}" for k in others}
+
+
 def _plane(
     geometry: Geometry, classes: tuple[str, ...], latent: Tensor, views: Tensor, seen: Observations
 ) -> Plane:
-    means, factors = geometry.means, geometry.factors
+    means, factors = geometry.means, geometry.full_factors()
     centre, weights = (
         means.mean(0),
         geometry.factor_of.bincount(minlength=len(factors)) / len(means),
@@ -153,9 +165,9 @@ def _plane(
     angles = torch.linspace(0, 2 * torch.pi, 49, dtype=torch.float64)
     circle = RADIUS * torch.stack([angles.cos(), angles.sin()])
     ellipses = {}
-    for index in sorted(seen.evidence[0].argsort(descending=True)[:MAX_ELLIPSES].tolist()):
+    for index, name in _groups_near(geometry, classes, latent, seen).items():
         flat = basis.T @ factors[geometry.factor_of[index]]
         outline = torch.linalg.cholesky(flat @ flat.T) @ circle
-        ellipses[classes[index]] = (outline.T + (means[index] - centre) @ basis).numpy()
+        ellipses[name] = (outline.T + (means[index] - centre) @ basis).numpy()
     point, drawn = (((each - centre) @ basis).numpy() for each in (latent, views))
     return Plane(ellipses, point, drawn, (variances[-2:].sum() / variances.sum()).item())

@@ -15,8 +15,8 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure, Spec
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.inputs.image import Image, resize
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 
 MAX_BLENDS = 2000
 
@@ -72,10 +72,11 @@ def measure_blends(model: Model, data: Dataset, role: str) -> list[Measure]:
     pairs = [(a, b) for a, b in zip(order[::2], order[1::2], strict=False) if truth[a] != truth[b]]
     pairs = pairs[:MAX_BLENDS]
 
-    def fitted(row: int) -> Array:
-        return model.spec.preprocessing.fit(data.items[row].read()).pixels
+    def blend(*rows: int) -> Image:
+        first, second = (model.spec.preprocessing.fit(data.items[row].read()) for row in rows)
+        return Image((first.pixels + resize(second.pixels, first.size)) / 2)
 
-    rivals = has_rivals(score_images(model, (Image((fitted(a) + fitted(b)) / 2) for a, b in pairs)))
+    rivals = has_rivals(score_images(model, (blend(*pair) for pair in pairs)))
     on = f"{len(pairs):,} blends of {role} images"
     return (
         [share("Blends with a dissonance map", rivals, np.arange(len(pairs)), on)] if pairs else []

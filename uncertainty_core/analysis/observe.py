@@ -1,6 +1,7 @@
 """Run images through a model in batches, keeping what CLEAR needs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 
 import torch
@@ -11,17 +12,17 @@ from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.layers import tapped
-from uncertainty_core.networks.preprocessing import Fit, stack
+from uncertainty_core.networks.preprocessing import Fit, runs_of_one_size, stack
 from uncertainty_core.progress import Progress, silent
 
 
 def fitted_batches(
     model: Model, images: Iterable[Image], fit: Fit = "resize"
 ) -> Iterator[list[Image]]:
-    """``images`` fitted to the model, as many at a time as it should run at once."""
+    """``images`` fitted to the model, as many of one size at a time as it should run at once."""
     fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
     while batch := list(islice(fitted, model.batch_size)):
-        yield batch
+        yield from runs_of_one_size(batch)
 
 
 def observe(
@@ -35,12 +36,15 @@ def observe(
 def observe_batch(
     model: Model, fitted: Sequence[Image], layers: Sequence[str], progress: Progress = silent
 ) -> Observations:
-    def run(rows: slice) -> Observations:
+    def run(images: Sequence[Image], rows: slice) -> Observations:
         with torch.no_grad(), tapped(model.network, layers) as latents:
-            scores = model.network(model.network_input(stack(fitted[rows])))
-        return observations(model, fitted[rows], scores, latents)
+            scores = model.network(model.network_input(stack(images[rows])))
+        return observations(model, images[rows], scores, latents)
 
-    return Observations.join(list(in_chunks(run, len(fitted), model.batch_size)))
+    parts: list[Observations] = []
+    for images in runs_of_one_size(fitted):
+        parts += in_chunks(partial(run, images), len(images), model.batch_size)
+    return Observations.join(parts)
 
 
 def evidence_of(model: Model, pictures: Tensor) -> Tensor:

@@ -64,7 +64,8 @@ class Regions:
 def region_map(model: Model, image: Image, progress: Progress = silent) -> Regions:
     """What is left out of a fitted image gets the model's fill colour."""
     labels = superpixels(image.pixels)
-    picture, blank, size = stack([image]), model.spec.preprocessing.blank(), model.batch_size
+    picture, blank = stack([image]), model.spec.preprocessing.blank(image.size)
+    size = model.batch_size
     inside = torch.from_numpy(labels) == torch.arange(int(labels.max()) + 1)[:, None, None, None]
     kept, parts = torch.cat([inside, ~inside]), []
     for start in range(0, len(kept), size):

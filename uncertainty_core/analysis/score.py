@@ -17,7 +17,7 @@ from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress, silent
 
-_PAIRS_AT_ONCE = 2**21  # dissonance compares every class with every other
+_BELIEFS_AT_ONCE = 2**13  # dissonance compares each with several others
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Scores:
 
     def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
         """A row per image."""
-        chunks = self.evidence.split(max(1, _PAIRS_AT_ONCE // len(classes) ** 2))
+        chunks = self.evidence.split(max(1, _BELIEFS_AT_ONCE // len(classes)))
         columns = {
             "belief": opinion.belief(self.evidence).amax(-1),
             "vacuity": opinion.vacuity(self.evidence),

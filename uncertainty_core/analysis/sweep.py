@@ -11,10 +11,11 @@ from pydantic import Field, FiniteFloat, model_validator
 from uncertainty_core.analysis.attack import attacked
 from uncertainty_core.analysis.changes import CHANGES, Change, ChangeName, Setting
 from uncertainty_core.analysis.explain import explain_many
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.image import Image, resize
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, renamed, silent
@@ -85,7 +86,8 @@ def sweep(
     # On a plain ground, corners of its colour do not show. On a photo, they would be the finding.
     mirrored = course.corners == "mirror" or (course.corners == "auto" and any(fill))
     if change.apply:
-        setting = Setting(None if mirrored else fill, (other or image).pixels, options.seed)
+        towards = resize((other or image).pixels, image.size)
+        setting = Setting(None if mirrored else fill, towards, options.seed)
         changed = (change.apply(image.pixels, amount, setting) for amount in course.amounts)
         images = [Image(pixels.clip(0, 1).astype(np.float32)) for pixels in changed]
     else:

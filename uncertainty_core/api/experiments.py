@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from uncertainty_core.analysis.changes import ChangeName
-from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.inversion import Aim
 from uncertainty_core.analysis.latent import Dials
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.sweep import Corners, Course
 from uncertainty_core.api.exporting import Experiment
 from uncertainty_core.attribution import MethodName

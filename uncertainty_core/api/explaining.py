@@ -6,19 +6,21 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from uncertainty_core.analysis import conflict_map as conflict
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.api.exporting import Exportable
 from uncertainty_core.api.scoring import each_image
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.protocol import Attribution
+from uncertainty_core.attribution.targets import ClassScore, Outputs
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
@@ -26,6 +28,8 @@ from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.maps import conflict
+from uncertainty_core.networks.features import first_tensor
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.views.maps import exhibit_of
@@ -40,10 +44,13 @@ class Explanation(Findings, Exportable):
 
         save_result(self, Path(folder).expanduser())
 
-    def over_original(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
-        """One of the maps at the size of the image as it was read; NaN outside any crop."""
+    def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        """One of the maps at the size of the image as it was read; NaN outside any crop.
+
+        Whole numbers, such as the class indices of the ``classes`` map, are not blended.
+        """
         assert self.image.frame
-        return self.image.frame.lay(np.asarray(values, np.float32))
+        return self.image.frame.lay(np.asarray(values))
 
     def _exhibit(self) -> Exhibit[object]:
         return exhibit_of(self)
@@ -54,6 +61,9 @@ def explain(
     image: ImageSource,
     method: MethodName = "fullgrad",
     *,
+    target: str | int | None = None,
+    versus: str | int | None = None,
+    maps: Iterable[str] | None = None,
     fit: Fit = "resize",
     preset: Preset | None = None,
     threshold: float = 0.1,
@@ -67,7 +77,14 @@ def explain(
 
     Args:
         image: Anything that ``read_image`` takes.
-        method: ``"fullgrad"``, ``"ig"``, ``"shap"`` or ``"gradcam"``.
+        method: ``"fullgrad"``, ``"ig"``, ``"shap"`` or ``"gradcam"``, which show what the answer
+            rests on; or ``"local"``, which shows what each part of the image is taken for.
+        target: The class of the belief map, by name or index. By default, the predicted one.
+        versus: The class that the ``contrast`` map sets ``target`` against; giving it adds that
+            map. By default, and where it is the predicted class and no ``target`` is given, the
+            most believed other class.
+        maps: The maps to make and to draw, in order. Belief, vacuity and dissonance are always
+            made, and by default drawn; so is ``"classes"`` for local opinions.
         fit: ``"auto"`` also inverts, crops and centres a digit for a handwriting model.
         preset: CLEAR's ``"default"`` or ``"paper"``; by default, the model's usual one.
         threshold: The belief above which a class counts as a rival in the dissonance map.
@@ -77,6 +94,9 @@ def explain(
     """
     options = Options.of(
         method=method,
+        target=target,
+        versus=versus,
+        maps=maps,
         fit=fit,
         preset=preset,
         threshold=threshold,
@@ -123,11 +143,11 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
 
     def job(_tick: Progress) -> Attribution:
         with differentiable(network):
-            forward = run_forward(network, x)
-            count = forward.scores.shape[-1]
+            forward = run_forward(lambda batch: Outputs(first_tensor(network(batch))), x)
+            count = forward.outputs.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
-            return full_gradients(forward, [indices])[0]
+            return full_gradients(forward, [list(map(ClassScore, indices))])[0]
 
     attribution = BACKEND.local.turns.run(network, job, silent)
     if attribution.warning:

@@ -1,15 +1,20 @@
-"""Class attributions. A new method is one file and one line in ``METHODS``."""
+"""Ways to place an opinion in an image. A new method is one file and one line in ``METHODS``."""
 
 from typing import Literal
 
 from uncertainty_core.attribution import fullgrad, gradcam, integrated_gradients, shap_gradients
 from uncertainty_core.attribution.protocol import Method
 
-MethodName = Literal["fullgrad", "ig", "shap", "gradcam"]
+MethodName = Literal["local", "fullgrad", "ig", "shap", "gradcam"]
 
 METHODS: dict[MethodName, Method] = {
-    "fullgrad": Method("FullGrad", fullgrad.attribute),
-    "ig": Method("Integrated Gradients", integrated_gradients.attribute),
-    "shap": Method("SHAP", shap_gradients.attribute),
-    "gradcam": Method("Grad-CAM", gradcam.attribute),
+    "local": Method("Local opinions", "an opinion formed at each place", None),
+    "fullgrad": Method("FullGrad", "what every layer contributes", fullgrad.attribute),
+    "ig": Method(
+        "Integrated Gradients",
+        "what each pixel adds to an empty image",
+        integrated_gradients.attribute,
+    ),
+    "shap": Method("SHAP", "what each pixel adds to typical images", shap_gradients.attribute),
+    "gradcam": Method("Grad-CAM", "where the last stage responds", gradcam.attribute),
 }

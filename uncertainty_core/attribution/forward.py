@@ -12,6 +12,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from uncertainty_core.attribution.precision import full_precision
+from uncertainty_core.attribution.targets import Network, Outputs
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,11 @@ class BiasSite:
 
 @dataclass(frozen=True)
 class Forward:
-    """``scores = network(x)`` with the graph that connects them."""
+    """``outputs = network(x)`` with the graph that connects them."""
 
-    network: nn.Module
+    network: Network
     x: Tensor
-    scores: Tensor
+    outputs: Outputs
     sites: list[BiasSite]
 
 
@@ -54,12 +55,12 @@ def differentiable(network: nn.Module) -> Iterator[None]:
             module.training = True
 
 
-def run_forward(network: nn.Module, x: Tensor) -> Forward:
+def run_forward(network: Network, x: Tensor) -> Forward:
     """Run ``x`` through ``network``. Call this, and use the result, inside ``differentiable``."""
     x = x.detach().clone().requires_grad_()
     with _BiasRecorder() as recorder:
-        output = network(x.clone())  # a copy, which the network may overwrite
-    return Forward(network, x, getattr(output, "logits", output), recorder.sites)
+        outputs = network(x.clone())  # a copy, which the network may overwrite
+    return Forward(network, x, outputs, recorder.sites)
 
 
 class _BiasRecorder(TorchFunctionMode):

@@ -2,7 +2,8 @@
 
 For a ReLU network, score = ∇ₓf·x + Σ ∇_z f·bias over every biased layer. The map is
 ψ(∇ₓf ⊙ x) + Σ ψ(∇_z f ⊙ bias) over the spatial layers, summed over channels, where ψ takes
-absolute values, rescales to [0, 1] over all of a layer's channels, and upsamples.
+absolute values, rescales to [0, 1] over all of a layer's channels, and upsamples. A signed
+target gets the terms themselves, each spread over the pixels that its position stands for.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from uncertainty_core.attribution.forward import Forward, run_forward
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, rescale
+from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
 
@@ -21,38 +23,40 @@ WORTH_BATCHING = 16  # where this many inputs fit a pass, a pass costs more than
 
 
 def attribute(request: Request) -> list[Attribution]:
-    return full_gradients(request.forward, request.classes, request.tick, request.rows_per_pass)
+    return full_gradients(request.forward, request.targets, request.tick, request.rows_per_pass)
 
 
 def full_gradients(
     forward: Forward,
-    classes: Sequence[Sequence[int]],
+    targets: Sequence[Sequence[Target]],
     tick: Tick | None = None,
     rows_per_pass: int = 1,
 ) -> list[Attribution]:
-    """One backward pass serves every input's first class. The others follow, as is fastest."""
+    """One backward pass serves every input's first target. The others follow, as is fastest."""
     if not any(site.spatial for site in forward.sites):
         raise InputError(
             "FullGrad needs a convolution or BatchNorm layer with a bias, and this network "
             'runs none. Use Integrated Gradients (method "ig").'
         )
-    pairs = [(row, index) for row, own in enumerate(classes) for index in own[1:]]
-    same_graph = len(classes) == 1 and (rows_per_pass < WORTH_BATCHING or len(pairs) < 3)
+    pairs = [(row, target) for row, own in enumerate(targets) for target in own[1:]]
+    same_graph = len(targets) == 1 and (rows_per_pass < WORTH_BATCHING or len(pairs) < 3)
 
     def further(part: slice) -> tuple[Tensor, Tensor]:
-        """In a batch, each class gets a copy of its input, at the price of a forward pass."""
+        """In a batch, each target gets a copy of its input, at the price of a forward pass."""
         if tick:
             tick((part.start + 1) / (len(pairs) + 1))
-        rows, indices = map(list, zip(*pairs[part], strict=True))
+        rows, wanted = map(list, zip(*pairs[part], strict=True))
         again = forward if same_graph else run_forward(forward.network, forward.x[rows])
-        return _one_pass(again, indices)
+        return _one_pass(again, wanted)
 
-    passes = [_one_pass(forward, [own[0] for own in classes])]
+    passes = [_one_pass(forward, [own[0] for own in targets])]
     passes += in_chunks(further, len(pairs), 1 if same_graph else rows_per_pass)
     maps, residuals = (torch.cat(parts) for parts in zip(*passes, strict=True))
-    maps, gaps = rescale(maps), residuals.tolist()
-    places = [[row] for row in range(len(classes))]
-    for place, (row, _) in enumerate(pairs, start=len(classes)):
+    in_order = [*(own[0] for own in targets), *(target for _, target in pairs)]
+    maps = scaled(maps, in_order)
+    gaps = [gap if x.linear else 0 for gap, x in zip(residuals.tolist(), in_order, strict=True)]
+    places = [[row] for row in range(len(targets))]
+    for place, (row, _) in enumerate(pairs, start=len(targets)):
         places[row].append(place)
     return [_attribution(maps[own], max(gaps[place] for place in own)) for own in places]
 
@@ -65,9 +69,12 @@ def _attribution(maps: Tensor, worst: float) -> Attribution:
     return Attribution(maps, worst, warning if worst > INCOMPLETE_ABOVE else None)
 
 
-def _one_pass(forward: Forward, classes: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """For a class of each input: the unscaled map, and the relative completeness residual."""
-    scores = forward.scores[range(len(classes)), classes]
+def _one_pass(forward: Forward, targets: Sequence[Target]) -> tuple[Tensor, Tensor]:
+    """For a target of each input: the unscaled map, and the relative completeness residual."""
+    values = {target: target(forward.outputs) for target in dict.fromkeys(targets)}
+    scores = torch.stack([values[target][row] for row, target in enumerate(targets)])
+    signed = [row for row, target in enumerate(targets) if target.signed]
+    size = forward.x.shape[2:]
     places = [forward.x, *(site.output for site in forward.sites)]
     factors = [(forward.x.detach(), True), *((site.bias, site.spatial) for site in forward.sites)]
     gradients = torch.autograd.grad(scores.sum(), places, retain_graph=True, allow_unused=True)  # type: ignore[arg-type]
@@ -81,12 +88,12 @@ def _one_pass(forward: Forward, classes: Sequence[int]) -> tuple[Tensor, Tensor]
             continue
         room = scratch[: gradient.numel()]
         term = torch.mul(gradient, factor, out=_laid_out_like(gradient, room))
-        totals.append(room.view(len(classes), -1).sum(1))
+        totals.append(room.view(len(targets), -1).sum(1))
         if spatial:
-            by_size[term.shape[2:]] = _psi(term) + by_size.get(term.shape[2:], 0)
+            part = _layer_map(term, signed, size)
+            by_size[term.shape[2:]] = part + by_size.get(term.shape[2:], 0)
 
-    size = forward.x.shape[2:]
-    maps = forward.x.new_zeros(len(classes), *size)
+    maps = forward.x.new_zeros(len(targets), *size)
     for part in by_size.values():
         maps += functional.interpolate(part, size, mode="bilinear", align_corners=True)[:, 0]
     terms = torch.stack(totals)
@@ -97,6 +104,16 @@ def _laid_out_like(model: Tensor, flat: Tensor) -> Tensor:
     if model.ndim == 4 and not model.is_contiguous():
         return flat.view(model.movedim(1, -1).shape).movedim(-1, 1)
     return flat.view(model.shape)
+
+
+def _layer_map(term: Tensor, signed: Sequence[int], size: torch.Size) -> Tensor:
+    """``(N, 1, h, w)``: ψ of each row, but in ``signed`` rows the term per pixel of ``size``."""
+    if not signed:
+        return _psi(term)
+    per_pixel = term[signed].sum(1, keepdim=True) * (term.shape[2:].numel() / size.numel())
+    part = _psi(term)
+    part[signed] = per_pixel
+    return part
 
 
 def _psi(term: Tensor) -> Tensor:

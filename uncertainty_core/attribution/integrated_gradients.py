@@ -6,7 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, positive_maps
+from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import halving
 
 
@@ -15,28 +16,28 @@ def attribute(request: Request) -> list[Attribution]:
     return [_one(request, *each) for each in request.one_by_one()]
 
 
-def _one(request: Request, x: Tensor, classes: Sequence[int], tick: Tick) -> Attribution:
+def _one(request: Request, x: Tensor, targets: Sequence[Target], tick: Tick) -> Attribution:
     from captum.attr import IntegratedGradients
 
-    total = len(classes) * (request.steps + 2)  # the delta needs both ends of the path
+    total = len(targets) * (request.steps + 2)  # the delta needs both ends of the path
     done = 0
 
-    def scores(batch: Tensor) -> Tensor:
+    def values(target: Target, batch: Tensor) -> Tensor:
         nonlocal done
         tick(min(1, done / total))
         done += len(batch)
-        return request.scores(batch)
+        return request.values([target], batch)
 
-    def integrate(index: int, at_once: int) -> tuple[Tensor, Tensor]:
-        return IntegratedGradients(scores).attribute(
+    def integrate(target: Target, at_once: int) -> tuple[Tensor, Tensor]:
+        return IntegratedGradients(partial(values, target)).attribute(
             x,
             request.baseline,
-            target=index,
+            target=0,
             n_steps=request.steps,
             internal_batch_size=at_once,
             return_convergence_delta=True,
         )
 
-    results = [halving(partial(integrate, index), request.batch_size)[0] for index in classes]
+    results = [halving(partial(integrate, each), request.batch_size)[0] for each in targets]
     signed, deltas = (torch.cat(parts) for parts in zip(*results, strict=True))
-    return Attribution(positive_maps(signed), residual=deltas.abs().max().item())
+    return Attribution(scaled(signed.sum(1), targets), residual=deltas.abs().max().item())

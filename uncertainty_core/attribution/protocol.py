@@ -7,17 +7,18 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.attribution.forward import Forward
+from uncertainty_core.attribution.targets import Target
 
 Tick = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class Request:
-    """Attribute the scores of ``classes``, before the evidence activation, to each input.
+    """Attribute each input's ``targets`` to it.
 
     Attributes:
         forward: The pass that gave the opinion, with its graph.
-        classes: For each of its inputs.
+        targets: For each of its inputs.
         baseline: ``(1, C, H, W)`` input that stands for "nothing".
         background: Makes ``(N, C, H, W)`` inputs that stand for "anything".
         last_stage: Finds the last convolutional stage, if the network has one.
@@ -30,7 +31,7 @@ class Request:
     """
 
     forward: Forward
-    classes: Sequence[Sequence[int]]
+    targets: Sequence[Sequence[Target]]
     baseline: Tensor
     background: Callable[[], Tensor]
     last_stage: Callable[[], nn.Module | None]
@@ -42,18 +43,19 @@ class Request:
     seed: int
     tick: Tick
 
-    def scores(self, batch: Tensor) -> Tensor:
-        """The network's output for a copy of ``batch``, which the network may overwrite."""
-        return self.forward.network(self.arranged(batch).clone())
+    def values(self, targets: Sequence[Target], batch: Tensor) -> Tensor:
+        """``(N, len(targets))`` for a copy of ``batch``, which the network may overwrite."""
+        outputs = self.forward.network(self.arranged(batch).clone())
+        return torch.stack([target(outputs) for target in targets], dim=1)
 
-    def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[int], Tick]]:
-        """Each ``(1, C, H, W)`` input with its classes, and a ``tick`` for its share."""
-        for row, classes in enumerate(self.classes):
+    def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[Target], Tick]]:
+        """Each ``(1, C, H, W)`` input with its targets, and a ``tick`` for its share."""
+        for row, targets in enumerate(self.targets):
 
             def tick(done: float, row: int = row) -> None:
-                self.tick((row + done) / len(self.classes))
+                self.tick((row + done) / len(self.targets))
 
-            yield self.forward.x[row : row + 1].detach(), classes, tick
+            yield self.forward.x[row : row + 1].detach(), targets, tick
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Attribution:
     """A method's answer for one input.
 
     Attributes:
-        maps: ``(len(classes), H, W)``, each in [0, 1].
+        maps: ``(len(targets), H, W)``, each in [0, 1], or in [-1, 1] for a signed target.
         residual: How much of the scores the attributions fail to add up to, at worst: FullGrad's
             relative completeness residual, or IG's convergence delta in score units.
         warning: Why the maps should not be taken at face value, if so.
@@ -74,8 +76,11 @@ class Attribution:
 
 @dataclass(frozen=True)
 class Method:
+    """``attribute`` is missing for local opinions, which are read off and need no gradient."""
+
     title: str
-    attribute: Callable[[Request], list[Attribution]]
+    shows: str
+    attribute: Callable[[Request], list[Attribution]] | None
 
 
 def rescale(maps: Tensor) -> Tensor:
@@ -84,6 +89,11 @@ def rescale(maps: Tensor) -> Tensor:
     return (maps - low) / torch.where(high > low, high - low, 1)
 
 
-def positive_maps(signed: Tensor) -> Tensor:
-    """From signed ``(K, C, H, W)`` attributions to maps of what speaks *for* each class."""
-    return rescale(signed.detach().sum(1).relu())
+def scaled(maps: Tensor, targets: Sequence[Target]) -> Tensor:
+    """``(T, H, W)`` maps of what speaks *for* each target; signed ones, over their largest size."""
+    maps = maps.detach()
+    peak = maps.abs().amax((-2, -1), keepdim=True)
+    signed = torch.tensor([target.signed for target in targets], device=maps.device)
+    return torch.where(
+        signed[:, None, None], maps / torch.where(peak > 0, peak, 1), rescale(maps.relu())
+    )

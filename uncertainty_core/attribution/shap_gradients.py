@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, positive_maps
+from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import halving
 
 # A block's size follows from the image's alone, so that a result depends on no device.
@@ -35,11 +36,12 @@ def attribute(request: Request) -> list[Attribution]:
 
 
 def _one(
-    shap: ModuleType, request: Request, x: Tensor, classes: Sequence[int], tick: Tick
+    shap: ModuleType, request: Request, x: Tensor, targets: Sequence[Target], tick: Tick
 ) -> Attribution:
     size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
     with torch.no_grad():
-        explainer = shap.GradientExplainer(_Chosen(request.scores, classes), request.background())
+        network = _AsModule(partial(request.values, targets))
+        explainer = shap.GradientExplainer(network, request.background())
 
     def values(block: int, count: int, at_once: int) -> Any:
         seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
@@ -47,25 +49,24 @@ def _one(
         with _borrowed_random_state():
             return explainer.shap_values(x, nsamples=count, rseed=seed)
 
-    total = np.zeros((*x.shape[1:], len(classes)))
+    total = np.zeros((*x.shape[1:], len(targets)))
     for block, start in enumerate(range(0, request.samples, size)):
         tick(start / request.samples)
         count = min(size, request.samples - start)
         total += count * np.reshape(halving(partial(values, block, count), count)[0], total.shape)
-    return Attribution(positive_maps(torch.from_numpy(total).movedim(-1, 0)))
+    return Attribution(scaled(torch.from_numpy(total).sum(0).movedim(-1, 0), targets))
 
 
-class _Chosen(nn.Module):
-    """Only the wanted classes' scores, because shap explains every output that it is shown."""
+class _AsModule(nn.Module):
+    """Only the targets' values, because shap explains every output that it is shown."""
 
-    def __init__(self, run: Callable[[Tensor], Tensor], classes: Sequence[int]) -> None:
+    def __init__(self, run: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
         self.run = run  # not a submodule, or shap would clear its gradients
-        self.classes = list(classes)
 
     def forward(self, batch: Tensor) -> Tensor:
         # Without gradients, shap is only counting the outputs, on the whole background at once.
-        return self.run(batch if torch.is_grad_enabled() else batch[:1])[:, self.classes]
+        return self.run(batch if torch.is_grad_enabled() else batch[:1])
 
 
 @contextmanager

@@ -4,8 +4,10 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from uncertainty_core.analysis.explain import explain_fitted, explain_many, rows_per_pass
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explain import explain_fitted, explain_many
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.placing import rows_per_pass
 from uncertainty_core.backend.turns import Excused, Ticket, Turns
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image

@@ -5,13 +5,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from uncertainty_core.analysis.conflict_map import conflict_map
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.flights import Flights
 from uncertainty_core.backend.keys import key_of, model_cache, size_of
@@ -109,12 +108,6 @@ class Backend:
             model.spec.preprocessing.fit(x, options.fit) for x in (image, *background)
         )
         return self.compute(explain_fitted, model, fitted, options, others, progress=progress)
-
-    def with_conflict_map(self, model: Model, result: Findings) -> Findings:
-        """``result`` with its conflict map, if the model can make one."""
-        if model.local is None:
-            return result
-        return replace(result, conflict_map=self.compute(conflict_map, model, result.image))
 
     @contextmanager
     def _admitted(self) -> Iterator[None]:

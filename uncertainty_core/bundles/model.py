@@ -27,10 +27,10 @@ from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.networks.layers import Outline, outline
+from uncertainty_core.networks.positions import Pooling, find_pooling
 from uncertainty_core.networks.preprocessing import Fit, stack
 
 
@@ -88,7 +88,7 @@ class Model:
         Saved reviews are filed under it, so a bundle must keep its digest in every release: that is
         why it leaves out defaults, which a release may add to, and how files are laid out.
         """
-        parts = {"classes", "preprocessing", "activation", "presets"}
+        parts = {"classes", "preprocessing", "activation", "softmax", "presets"}
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
         facts += [digest_of({"": self.background})]
         for each in self.calibrations.values():
@@ -100,6 +100,11 @@ class Model:
     @cached_property
     def outline(self) -> Outline:
         return outline(self.network, self.network_input(self.spec.preprocessing.blank()))
+
+    @cached_property
+    def pooling(self) -> Pooling | None:
+        """Where the network pools its positions. Without that, they have no opinions."""
+        return find_pooling(self.network, self.network_input(self.spec.preprocessing.blank()))
 
     def calibration(self, preset: Preset | None = None) -> Calibration:
         """The calibration for ``preset``, or the model's usual one."""
@@ -126,9 +131,9 @@ class Model:
         """How many images to run at once, without gradients."""
         return batch_size(self.spec.preprocessing.size, next(self.network.parameters()).device)
 
-    def evidence(self, scores: Tensor) -> Tensor:
+    def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
         """float64 evidence in main memory, from the network's output."""
-        evidence = ACTIVATIONS[self.spec.activation](scores.detach().cpu().double())
+        evidence = self.spec.evidence(scores.detach().cpu().double(), at_positions)
         if not evidence.isfinite().all():
             raise InputError(f"{self.name} gave NaN or infinite scores. Check its weights.")
         return evidence

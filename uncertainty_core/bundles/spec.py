@@ -1,20 +1,24 @@
 """The content of ``model.json``."""
 
 from abc import abstractmethod
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from torch import Tensor
 
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.evidence.activation import Activation
+from uncertainty_core.errors import InputError
+from uncertainty_core.evidence.activation import ACTIVATIONS, Activation
+from uncertainty_core.evidence.softmax import SoftmaxReading
 from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
 
-FORMAT_VERSION = 2  # version 1 lacks only parts that are optional
+FORMAT_VERSION = 3  # earlier versions lack only parts that are optional
 MAX_CLASSES_LISTED = 30
 
 
@@ -99,6 +103,7 @@ class Spec(Description):
 
     Attributes:
         aliases: Other names that data sets use for the classes, such as WordNet ids.
+        softmax: For a network that was not trained to be evidential, in place of ``activation``.
         presets: The CLEAR presets that the bundle is calibrated for; the first is its usual one.
     """
 
@@ -107,6 +112,7 @@ class Spec(Description):
     architecture: Architecture
     preprocessing: Preprocessing
     activation: Activation
+    softmax: SoftmaxReading | None = None
     presets: Annotated[tuple[Preset, ...], Field(min_length=1)] = ("default",)
 
     @model_validator(mode="after")
@@ -121,11 +127,19 @@ class Spec(Description):
     def hub(self) -> HubWeights | None:
         return self.architecture.hub
 
+    def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
+        """From the network's ``(..., K)`` output, for whole images or for positions in them."""
+        if self.softmax:
+            return self.softmax.evidence(scores, at_positions)
+        return ACTIVATIONS[self.activation](scores)
+
     def gist(self) -> str:
-        own = " Needs --model-factory." * (self.architecture.source == "factory")
-        return (
-            "{} classes, {} x {} pixels.".format(len(self.classes), *self.preprocessing.size) + own
-        )
+        own = " Needs --model-factory." if self.architecture.source == "factory" else ""
+        return f"{len(self.classes):,} classes, {self._size()}.{own}"
+
+    def _size(self) -> str:
+        size = "{} x {} pixels".format(*self.preprocessing.size)
+        return f"{size} in the image's own proportions" if self.preprocessing.proportional else size
 
     def facts(self) -> dict[str, str]:
         name, source = self.architecture.name, self.architecture.source
@@ -134,10 +148,11 @@ class Spec(Description):
         elif source != "doubtmap":
             name = f"{name} ({source})"
         colour = "grey" if len(self.preprocessing.fill) == 1 else "colour"
+        evidence = "softmax, read as" if self.softmax else self.activation
         return {
             "Classes": some(self.classes, MAX_CLASSES_LISTED),
-            "Network": f"{name}; {self.activation} evidence",
-            "Input": "{} x {} pixels, {}".format(*self.preprocessing.size, colour),
+            "Network": f"{name}; {evidence} evidence",
+            "Input": f"{self._size()}, {colour}",
             "CLEAR": " and ".join(self.presets) + (" presets" if self.presets[1:] else " preset"),
         }
 
@@ -150,6 +165,23 @@ class Spec(Description):
             return self.classes.index(name)
         alike = [index for index, own in enumerate(self.classes) if _plain(own) == _plain(name)]
         return alike[0] if len(alike) == 1 else None
+
+    def class_named(self, wanted: str | int) -> int:
+        """The class that a user means: a string is a name, and a number an index."""
+        if isinstance(wanted, int):
+            if not 0 <= wanted < len(self.classes):
+                last = len(self.classes) - 1
+                raise InputError(f"There is no class {wanted}. Choose an index from 0 to {last}.")
+            return wanted
+        index = self.class_index(wanted)
+        if index is None:
+            alike = [name for name in self.classes if _plain(wanted) in _plain(name)]
+            alike = alike or get_close_matches(wanted, self.classes)
+            advice = (
+                f"Did you mean {some(alike, 5)}?" if alike else f"Choose from {some(self.classes)}."
+            )
+            raise InputError(f'The model has no class "{wanted}". {advice}')
+        return index
 
     def class_name(self, label: str) -> str:
         """The model's own name for a data set's label, or the label if it has none."""

@@ -11,6 +11,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from uncertainty_core.clear.calibration import Calibration, Profile, Settings
+from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.geometry import Geometry
 from uncertainty_core.clear.local import Clouds, LocalCalibration
 
@@ -87,8 +88,9 @@ def unpack_calibration(content: bytes) -> tuple[Calibration, str]:
     geometries = {}
     for number, layer in enumerate(header.layers):
         means = tensors[f"{number}.means"].double()
-        factors = _matrices(tensors[f"{number}.triangles"].double(), means.shape[1])
-        geometries[layer] = Geometry(means, factors, tensors[f"{number}.factor_of"])
+        kind, width = (Clusters, 1) if header.settings.clustered else (Geometry, means.shape[1])
+        factors = _matrices(tensors[f"{number}.triangles"].double(), width)
+        geometries[layer] = kind(means, factors, tensors[f"{number}.factor_of"])
     calibration = Calibration(
         header.settings,
         geometries,

@@ -19,7 +19,7 @@ from uncertainty_core.networks.architecture import (
     build_classifier,
     build_network,
 )
-from uncertainty_core.networks.features import Features
+from uncertainty_core.networks.features import Scores
 from uncertainty_core.networks.preprocessing import Preprocessing
 
 
@@ -33,7 +33,7 @@ def bundle_files(
             "The network's weights have changed since it was calibrated. "
             "Calibrate it again with uc.wrap, and save that."
         )
-    if spec.hub and isinstance(network.get_submodule("backbone"), Features):
+    if spec.hub and isinstance(getattr(network, "backbone", network), Scores):
         weights = {name: value for name, value in weights.items() if name.startswith("head.")}
     current = spec.model_copy(update={"format_version": FORMAT_VERSION})
     return {
@@ -69,8 +69,8 @@ def load_network(
             if pretrained:
                 classifier.load_state_dict(pretrained)
             network = build_network(classifier, architecture, preprocessing, outputs)
-            backbone = network.backbone.state_dict(prefix="backbone.") if source else {}  # type: ignore[union-attr]
-            network.load_state_dict(backbone | stored)
+            fetched = {k: v for k, v in network.state_dict().items() if not k.startswith("head.")}
+            network.load_state_dict(fetched | stored if source else stored)
         except RuntimeError as error:
             if architecture.source == "factory":
                 raise InputError(

@@ -22,10 +22,15 @@ Preset = Literal["default", "paper"]
 UNFAMILIAR_BELOW = 0.05
 MIN_HELD_OUT = 40
 MOST_REASSURING = 1.5  # deviations of log evidence above its mean
+CLUSTERED_EVIDENCE_WEIGHT = 0.5  # a softmax has little energy for an ordinary photo of two things
 
 
 class Settings(BaseModel):
-    """CLEAR's constants: V, τ and δ from the paper, and λ and T, which it leaves open."""
+    """CLEAR's constants: V, τ and δ from the paper, and λ and T, which it leaves open.
+
+    Attributes:
+        clustered: The groups are clusters of images, not classes.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -35,6 +40,7 @@ class Settings(BaseModel):
     delta: Annotated[FiniteFloat, Field(gt=0)] = 10.0
     ridge: Annotated[FiniteFloat, Field(gt=0)] = 1e-4
     draws: Annotated[int, Field(ge=1)] = 10
+    clustered: bool = False
 
     @property
     def quantile(self) -> float:
@@ -163,7 +169,8 @@ class Calibration:
             ood_score = differential_entropy(evidence * scale[:, None])
         else:
             standard = self.standardised(conflicts, evidence)
-            ood_score = standard[:, :-1].mean(1) + odd_evidence(standard[:, -1])
+            weight = CLUSTERED_EVIDENCE_WEIGHT if self.settings.clustered else 1
+            ood_score = standard[:, :-1].mean(1) + weight * odd_evidence(standard[:, -1])
         return Check(conflict, scale, ood_score, self._p_value(ood_score))
 
     def raw_conflict(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
@@ -175,6 +182,15 @@ class Calibration:
     def standardised(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
         """The ``log_signals``, in deviations from the calibration images' mean."""
         return (log_signals(conflicts, evidence) - self.centre) / self.spread
+
+    def deviation(self, latents: Mapping[str, Tensor], groups: Tensor) -> Tensor:
+        """``(N,)`` z: the layers' mean standardised log conflict, with its gradient."""
+        conflicts = [
+            expected_conflict(geometry, latents[layer].cpu().double(), groups, self.settings.tau)
+            for layer, geometry in self.geometries.items()
+        ]
+        logs = torch.stack(conflicts, 1).clamp(min=1e-300).log()
+        return ((logs - self.centre[:-1]) / self.spread[:-1]).mean(1)
 
     def _p_value(self, ood_score: Tensor) -> Tensor:
         """Conformal: (1 + #{held-out scores ≥ this one}) / (n + 1)."""

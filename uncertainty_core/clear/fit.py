@@ -14,6 +14,7 @@ from uncertainty_core.clear.calibration import (
     layer_conflicts,
     log_signals,
 )
+from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.diagnostics import conflicts_by_noise, diagnose
 from uncertainty_core.clear.geometry import (
     Geometry,
@@ -43,15 +44,17 @@ def fit_calibration(
     paper = settings.preset == "paper"
     usable = folds != TRAINED_ON if paper else torch.ones_like(folds, dtype=torch.bool)
 
+    def fit_layer(latents: Tensor, truth: Tensor) -> Geometry:
+        if settings.clustered:
+            return Clusters.fit(latents)
+        if paper:
+            return fit_with_ridge(latents, truth, classes, settings.ridge)
+        return fit_with_shrinkage(
+            latents, truth, has_own_covariance(labels, classes, latents.shape[1])
+        )
+
     def fit_on(rows: Tensor) -> dict[str, Geometry]:
-        return {
-            layer: fit_with_ridge(latents[rows], labels[rows], classes, settings.ridge)
-            if paper
-            else fit_with_shrinkage(
-                latents[rows], labels[rows], has_own_covariance(labels, classes, latents.shape[1])
-            )
-            for layer, latents in seen.latents.items()
-        }
+        return {layer: fit_layer(each[rows], labels[rows]) for layer, each in seen.latents.items()}
 
     rows = [folds == fold for fold in folds[folds != TRAINED_ON].unique()]
     held_out = Observations.join([seen.take(own) for own in rows])

@@ -24,6 +24,13 @@ class Geometry:
     factors: Tensor
     factor_of: Tensor
 
+    def groups_of(self, latents: Tensor, classes: Tensor) -> Tensor:
+        """``(N,)`` the groups that images of the predicted ``classes`` are compared with."""
+        return classes
+
+    def full_factors(self) -> Tensor:
+        return self.factors
+
     def whiten(self, latents: Tensor, groups: Tensor) -> Tensor:
         """L⁻¹(h − μ) for latents ``(N, ..., d)`` and their groups ``(N,)``."""
         means = self.means[groups].reshape(len(groups), *[1] * (latents.ndim - 2), -1)

@@ -5,7 +5,7 @@ they are not: ground, strokes and edges each have a cloud of their own. So a fea
 compared with several, and the nearest counts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -75,12 +75,10 @@ class LocalCalibration:
 
     def raw(self, distances: Mapping[str, Tensor], size: tuple[int, int]) -> Tensor:
         """``(N, H, W)``. A distance counts up to twice as much where there is usually none."""
-        layers = [
-            functional.interpolate(
-                (distances[layer] / (usual + usual.mean() + 1e-6))[:, None], size, mode="bilinear"
-            )
-            for layer, usual in self.usual.items()
-        ]
+        layers = []
+        for layer, usual in self.usual.items():
+            usual = on_grid(usual[None], distances[layer].shape[1:])
+            layers.append(on_grid(distances[layer] / (usual + usual.mean() + 1e-6), size)[:, None])
         side = max(3, round(BLUR_SHARE * min(size))) | 1
         blurred = torch.stack(layers).mean(0)
         for window, padding in (((side, 1), (side // 2, 0)), ((1, side), (0, side // 2))):
@@ -90,3 +88,8 @@ class LocalCalibration:
     def maps(self, distances: Mapping[str, Tensor], size: tuple[int, int]) -> Tensor:
         """r⁴ / (1 + r⁴) for r = raw / reference: 0.5 at the reference, and near 0 well below it."""
         return (4 * (self.raw(distances, size).double() / self.reference).log()).sigmoid()
+
+
+def on_grid(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """``(N, h, w)`` maps, stretched to ``size``."""
+    return functional.interpolate(maps[:, None], tuple(size), mode="bilinear")[:, 0]

@@ -13,6 +13,7 @@ from uncertainty_core.cli import (
     calibrate,
     evaluate_deletion,
     evaluate_detection,
+    evaluate_mosaics,
     evaluate_ood,
     explain,
     models,
@@ -34,6 +35,7 @@ cli.command()(adapt.adapt)
 cli.command()(calibrate.calibrate)
 evaluate = typer.Typer(help="Measure how far a model can be trusted.", rich_markup_mode=None)
 evaluate.command()(evaluate_deletion.deletion)
+evaluate.command()(evaluate_mosaics.mosaics)
 evaluate.command()(evaluate_ood.ood)
 evaluate.command()(evaluate_detection.detection)
 cli.add_typer(evaluate, name="evaluate")

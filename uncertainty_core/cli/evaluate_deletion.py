@@ -15,7 +15,8 @@ def deletion(
     methods: Annotated[
         list[str] | None,
         Option(
-            "--method", help="fullgrad, ig, shap or gradcam. Repeatable. [default: the first three]"
+            "--method",
+            help="fullgrad, ig, shap, gradcam or local. Repeatable. [default: the first three]",
         ),
     ] = None,
     per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
@@ -30,7 +31,7 @@ def deletion(
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
     from uncertainty_core.analysis.deletion_study import deletion_study
-    from uncertainty_core.analysis.explanation import Options
+    from uncertainty_core.analysis.options import Options
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.figures.export import write_table

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from typer import Argument, Exit, Option
 
@@ -11,13 +11,34 @@ from uncertainty_core.cli import options
 from uncertainty_core.cli.console import complain, progress_display, say
 from uncertainty_core.errors import InputError
 
+if TYPE_CHECKING:
+    from uncertainty_core.bundles.spec import Spec
+
 
 def explain(
     images: Annotated[list[Path], Argument(help="Pictures, or DICOM or NIfTI files.")],
     model_name: options.ModelName,
     method: Annotated[
-        Literal["fullgrad", "ig", "shap", "gradcam"], Option(help="The attribution method.")
+        Literal["fullgrad", "ig", "shap", "gradcam", "local"],
+        Option(help="An attribution method, or local for an opinion at each place."),
     ] = "fullgrad",
+    target: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Map this class, by name or index. [default: the answer]"),
+    ] = None,
+    versus: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="Add a map of the target's contrast with this class."),
+    ] = None,
+    maps: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="NAME",
+            help="A map to draw, such as classes, contrast or conflict. Repeatable. "
+            "[default: the method's usual ones]",
+        ),
+    ] = None,
     out: Annotated[
         Path | None, Option(help="A folder for each image's figure, arrays and manifest.")
     ] = None,
@@ -41,7 +62,8 @@ def explain(
     device: options.Device = "auto",
 ) -> None:
     """Say what a model makes of each image, and save its maps."""
-    from uncertainty_core.analysis.explanation import Options
+    from uncertainty_core.analysis.explain import check_request
+    from uncertainty_core.analysis.options import Options
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
@@ -62,7 +84,15 @@ def explain(
     model = classifier(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )
-    request = Options(method=method, fit=fit, preset=preset)
+    request = Options.of(
+        method=method,
+        target=_class(target, model.spec),
+        versus=_class(versus, model.spec),
+        maps=maps,
+        fit=fit,
+        preset=preset,
+    )
+    check_request(model, request)
     failed, stems = False, Counter[str]()
     for path in images:
         try:
@@ -95,3 +125,10 @@ def explain(
         print(line, flush=True)
     if failed:
         raise Exit(2)
+
+
+def _class(text: str | None, spec: "Spec") -> str | int | None:
+    """A name, or an index where no class has that name."""
+    if text is not None and text.isdecimal() and spec.class_index(text) is None:
+        return int(text)
+    return text

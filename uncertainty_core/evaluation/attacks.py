@@ -18,7 +18,6 @@ from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import AttackName
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.progress import Progress
 
 EVASION_STEPS = 50
@@ -38,7 +37,7 @@ class _Victim(nn.Module):
         self.progress("Attacking", 0)
         inputs = self.model.network_input(enlarged(self.model, pictures))
         scores = functional_call(self.model.network, self.weights, inputs)
-        return ACTIVATIONS[self.model.spec.activation](scores).log1p().to(pictures.device)
+        return self.model.spec.evidence(scores).log1p().to(pictures.device)
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,9 @@ class _Court:
         """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""
         preprocessing, sizes = self.model.spec.preprocessing, {image.size for image in images}
         small = len(sizes) == 1 and all(map(int.__le__, images[0].size, preprocessing.size))
-        if small and not preprocessing.atlas:
-            preprocessing = preprocessing.model_copy(update={"size": images[0].size})
+        size = images[0].size if small and not preprocessing.atlas else preprocessing.size
+        # Attacks run on a batch, whose images must be of one size.
+        preprocessing = preprocessing.model_copy(update={"size": size, "proportional": False})
         return [preprocessing.fit(image) for image in images]
 
     def _attacked(

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from uncertainty_core.errors import InputError
 
+CLASSES_AT_ONCE = 16
+
 
 def strength(evidence: Tensor) -> Tensor:
     """S = Σ(eₖ + 1), with the class axis kept."""
@@ -31,14 +33,27 @@ def probability(evidence: Tensor) -> Tensor:
     return (evidence + 1) / strength(evidence)
 
 
-def dissonance(evidence: Tensor) -> Tensor:
-    """Jøsang's d = Σₖ bₖ · Σⱼ bⱼ·Bal(bⱼ, bₖ) / Σⱼ bⱼ over j ≠ k, with empty terms at 0."""
-    masses = belief(evidence)
-    own = masses.unsqueeze(-1)
-    others = 1 - torch.eye(masses.shape[-1], dtype=masses.dtype, device=masses.device)
-    rivals = masses.unsqueeze(-2) * others
-    balance = _ratio(2 * torch.minimum(own, rivals), own + rivals)  # = 1 − |x − y| / (x + y)
-    return (masses * _ratio((rivals * balance).sum(-1), rivals.sum(-1))).sum(-1)
+def dissonance(evidence: Tensor, most: int | None = None) -> Tensor:
+    """Jøsang's d = Σₖ bₖ · Σⱼ bⱼ·Bal(bⱼ, bₖ) / Σⱼ bⱼ over j ≠ k, with empty terms at 0.
+
+    Args:
+        most: Pair only so many of the largest beliefs. With ε the belief left out, the result is
+            too low by at most 2ε·most / (most − 1); docs/methods.md derives that.
+    """
+    masses, left_out = belief(evidence), evidence.new_zeros(())
+    if most is not None and most < masses.shape[-1]:
+        largest, kept = masses.topk(most)
+        masses, left_out = largest, masses.scatter(-1, kept, 0).sum(-1, keepdim=True)
+    classes = torch.arange(masses.shape[-1], device=masses.device)
+    total = masses.new_zeros(masses.shape[:-1])
+    # A few classes at a time, so that memory grows with K and not with K².
+    blocks = masses.split(CLASSES_AT_ONCE, -1), classes.split(CLASSES_AT_ONCE)
+    for block, indices in zip(*blocks, strict=True):
+        own, rivals = block.unsqueeze(-1), masses.unsqueeze(-2) * (indices[:, None] != classes)
+        balance = _ratio(2 * torch.minimum(own, rivals), own + rivals)  # = 1 − |x − y| / (x + y)
+        mean_balance = _ratio((rivals * balance).sum(-1), rivals.sum(-1) + left_out)
+        total = total + (block * mean_balance).sum(-1)
+    return total
 
 
 def _ratio(top: Tensor, bottom: Tensor) -> Tensor:

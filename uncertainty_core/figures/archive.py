@@ -24,7 +24,7 @@ from uncertainty_core.inputs.image import Frame, Image
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.inputs.source import reading
 
-FORMAT, FORMAT_VERSION = "doubtmap-figure", 1
+FORMAT, FORMAT_VERSION = "doubtmap-figure", 2
 LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
 
 
@@ -40,6 +40,7 @@ class InputRecord(BaseModel):
     included: bool
     notes: tuple[str, ...]
     frame: Frame | None
+    warnings: tuple[str, ...] = ()
 
 
 class Manifest(BaseModel):
@@ -74,7 +75,13 @@ def pack_archive(
         view=dict(source.view) if source else None,
         models=[ModelRecord(name=n, digest=d) for n, d in (source.models if source else ())],
         inputs=[
-            InputRecord(digest=x.digest, included=include_input, notes=x.notes, frame=x.frame)
+            InputRecord(
+                digest=x.digest,
+                included=include_input,
+                notes=x.notes,
+                frame=x.frame,
+                warnings=x.warnings,
+            )
             for x in (each.image for each in inputs)
         ],
         versions=library_versions(),
@@ -126,18 +133,22 @@ def read_archive(path: Path) -> Archive:
                 return {Path(x).stem: np.load(io.BytesIO(inner.read(x))) for x in inner.namelist()}
 
         manifest, pixels = Manifest.model_validate(fields), arrays("inputs.npz")
+        numbers = arrays("arrays.npz")
+        if manifest.view and manifest.format_version == 1:
+            manifest.view = _from_version_1(manifest.view, numbers)
         plate = unpack_plate(
             json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
         )
         inputs = [
             Input(
-                Image(pixels[f"input{n}"], each.notes, frame=each.frame), pixels.get(f"original{n}")
+                Image(pixels[f"input{n}"], each.notes, frame=each.frame, warnings=each.warnings),
+                pixels.get(f"original{n}"),
             )
             if each.included
             else None
             for n, each in enumerate(manifest.inputs)
         ]
-        return Archive(manifest, plate, arrays("arrays.npz"), inputs)
+        return Archive(manifest, plate, numbers, inputs)
 
 
 def to_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -154,6 +165,16 @@ def library_versions() -> dict[str, str | None]:
             return None
 
     return {name: installed(name) for name in LIBRARIES}
+
+
+def _from_version_1(view: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """It had a switch for the conflict map, which did nothing if the model could not make one."""
+    view = {name: value for name, value in view.items() if name != "conflict"}
+    if view["kind"] == "explain" and "conflict" in arrays:
+        view["options"] = view["options"] | {
+            "maps": ["belief", "vacuity", "dissonance", "conflict"]
+        }
+    return view
 
 
 def _opened(content: bytes, name: str) -> zipfile.ZipFile:

@@ -7,11 +7,12 @@ from typing import get_args
 from uncertainty_core.analysis.deletion import RANDOM, SHARES, Deletion, Direction, MapName
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.explanations import heading
-from uncertainty_core.figures.palette import BELIEF, DISSONANCE, NEUTRAL, VACUITY
+from uncertainty_core.figures.map_panels import map_panel
+from uncertainty_core.figures.palette import NEUTRAL
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.plate import Chart, Charts, Plate, Series
+from uncertainty_core.maps import MAPS
 
-QUANTITIES = {"belief": BELIEF, "vacuity": VACUITY, "dissonance": DISSONANCE}
 SCORED_ON = {"belief": "Belief", "vacuity": "1 − vacuity", "dissonance": "Dissonance"}
 
 
@@ -71,7 +72,7 @@ def deletion_panels(
     curves = deletion.curves[name][method]
     titles = {"MoRF": "Most relevant gone", "LeRF": "Least relevant gone"}
     return [
-        Panel("The map", method, result.image.pixels, getattr(result.maps, name), QUANTITIES[name]),
+        replace(map_panel(result, name), title="The map", subtitle=method),
         *(
             Panel(
                 titles[direction],
@@ -84,7 +85,7 @@ def deletion_panels(
 
 
 def _chart(deletion: Deletion, name: MapName, method: str) -> Chart:
-    by_order, colour, x = deletion.curves[name], QUANTITIES[name].colour, 100 * SHARES
+    by_order, colour, x = deletion.curves[name], MAPS[name].quantity.colour, 100 * SHARES
     blind = next(order for order in by_order if order not in (RANDOM, *deletion.results))
     own, guess, random = (by_order[order].of(name) for order in (method, blind, RANDOM))
     word = blind.split()[0]

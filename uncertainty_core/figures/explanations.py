@@ -1,33 +1,46 @@
 """Exhibits of explanations: one image, one image under several methods, and a grid of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.figures.panels import Panel, class_panels, laid_over, main_panels, shorten
+from uncertainty_core.figures.map_panels import (
+    INPUT,
+    about_class_panels,
+    class_panels,
+    main_panels,
+    map_panel,
+)
+from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import Block, Row, Text
-from uncertainty_core.figures.words import clear_effect, familiarity, method_of, verdict
+from uncertainty_core.figures.words import (
+    SOFTMAX,
+    by_method,
+    clear_effect,
+    familiarity,
+    method_of,
+    verdict,
+)
 from uncertainty_core.inputs.image import Pixels
 
-PanelName = Literal["input", "belief", "vacuity", "dissonance", "conflict"]
-
 CLASSES_PER_ROW = 6
-SCALES = "Unless stretched, the scales run from 0 to 1, and to 0.5 for dissonance."
+SCALES = "Unless stretched, the scales are fixed, so that images can be compared."
 
 
 def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exhibit[Findings]:
     origin, opinion = result.origin, result.opinion
     caption = (
-        f"Uncertainty maps of the model {origin.model_name}, by {method_of(result)}. "
+        f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
         f"{verdict(result)} Its belief in “{result.label}” is {opinion.belief.max():.2f}, with "
         f"vacuity {opinion.vacuity:.2f} and dissonance {opinion.dissonance:.2f}. "
-        f"{clear_effect(result)} {SCALES} {origin.notice}"
+        f"{clear_effect(result)} {notes_of(main_panels(result).values())} {SCALES} {origin.notice}"
     )
     classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
     classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
@@ -42,29 +55,34 @@ def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exh
 
 def explanation_plate(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
-    panels, classes = laid_over(main_panels(result), result, original), class_panels(result)
-    return [
-        *heading(verdict(result), [result], method_of(result)),
-        Row(panels, len(panels)),
-        *[Row(classes, CLASSES_PER_ROW, bars=False)] * (len(classes) > 1),
-        *_footer([result]),
-    ]
+    panels, classes = list(main_panels(result, original).values()), class_panels(result)
+    # Names on a map need room, so such a map shares the first row with the input alone.
+    named = [panel for panel in panels[1:] if panel.names is not None]
+    others = [panel for panel in panels[1:] if panel.names is None]
+    rows = [panels[:1] + named, others] if named else [panels]
+    plate: list[Block] = [*heading(verdict(result), [result], method_of(result))]
+    plate += [Row(row, max(2, len(row))) for row in rows if row]
+    plate.append(Text(notes_of(panels), "note"))
+    if len(classes) > 1:
+        plate.append(Text(about_class_panels(result), "heading"))
+        plate.append(Row(classes, CLASSES_PER_ROW, bars=False))
+    return [*plate, *_footer([result])]
+
+
+def notes_of(panels: Iterable[Panel]) -> str:
+    """How to read each map, in one paragraph."""
+    return " ".join(dict.fromkeys(f"{x.quantity.name}: {x.note}" for x in panels if x.note))
 
 
 def explanation_arrays(result: Findings) -> dict[str, NDArray[Any]]:
     maps = result.maps
-    arrays: dict[str, NDArray[Any]] = {
+    return {
         "evidence": result.opinion.evidence,
         "adjusted_evidence": result.adjusted.evidence,
-        "belief": maps.belief,
-        "vacuity": maps.vacuity,
-        "dissonance": maps.dissonance,
+        **maps.named,
         "class_indices": np.array(list(maps.by_class)),
         "class_maps": np.stack(list(maps.by_class.values())),
     }
-    if result.conflict_map is not None:
-        arrays["conflict"] = result.conflict_map
-    return arrays
 
 
 def comparison_exhibit(
@@ -72,28 +90,39 @@ def comparison_exhibit(
 ) -> Exhibit[Sequence[Findings]]:
     """One image's maps, a row per method."""
     first = results[0]
-    rows = [
-        Row(
-            laid_over(main_panels(result), result, original),
-            columns=4,
-            titles=result is first,
-            bars=result is results[-1],
-            label=method_of(result),
-        )
-        for result in results
-    ]
+    rows = []
+    for result, (titles, bars) in zip(
+        results, labelled_rows([x.origin.options for x in results]), strict=True
+    ):
+        panels = list(main_panels(result, original).values())
+        rows.append(Row(panels, len(panels), bars, titles, method_of(result)))
+    notes = notes_of(panel for row in rows for panel in row.panels)
     caption = (
         f"One opinion of the model {first.origin.model_name}, placed by "
-        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {SCALES} "
+        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {notes} {SCALES} "
         f"{first.origin.notice}"
     )
-    plate: list[Block] = [*heading(verdict(first), results), *rows, *_footer(results)]
+    plate: list[Block] = [
+        *heading(verdict(first), results),
+        *rows,
+        Text(notes, "note"),
+        *_footer(results),
+    ]
     numbers = _numbers({result.origin.options.method: result for result in results})
     return Exhibit("methods", results, plate, caption.strip(), *numbers)
 
 
+def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
+    """Which rows get titles, and which bars. Attribution methods share theirs."""
+    kinds = [None, *(each.method == "local" for each in rows), None]
+    return [
+        (own != above, own != below)
+        for above, own, below in zip(kinds, kinds[1:], kinds[2:], strict=False)
+    ]
+
+
 def grid_exhibit(
-    rows: Sequence[Sequence[Findings]], labels: Sequence[str], shown: Sequence[PanelName]
+    rows: Sequence[Sequence[Findings]], labels: Sequence[str], shown: Sequence[str]
 ) -> Exhibit[Sequence[Sequence[Findings]]]:
     """A row per image, with the ``shown`` panels for each of its results (UAM figure 6).
 
@@ -105,8 +134,8 @@ def grid_exhibit(
     for row, label in zip(rows, labels, strict=True):
         maps = [panel for result in row for panel in _cells(result, shown, by_model)]
         answer = "" if by_model else f"“{shorten(row[0].label, 18)}”"
-        inputs = [Panel("Input", answer, row[0].image.pixels)] * ("input" in shown)
-        panels = [*inputs, *maps] if shown[0] == "input" else [*maps, *inputs]
+        inputs = [Panel("Input", answer, row[0].image.pixels)] * (INPUT in shown)
+        panels = [*inputs, *maps] if shown[0] == INPUT else [*maps, *inputs]
         plate.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
         )
@@ -133,11 +162,12 @@ def titled(title: str, model: str, notice: str, *details: str) -> list[Text]:
     return lines + [Text(notice, "notice")] * bool(notice)
 
 
-def _cells(result: Findings, shown: Sequence[PanelName], by_model: bool) -> list[Panel]:
-    about = f"{result.origin.model_name}: “{result.label}”" if by_model else method_of(result)
-    panels = dict(zip(get_args(PanelName), main_panels(result), strict=False))
-    wanted = (name for name in shown if name != "input" and name in panels)
-    return [replace(panels[name], subtitle=shorten(about, 40)) for name in wanted]
+def _cells(result: Findings, shown: Sequence[str], by_model: bool) -> list[Panel]:
+    about = method_of(result)
+    if by_model:
+        about = f"{result.origin.model_name} by {about}"
+    panels = (map_panel(result, name) for name in shown if name != INPUT)
+    return [replace(x, subtitle=f"{shorten(about, 40)}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 
 def _numbers(
@@ -159,5 +189,7 @@ def _footer(results: Sequence[Findings]) -> list[Text]:
     first = results[0]
     vacuity = f"Vacuity after CLEAR: {first.adjusted.vacuity:.2f}."
     warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    lines = (f"{clear_effect(first)} {vacuity}", familiarity(first), *warnings)
+    lines = [f"{clear_effect(first)} {vacuity}", familiarity(first), *warnings]
+    if first.origin.is_softmax:
+        lines.append(SOFTMAX)
     return [Text(line, "note") for line in lines]

@@ -1,4 +1,4 @@
-"""One name, one colour and one scale for each quantity."""
+"""The colours of maps and charts. Each map's own is in its entry of the registry."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,31 +9,27 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Colormap, ListedColormap
 
+from uncertainty_core.maps.belief import BELIEF as BELIEF
+from uncertainty_core.maps.conflict import CONFLICT as CONFLICT
+from uncertainty_core.maps.dissonance import DISSONANCE as DISSONANCE
+from uncertainty_core.maps.protocol import Quantity as Quantity
+from uncertainty_core.maps.vacuity import VACUITY as VACUITY
 
-@dataclass(frozen=True)
-class Quantity:
-    """``top`` ends the fixed scale of its map, and ``hue`` is its colour's angle in CIELAB."""
+UNFAMILIAR, NEUTRAL, ACCENT = CONFLICT.colour, "#8a94a6", "#3d7be0"
+AGAINST_HUE = 345  # for the negative half of a signed scale
 
-    name: str
-    meaning: str
-    colour: str
-    hue: float
-    top: float = 1.0
-
-
-BELIEF = Quantity("Belief", "support for the answer", "#149c8c", hue=180)
-VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
-DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
-
-UNFAMILIAR, NEUTRAL, ACCENT = "#d6455d", "#8a94a6", "#3d7be0"
-
-CONFLICT = Quantity("Conflict", "unfamiliar features", UNFAMILIAR, hue=15)
 CHANGE = Quantity("Change", "difference from the input", ACCENT, hue=270)
 
 ColourMap = Literal["by quantity", "viridis", "magma", "cividis", "jet"]
 OWN_COLOURS: ColourMap = "by quantity"
 
 _CLASS_COLOURS = (ACCENT, "#c9549c", "#5fa03a", "#c29a10", "#2fa6c4", "#a0714a")
+_REGION_COLOURS = ("#2f8fff", "#ffb000", "#ff4fa3", "#35c94a", "#00d0e0", "#b57bff")
+
+
+def region_colour(rank: int) -> str:
+    """For the classes of a map, in order of size. They are strong, since they lie over a photo."""
+    return _REGION_COLOURS[rank % len(_REGION_COLOURS)]
 
 
 def class_colour(rank: int) -> str:
@@ -50,7 +46,16 @@ class Style:
     stretch: bool = False
 
     def colour_map(self, quantity: Quantity) -> Colormap:
+        if quantity.scale == "signed":  # none of the other colour maps has a middle
+            return _diverging(quantity.hue)
         return _ramp(quantity.hue) if self.colours == OWN_COLOURS else colormaps[self.colours]
+
+
+@cache
+def _diverging(hue: float) -> Colormap:
+    """Near black at nought, and equally light at both ends, where the two hues are still clear."""
+    steps = np.linspace(0, 0.8, 128)
+    return ListedColormap(np.vstack([_ramp(AGAINST_HUE)(steps[::-1]), _ramp(hue)(steps)]))
 
 
 @cache

@@ -1,32 +1,52 @@
-"""What goes into each square of a figure, apart from how it is drawn."""
+"""What goes into each square of a figure, apart from the library that draws it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
+from matplotlib.colors import to_rgb
+from numpy.typing import NDArray
 
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.palette import BELIEF, CONFLICT, DISSONANCE, VACUITY, Quantity, Style
-from uncertainty_core.inputs.image import Pixels, shrink
-from uncertainty_core.maps.uncertainty import Map
+from uncertainty_core.figures.palette import BELIEF, NEUTRAL, Quantity, Style, region_colour
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.maps.uam import Map
 
-ORIGINAL_SIDE = 448
+TINT = 0.8  # of the opacity, for a region's flat colour
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A class's name, to be written at shares ``across`` and ``down`` of its panel."""
+
+    text: str
+    across: float
+    down: float
+    colour: str
 
 
 @dataclass(frozen=True)
 class Panel:
     """An image, perhaps under a map, which is NaN where it does not reach.
 
-    ``why_empty`` is written across a map that shows nothing. ``scale`` replaces the quantity's.
+    Attributes:
+        why_empty: Written across a map that shows nothing.
+        scale: In place of the quantity's.
+        note, ends, names, strength: From the map's ``Legend``.
     """
 
     title: str
     subtitle: str
     image: Pixels
-    values: Map | None = None
+    values: NDArray[Any] | None = None
     quantity: Quantity = BELIEF
     why_empty: str = ""
     scale: tuple[float, float] | None = None
+    note: str = ""
+    ends: tuple[str, str] | None = None
+    names: Mapping[int, str] | None = None
+    strength: Map | None = None
 
     @property
     def underlay(self) -> Pixels:
@@ -36,21 +56,55 @@ class Panel:
             pixels = pixels.mean(2, keepdims=True)
         return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
 
+    @property
+    def has_bar(self) -> bool:
+        return self.values is not None and self.quantity.scale != "classes"
+
     def limits(self, style: Style) -> tuple[float, float]:
         if self.scale:
             return self.scale
+        signed = self.quantity.scale == "signed"
         if style.stretch and self.values is not None:
             low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
+            if signed:  # nought stays in the middle
+                low, high = -max(-low, high), max(-low, high)
             if high > low:
                 return low, high
-        return 0.0, self.quantity.top
+        return (-self.quantity.top if signed else 0.0), self.quantity.top
+
+    def bar_ends(self, style: Style) -> tuple[str, str]:
+        """What stands at the two ends of the colour bar, with enough digits to tell them apart."""
+        low, high = self.limits(style)
+        digits = 2 + max(0, -int(np.log10(high - low)))
+        first, last = (
+            f"{end:.2g}" if digits > 5 else np.format_float_positional(end, digits, trim="-")
+            for end in (low, high)
+        )
+        if self.ends:
+            return f"{first.replace('-', '−')} {self.ends[0]}", f"{self.ends[1]} +{last}"
+        return first, last
+
+    def overlay(self, style: Style) -> Pixels:
+        """``(H, W, 4)``: the map's colours, and how much of the image each hides."""
+        assert self.values is not None
+        if self.quantity.scale == "classes":
+            assert self.strength is not None
+            colours = np.broadcast_to(to_rgb(NEUTRAL), (*self.values.shape, 3)).copy()
+            opacity = np.zeros(self.values.shape)
+            for rank, index in enumerate(self.names or ()):
+                held = self.values == index
+                colours[held] = to_rgb(region_colour(rank))
+                opacity[held] = TINT * style.opacity * self.strength[held]
+        else:
+            colours = style.colour_map(self.quantity)(self._shares(style))[..., :3]
+            opacity = style.opacity * ~np.isnan(self.values)
+        return np.dstack([colours, opacity]).astype(np.float32)
 
     def blended(self, style: Style) -> Pixels:
-        """``(H, W, 3)``: the map over the image, at the style's opacity."""
+        """``(H, W, 3)``: the map over the image."""
         if self.values is None:
             return self.underlay
-        opacity = style.opacity * ~np.isnan(self.values)[..., None]
-        colours = style.colour_map(self.quantity)(self._shares(style))[..., :3]
+        colours, opacity = np.split(self.overlay(style), [3], axis=2)
         return (opacity * colours + (1 - opacity) * self.underlay).astype(np.float32)
 
     def veil(self, style: Style) -> Pixels:
@@ -59,79 +113,34 @@ class Panel:
         colours[..., 3] = (2.5 * self._shares(style)).clip(max=1)
         return colours.astype(np.float32)
 
+    def tags(self) -> list[Tag]:
+        """Each named class, deep inside the part of its region that it holds firmly."""
+        tags: list[Tag] = []
+        for rank, (index, name) in enumerate((self.names or {}).items()):
+            assert self.values is not None
+            assert self.strength is not None
+            held = np.where(self.values == index, self.strength, 0)
+            firm = np.pad(held > 0.7 * held.max(), 1).astype(np.uint8)
+            depth = cv2.distanceTransform(firm, cv2.DIST_L2, 3)[1:-1, 1:-1]
+            if depth.any():
+                row, column = divmod(int(depth.argmax()), depth.shape[1])
+                down, across = (row + 0.5) / depth.shape[0], (column + 0.5) / depth.shape[1]
+                tags.append(_clear_of(tags, Tag(name, across, down, region_colour(rank))))
+        return tags
+
     def _shares(self, style: Style) -> Map:
         assert self.values is not None
         low, high = self.limits(style)
         return np.nan_to_num((self.values - low) / (high - low)).clip(0, 1)
 
 
-def scale_ticks(low: float, high: float) -> list[tuple[float, str]]:
-    """The ends of a colour bar, with enough digits to tell them apart."""
-    digits = 2 + max(0, -int(np.log10(high - low)))
-    if digits > 5:
-        return [(end, f"{end:.2g}") for end in (low, high)]
-    return [(end, np.format_float_positional(end, digits, trim="-")) for end in (low, high)]
-
-
-def main_panels(result: Findings) -> list[Panel]:
-    """The input, its three maps, and its conflict map if it has one."""
-    maps, pixels = result.maps, result.image.pixels
-    opinion = result.adjusted if result.origin.options.adjusted_maps else result.opinion
-    rivals = int((opinion.belief > maps.threshold).sum())
-    no_dissonance = (
-        f"Empty: {('no class has', 'only one class has')[rivals]} a belief above {maps.threshold:g}"
-        if rivals < 2
-        else "Empty: the rival classes share no pixels"
-    )
-
-    def panel(quantity: Quantity, value: float, values: Map, why_empty: str) -> Panel:
-        title = f"{quantity.name} {value:.2f}"
-        return Panel(
-            title, quantity.meaning, pixels, values, quantity, "" if values.any() else why_empty
-        )
-
-    conflict = Panel(CONFLICT.name, CONFLICT.meaning, pixels, result.conflict_map, CONFLICT)
-    return [
-        Panel("Input", "as the model sees it", pixels),
-        panel(BELIEF, opinion.belief.max(), maps.belief, _NO_SUPPORT),
-        panel(VACUITY, opinion.vacuity, maps.vacuity, ""),
-        panel(DISSONANCE, opinion.dissonance, maps.dissonance, no_dissonance),
-        *[conflict] * (result.conflict_map is not None),
-    ]
-
-
-def laid_over(panels: Sequence[Panel], result: Findings, original: Pixels | None) -> list[Panel]:
-    """``result``'s panels on the ``original``, at any size, instead of on the model's input."""
-    if original is None or result.image.frame is None:
-        return list(panels)
-    frame, image = result.image.frame, shrink(original, ORIGINAL_SIDE)
-    return [
-        replace(panel, image=image, subtitle="the original")
-        if panel.values is None
-        else replace(panel, image=image, values=frame.lay(panel.values, image.shape[:2]))
-        for panel in panels
-    ]
-
-
-def class_panels(result: Findings) -> list[Panel]:
-    """Each mapped class with its belief, strongest first (UAM figure 1)."""
-    opinion = result.adjusted if result.origin.options.adjusted_maps else result.opinion
-    return [
-        Panel(
-            shorten(result.origin.classes[index], 18),
-            f"belief {opinion.belief[index]:.2f}"
-            if opinion.belief[index] >= 0.005
-            else "belief < 0.01",
-            result.image.pixels,
-            values,
-            why_empty="" if values.any() else _NO_SUPPORT,
-        )
-        for index, values in result.maps.by_class.items()
-    ]
-
-
 def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-_NO_SUPPORT = "Empty: no pixel speaks for this class"
+def _clear_of(others: list[Tag], tag: Tag) -> Tag:
+    """``tag``, moved up or down as little as keeps it off the ``others``."""
+    near = [each.down for each in others if abs(each.across - tag.across) < 0.3]
+    places = (tag.down + 0.03 * step for step in sorted(range(-12, 13), key=abs))
+    free = (y for y in places if 0.05 < y < 0.95 and all(abs(y - taken) > 0.09 for taken in near))
+    return Tag(tag.text, tag.across, next(free, tag.down), tag.colour)

@@ -28,7 +28,8 @@ def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
             parts = {each.name: getattr(value, each.name) for each in fields(value)}
             if isinstance(value, Panel) and not with_images:
                 parts["image"] = np.zeros(value.image.shape[:2], np.float32)
-                parts["why_empty"] = value.why_empty if value.values is not None else "Withheld"
+                if value.values is None:
+                    parts["why_empty"] = value.why_empty or "Withheld"
             return {"type": type(value).__name__} | {name: pack(x) for name, x in parts.items()}
         if isinstance(value, np.ndarray | pd.Series):
             value = np.asarray(value)

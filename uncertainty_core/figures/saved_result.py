@@ -11,7 +11,7 @@ from uncertainty_core.figures.printing import Printing
 from uncertainty_core.figures.words import verdict
 from uncertainty_core.files import replace_file
 
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
 
 
 def save_result(result: Findings, folder: Path, prefix: str = "") -> None:
@@ -41,6 +41,8 @@ def manifest(result: Findings) -> dict[str, Any]:
         "result": result.row()
         | {
             "verdict": verdict(result),
+            "target": result.ingredients.focus.target,
+            "versus": result.ingredients.focus.versus,
             "skipped_belief": result.maps.skipped_belief,
             "residual": result.residual,
             "warnings": list(result.warnings),

@@ -6,7 +6,7 @@ import io
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import PIL.Image
@@ -17,18 +17,18 @@ from numpy.typing import NDArray
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
 from uncertainty_core.figures.palette import ACCENT, NEUTRAL, UNFAMILIAR, Style
-from uncertainty_core.figures.panels import Panel, scale_ticks
+from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.inputs.image import to_bytes
 
 GAP = 0.02
 MESH = 28
 
 
-def data_url(pixels: NDArray[Any]) -> str:
-    """Pixels in [0, 1] as a lossless image that needs no request and no file."""
+def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
+    """Pixels in [0, 1] as an image that needs no request and no file."""
     buffer = io.BytesIO()
-    PIL.Image.fromarray(to_bytes(pixels)).save(buffer, "PNG", compress_level=3)
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    PIL.Image.fromarray(to_bytes(pixels)).save(buffer, kind, compress_level=3, quality=90)
+    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def colour_strip(colours: Colormap) -> str:
@@ -52,7 +52,7 @@ class Layout:
     @property
     def margins(self) -> tuple[int, int]:
         """The pixels above and below the panels."""
-        return round(self.type_size * 2.7) if self.titles else 0, 42 if self.bars else 0
+        return round(self.type_size * 3.6) if self.titles else 0, 42 if self.bars else 0
 
 
 def panel_row(panels: Sequence[Panel], style: Style, layout: Layout) -> go.Figure:
@@ -81,7 +81,7 @@ def panel_row(panels: Sequence[Panel], style: Style, layout: Layout) -> go.Figur
         }
         on_axes, in_frame = {"xaxis": x, "yaxis": y}, {"xref": f"{x} domain", "yref": f"{y} domain"}
         traces += [trace | on_axes for trace in _traces(panel, style)]
-        has_bar = layout.bars and panel.values is not None
+        has_bar = layout.bars and panel.has_bar
         parts["annotations"] += [
             {"showarrow": False, "borderpad": 0} | note | in_frame
             for note in _labels(panel, style, layout, has_bar)
@@ -166,8 +166,11 @@ def plain(text: str) -> str:
 
 def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
     where = "row %{y}, column %{x}<extra></extra>"
-    image = {"type": "image", "source": data_url(panel.underlay)}
-    if panel.values is None:
+    image = {
+        "type": "image",
+        "source": data_url(panel.underlay if panel.has_bar else panel.blended(style)),
+    }
+    if not panel.has_bar:
         return [image | {"hovertemplate": "%{z}<br>" + where}]
     colours = style.colour_map(panel.quantity)
     low, high = panel.limits(style)
@@ -189,15 +192,20 @@ def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[
     size = layout.type_size
     above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "align": "left"}
     small = {"size": max(12, size - 4)}
-    labels = (
-        [
-            above
-            | {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}, "yshift": size + 4},
-            above | {"text": plain(panel.subtitle), "font": small, "yshift": 3},
-        ]
-        if layout.titles
-        else []
-    )
+    labels: list[dict[str, Any]] = []
+    if layout.titles:
+        subtitle = "<br>".join(plain(shorten(x, 26)) for x in panel.subtitle.split("; ", 1))
+        title = {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}}
+        labels.append(above | title | {"yshift": 2 * size + 2})
+        labels.append(
+            above | {"text": subtitle, "font": small, "yanchor": "top", "yshift": 2 * size + 2}
+        )
+    for tag in panel.tags():
+        place = {"x": tag.across, "y": 1 - tag.down, "xanchor": "auto", "yanchor": "middle"}
+        look = {"font": small | {"color": "white"}, "bgcolor": "rgba(0,0,0,0.7)"}
+        labels.append(
+            place | look | {"text": plain(shorten(tag.text, 16)), "bordercolor": tag.colour}
+        )
     if panel.why_empty:
         text = "<br>".join(textwrap.wrap(panel.why_empty, 14))
         font = small | {"color": "white"}
@@ -205,9 +213,9 @@ def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[
             {"x": 0.5, "y": 0.5, "text": text, "font": font, "bgcolor": "rgba(0,0,0,0.55)"}
         )
     if bar:
-        for x, (_, text) in enumerate(scale_ticks(*panel.limits(style))):
+        for x, text in enumerate(panel.bar_ends(style)):
             place = {"x": x, "y": -0.085, "xanchor": ("left", "right")[x], "yanchor": "top"}
-            labels.append(place | {"text": text, "font": small})
+            labels.append(place | {"text": plain(shorten(text, 14)), "font": small})
     return labels
 
 

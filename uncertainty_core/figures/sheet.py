@@ -165,11 +165,12 @@ class _Sheet:
                     draw_picture, panel=panel, style=self.style, size=small["size"], width=width
                 )
                 self.placed.append(((x, self.used, width, height), picture))
-            if row.bars and panel.values is not None:
-                bar = partial(draw_bar, panel=panel, style=self.style, font=small)
+            if row.bars and panel.has_bar:
+                bar = partial(draw_bar, panel=panel, style=self.style, font=small, width=width)
                 self.placed.append(((x, self.used + height + em / 3, width, 0.55 * em), bar))
-        has_bar = row.bars and any(panel.values is not None for panel in panels)
-        self.used += height + overhang + (2.4 * em if has_bar else gap)
+        has_bar = row.bars and any(panel.has_bar for panel in panels)
+        below = (3.4 if any(panel.ends for panel in panels) else 2.4) * em  # names take two lines
+        self.used += height + overhang + (below if has_bar else gap)
 
     def _charts(self, charts: Sequence[Chart], columns: int, shape: float) -> None:
         gap, em, size = 1.2 * self.em, self.em, self.paper.small_type

@@ -5,15 +5,15 @@ from itertools import groupby
 
 import numpy as np
 
-from uncertainty_core.analysis.deletion import MAP_NAMES
 from uncertainty_core.analysis.sweep import Sweep
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.explanations import SCALES, heading
+from uncertainty_core.figures.map_panels import INPUT, main_panels
 from uncertainty_core.figures.palette import DISSONANCE, VACUITY, Quantity, class_colour
-from uncertainty_core.figures.panels import main_panels, shorten
+from uncertainty_core.figures.panels import shorten
 from uncertainty_core.figures.plate import DASHES, Chart, Charts, Marker, Plate, Row, Series, Text
-from uncertainty_core.figures.words import method_of
+from uncertainty_core.figures.words import by_method, method_of
 
 STRIP_FRAMES = 7
 MAX_CLASSES = 6
@@ -23,21 +23,19 @@ UNIT = (-0.03, 1.12)
 def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
     first, frames = sweep.frames[0], sweep.frames
     charts = sweep_charts(sweep)
+    scales = [panel for panel in main_panels(first).values() if panel.has_bar]
     plate: Plate = [
         *heading(sweep_story(sweep), frames, method_of(first), sweep.note),
         Charts(charts, shape=0.6),
         *film_strip(sweep),
-        Row(
-            [replace(x, title=x.quantity.name, subtitle="") for x in main_panels(first)[1:]],
-            3,
-            pictures=False,
-        ),
+        Row([replace(x, subtitle="") for x in scales], max(3, len(scales)), pictures=False),
+        Text(strip_note(sweep), "note"),
     ]
     film: list[Plate] = [
         [
             Text(f"{sweep.change.title}, {label_of(sweep, index)}: “{frame.label}”", "heading"),
             *[Text(first.origin.notice, "notice")] * bool(first.origin.notice),
-            Row(main_panels(frame), 4),
+            Row(list(main_panels(frame).values()), 1 + len(frame.origin.options.shown)),
             Charts([replace(chart, cursor=sweep.amounts[index]) for chart in charts[::2]], 0.4),
         ]
         for index, frame in enumerate(frames)
@@ -45,12 +43,10 @@ def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
     caption = (
         f"{sweep.change.title} from {label_of(sweep, 0)} to {label_of(sweep, -1)}, under the model "
         f"{first.origin.model_name}. Top: class probabilities, vacuity and dissonance, before and "
-        f"after CLEAR. Below: the input and its maps by {method_of(first)}. {sweep_story(sweep)} "
-        f"{sweep.note} {SCALES} {first.origin.notice}"
+        f"after CLEAR. Below: the input and its maps {by_method(first)}. {sweep_story(sweep)} "
+        f"{sweep.note} {strip_note(sweep)} {SCALES} {first.origin.notice}"
     )
-    arrays = {
-        str(name): np.stack([getattr(frame.maps, name) for frame in frames]) for name in MAP_NAMES
-    }
+    arrays = {name: np.stack([frame.maps[name] for frame in frames]) for name in first.maps}
     arrays |= {
         "amounts": np.array(sweep.amounts),
         "evidence": np.stack([frame.opinion.evidence for frame in frames]),
@@ -115,20 +111,27 @@ def sweep_charts(sweep: Sweep) -> list[Chart]:
 def film_strip(sweep: Sweep) -> list[Row]:
     """Evenly spaced frames: a row of inputs, and a row for each map."""
     picks = np.unique(np.rint(np.linspace(0, len(sweep.frames) - 1, STRIP_FRAMES)).astype(int))
-    columns = [
-        [
-            replace(
-                panel,
-                title=label_of(sweep, i),
-                subtitle=shorten(sweep.frames[i].label, 12),
-                why_empty="",
-            )
-            for panel in main_panels(sweep.frames[i])
+    columns = [(label_of(sweep, i), sweep.frames[i], main_panels(sweep.frames[i])) for i in picks]
+    rows = []
+    for name, first in columns[0][2].items():
+        panels = [
+            replace(own[name], title=amount, subtitle=shorten(frame.label, 12), why_empty="")
+            for amount, frame, own in columns
         ]
-        for i in picks
-    ]
-    names = ["Input", *(name.capitalize() for name in MAP_NAMES)]
-    return [
-        Row(panels, STRIP_FRAMES, bars=False, titles=name == "Input", label=name)
-        for name, panels in zip(names, zip(*columns, strict=True), strict=True)
-    ]
+        rows.append(Row(panels, STRIP_FRAMES, bars=False, titles=name == INPUT, label=first.title))
+    return rows
+
+
+def strip_note(sweep: Sweep) -> str:
+    """How the film strip's maps stand to the curves above it."""
+    given, options = sweep.frames[0].ingredients, sweep.frames[0].origin.options
+    whose = "each frame's answer" if options.target is None else given.quoted(given.focus.target)
+    if given.is_local:
+        return f"The curves are the whole image's, the maps each place's. Belief is in {whose}."
+    strength = (
+        "dimmed to that belief" if options.target is None else "dimmed only where it is the answer"
+    )
+    return (
+        f"The belief map is of {whose}, {strength}. The vacuity map is bright wherever no believed "
+        "class claims the pixel, even while the vacuity curve is at 0."
+    )

@@ -1,16 +1,26 @@
 """What a result says, in plain words."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.attribution import METHODS
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+
+MOST_THINGS = 4
+SOFTMAX = "This is a softmax network, read as evidence. It was never trained to be evidential."
 
 
 def method_of(result: Findings) -> str:
     return METHODS[result.origin.options.method].title
+
+
+def by_method(result: Findings) -> str:
+    """As in "by FullGrad"."""
+    title = method_of(result)
+    return f"by {title.lower() if result.ingredients.is_local else title}"
 
 
 def verdict(result: Findings) -> str:
@@ -19,7 +29,13 @@ def verdict(result: Findings) -> str:
     ranked = np.argsort(-belief, kind="stable")
     best = f"“{result.label}”"
     rivals = [f"“{result.origin.classes[k]}”" for k in ranked if belief[k] > DISSONANCE_THRESHOLD]
-    between = f"between {', '.join(rivals[:-1])} and {rivals[-1]}" if rivals[1:] else ""
+    between = f"between {_listed(rivals)}" if rivals[1:] else ""
+    things = result.ingredients.local.things() if result.ingredients.is_local else []
+    if things[1:]:
+        seen = _listed([result.ingredients.quoted(index) for index in things[:MOST_THINGS]])
+        if result.latent.unfamiliar:
+            return f"The model sees {seen}, but the image is unlike those it was calibrated on."
+        return f"The model sees {seen}, each in its own place."
     if result.latent.unfamiliar:
         rest = (
             f"and the evidence is split {between}"
@@ -58,3 +74,7 @@ def clear_effect(result: Findings) -> str:
         return "CLEAR found no latent conflict and kept all the evidence."
     kept = "under 1%" if scale < 0.01 else f"{scale:.0%}"
     return f"CLEAR found a latent conflict of {conflict:.2f} and kept {kept} of the evidence."
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}"

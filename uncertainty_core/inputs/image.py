@@ -21,8 +21,11 @@ class Frame:
     size: tuple[int, int]
     box: Box
 
-    def lay(self, values: Pixels, size: tuple[int, int] | None = None) -> Pixels:
-        """A map of the fitted image on the original's grid, or on one of ``size``. NaN outside."""
+    def lay(self, values: NDArray[Any], size: tuple[int, int] | None = None) -> Pixels:
+        """A map of the fitted image on the original's grid, or on one of ``size``. NaN outside.
+
+        A map of integers names things, so it is not blended.
+        """
         size = size or self.size
         zoom = np.divide(size, self.size)
         start, end = np.reshape(self.box, (2, 2)) * zoom
@@ -32,7 +35,8 @@ class Frame:
         )
         step = (end - start) / values.shape
         matrix = np.array([[1 / step[1], 0, columns[0]], [0, 1 / step[0], rows[0]]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        blending = cv2.INTER_NEAREST if values.dtype.kind in "iu" else cv2.INTER_LINEAR
+        values, flags = values.astype(np.float32), blending | cv2.WARP_INVERSE_MAP
         laid = cv2.warpAffine(values, matrix, size[::-1], None, flags, cv2.BORDER_REPLICATE)
         laid[(rows < -0.5) | (rows > values.shape[0] - 0.5)] = np.nan
         laid[:, (columns < -0.5) | (columns > values.shape[1] - 0.5)] = np.nan

@@ -32,10 +32,11 @@ class Architecture(BaseModel):
 
     Attributes:
         source, name: Who defines the backbone, and what they call it.
-        hidden: Widths of the head's hidden layers. ``None`` means no head: the factory's
-            network is evidential already.
+        hidden: Widths of the head's hidden layers. ``None`` means no new head: the network
+            keeps its own.
         head: The kind of its last layer.
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
+        output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -45,6 +46,7 @@ class Architecture(BaseModel):
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
     head: Head = "linear"
     hub: HubWeights | None = None
+    output_stride: Literal[8, 16] | None = None
 
 
 def build_classifier(
@@ -60,7 +62,9 @@ def build_classifier(
             )
         return factory()
     if architecture.source != "doubtmap":
-        return library_classifier(architecture.source, architecture.name)
+        return library_classifier(
+            architecture.source, architecture.name, architecture.output_stride
+        )
     if architecture.name == "lenet":
         return lenet(len(preprocessing.mean))
     return resnet(architecture.name)

@@ -45,7 +45,7 @@ def resnet(name: str) -> nn.Module:
     return network
 
 
-def library_classifier(library: str, name: str) -> nn.Module:
+def library_classifier(library: str, name: str, output_stride: int | None = None) -> nn.Module:
     """An untrained ImageNet classifier from timm or torchvision."""
     if not in_library(library, name):
         raise InputError(
@@ -54,7 +54,7 @@ def library_classifier(library: str, name: str) -> nn.Module:
     if library == "timm":
         import timm
 
-        return timm.create_model(name)
+        return timm.create_model(name, output_stride=output_stride)  # it drops what is None
     import torchvision
 
     # These two add extra outputs while training, unless told not to.

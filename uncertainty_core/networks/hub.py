@@ -1,8 +1,10 @@
 """Pretrained weights from the Hugging Face hub."""
 
 import hashlib
+import io
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from safetensors import SafetensorError
@@ -10,6 +12,7 @@ from safetensors.torch import load
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.progress import Progress
 
 FILE = "model.safetensors"
 
@@ -52,11 +55,34 @@ def _cached(repository: str) -> Path | None:
     return Path(path) if isinstance(path, str) else None
 
 
-def _download(repository: str) -> Path:
+def download(repository: str, progress: Progress) -> None:
+    """Make sure that this computer has a copy, and report on the way in the caller's thread."""
+    bars: list[Any] = []
+    workers = ThreadPoolExecutor(1)
+    job = workers.submit(lambda: _cached(repository) or _download(repository, bars))
+    workers.shutdown(wait=False)  # if the caller gives up, the download still ends up in the cache
+    while wait([job], timeout=0.1).not_done:
+        done, total = (bars[0].n, bars[0].total or 0) if bars else (0, 0)
+        stage = f"Downloading {repository} from Hugging Face, once"
+        progress(f"{stage} ({total / 1e6:.0f} MB)" if total else stage, done / (total or 1))
+    job.result()
+
+
+def _download(repository: str, watched: list[Any] | None = None) -> Path:
+    """Progress bars go on stderr, or else unseen into ``watched``."""
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            # The hub's own would stay hidden wherever stderr is not a terminal.
+            options |= {"desc": f"Downloading {repository}", "disable": False, "mininterval": 1}
+            super().__init__(**options, file=None if watched is None else io.StringIO())
+            if watched is not None:
+                watched.append(self)
 
     try:
-        return Path(hf_hub_download(repository, FILE))
+        return Path(hf_hub_download(repository, FILE, tqdm_class=Bar))
     except Exception as error:  # the client's network errors share no base class
         raise InputError(
             f"The pretrained weights {repository} could not be downloaded from the Hugging Face "

@@ -16,6 +16,11 @@ from uncertainty_core.networks.features import first_tensor, try_on
 
 INPUT = ":input"
 """Suffix of a layer name that means what enters the module, not what leaves it."""
+ROOT = ":root"
+"""Suffix that means the signed square roots of the layer's vector, scaled to unit length.
+
+A few strong channels then count less, and a faint or a busy image of one thing look alike.
+"""
 
 MAX_STAGES = 4
 MAX_LOCAL_WIDTH = 256
@@ -35,10 +40,13 @@ def tapped(
             latents[layer] = values.clone()  # an in-place ReLU may come next
         else:
             latents[layer] = values.flatten(2).mean(2) if values.ndim > 3 else values.mean(1)
+        if layer.endswith(ROOT):
+            roots = latents[layer] * (latents[layer].abs() + 1e-6).rsqrt()
+            latents[layer] = nn.functional.normalize(roots)
 
     with ExitStack() as hooks:
         for layer in layers:
-            module = _module(network, layer.removesuffix(INPUT))
+            module = _module(network, layer.partition(":")[0])
             before = layer.endswith(INPUT)
             register = module.register_forward_pre_hook if before else module.register_forward_hook
             hooks.enter_context(register(partial(keep, layer)))
@@ -47,8 +55,8 @@ def tapped(
 
 def layer_name(layer: str) -> str:
     """As "layer2" or "before scores"."""
-    module, _, side = layer.removeprefix("backbone.").removeprefix("body.").partition(":")
-    return f"before {module.removeprefix('head.')}" if side else module
+    module = layer.removeprefix("backbone.").removeprefix("body.").partition(":")[0]
+    return f"before {module.removeprefix('head.')}" if layer.endswith(INPUT) else module
 
 
 @dataclass(frozen=True)

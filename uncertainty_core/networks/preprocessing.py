@@ -1,6 +1,7 @@
 """From an image of any size to what one network expects."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from uncertainty_core.networks.handwriting import centre_handwriting
 Fit = Literal["resize", "auto"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
+MAX_ASPECT = 6  # a longer strip is squashed to this, or it would be one position high
+
 
 class Preprocessing(BaseModel):
     """A model's input format.
@@ -24,6 +27,7 @@ class Preprocessing(BaseModel):
         size: Height and width. Images are stretched to it, so nothing is cropped away.
         fill: The colour of "nothing here", in [0, 1]; one value makes the model see in grey.
         mean, std: Normalisation, one value per channel of the network.
+        proportional: Images keep their proportions instead, with as many pixels as ``size`` has.
         handwriting: The model knows light marks centred on black, so ``fit="auto"`` makes them.
         atlas: The model knows brain slices of one form, which slices of a volume are brought to.
     """
@@ -36,6 +40,7 @@ class Preprocessing(BaseModel):
     std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...]
     handwriting: bool = False
     atlas: Atlas | None = None
+    proportional: bool = False
 
     @model_validator(mode="after")
     def _channels_agree(self) -> Self:
@@ -59,21 +64,35 @@ class Preprocessing(BaseModel):
             centred = centre_handwriting(pixels, self.size)
             pixels, box = centred.pixels, centred.box
             notes, warnings = notes + centred.notes, warnings + centred.warnings
-        pixels = resize(pixels, self.size)
+        pixels = resize(pixels, self.size_for(pixels.shape[0], pixels.shape[1]))
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         fitted_before = image.frame if box == (0, 0, *image.size) else None
         frame, medical = fitted_before or Frame(image.size, box), image.medical or bool(self.atlas)
         return Image(pixels, notes, frame=frame, medical=medical, warnings=warnings)
 
+    def size_for(self, height: int, width: int) -> tuple[int, int]:
+        """The size that an image is fitted to. One that is fitted already keeps its own."""
+        if not self.proportional:
+            return self.size
+        area = self.size[0] * self.size[1]
+        ratio = min(max(height / width, 1 / MAX_ASPECT), MAX_ASPECT)
+        size = round((area * ratio) ** 0.5), round((area / ratio) ** 0.5)
+        return (height, width) if max(abs(size[0] - height), abs(size[1] - width)) <= 4 else size
+
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""
         mean, std = pictures.new_tensor([self.mean, self.std])[..., None, None]
         return (pictures - mean) / std
 
-    def blank(self) -> Tensor:
-        """A ``(1, C, H, W)`` picture of the fill colour."""
-        return torch.tensor(self.fill)[None, :, None, None].repeat(1, 1, *self.size)
+    def blank(self, size: Sequence[int] | None = None) -> Tensor:
+        """A ``(1, C, H, W)`` picture of the fill colour, by default of the usual size."""
+        return torch.tensor(self.fill)[None, :, None, None].repeat(1, 1, *(size or self.size))
+
+
+def runs_of_one_size(images: Sequence[Image]) -> list[list[Image]]:
+    """``images`` in order, cut wherever the size changes, so that each part can be stacked."""
+    return [list(run) for _, run in groupby(images, key=lambda image: image.size)]
 
 
 def stack(images: Sequence[Image]) -> Tensor:

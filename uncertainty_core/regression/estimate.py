@@ -10,7 +10,6 @@ from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.calibration import Check
-from uncertainty_core.clear.conflict import expected_conflict
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.regression.cases import Cases
@@ -85,12 +84,7 @@ def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent)
 
     def strangeness(inputs: Tensor) -> Tensor:
         progress("Tracing the conflict", 0)
-        seen, groups = model.read_out(inputs)[1], group.expand(len(inputs))
-        conflicts = [
-            expected_conflict(geometry, seen.latents[layer], groups, calibration.settings.tau)
-            for layer, geometry in calibration.geometries.items()
-        ]
-        return calibration.standardised(torch.stack(conflicts, 1), seen.evidence)[:, :-1].mean(1)
+        return calibration.deviation(model.read_out(inputs)[1].latents, group.expand(len(inputs)))
 
     baseline = model.typical[group.clamp(max=len(model.typical) - 1)].float()
     at_once = max(1, model.batch_size // 2)

@@ -11,7 +11,6 @@ import numpy as np
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.inputs.geometry import Geometry
 from uncertainty_core.inputs.volume import Volume
-from uncertainty_core.maps.uncertainty import Map
 from uncertainty_core.review.case import NOTICE
 
 _LEVELS = 2**15 - 1
@@ -25,20 +24,14 @@ def maps_as_nifti(volume: Volume, results: Mapping[int, Findings]) -> bytes:
     """
     buffer, (depth, height, width) = io.BytesIO(), volume.values.shape[:3]
     with zipfile.ZipFile(buffer, "w") as archive:
-        maps = {index: _maps(result) for index, result in results.items()}
-        for name in next(iter(maps.values())):
+        for name in next(iter(results.values())).maps:
             slices = np.zeros((depth, height, width), np.int16)
             for index, result in results.items():
                 assert result.image.frame
-                laid = result.image.frame.lay(maps[index][name], (height, width))
+                laid = result.image.frame.lay(result.maps[name], (height, width))
                 slices[index] = np.rint(np.nan_to_num(laid) * _LEVELS)
             archive.writestr(f"{name}.nii.gz", gzip.compress(_nifti(volume, slices), 3, mtime=0))
     return buffer.getvalue()
-
-
-def _maps(result: Findings) -> dict[str, Map]:
-    maps = {name: getattr(result.maps, name) for name in ("belief", "vacuity", "dissonance")}
-    return maps | ({} if result.conflict_map is None else {"conflict": result.conflict_map})
 
 
 def _nifti(volume: Volume, slices: np.ndarray) -> bytes:

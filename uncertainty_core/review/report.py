@@ -8,8 +8,9 @@ import pandas as pd
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.attribution import METHODS
+from uncertainty_core.figures.map_panels import main_panels
 from uncertainty_core.figures.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
-from uncertainty_core.figures.panels import laid_over, main_panels, shorten
+from uncertainty_core.figures.panels import shorten
 from uncertainty_core.figures.paper import A4
 from uncertainty_core.figures.plate import Block, Chart, Charts, Marker, Row, Series, Text
 from uncertainty_core.figures.sheet import draw, encode
@@ -104,7 +105,7 @@ def reviews_table(reviews: Sequence[Review]) -> pd.DataFrame:
 def _pictures(case: Case, original: Pixels, result: Findings) -> list[Block]:
     if case.volume.burned_in:
         return [Text("No picture is shown: the header declares text burned into the pixels.")]
-    first, *maps = laid_over(main_panels(result), result, original)
+    first, *maps = main_panels(result, original).values()
     sides = "The patient's right is on the left." if case.volume.is_axial else "Sides are unknown."
     return [
         Row([replace(first, title="Slice", subtitle="as scanned"), *maps], len(maps) + 1),

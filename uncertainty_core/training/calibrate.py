@@ -44,7 +44,11 @@ def calibrate(
     if len(trained_on) > MAX_TRAINED_ON:
         trained_on = hold_out(trained_on, MAX_TRAINED_ON / len(trained_on), seed)[1]
     data = held_out.of(held_out.items + trained_on.items)
-    labels = _labels(model, data)
+    if model.spec.softmax:
+        settings = [x.model_copy(update={"clustered": x.preset == "default"}) for x in settings]
+        layers = layers or list(model.calibration().geometries)
+    needs_classes = not all(each.clustered for each in settings)
+    labels = _labels(model, data) if needs_classes else torch.zeros(len(data), dtype=torch.long)
     folds = torch.tensor(deal_folds(held_out, FOLDS, seed) + [TRAINED_ON] * len(trained_on))
     if len(folds.unique()) < 2:
         raise InputError(f"{data.name} has one subject. Calibrate on at least two.")

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from uncertainty_core.analysis.conflict_map import feature_maps, local_distances
 from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.local import Clouds, LocalCalibration
+from uncertainty_core.clear.local import Clouds, LocalCalibration, on_grid
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.maps.conflict import feature_maps, local_distances
 from uncertainty_core.progress import Progress
 
 MAX_PIXELS = 500 * 224 * 224  # of the images that set the scale
@@ -49,7 +49,10 @@ def calibrate_local(
         clouds = {layer: Clouds.fit(torch.cat(parts), seed) for layer, parts in vectors.items()}
 
     parts = [local_distances(model, clouds, batch) for batch, _ in batches(held_out, most)]
-    usual = {layer: torch.cat([part[layer] for part in parts]).mean(0) for layer in layers}
+    usual = {
+        layer: torch.cat([on_grid(part[layer], first.shape[1:]) for part in parts]).mean(0)
+        for layer, first in parts[0].items()
+    }
     unscaled = LocalCalibration(clouds, usual, reference=1)
     peaks = torch.cat([unscaled.raw(part, size).amax((1, 2)) for part in parts])
     return replace(model, local=replace(unscaled, reference=max(peaks.quantile(0.99).item(), 1e-6)))

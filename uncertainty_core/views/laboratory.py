@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from uncertainty_core.analysis.deletion import Deletion, deletion_test
-from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.inversion import Aim, Inversion, invert
 from uncertainty_core.analysis.latent import Dials, Inside, latents_for, look_inside
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.regions import Regions, region_map
 from uncertainty_core.analysis.sweep import Course, Sweep, sweep
 from uncertainty_core.backend.shared import BACKEND

@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from uncertainty_core.analysis.explanation import Findings, Options
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures import explanations
 from uncertainty_core.figures.exhibit import Exhibit, Input, Source
-from uncertainty_core.figures.explanations import PanelName
 from uncertainty_core.inputs.image import Pixels
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.maps import available
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress
 from uncertainty_core.views.base import View
@@ -43,14 +43,12 @@ class ExplainView(View[Findings]):
     kind: Literal["explain"] = "explain"
     options: Options = Options()
     shown: Shown = Shown()
-    conflict: bool = True
 
     def exhibit(
         self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
     ) -> Exhibit[Findings]:
         image, *background = (each.image for each in inputs)
         result = BACKEND.explain(models[0], image, self.options, background, progress)
-        result = BACKEND.with_conflict_map(models[0], result) if self.conflict else result
         shown = self.shown
         return explanations.explanation_exhibit(shown.applied_to(result), shown.ground(inputs[0]))
 
@@ -60,7 +58,7 @@ def exhibit_of(result: Findings) -> Exhibit[Findings]:
     origin = result.origin
     options = origin.options.model_copy(update={"fit": "resize"})  # the stored inputs are fitted
     shown = Shown(threshold=options.threshold, adjusted_maps=options.adjusted_maps)
-    view = ExplainView(options=options, shown=shown, conflict=result.conflict_map is not None)
+    view = ExplainView(options=options, shown=shown)
     inputs = [Input(image) for image in (result.image, *origin.background)]
     source = Source(
         view.model_dump(mode="json"), [(origin.model_name, origin.model_digest)], inputs
@@ -90,16 +88,12 @@ class Cell(Parameters):
     input: int
     options: Options
 
-    @classmethod
-    def by(cls, model: int, input: int, method: MethodName) -> "Cell":
-        return cls(model=model, input=input, options=Options(method=method))
-
 
 class GridView(View[Sequence[Sequence[Findings]]]):
     kind: Literal["grid"] = "grid"
     rows: tuple[tuple[Cell, ...], ...]
     labels: tuple[str, ...]
-    panels: tuple[PanelName, ...]
+    panels: tuple[str, ...]
     shown: Shown = Shown()
 
     def exhibit(
@@ -107,8 +101,10 @@ class GridView(View[Sequence[Sequence[Findings]]]):
     ) -> Exhibit[Sequence[Sequence[Findings]]]:
         def result(cell: Cell) -> Findings:
             model = models[cell.model]
-            found = BACKEND.explain(model, inputs[cell.input].image, cell.options, (), progress)
-            found = BACKEND.with_conflict_map(model, found) if "conflict" in self.panels else found
+            offered = available(model, cell.options.method)
+            maps = tuple(name for name in self.panels if name in offered)
+            options = cell.options.model_copy(update={"maps": maps})
+            found = BACKEND.explain(model, inputs[cell.input].image, options, (), progress)
             return self.shown.applied_to(found)
 
         rows = [[result(cell) for cell in row] for row in self.rows]

@@ -15,7 +15,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.archive import Archive, InputRecord, ModelRecord
 from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.figures.panels import ORIGINAL_SIDE
+from uncertainty_core.figures.map_panels import ORIGINAL_SIDE
 from uncertainty_core.figures.plate import Plate
 from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.networks.preprocessing import Fit

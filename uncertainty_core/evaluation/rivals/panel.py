@@ -23,6 +23,7 @@ from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
 from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.networks.preprocessing import runs_of_one_size
 from uncertainty_core.progress import Progress, silent
 
 TITLES: dict[RivalName, str] = {
@@ -86,7 +87,14 @@ def judge(
     model: Model, images: Sequence[Image], panel: Panel, progress: Progress = silent
 ) -> dict[str, Outcome]:
     """Each method's time is its own work plus the forward pass that they share."""
-    fitted = [model.spec.preprocessing.fit(image) for image in images]
+    runs = runs_of_one_size([model.spec.preprocessing.fit(image) for image in images])
+    parts = [_judge_run(model, fitted, panel, progress) for fitted in runs]
+    return {title: Outcome.join([part[title] for part in parts]) for title in panel.rivals}
+
+
+def _judge_run(
+    model: Model, fitted: Sequence[Image], panel: Panel, progress: Progress
+) -> dict[str, Outcome]:
     start = time.perf_counter()
     seen = observe_batch(model, fitted, panel.layers)
     shared, outcomes = time.perf_counter() - start, {}
@@ -94,9 +102,9 @@ def judge(
     for title, rival in panel.rivals.items():
         start = time.perf_counter()
         found = rival(batch)
-        each = (shared + time.perf_counter() - start) / len(images)
+        each = (shared + time.perf_counter() - start) / len(fitted)
         scores = {name: values.numpy() for name, values in found.scores.items()}
         outcomes[title] = Outcome(
-            scores, probability(found.evidence).numpy(), np.full(len(images), each)
+            scores, probability(found.evidence).numpy(), np.full(len(fitted), each)
         )
     return outcomes

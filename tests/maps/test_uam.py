@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.maps.uncertainty import MAX_CLASSES, Maps, classes_to_map
+from uncertainty_core.maps.uam import (
+    MAX_CLASSES,
+    classes_to_map,
+    dissonance_map,
+    vacuity_map,
+    weighed,
+)
 
 
 def algorithm_1(maps, belief):
@@ -44,12 +50,13 @@ def test_maps_equal_the_literal_algorithms_despite_skipped_classes(evidence, thr
     belief = uc.Opinion.from_evidence(evidence).belief
     every = np.random.default_rng(seed).uniform(-0.3, 1, (len(belief), 4, 5)).clip(0).astype("f")
     kept = classes_to_map(torch.tensor(belief)[None], threshold)[0]
-    maps = Maps.combine({k: every[k] for k in kept}, belief, threshold)
-    assert maps.skipped_belief < 1 / 255
-    assert np.array_equal(maps.belief, every[belief.argmax()])
-    assert maps.vacuity == pytest.approx(algorithm_1(every, belief), abs=maps.skipped_belief + 1e-6)
-    assert maps.dissonance == pytest.approx(algorithm_2(every, belief, threshold), abs=1e-6)
-    assert maps.dissonance.max() <= 0.5
+    mapped, skipped = weighed({k: every[k] for k in kept}, belief), np.delete(belief, kept).sum()
+    vacuity, dissonance = vacuity_map(*mapped).numpy(), dissonance_map(*mapped, threshold).numpy()
+    assert skipped < 1 / 255
+    assert kept[0] == belief.argmax()
+    assert vacuity == pytest.approx(algorithm_1(every, belief), abs=skipped + 1e-6)
+    assert dissonance == pytest.approx(algorithm_2(every, belief, threshold), abs=1e-6)
+    assert dissonance.max() <= 0.5
 
 
 @pytest.mark.parametrize("name", ["ambiguous-1", "digit-7", "sneaker"])

@@ -1,0 +1,72 @@
+"""``doubtmap evaluate mosaics``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from uncertainty_core.cli import options
+from uncertainty_core.cli.console import progress_display, say
+
+
+def mosaics(
+    data: options.Data,
+    model_name: options.ModelName,
+    foreign: Annotated[
+        list[str] | None,
+        Option(
+            metavar="DATA", help="A set of none of the model's classes, for one tile. Repeatable."
+        ),
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            help="local, fullgrad, gradcam, ig or shap. Repeatable. [default: the first two]",
+        ),
+    ] = None,
+    count: Annotated[int, Option("--mosaics", min=2, help="How many for each test.")] = 40,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .tex file for every figure and its error.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
+    from uncertainty_core.analysis.options import Options
+    from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.loading import classifier
+    from uncertainty_core.evaluation.mosaics import CHANCE, mosaic_study
+    from uncertainty_core.evaluation.samples import distinct_names
+    from uncertainty_core.figures.export import write_table
+    from uncertainty_core.inputs.datasets.read import read_dataset
+
+    chosen = [Options.of(method=name).method for name in dict.fromkeys(methods or ())]
+    for source in (data, *(foreign or ())):
+        options.check_table_file(out, source)
+    model = classifier(
+        load_model(model_name, device, factory=options.import_factory(model_factory))
+    )
+    if not chosen:
+        chosen = ["local", "fullgrad"] if model.pooling else ["fullgrad"]
+    with progress_display() as progress:
+        sets = [
+            read_dataset(x, download=download, progress=progress) for x in (data, *(foreign or ()))
+        ]
+        names = distinct_names([each.name for each in sets])
+        own, *strange = (
+            replace(each.part("test") or each, name=name)
+            for each, name in zip(sets, names, strict=True)
+        )
+        table = mosaic_study(model, own, strange, chosen, count, seed, progress)
+    if out:
+        write_table(out, table)
+    cells = table["value"].map("{:.2f}".format) + table["SE"].map(" ± {:.2f}".format)
+    shown = table.assign(cell=cells).pivot_table("cell", "test", "method", "first", sort=False)
+    print(shown.assign(Chance=CHANCE).rename_axis(index=None, columns=None).to_string())
+    say(f"Each figure is the mean of {count} mosaics, with its standard error.")
+    if model.spec.about.notice:
+        say(model.spec.about.notice)

@@ -1,0 +1,69 @@
+"""An ordinary softmax network, read as evidence.
+
+Logits z fix the classes' shares, and their energy E = T·log Σ exp(z / T) how much there is to
+share: e = K · softmax(z / T) · exp(gain · (E − offset)). It changes no prediction. The vacuity is
+then 1 / (1 + exp(gain · (E − offset))).
+"""
+
+import math
+from typing import Annotated, Self
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from torch import Tensor
+from torch.nn import functional
+
+from uncertainty_core.evidence.activation import ACTIVATIONS
+
+# Chosen on calibration photos. At a gain of 1, a mistake is too vacuous to show its rivals.
+IMAGE_GAIN, MEDIAN_VACUITY = 0.5, 0.1
+# Positions differ far more than images do, since a small thing must carry the whole image's score.
+POSITION_GAIN, BACKGROUND_SHARE = 0.25, 0.75
+
+
+class Scale(BaseModel):
+    """From energy to the log of the total evidence per class."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    gain: Annotated[FiniteFloat, Field(gt=0)]
+    offset: FiniteFloat
+
+
+class SoftmaxReading(BaseModel):
+    """The temperature T, and a scale each for a whole image and for a position in it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    temperature: Annotated[FiniteFloat, Field(gt=0)]
+    image: Scale
+    position: Scale
+
+    def evidence(self, logits: Tensor, at_positions: bool = False) -> Tensor:
+        """For logits of shape ``(..., K)``."""
+        scale = self.position if at_positions else self.image
+        amount = scale.gain * (_energy(logits, self.temperature) - scale.offset)
+        total = logits.shape[-1] * ACTIVATIONS["exp"](amount)
+        return total[..., None] * (logits / self.temperature).softmax(-1)
+
+    @classmethod
+    def fit(cls, logits: Tensor, labels: Tensor, position_logits: Tensor) -> Self:
+        """From ordinary images that the network was not trained on.
+
+        The temperature is the one under which their labels are likeliest. The median image gets
+        a vacuity of 0.1, and three positions in four get one above 0.5.
+        """
+        candidates = torch.logspace(-1, 1, 201).tolist()
+        temperature = min(candidates, key=lambda t: functional.cross_entropy(logits / t, labels))
+        usual = _energy(logits, temperature).median().item()
+        lead = math.log(1 / MEDIAN_VACUITY - 1) / IMAGE_GAIN
+        ground = _energy(position_logits, temperature).quantile(BACKGROUND_SHARE).item()
+        return cls(
+            temperature=round(temperature, 3),
+            image=Scale(gain=IMAGE_GAIN, offset=round(usual - lead, 3)),
+            position=Scale(gain=POSITION_GAIN, offset=round(ground, 3)),
+        )
+
+
+def _energy(logits: Tensor, temperature: float) -> Tensor:
+    return temperature * (logits / temperature).logsumexp(-1)

@@ -1,0 +1,84 @@
+"""A result's maps as panels. Whatever draws a map gets it here, by name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.panels import Panel, shorten
+from uncertainty_core.inputs.image import Frame, Pixels, shrink
+from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.belief import NO_SUPPORT
+
+INPUT = "input"
+ORIGINAL_SIDE = 448
+MOST_LOCAL_CLASSES = 6
+
+
+def map_panel(result: Findings, name: str) -> Panel:
+    """If the result lacks that map, the panel says so."""
+    kind, pixels = MAPS[name], result.image.pixels
+    if name not in result.maps:
+        return Panel(
+            kind.quantity.name, "", pixels, why_empty="Not made: this model or method has none"
+        )
+    legend, values = kind.legend(result.ingredients), result.maps[name]
+    return Panel(
+        kind.quantity.name,
+        legend.subtitle,
+        pixels,
+        values if legend.brightness == 1 else values * np.float32(legend.brightness),
+        kind.quantity if legend.top is None else replace(kind.quantity, top=legend.top),
+        why_empty="" if values.any() else legend.why_empty,
+        note=legend.note,
+        ends=legend.ends,
+        names=legend.names,
+        strength=legend.strength,
+    )
+
+
+def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, Panel]:
+    """The input, then the maps that were asked for; perhaps laid over the ``original``."""
+    panels = {INPUT: Panel("Input", "as the model sees it", result.image.pixels)}
+    panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
+    if original is None or result.image.frame is None:
+        return panels
+    return _laid_over(panels, result.image.frame, shrink(original, ORIGINAL_SIDE))
+
+
+def class_panels(result: Findings) -> list[Panel]:
+    """Each mapped class with the whole image's belief in it (UAM figure 1)."""
+    given = result.ingredients
+    panels = []
+    for index, values in result.maps.by_class.items():
+        belief = given.opinion.belief[index]
+        number = f"{belief:.2f}" if belief >= 0.005 else "< 0.01"
+        panels.append(
+            Panel(
+                shorten(given.classes[index], 18),
+                f"whole image {number}" if given.is_local else f"belief {number}",
+                result.image.pixels,
+                values,
+                why_empty="" if values.any() else NO_SUPPORT,
+            )
+        )
+    return panels[:MOST_LOCAL_CLASSES] if given.is_local else panels
+
+
+def about_class_panels(result: Findings) -> str:
+    if result.ingredients.is_local:
+        return "Each class's belief, place by place"
+    return "What speaks for each class, at full strength"
+
+
+def _laid_over(panels: Mapping[str, Panel], frame: Frame, image: Pixels) -> dict[str, Panel]:
+    def laid(panel: Panel) -> Panel:
+        values, strength = (
+            None if each is None else frame.lay(each, image.shape[:2])
+            for each in (panel.values, panel.strength)
+        )
+        return replace(panel, image=image, values=values, strength=strength)
+
+    moved = {name: laid(panel) for name, panel in panels.items()}
+    return moved | {INPUT: replace(moved[INPUT], subtitle="the original")}

@@ -1,0 +1,56 @@
+"""One image's maps, by name."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.protocol import Ingredients
+from uncertainty_core.maps.uam import Map
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """Each map is ``(H, W)`` of the model input and read-only, as ``maps[name]`` or ``maps.name``.
+
+    Attributes:
+        by_class: By class index, the predicted one first: attributions in [0, 1], or local beliefs.
+        skipped_belief: The summed belief of the classes that the vacuity map leaves out.
+    """
+
+    named: Mapping[str, NDArray[Any]]
+    by_class: Mapping[int, Map]
+    skipped_belief: float
+
+    @classmethod
+    def of(cls, given: Ingredients, names: Iterable[str]) -> Self:
+        """The maps of ``names``, and those that every result has. This needs no model."""
+        wanted = set(names)
+        named = {x: kind.compute(given) for x, kind in MAPS.items() if kind.always or x in wanted}
+        for array in (*named.values(), *given.by_class.values()):
+            array.setflags(write=False)
+        skipped = (
+            0 if given.is_local else np.delete(given.opinion.belief, list(given.by_class)).sum()
+        )
+        return cls(named, given.by_class, float(skipped))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self.named:
+            raise KeyError(self._why_missing(name))
+        return self.named[name]
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        if name not in vars(self).get("named", ()):
+            raise AttributeError(self._why_missing(name) if name in MAPS else name)
+        return self.named[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.named)
+
+    def _why_missing(self, name: str) -> str:
+        if name in MAPS:
+            return f'This result has no {name} map. Ask for it with maps=["{name}"].'
+        return f'There is no map "{name}". This result has {", ".join(self.named)}.'

@@ -1,0 +1,115 @@
+"""An opinion at every position of an image."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.evidence import opinion
+from uncertainty_core.maps.uam import Map
+
+BLUR_SHARE = 0.1  # of the image's side
+PAIRED_CLASSES = 32
+HELD_ABOVE = 0.5  # the belief that a class must reach somewhere to be named
+LEAST_SHARE = 0.2  # of the largest region's belief, for another region to be named
+LOOK_ALIKE = 0.6  # the correlation of two classes' evidence, above which they claim one thing
+MOST_NAMED = 6
+
+NOT_THE_MEAN = (
+    "This model's head is not linear in its positions, so the local opinions do not average to the "
+    "opinion of the whole image."
+)
+
+
+def why_no_positions(model: Model) -> str | None:
+    if model.pooling:
+        return None
+    return (
+        f"{model.name} has no opinion at each position, because its head reads the whole feature "
+        'map at once instead of pooling it. Use FullGrad (method "fullgrad"), or the region map.'
+    )
+
+
+def smoothed(scores: Tensor) -> Tensor:
+    """``(N, h, w, K)`` scores under a Gaussian. On a grid of 7 x 7, it is about a 3 x 3 mean."""
+    spread = BLUR_SHARE * (scores.shape[1] * scores.shape[2]) ** 0.5
+
+    def weights(count: int) -> Tensor:
+        places = torch.arange(count).to(scores)
+        return (-((places[:, None] - places) ** 2) / (2 * spread**2)).softmax(1)
+
+    rows = torch.einsum("ij,njwk->niwk", weights(scores.shape[1]), scores)
+    return torch.einsum("ij,nhjk->nhik", weights(scores.shape[2]), rows)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalOpinions:
+    """Opinions on the network's grid, whose maps are enlarged to the image's ``size``.
+
+    Attributes:
+        unscaled: ``(h, w, K)`` evidence.
+        scale: CLEAR's factor on it.
+    """
+
+    unscaled: Tensor
+    size: tuple[int, int]
+    scale: float = 1.0
+
+    @property
+    def evidence(self) -> Tensor:
+        return self.unscaled * self.scale
+
+    def belief(self, index: int) -> Map:
+        return self._enlarged(self._beliefs[..., index])
+
+    def vacuity(self) -> Map:
+        return self._enlarged(opinion.vacuity(self.evidence).numpy())
+
+    def dissonance(self) -> Map:
+        return self._enlarged(opinion.dissonance(self.evidence, PAIRED_CLASSES).numpy())
+
+    @cached_property
+    def strongest(self) -> tuple[NDArray[np.int32], Map]:
+        """Each pixel's most believed class, and that belief."""
+        classes, beliefs = np.zeros(self.size, np.int32), np.full(self.size, -1, np.float32)
+        for index in np.unique(self._beliefs.argmax(-1)):
+            own = self.belief(index)
+            np.copyto(classes, index, where=own > beliefs)
+            np.maximum(beliefs, own, out=beliefs)
+        return classes, beliefs
+
+    @cached_property
+    def holders(self) -> list[int]:
+        """The classes that firmly hold a region of some size, by their belief summed over it."""
+        classes, beliefs = self._beliefs.argmax(-1).ravel(), self._beliefs.max(-1).ravel()
+        firm = beliefs > min(HELD_ABOVE, 0.8 * beliefs.max())
+        held = np.bincount(classes[firm], beliefs[firm], minlength=1)
+        ranked = np.argsort(-held, kind="stable")[:MOST_NAMED]
+        return [int(index) for index in ranked if held[index] > LEAST_SHARE * held.max()]
+
+    def things(self) -> list[int]:
+        """The believed ``holders``, without those that only dispute a stronger one's place."""
+        logs = self.evidence.flatten(0, 1).clamp(min=1e-30).log()
+        kept: list[int] = []
+        for index in self.holders:
+            likeness = (torch.corrcoef(logs[:, [index, other]].T)[0, 1] for other in kept)
+            if self._beliefs[..., index].max() > HELD_ABOVE and all(
+                x < LOOK_ALIKE for x in likeness
+            ):
+                kept.append(index)
+        return kept
+
+    @cached_property
+    def _beliefs(self) -> NDArray[Any]:
+        return opinion.belief(self.evidence).numpy()
+
+    def _enlarged(self, grid: NDArray[Any]) -> Map:
+        """Bilinear, so that at every pixel the beliefs and the vacuity still sum to 1."""
+        enlarged = cv2.resize(grid.astype(np.float32), self.size[::-1])
+        return enlarged.clip(0, 1).astype(np.float32, copy=False)

@@ -1,0 +1,136 @@
+"""What every map is made from, and what it must say of itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from numpy.typing import NDArray
+
+from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution.targets import Target
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Calibration
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.maps.local import LocalOpinions, why_no_positions
+from uncertainty_core.maps.uam import Map
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A map's title, meaning, colours and fixed scale. Figure archives store these fields.
+
+    Attributes:
+        hue: The angle in CIELAB of the colours for high values.
+        top: Where the scale ends. A ``signed`` one starts at −top, and one of ``amounts`` at 0.
+    """
+
+    name: str
+    meaning: str
+    colour: str
+    hue: float
+    top: float = 1.0
+    scale: Literal["amounts", "signed", "classes"] = "amounts"
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The classes that an image's maps are about, by index."""
+
+    predicted: int
+    target: int
+    versus: int
+
+
+@dataclass(frozen=True, eq=False)
+class Ingredients:
+    """What the model's passes gave for one image. Every map follows from it, with no model.
+
+    Attributes:
+        opinion: The one that weighs the maps: before CLEAR, or after.
+        threshold: The belief above which a class counts as a rival.
+        is_local: Whether the method was local opinions, and not an attribution.
+        by_class: Each mapped class's attribution, or its local belief; the predicted one first.
+        places: The opinion at each position, if the method or a map needs it.
+        measured: By a map's name, the attribution of its ``target`` or the result of its ``probe``.
+    """
+
+    classes: tuple[str, ...]
+    focus: Focus
+    opinion: Opinion
+    threshold: float
+    is_local: bool
+    by_class: Mapping[int, Map]
+    places: LocalOpinions | None
+    measured: Mapping[str, Map]
+
+    @property
+    def local(self) -> LocalOpinions:
+        assert self.places
+        return self.places
+
+    def under(self, opinion: Opinion, scale: float) -> Self:
+        """With another ``opinion``, whose evidence is ``scale`` times the network's own."""
+        places = self.places and replace(self.places, scale=scale)
+        by_class = self.by_class
+        if places and self.is_local:
+            by_class = {index: places.belief(index) for index in by_class}
+        return replace(self, opinion=opinion, places=places, by_class=by_class)
+
+    def quoted(self, index: int) -> str:
+        return f"“{self.classes[index]}”"
+
+
+@dataclass(frozen=True, eq=False)
+class Legend:
+    """How to read one image's map, so that it never contradicts a number unexplained.
+
+    Attributes:
+        subtitle: A few words, which stand above the map.
+        note: A sentence, for where there is room.
+        why_empty: Written across the map if it is all zero.
+        brightness: A factor on the values that are drawn.
+        top: In place of the quantity's.
+        ends: Names for the two ends of a signed scale.
+        names: For a map of classes, those worth naming, by index.
+        strength: For a map of classes, how strongly each pixel is held, in [0, 1].
+    """
+
+    subtitle: str
+    note: str
+    why_empty: str = ""
+    brightness: float = 1.0
+    top: float | None = None
+    ends: tuple[str, str] | None = None
+    names: Mapping[int, str] | None = None
+    strength: Map | None = None
+
+
+@dataclass(frozen=True)
+class MapKind:
+    """One entry of the registry.
+
+    Attributes:
+        definition: For the glossary.
+        always: Whether every result has this map.
+        target: What it needs an attribution method to differentiate, if anything.
+        probe: A pass of its own that it needs, on the fitted image.
+        needs_positions: Whether it needs the opinion at each position, whatever the method.
+        limit: Any other reason why a model or a method cannot make it.
+    """
+
+    name: str
+    quantity: Quantity
+    definition: str
+    compute: Callable[[Ingredients], NDArray[Any]]
+    legend: Callable[[Ingredients], Legend]
+    always: bool = False
+    target: Callable[[Focus, Calibration], Target] | None = None
+    probe: Callable[[Model, Image], Map] | None = None
+    needs_positions: bool = False
+    limit: Callable[[Model, MethodName], str | None] = lambda _model, _method: None
+
+    def obstacle(self, model: Model, method: MethodName) -> str | None:
+        """Why ``model`` cannot make this map by ``method``, and what to do instead."""
+        positions = self.needs_positions or method == "local"
+        return (why_no_positions(model) if positions else None) or self.limit(model, method)

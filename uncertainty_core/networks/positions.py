@@ -1,0 +1,138 @@
+"""Apply a network's head to each position of its last feature map, or to each patch token.
+
+A head follows a pooling step, which is found by what it does rather than by its name: its output
+is the mean, the maximum or the class token of its input. There, each position joins the batch as a
+row of its own, so that one forward pass gives the scores of the image and of every place in it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+Layout = Callable[[Tensor, torch.Size], Tensor | None]
+"""Reads features as ``(N, h, w, C)``, given the image's size; ``None`` if they cannot be."""
+
+MAX_EXTRA_TOKENS = 8  # a class token, and registers
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """The ``call``-th use of ``function`` in a forward pass, and the layout of what it pools.
+
+    Attributes:
+        commutes: Whether the image's scores are the mean of the positions'.
+    """
+
+    function: str
+    call: int
+    layout: Layout
+    commutes: bool = False
+
+
+def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The images' ``(N, K)`` scores, and the ``(N, h, w, K)`` scores of their positions."""
+    grids: list[torch.Size] = []
+
+    def with_positions(function: str, call: int, features: Tensor, pooled: Tensor) -> Tensor:
+        if (function, call) != (pooling.function, pooling.call):
+            return pooled
+        grid = pooling.layout(features, x.shape[2:])
+        assert grid is not None
+        grids.append(grid.shape[:3])
+        return torch.cat([pooled, grid.reshape(-1, *pooled.shape[1:])])
+
+    with _Watcher(with_positions):
+        scores = network(x)
+    return scores[: len(x)], scores[len(x) :].unflatten(0, grids[0])
+
+
+@torch.no_grad()
+def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
+    """The step after which ``network`` sees one vector per image, if it has such a step."""
+    noise = torch.randn(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
+    found: list[Pooling] = []
+
+    def note(function: str, call: int, features: Tensor, output: Tensor) -> Tensor:
+        layout = next(_layouts_that_pool_to(output, features, noise.shape[2:]), None)
+        if layout:
+            found.append(Pooling(function, call, layout))
+        return output
+
+    with _Watcher(note):
+        expected = network(noise.clone())
+    if not found:
+        return None
+    last = found[-1]  # squeeze-and-excitation pools too, but earlier
+    try:
+        whole, parts = scores_by_position(network, last, noise.clone())
+    except RuntimeError:  # what follows is no head: it meets the feature map again
+        return None
+    if not _alike(whole, expected):
+        return None
+    return Pooling(last.function, last.call, last.layout, _alike(parts.mean((1, 2)), whole))
+
+
+def _channels_first(features: Tensor, _size: torch.Size) -> Tensor | None:
+    return features.movedim(1, -1) if features.ndim == 4 else None
+
+
+def _channels_last(features: Tensor, _size: torch.Size) -> Tensor | None:
+    return features if features.ndim == 4 else None
+
+
+def _tokens(features: Tensor, size: torch.Size) -> Tensor | None:
+    """The patches come last, row by row."""
+    if features.ndim != 3:
+        return None
+    for patch in range(1, min(size)):
+        rows, columns = size[0] // patch, size[1] // patch
+        if 0 <= features.shape[1] - rows * columns <= MAX_EXTRA_TOKENS:
+            return features[:, -rows * columns :].unflatten(1, (rows, columns))
+    return None
+
+
+def _tokens_transposed(features: Tensor, size: torch.Size) -> Tensor | None:
+    return _tokens(features.transpose(1, 2), size) if features.ndim == 3 else None
+
+
+def _layouts_that_pool_to(output: Tensor, features: Tensor, size: torch.Size) -> Iterator[Layout]:
+    for layout in (_channels_first, _channels_last, _tokens, _tokens_transposed):
+        grid = layout(features, size)
+        if grid is None or grid[..., 0].numel() < 4 or grid.shape[-1] != output.numel():
+            continue
+        pooled = [grid.mean((1, 2)), grid.amax((1, 2))]
+        if layout is _tokens:
+            pooled += [features[:, 0], features.mean(1)]
+        if any(_alike(output.reshape(each.shape), each) for each in pooled):
+            yield layout
+
+
+def _alike(first: Tensor, second: Tensor) -> bool:
+    return bool((first - second).abs().max() <= 1e-3 * second.abs().max())
+
+
+class _Watcher(TorchFunctionMode):
+    """Lets ``edit`` replace the result of each call that makes a feature map smaller."""
+
+    def __init__(self, edit: Callable[[str, int, Tensor, Tensor], Tensor]) -> None:
+        super().__init__()
+        self.edit, self.calls = edit, Counter[str]()
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        output = func(*args, **(kwargs or {}))
+        source = args[0] if args else None
+        if not (isinstance(source, Tensor) and isinstance(output, Tensor)):
+            return output
+        if source.ndim < 3 or not source.is_floating_point() or output.ndim < 2:
+            return output
+        self.calls[func.__name__] += 1
+        if output.numel() >= source.numel():
+            return output
+        return self.edit(func.__name__, self.calls[func.__name__], source, output)
