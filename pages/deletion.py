@@ -6,12 +6,12 @@ import streamlit as st
 
 from pages.parts import links
 from pages.parts.bench import Bench
-from pages.parts.display import method_control
 from pages.parts.glossary import meaning
+from pages.parts.request import method_control
 from pages.parts.strips import show_rows
 from pages.parts.viewer import show_charts, show_table
 from uncertainty_core.analysis.deletion import Direction
-from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.figures.deletions import deletion_charts, deletion_panels, deletion_story
 from uncertainty_core.figures.plate import Row
 from uncertainty_core.figures.words import method_of
@@ -19,7 +19,7 @@ from uncertainty_core.views.laboratory import DeletionView
 
 bench = Bench(maps=False)
 with bench.tools:
-    method = method_control()
+    method = method_control(bench.model)
     every = links.toggle("Table of all three", "all", help="Also tests FullGrad, IG and SHAP.")
 names = dict.fromkeys([method, *(("fullgrad", "ig", "shap") if every else ())])
 exhibit = bench.show(DeletionView(options=tuple(Options.of(method=name) for name in names)))

@@ -1,44 +1,59 @@
 """One image: the verdict, its maps, and its scores."""
 
+from functools import partial
+
 import streamlit as st
 
+from pages.parts.belief_chart import belief_chart, show_chosen_classes
 from pages.parts.bench import Bench
-from pages.parts.display import method_control
 from pages.parts.glossary import meaning
+from pages.parts.large_view import large_view, show_newest_map
 from pages.parts.pins import Pin, pin_button
-from pages.parts.score_card import show_scores
-from pages.parts.viewer import residual_note, show_class_maps, show_maps
-from uncertainty_core.analysis.explanation import Options
+from pages.parts.request import class_controls, method_control, more_maps, question_of
+from pages.parts.score_card import show_familiarity, show_scores
+from pages.parts.viewer import residual_note, show_class_maps, show_warnings
+from uncertainty_core.analysis.options import Options, usual_maps
+from uncertainty_core.figures.map_panels import about_class_panels
 from uncertainty_core.figures.words import method_of, verdict
 from uncertainty_core.views.maps import ExplainView
 
-LIMITS = """
-The model holds **one opinion about the whole image**, and the first three maps spread it over the
-pixels by how much each pixel matters to each class. So when only one class is believed, the vacuity
-map is the belief map upside down, and empty background always looks vacuous. The dissonance map is
-empty unless at least two classes are believed.
-"""
-
-bench = Bench(original=True)
+bench = Bench(original="Export the maps over the original")
+model = bench.model
 with bench.tools:
-    method = method_control()
-    pin_button(Pin(bench.choice, bench.model.name, method, bench.input))
-exhibit = bench.show(ExplainView(options=Options(method=method), shown=bench.shown))
-result = exhibit.result
-bench.say(verdict(result))
-if result.latent.unfamiliar and bench.choice.source == "upload":
-    bench.advise("If it shows another kind of thing, choose a model for that in the sidebar.")
-bench.offer(exhibit)
+    method = method_control(model)
+st.markdown(question_of(method), help=meaning("Local opinions", "Attribution method"))
 
 with st.container(horizontal=True, gap="medium", key="result"):
-    with st.container(key="maps-column"):
-        show_maps(result, bench.style, "maps", original=bench.shown.ground(bench.input))
-        st.subheader("Evidence for each class", anchor=False, help=meaning("Evidence"))
-        show_class_maps(result, bench.style)
-        with st.expander("What these maps can and cannot say"):
-            st.markdown(LIMITS)
-            st.markdown(meaning("Belief", "Vacuity", "Dissonance", "Conflict map"))
-            st.caption("Drag across a map to zoom them all; double-click to go back.")
-        st.caption(f"{method_of(result)}. {residual_note(result)}")
+    with st.container(key="maps-column", gap="xsmall"):
+        picture = st.container(gap="xsmall")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            maps = more_maps(model, [method], usual_maps(method), on_change=show_newest_map)
+            pin = st.container(horizontal=True, horizontal_alignment="right")
+        below = st.container(gap="xsmall")
     with st.container(border=True, key="scores-column", gap="xsmall"):
-        show_scores(result)
+        scores = st.container(gap="xsmall")
+        with st.container(horizontal=True, gap="xsmall", wrap=False):
+            classes = class_controls(model, partial(show_chosen_classes, model))
+        familiarity = st.container(gap="xsmall")
+
+options = Options.of(method=method, maps=maps, **classes)
+exhibit = bench.show(ExplainView(options=options, shown=bench.shown))
+result = exhibit.result
+bench.say(verdict(result))
+bench.offer(exhibit)
+
+with picture:
+    show_warnings(result)
+    large_view(result, bench.style, bench.photo)
+with scores:
+    show_scores(result)
+    st.caption("Click a class to map it, and a second to compare them.")
+    belief_chart(model, result)
+with familiarity:
+    show_familiarity(result)
+with pin:
+    pin_button(Pin(bench.choice, model.name, options, bench.input))
+with below:
+    st.subheader(about_class_panels(result), anchor=False, help=meaning("Evidence"))
+    show_class_maps(result, bench.style)
+    st.caption(f"{method_of(result)}. {residual_note(result)}")

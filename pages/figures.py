@@ -1,6 +1,6 @@
 """Compose pinned results into one figure: images by methods, or images by models."""
 
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
@@ -12,7 +12,8 @@ from pages.parts.grid import compose, pinned_rows
 from pages.parts.pins import pins
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.figures.explanations import PanelName
+from uncertainty_core.figures.map_panels import INPUT
+from uncertainty_core.maps import MAPS
 
 PREVIEW_WIDTH = 1400
 
@@ -29,21 +30,21 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         "Columns", ["Methods", "Models"], default="Methods", required=True
     )
     if across == "Methods":
-        usual = list(dict.fromkeys(pin.method for pin, _ in rows))
-        titles = {name: method.title for name, method in METHODS.items()}
+        usual = list(dict.fromkeys(pin.options.method for pin, _ in rows))
         columns: list[Any] = st.multiselect(
-            "Methods", list(METHODS), usual, titles.__getitem__, width=260
+            "Methods", list(METHODS), usual, lambda name: METHODS[name].title, width=260
         )
     else:
         names = list(dict.fromkeys(pin.model for pin, _ in rows))
         columns = st.multiselect("Models", list(CATALOGUE.models()), names, width=260)
     about = "They are drawn in the order in which you choose them."
-    choices = get_args(PanelName)
+    titles = {INPUT: "Input"} | {name: kind.quantity.name for name, kind in MAPS.items()}
+    pinned = [INPUT, *dict.fromkeys(name for pin, _ in rows for name in pin.options.shown)]
     panels = st.multiselect(
-        "Panels", choices, choices[:4], str.capitalize, key="panels", help=about, width=430
+        "Panels", list(titles), pinned, titles.__getitem__, key="panels", help=about, width=430
     )
     display = display_controls()
-if not (columns and set(panels) - {"input"}):
+if not (columns and set(panels) - {INPUT}):
     st.info(f"Choose at least one of the {across.lower()}, and one map.")
     links.stop()
 

@@ -1,4 +1,4 @@
-"""Five short lessons, each around a live control, and the glossary."""
+"""Short lessons, each around a live control, and the glossary."""
 
 import streamlit as st
 

@@ -8,6 +8,7 @@ from pages.parts.feedback import input_errors_shown
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.card import card_body, measures_table
 from uncertainty_core.bundles.folder import CLASSIFICATION, read_description, task_of
+from uncertainty_core.bundles.spec import MAX_CLASSES_LISTED, Spec
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.markdown import escape
 
@@ -30,7 +31,12 @@ with st.container(width=900):
         with top:
             export_control(Exhibit("model", spec, [], "", {"measures": measures_table(spec)}))
         st.markdown(card_body(spec, heading="###"))
+        if isinstance(spec, Spec) and len(spec.classes) > MAX_CLASSES_LISTED:
+            about = f"Type to search all {len(spec.classes):,}"
+            titles = [f"{name} ({index})" for index, name in enumerate(spec.classes)]
+            st.selectbox("Classes, with their indices", titles, None, placeholder=about, width=420)
         if st.button("Try this model", icon=":material/search:"):
+            links.mark_chosen("model")
             classifies = task == CLASSIFICATION
             st.session_state["model" if classifies else f"{task}_model"] = name
             st.switch_page(f"pages/{'explore' if classifies else task}.py")

@@ -5,15 +5,16 @@ import streamlit as st
 from pages.parts import links
 from pages.parts.feedback import input_errors_shown, show_warning
 from pages.parts.model_picker import pick_mri_model
-from pages.parts.mri.exports import case_exports, explain_slice
+from pages.parts.mri.exports import case_exports, explain_slice, slice_maps
 from pages.parts.mri.intake import offer_sample, open_uploads, scan_uploader
 from pages.parts.mri.reviews import all_reviews, review_form, saved_reviews, show_reviews
 from pages.parts.mri.slice_viewer import MAX_SIDE, navigate, show_slice, view_controls
 from pages.parts.mri.worklist import worklist
 from pages.parts.viewer import show_maps
+from uncertainty_core.figures.map_panels import main_panels
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import laid_over, main_panels
 from uncertainty_core.inputs.image import shrink
+from uncertainty_core.maps import MAPS
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import NOTICE
 
@@ -73,11 +74,12 @@ with right:
 with left:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         overlay = st.toggle("Map", True, **links.kept("overlay"))
-        maps = ["Belief", "Vacuity", "Dissonance"] + ["Conflict"] * (model.local is not None)
+        maps = slice_maps(model)
         which = st.segmented_control(
             "Which map",
             maps,
-            default=maps[-1 if reading.unfamiliar else 2],
+            default="conflict" if reading.unfamiliar and "conflict" in maps else "dissonance",
+            format_func=lambda name: MAPS[name].quantity.name,
             required=True,
             **links.kept(f"which_map-{len(maps)}-{reading.unfamiliar}"),
             disabled=not overlay,
@@ -88,11 +90,12 @@ with left:
         if overlay:
             result = explain_slice(model, case, index)
             original = shrink(volume.slices[index].pixels, MAX_SIDE)
-            panel = laid_over(main_panels(result), result, original)[1 + maps.index(which)]
+            panel = main_panels(result, original)[which]
     show_slice(case, index, view, panel)
     st.markdown(escape(reading.about_slice(index)))
-    if panel and panel.why_empty:
-        st.caption(f"{which} map. {panel.why_empty}.")
+    if panel:
+        about = f"{panel.why_empty}." if panel.why_empty else panel.note
+        st.caption(escape(f"{panel.title} map. {about}"))
 
 with tools, input_errors_shown():
     case_exports(model, case, [each for each in own if each.model_digest == model.digest], result)

@@ -6,16 +6,21 @@ import streamlit as st
 
 from pages.parts import links
 from pages.parts.bench import Bench
-from pages.parts.display import method_control
 from pages.parts.image_picker import pick_second_image
+from pages.parts.request import method_control, request_controls
 from pages.parts.strips import show_rows
 from pages.parts.viewer import show_charts
 from uncertainty_core.analysis.changes import CHANGES
-from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.sweep import Corners, Course
-from uncertainty_core.figures.panels import main_panels
+from uncertainty_core.figures.map_panels import main_panels
 from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.sweeps import film_strip, label_of, sweep_charts, sweep_story
+from uncertainty_core.figures.sweeps import (
+    film_strip,
+    label_of,
+    strip_note,
+    sweep_charts,
+    sweep_story,
+)
 from uncertainty_core.figures.words import verdict
 from uncertainty_core.markdown import escape
 from uncertainty_core.views.laboratory import SweepView
@@ -48,12 +53,10 @@ with bench.tools:
             corners = links.choice(st.selectbox, "Corners", CORNERS, "corners", help=about)
     if name == "blend":
         inputs.append(pick_second_image(bench.model, bench.choice))
-    method = method_control()
+    (options,) = request_controls(bench.model, [method_control(bench.model)])
 
 course = Course(change=name, span=span, frames=frames, corners=corners)
-exhibit = bench.show(
-    SweepView(course=course, options=Options(method=method), shown=bench.shown), inputs
-)
+exhibit = bench.show(SweepView(course=course, options=options, shown=bench.shown), inputs)
 sweep = exhibit.result
 bench.say(sweep_story(sweep), sweep.note)
 bench.offer(exhibit)
@@ -64,7 +67,7 @@ with st.container(horizontal=True, gap="large", key="film"):
 with scrubber:
     labels = {index: f"{label_of(sweep, index)} · {index + 1}/{frames}" for index in range(frames)}
     index = links.choice(st.select_slider, "Frame", labels, "frame", label_visibility="collapsed")
-    show_rows([Row(main_panels(sweep.frames[index]), 2)], bench.style)
+    show_rows([Row(list(main_panels(sweep.frames[index]).values()), 2)], bench.style)
     st.caption(escape(verdict(sweep.frames[index])))
 with charts:
     show_charts(
@@ -72,3 +75,4 @@ with charts:
     )
 with strip:
     show_rows(film_strip(sweep), bench.style, side=128)
+    st.caption(escape(strip_note(sweep)))

@@ -4,11 +4,10 @@ import streamlit as st
 
 from pages.parts.bench import Bench, ending_on_bad_input
 from pages.parts.canvas import brush_controls, painted
-from pages.parts.display import method_control
 from pages.parts.links import kept
+from pages.parts.request import method_control, request_controls
 from pages.parts.score_card import show_opinions
 from pages.parts.viewer import show_maps
-from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.figures.exhibit import Input
 from uncertainty_core.figures.words import familiarity, verdict
 from uncertainty_core.markdown import escape
@@ -28,7 +27,7 @@ with bench.tools:
         **kept("start"),
         label_visibility="collapsed",
     )
-    options = Options(method=method_control())
+    (options,) = request_controls(bench.model, [method_control(bench.model)])
 blank = start == STARTS[1]
 ground = unstack(preprocessing.blank())[0] if blank else bench.input.image
 
@@ -42,7 +41,7 @@ with easel, ending_on_bad_input():
         image = painted(ground, brush, preprocessing if centre else None)
 
 view = ExplainView(options=options, shown=bench.shown)
-before = bench.show(ExplainView(conflict=False, options=options), [Input(ground)]).result
+before = bench.show(ExplainView(options=options), [Input(ground)]).result
 exhibit = bench.show(view, [Input(image)])
 result, untouched = exhibit.result, image.digest == ground.digest
 if blank:

@@ -72,6 +72,19 @@ def photos() -> Samples:
     yield "tiny-cat", cv2.resize(skimage.data.cat(), (32, 32), interpolation=cv2.INTER_AREA)
 
 
+def composites() -> Samples:
+    """Made so that belief, vacuity and dissonance each have a place of their own."""
+    cat = cv2.resize(skimage.data.cat(), (541, 360), interpolation=cv2.INTER_CUBIC)[:, 90:470]
+    coffee = cv2.resize(skimage.data.coffee(), (540, 360), interpolation=cv2.INTER_AREA)
+    seam = np.linspace(0, 1, 50)[:, None]
+    between = (1 - seam) * cat[:, -50:] + seam * coffee[:, 40:90]
+    yield "cat-and-coffee", np.hstack([cat[:, :-50], between, coffee[:, 90:460]]).astype(np.uint8)
+    patched = coffee.copy()
+    brain = np.asarray(PIL.Image.open(FOLDER / "template-22.png").resize((152, 180)))
+    patched[180:, -152:] = brain[..., None]
+    yield "coffee-and-brain", patched
+
+
 def house_numbers() -> Samples:
     font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 128)
     random = np.random.default_rng(0)
@@ -93,6 +106,7 @@ def brain_slices() -> Samples:
 
 if __name__ == "__main__":
     shutil.copyfile(package_file("nilearn", TEMPLATE), FOLDER / "mni152.nii.gz")
-    for source in (digits(), clothes(sys.argv[1]), photos(), house_numbers(), brain_slices()):
+    sources = digits(), clothes(sys.argv[1]), photos(), house_numbers(), brain_slices()
+    for source in (*sources, composites()):
         for sample, values in source:
             PIL.Image.fromarray(values).save(FOLDER / f"{sample}.png", optimize=True)

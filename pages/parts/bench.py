@@ -10,8 +10,10 @@ from pages.parts import jobs, links
 from pages.parts.display import display_controls
 from pages.parts.export import export_control
 from pages.parts.feedback import show_input_error
-from pages.parts.image_picker import pick_image
+from pages.parts.image_picker import forget_decoded, pick_image
+from pages.parts.model_advice import follow_upload, show_model_advice
 from pages.parts.model_picker import pick_model
+from pages.parts.request import forget_classes_of_other_images
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.exhibit import Exhibit, Input
 from uncertainty_core.markdown import escape
@@ -23,11 +25,19 @@ R = TypeVar("R")
 class Bench:
     """The current model and image. A page puts its own controls in ``tools``."""
 
-    def __init__(self, maps: bool = True, original: bool = False) -> None:
-        self.model = pick_model()
-        with ending_on_bad_input():
-            self.choice, self.input = pick_image(self.model)
-        self._headline = st.container(gap="xsmall")
+    def __init__(self, maps: bool = True, original: str = "") -> None:
+        try:
+            with st.container(key="status-following"):
+                follow_upload()
+            self.model = pick_model()
+            with ending_on_bad_input():
+                self.choice, self.input, self.photo = pick_image(self.model)
+                with st.container(gap="xxsmall"):
+                    self._headline = st.container(gap="xsmall")
+                    show_model_advice(self.model, self.choice)
+        finally:
+            forget_decoded()
+        forget_classes_of_other_images(self.model, self.choice.id)
         with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
             self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
             with st.container(horizontal=True, width="content", gap="xsmall"):
@@ -53,9 +63,6 @@ class Bench:
     def say_only(self, headline: str, caption: str) -> None:
         self._headline.header(escape(headline), anchor=False)
         self._headline.caption(escape(caption))
-
-    def advise(self, advice: str) -> None:
-        self._headline.markdown(f":material/lightbulb: {advice}")
 
     def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
         with self._export:

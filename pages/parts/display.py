@@ -1,16 +1,14 @@
 """Controls for how a result is shown. None of them runs the model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import streamlit as st
 
 from pages.parts import links
 from pages.parts.glossary import meaning
-from uncertainty_core.attribution import METHODS, MethodName
 from uncertainty_core.figures.palette import ColourMap, Style
-from uncertainty_core.maps.uncertainty import DISSONANCE_THRESHOLD
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.views.maps import Shown
 
 PRESENTING = """<style>
@@ -27,19 +25,12 @@ class Display:
     shown: Shown
 
 
-def method_control(widget: Callable[..., Any] = st.segmented_control) -> MethodName:
-    titles = {name: method.title for name, method in METHODS.items()}
-    return links.choice(
-        widget, "Attribution method", titles, "method", label_visibility="collapsed"
-    )
-
-
-def display_controls(maps: bool = True, original: bool = False) -> Display:
+def display_controls(maps: bool = True, original: str = "") -> Display:
     """The popover.
 
     Args:
         maps: Whether the page shows maps that spread an opinion.
-        original: Whether it can lay them over the original.
+        original: The label of the switch that lays them over the original, if it has one.
     """
     with st.popover("Display", icon=":material/tune:"):
         about = "How much of the input shows through the maps."
@@ -69,7 +60,7 @@ def apply_presentation() -> None:
     st.html(PRESENTING if links.switch("present") else "<style></style>")
 
 
-def _opinion_controls(original: bool) -> Shown:
+def _opinion_controls(original: str) -> Shown:
     about = "A class counts as a rival once its belief is above this."
     # Every class above the slider's lowest value already has its map.
     threshold = links.slider(
@@ -79,5 +70,5 @@ def _opinion_controls(original: bool) -> Shown:
         "Weigh maps by the opinion after CLEAR", "adjusted", help=meaning("CLEAR")
     )
     about = "Shows the image as it came, not as the model sees it, with the maps in place."
-    over = original and links.toggle("Lay the maps over the original", "original", help=about)
+    over = bool(original) and links.toggle(original, "original", help=about)
     return Shown(threshold=threshold, adjusted_maps=adjusted, over_original=over)

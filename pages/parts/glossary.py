@@ -5,10 +5,12 @@ from functools import cache
 from typing import Any
 
 from uncertainty_core.locations import app_root
+from uncertainty_core.maps import MAPS
 
 
 def glossary() -> dict[str, str]:
-    return texts("glossary")
+    """The general terms, and then each map's own definition."""
+    return texts("glossary") | {f"{x.quantity.name} map": x.definition for x in MAPS.values()}
 
 
 def meaning(*terms: str) -> str:

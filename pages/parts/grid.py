@@ -10,7 +10,6 @@ from pages.parts.pins import Pin, pins, unpin
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.figures.explanations import PanelName
 from uncertainty_core.markdown import escape
 from uncertainty_core.views.maps import Cell, GridView, Shown
 
@@ -43,7 +42,7 @@ def compose(
     rows: Sequence[tuple[Pin, str]],
     columns: Sequence[Any],
     by_model: bool,
-    panels: Sequence[PanelName],
+    panels: Sequence[str],
     shown: Shown,
 ) -> tuple[GridView, list[Model], list[Input]]:
     """``columns`` are the names of models if ``by_model``, and otherwise of methods."""
@@ -55,7 +54,11 @@ def compose(
         source = pin.input_for(models[number])
         if source not in inputs:
             inputs.append(source)
-        return Cell.by(number, inputs.index(source), pin.method if by_model else column)
+        method = pin.options.method if by_model else column
+        if by_model and method == "local" and not models[number].pooling:
+            method = "fullgrad"
+        options = pin.options_for(models[number], method)
+        return Cell(model=number, input=inputs.index(source), options=options)
 
     cells = tuple(tuple(cell(pin, column) for column in columns) for pin, _ in rows)
     labels = tuple(label for _, label in rows)

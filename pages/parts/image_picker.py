@@ -6,19 +6,20 @@ from pages.parts import links
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.data_picker import browse_data, first_of_own_data
 from pages.parts.gallery import gallery
+from pages.parts.large_view import photo_url
 from pages.parts.samples import sample, sample_groups, sample_tile, samples_for
 from pages.parts.uploads import forget_uploads, show_upload_errors, upload_tile, uploaded, uploader
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.figures.panels import ORIGINAL_SIDE
-from uncertainty_core.inputs.image import shrink
+from uncertainty_core.figures.map_panels import ORIGINAL_SIDE
+from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.networks.preprocessing import Fit
 
 RECENT_UPLOADS = 8
 
 
-def pick_image(model: Model) -> tuple[Choice, Input]:
-    """The sidebar's pickers. Returns the current image, fitted to ``model``."""
+def pick_image(model: Model) -> tuple[Choice, Input, str]:
+    """The sidebar's pickers. Returns the current image: fitted to ``model``, and for a browser."""
     choice = _current(model)
     with st.sidebar:
         uploader("Your own image")
@@ -33,10 +34,24 @@ def pick_image(model: Model) -> tuple[Choice, Input]:
     # A large photo takes longer to decode than to explain, so keep the last one.
     key = (choice.id, model.digest, fit)
     if st.session_state.get("fitted", (None,))[0] != key:
-        image = choice.item.read()
-        fitted = model.spec.preprocessing.fit(image, fit)
-        st.session_state.fitted = key, Input(fitted, shrink(image.pixels, ORIGINAL_SIDE))
-    return choice, st.session_state.fitted[1]
+        image = decoded(choice)
+        fitted = Input(
+            model.spec.preprocessing.fit(image, fit), shrink(image.pixels, ORIGINAL_SIDE)
+        )
+        st.session_state.fitted = key, fitted, photo_url(image.pixels)
+    _, fitted, photo = st.session_state.fitted
+    return choice, fitted, photo
+
+
+def decoded(choice: Choice) -> Image:
+    """Every pixel of ``choice``. They are kept until ``forget_decoded``, as they may be many."""
+    if st.session_state.get("decoded", (None,))[0] != choice.id:
+        st.session_state.decoded = choice.id, choice.item.read()
+    return st.session_state.decoded[1]
+
+
+def forget_decoded() -> None:
+    st.session_state.pop("decoded", None)
 
 
 def pick_second_image(model: Model, first: Choice) -> Input:

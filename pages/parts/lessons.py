@@ -7,19 +7,22 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from pages.parts import jobs, links
-from pages.parts.display import method_control
 from pages.parts.glossary import meaning
+from pages.parts.model_picker import load
+from pages.parts.request import method_control
 from pages.parts.samples import sample, sample_groups
 from uncertainty_core.analysis.changes import ChangeName
 from uncertainty_core.analysis.deletion import RANDOM
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.sweep import Course, Sweep
 from uncertainty_core.backend.catalogue import CATALOGUE, FIRST_MODEL
+from uncertainty_core.backend.suggest import PHOTOS
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.deletions import deletion_charts, deletion_panels
 from uncertainty_core.figures.exhibit import Input
+from uncertainty_core.figures.map_panels import main_panels, map_panel
 from uncertainty_core.figures.opinions import dirichlet_panel, opinion_chart
-from uncertainty_core.figures.panels import main_panels
 from uncertainty_core.figures.plate import Charts, Plate, Row
 from uncertainty_core.figures.sweeps import sweep_charts
 from uncertainty_core.views.base import View
@@ -49,7 +52,7 @@ def evidence() -> Lesson:
 
 def causes() -> Lesson:
     names = {name: sample(name).item.name for name in sample_groups(FIRST_MODEL)["Ambiguous"]}
-    torn = _of(ExplainView(conflict=False), links.choice(st.selectbox, "Digit", names, "digit"))
+    torn = _of(ExplainView(), links.choice(st.selectbox, "Digit", names, "digit"))
     turns = _of(SweepView(course=Course(span=(0, 90), frames=181)), "digit-9").frames
     wanted = torn.opinion.probability.max()
     turned = min(turns, key=lambda frame: abs(frame.opinion.probability.max() - wanted))
@@ -97,7 +100,8 @@ def attack() -> Lesson:
 
 
 def trust() -> Lesson:
-    deletion = _of(DeletionView(options=(Options(method=method_control(st.selectbox)),)), "digit-4")
+    options = Options(method=method_control(CATALOGUE.model(FIRST_MODEL), st.selectbox))
+    deletion = _of(DeletionView(options=(options,)), "digit-4")
     percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
     gaps = {
         order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
@@ -111,15 +115,36 @@ def trust() -> Lesson:
     return [Row(panels, 4), Charts(deletion_charts(deletion, method, percent)[:1], 0.4)], numbers
 
 
+def parts() -> Lesson:
+    load(PHOTOS)
+    halves = {"tabby": "left", "espresso": "right"}
+    name = links.choice(st.segmented_control, "Class", list(halves), "thing")
+    views = (ExplainView(options=Options(method=x, target=name)) for x in ("fullgrad", "local"))
+    looked, taken = (_of(view, "cat-and-coffee", PHOTOS) for view in views)
+    numbers: dict[str, Any] = {"name": name, "half": halves[name]} | _scores(taken.opinion)
+    for key, result in (("looked", looked), ("taken", taken)):
+        values = result.maps.belief
+        left = values[:, : values.shape[1] // 2].sum() / values.sum()
+        numbers[key] = left if halves[name] == "left" else 1 - left
+    panels = [
+        replace(map_panel(looked, "belief"), title="What was looked at"),
+        replace(map_panel(taken, "belief"), title="What is taken for it"),
+    ]
+    return [
+        Row(panels, 2),
+        Row([map_panel(taken, x) for x in ("classes", "dissonance")], 2),
+    ], numbers
+
+
 LESSONS: dict[str, Callable[[], Lesson]] = {
-    lesson.__name__: lesson for lesson in (evidence, causes, turning, attack, trust)
+    lesson.__name__: lesson for lesson in (evidence, causes, turning, attack, trust, parts)
 }
 
 
-def _of(view: View[R], name: str) -> R:
-    """``view`` of a sample under the digit model."""
+def _of(view: View[R], name: str, model: str = FIRST_MODEL) -> R:
+    """``view`` of the sample of that name."""
     inputs = [Input(sample(name).item.read())]
-    return jobs.show(view, CATALOGUE.model(FIRST_MODEL), inputs, st.empty()).result
+    return jobs.show(view, CATALOGUE.model(model), inputs, st.empty()).result
 
 
 def _at(sweep: Sweep, amount: float) -> Findings:
@@ -127,7 +152,7 @@ def _at(sweep: Sweep, amount: float) -> Findings:
 
 
 def _maps(result: Findings, label: str | None = None) -> Row:
-    first, *maps = main_panels(result)
+    first, *maps = main_panels(result).values()
     return Row([replace(first, subtitle=f"taken for “{result.label}”"), *maps], 4, label=label)
 
 

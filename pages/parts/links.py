@@ -6,6 +6,7 @@ upload, and never anything that was typed.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import streamlit as st
@@ -17,10 +18,12 @@ T = TypeVar("T")
 N = TypeVar("N", int, float)
 
 _ALWAYS = ("model", "method", "sample", "lesson")  # another server may default otherwise
+_FOLLOWING = ("model", "method")  # these follow the image, until the visitor chooses
 
 
 def begin(page: str) -> None:
     st.session_state.update(link={}, link_page=page)
+    _choices()  # before the address bar is written to
 
 
 def kept(key: str) -> dict[str, Any]:
@@ -36,8 +39,20 @@ def kept(key: str) -> dict[str, Any]:
 
 def publish() -> None:
     """Write this run's values to the address bar, all at once."""
-    if (link := st.session_state.get("link", {})) != st.query_params.to_dict():
+    link = st.session_state.get("link", {})
+    if following := [name for name in _FOLLOWING if name in link and not is_chosen(name)]:
+        link = {"auto": "-".join(following)} | link  # or a reload would make them choices
+    if link != st.query_params.to_dict():
         st.query_params.from_dict(link)
+
+
+def is_chosen(name: str) -> bool:
+    """Whether the visitor, or the link that they came by, has set the model or the method."""
+    return name in _choices()
+
+
+def mark_chosen(name: str) -> None:
+    _choices().add(name)
 
 
 def stop() -> NoReturn:
@@ -85,11 +100,39 @@ def choice(
         more["format_func"] = options.__getitem__
     if widget is st.segmented_control:
         more["required"] = True
+    if name in _FOLLOWING:
+        more["on_change"] = partial(mark_chosen, name)
     by_text = {str(value).casefold(): value for value in values}
     usual = values[0] if default is None else default
     _restore(name, key or name, usual, lambda text: by_text[text.casefold()], values.__contains__)
     value = widget(label, values, **kept(key or name), **more)
     return _recorded(name, value, usual, str(value))
+
+
+def several(label: str, options: Mapping[str, str], name: str, **more: Any) -> list[str]:
+    """Any of ``options``, as pills. One that is not on offer here is dropped."""
+
+    def parse(text: str) -> list[str]:
+        if not set(text.split("-")) <= set(options):
+            raise ValueError(text)
+        return text.split("-")
+
+    _restore(name, name, list[str](), parse, lambda _: True)
+    st.session_state[name] = [each for each in st.session_state[name] if each in options]
+    titles = options.__getitem__
+    picked = st.pills(
+        label, list(options), selection_mode="multi", format_func=titles, **kept(name), **more
+    )
+    return _recorded(name, picked, [], "-".join(picked))
+
+
+def held(name: str, options: Sequence[str], default: str) -> str:
+    """One of ``options`` that no widget holds: the state's ``name``, while it is on offer."""
+    if linked := linked_value(name, lambda text: options[options.index(text)]):
+        st.session_state[name] = linked
+    last = st.session_state.get(name)
+    picked = str(last) if last in options else default
+    return _recorded(name, picked, default, picked)
 
 
 def slider(label: str, low: N, high: N, default: N, name: str, key: str = "", **more: Any) -> N:
@@ -126,6 +169,11 @@ def switch(name: str, default: bool = False) -> bool:
     """A toggle's value, on a page that need not draw it."""
     _restore(name, name, default, {"0": False, "1": True}.__getitem__, lambda _: True)
     return _recorded(name, st.session_state[name], default, str(int(st.session_state[name])))
+
+
+def _choices() -> set[str]:
+    linked = set(st.query_params) - set(st.query_params.get("auto", "").split("-"))
+    return st.session_state.setdefault("link_choices", linked)
 
 
 def _restore(

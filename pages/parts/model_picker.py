@@ -1,18 +1,19 @@
 """Choosing a model."""
 
+import re
 from typing import Any
 
 import streamlit as st
 
 from pages.parts import links
-from pages.parts.feedback import show_error
+from pages.parts.feedback import progress_bar, show_error
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.bundles.folder import read_description
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
-from uncertainty_core.networks.hub import is_cached
+from uncertainty_core.networks.hub import download, is_cached
 
 MRI_MODEL = "alzheimer"
 
@@ -20,6 +21,28 @@ MRI_MODEL = "alzheimer"
 def pick_model() -> Model:
     """The sidebar's model menu. A model that cannot be loaded says why, and the page ends there."""
     return classifier(_pick(list(CATALOGUE.models()), "model", ""))
+
+
+def load(name: str) -> AnyModel:
+    """With a progress bar, if its backbone must be downloaded first."""
+    hub = read_description(CATALOGUE.models(None)[name]).hub
+    if hub and not is_cached(hub.repository):
+        with progress_bar(st.empty()) as progress:
+            download(hub.repository, progress)
+    with st.spinner("Loading the model…"):
+        return CATALOGUE.model_of_any_task(name)
+
+
+def recognises(name: str) -> str:
+    """The first clause of the model's summary, to go on after a dash or a verb."""
+    try:
+        summary = read_description(CATALOGUE.models(None)[name]).about.summary
+    except InputError:  # which is shown once the model is chosen
+        return ""
+    clause = re.split(r"[,.:;] |\.$", summary)[0]
+    return (
+        clause[:1].lower() + clause[1:] if clause[1:2].islower() or clause[1:2] == " " else clause
+    )
 
 
 def pick_mri_model(notice: str) -> Model:
@@ -34,19 +57,17 @@ def pick_for_task(task: str) -> Any:
 
 
 def _pick(names: list[str], key: str, notice: str) -> AnyModel:
-    name = links.choice(st.sidebar.selectbox, "Model", names, key)
+    titles = {name: " – ".join(filter(None, [name, recognises(name)])) for name in names}
+    name = links.choice(st.sidebar.selectbox, "Model", titles, key)
     try:
         spec = read_description(CATALOGUE.models(None)[name])
         if spec.about.summary:
             st.sidebar.caption(escape(spec.about.summary))
-        hub = spec.hub
-        waiting = "Loading the model"
-        if hub and not is_cached(hub.repository):
-            if name == names[0]:  # nobody chose it: they only opened the page
-                _ask_to_download(hub.repository)
-            waiting = f"Downloading {escape(hub.repository)} from the Hugging Face hub, once"
-        with st.spinner(f"{waiting}…"):
-            model = CATALOGUE.model_of_any_task(name)
+        # Nobody chose the first: they only opened the page.
+        if name == names[0] and spec.hub and not is_cached(spec.hub.repository):
+            _ask_to_download(spec.hub.repository)
+        with st.container(key="status-loading"):
+            model = load(name)
     except InputError as error:
         show_error(str(error))
         links.stop()

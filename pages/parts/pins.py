@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from pages.parts.choice import Choice
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
@@ -17,12 +18,19 @@ MAX_PINS = 8
 class Pin:
     choice: Choice
     model: str
-    method: MethodName
+    options: Options
     input: Input
 
     @property
     def key(self) -> str:
-        return f"{self.model}-{self.method}-{self.input.image.digest[:16]}"
+        asked = f"{self.options.method}-{self.options.target}-{self.options.versus}"
+        return f"{self.model}-{asked}-{self.input.image.digest[:16]}"
+
+    def options_for(self, model: Model, method: MethodName) -> Options:
+        """The pinned classes mean nothing to another model."""
+        if model.name != self.model:
+            return Options(method=method)
+        return Options(method=method, target=self.options.target, versus=self.options.versus)
 
     def input_for(self, model: Model) -> Input:
         """For another model, the image is fitted anew from its original."""

@@ -12,7 +12,7 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.palette import BELIEF, DISSONANCE, VACUITY
 from uncertainty_core.figures.screen import familiarity_chart
-from uncertainty_core.figures.words import clear_effect, familiarity
+from uncertainty_core.figures.words import SOFTMAX, clear_effect, familiarity
 
 
 def show_scores(result: Findings) -> None:
@@ -20,6 +20,8 @@ def show_scores(result: Findings) -> None:
     show_opinions({"Before CLEAR": result.opinion, "After CLEAR": result.adjusted})
     st.caption(clear_effect(result))
 
+
+def show_familiarity(result: Findings) -> None:
     st.subheader("Familiarity", anchor=False, help=meaning("Familiarity", "Calibration images"))
     if not math.isnan(result.latent.p_value):
         config = PLOT_CONFIG | {"staticPlot": True}
@@ -27,6 +29,8 @@ def show_scores(result: Findings) -> None:
             familiarity_chart(result), height=140, config=config, alt=familiarity(result)
         )
     st.caption(familiarity(result))
+    if result.origin.is_softmax:
+        st.caption(SOFTMAX)
 
 
 def show_opinions(opinions: Mapping[str, Opinion]) -> None:

@@ -7,7 +7,7 @@ from html import escape
 import streamlit as st
 
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import Panel, scale_ticks
+from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.plate import Row
 from uncertainty_core.figures.screen import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
@@ -30,10 +30,16 @@ def _figure(panel: Panel, row: Row, style: Style, side: int) -> str:
     picture = data_url(shrink(panel.blended(style), side))
     title, subtitle = escape(panel.title), escape(panel.subtitle)
     caption = f"<figcaption><b>{title}</b><span>{subtitle}</span></figcaption>"
-    note = f"<i>{escape(shown.why_empty)}</i>" if shown.why_empty else ""
-    parts = [caption * row.titles, f'<div><img src="{picture}" alt="{escape(alt)}">{note}</div>']
-    if row.bars and panel.values is not None:
-        (_, low), (_, high) = scale_ticks(*panel.limits(style))
+    written = [f"<i>{escape(shown.why_empty)}</i>"] if shown.why_empty else []
+    written += [
+        f'<mark style="--across: {tag.across:.0%}; top: {tag.down:.0%}; '
+        f'border-color: {tag.colour}">{escape(tag.text)}</mark>'
+        for tag in (panel.tags() if row.bars else ())
+    ]
+    parts = [caption] if row.titles else []
+    parts.append(f'<div><img src="{picture}" alt="{escape(alt)}">{"".join(written)}</div>')
+    if row.bars and panel.has_bar:
+        low, high = map(escape, panel.bar_ends(style))
         bar = colour_strip(style.colour_map(panel.quantity))
         parts.append(f'<small>{low}<img src="{bar}" alt="Colour scale">{high}</small>')
     return f"<figure>{''.join(parts)}</figure>"

@@ -70,7 +70,7 @@ def upload_tile(choice: Choice) -> Tile:
 def forget_uploads() -> None:
     visitors_uploads().files = {}
     st.session_state.upload_thumbnails = {}
-    for derived in ("fitted", "photo", "scan", "drawings"):
+    for derived in ("decoded", "fitted", "photo", "scan", "drawings"):
         st.session_state.pop(derived, None)
     pins = st.session_state.get("pins", {}).items()
     st.session_state.pins = {key: pin for key, pin in pins if pin.choice.source != "upload"}

@@ -10,8 +10,10 @@ import streamlit as st
 
 from pages.parts.feedback import show_warning
 from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.explanations import notes_of
+from uncertainty_core.figures.map_panels import class_panels, main_panels
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import Panel, class_panels, laid_over, main_panels
+from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.plate import Chart
 from uncertainty_core.figures.screen import Layout, make_clickable, panel_row
 from uncertainty_core.figures.screen_chart import chart_figure
@@ -31,9 +33,15 @@ def show_maps(
     original: Pixels | None = None,
 ) -> None:
     """The input and its maps, with any reason to doubt them."""
-    panels = laid_over(main_panels(result), result, original)
+    panels = list(main_panels(result, original).values())
     layout = Layout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
     _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
+    if bars:
+        st.caption(escape(notes_of(panels)))
+    show_warnings(result)
+
+
+def show_warnings(result: Findings) -> None:
     for warning in result.warnings:
         show_warning(warning)
 
@@ -45,8 +53,8 @@ def show_class_maps(result: Findings, style: Style) -> None:
         layout = Layout(CLASSES_PER_ROW, 15, bars=False)
         _row(panel_row(row, style, layout), row, f"classes-{start}", layout, result.image.digest)
     others = len(result.origin.classes) - len(panels)
-    if others and result.maps.skipped_belief < 0.004:
-        rest = "The other class holds" if others == 1 else f"The other {others} classes hold"
+    if others and not result.ingredients.is_local and result.maps.skipped_belief < 0.004:
+        rest = "The other class holds" if others == 1 else f"The other {others:,} classes hold"
         st.caption(f"{rest} too little belief to change the maps.")
 
 

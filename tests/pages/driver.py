@@ -1,3 +1,5 @@
+import base64
+import io
 import os
 import socket
 import subprocess
@@ -7,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import PIL.Image
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
@@ -83,19 +87,30 @@ def settle(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
-def plot(page, key="maps"):
+def plot(page, key):
     """A chart. While it is being replaced, Streamlit keeps the old one beside it."""
     charts = page.locator(f".st-key-{key} .js-plotly-plot")
     expect(charts).to_have_count(1)
     return charts.last
 
 
-def drawn_maps(page, key="maps"):
+def drawn_maps(page, key):
     """The values of the heat maps that Plotly has drawn."""
     expect(plot(page, key).locator(".hm image").nth(2)).to_be_attached()
     return plot(page, key).evaluate(
         "p => p._fullData.filter(t => t.type === 'heatmap').map(t => t.z.map(row => [...row]))"
     )
+
+
+def overlays(page):
+    """Explore's maps by name, as the RGBA pixels that lie over the image."""
+    expect(page.locator(".thumbnail .overlay[src]").nth(2)).to_be_attached()
+    settle(page)
+    sources = page.locator(".thumbnail:has(.overlay[src])").evaluate_all(
+        "all => all.map(each => [each.dataset.name, each.querySelector('.overlay').src])"
+    )
+    files = {name: base64.b64decode(url.partition(",")[2]) for name, url in sources}
+    return {name: np.asarray(PIL.Image.open(io.BytesIO(data))) for name, data in files.items()}
 
 
 def upload(page, *files):

@@ -16,6 +16,7 @@ from tests.pages.driver import (
     downloaded,
     drawn_maps,
     open_popover,
+    overlays,
     plot,
     select,
     serving,
@@ -24,13 +25,15 @@ from tests.pages.driver import (
     verdict,
     visit,
 )
+from uncertainty_core.figures.map_panels import main_panels
+from uncertainty_core.figures.palette import Style
 
 
-def maps_of(model, result):
-    maps = result.maps
-    return np.stack(
-        [maps.belief, maps.vacuity, maps.dissonance, uc.conflict_map(model, result.image)]
-    )
+def assert_shows(page, result):
+    drawn, panels = overlays(page), main_panels(result)
+    assert list(drawn) == list(result.origin.options.shown)
+    for name, pixels in drawn.items():
+        np.testing.assert_allclose(pixels / 255, panels[name].overlay(Style()), atol=0.02)
 
 
 def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, mnist, torn):
@@ -41,34 +44,29 @@ def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, 
     )
     page.goto(server.url)
     expect(verdict(page)).to_contain_text("between")
-    maps = np.array(drawn_maps(page))
-    np.testing.assert_allclose(maps, maps_of(mnist, uc.explain(mnist, torn)), atol=1e-4)
-    assert np.ptp(maps[:3], axis=(1, 2)).min() > 0.2
-    row, scores = plot(page).bounding_box(), page.locator("table.scores").bounding_box()
-    assert scores["x"] > row["x"] + row["width"]
-    assert max(box["y"] + box["height"] for box in (row, scores)) < 900
+    assert_shows(page, uc.explain(mnist, torn))
+    assert page.locator(".stage").bounding_box()["width"] >= 420
+    page.set_viewport_size({"width": 1280, "height": 800})
+    for part in (".stage", "table.scores"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert hosts == {f"127.0.0.1:{server.port}"}
 
 
 def test_upload_a_file_switch_method_and_find_the_maps(page, server, mnist, seven):
     photo = encode(digit_on_paper(seven.pixels), "JPEG")
     page.goto(server.url)
-    drawn_maps(page)
+    overlays(page)
     upload(page, ("my *digit* <b> :smile: $x$.jpg", photo))
     expect(verdict(page)).to_contain_text("confident that this is “7”")
     caption = page.get_by_text("Inverted, cropped and centred").inner_text()
     assert caption.replace("\u2060", "").startswith("my *digit* <b> :smile: $x$.jpg")
+    page.get_by_role("button", name="Dissonance", exact=True).click()
     expect(page.get_by_text("Empty: only")).to_be_visible()
+    settle(page)
 
     page.get_by_role("radio", name="Integrated Gradients").click()
     expect(page.get_by_text("Convergence delta")).to_be_visible()
-    expected = maps_of(mnist, uc.explain(mnist, photo, "ig", fit="auto"))
-    page.wait_for_function(
-        """value => [...document.querySelectorAll(".st-key-maps .js-plotly-plot")].every(
-            plot => Math.abs(plot._fullData?.[2].z[0][0] - value) < 1e-6)""",
-        arg=float(expected[0, 0, 0]),
-    )
-    np.testing.assert_allclose(drawn_maps(page), expected, atol=1e-4)
+    assert_shows(page, uc.explain(mnist, photo, "ig", fit="auto"))
     assert "digit" not in page.url
 
     page.get_by_text("Find and centre the digit").click()
@@ -89,21 +87,57 @@ def test_a_bad_file_gets_one_message_and_the_result_stays(page, server):
     expect(page.get_by_test_id("stAlert")).to_have_count(0)
 
 
-def test_the_maps_zoom_together_and_show_values_on_hover(page, server):
+def test_pointing_at_a_place_reads_out_its_values(page, server, mnist, torn):
     page.goto(server.url)
-    vacuity = drawn_maps(page)[1]
+    overlays(page)
+    box, vacuity = page.locator(".stage").bounding_box(), uc.explain(mnist, torn).maps.vacuity
+    cell = box["width"] / 28
+    for row, column in ((8, 10), (14, 17)):
+        page.mouse.move(box["x"] + (column + 0.5) * cell, box["y"] + (row + 0.5) * cell)
+        expect(page.locator(".readout")).to_contain_text(f"Vacuity{vacuity[row, column]:.2f}")
+
+
+def test_one_click_maps_a_class_and_a_second_compares_another(page, server, mnist, torn):
+    page.goto(server.url)
+    overlays(page)
+    bars = page.get_by_role("group", name="Belief in each class").get_by_role("button")
+    first, second = (bars.nth(rank).get_attribute("title") for rank in (0, 1))
+    bars.nth(1).click()
+    expect(page.locator(".subtitle")).to_contain_text(f"“{second}”")
+    assert_shows(page, uc.explain(mnist, torn, target=second))
+    bars.nth(0).click()
+    expect(page.locator(".scale")).to_have_text(f"−1 {first}{second} +1")
+    assert_shows(page, uc.explain(mnist, torn, target=second, versus=first))
+    expect(page).to_have_url(re.compile(f"target={second}&versus={first}"))
+
+
+def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, imagenet):
+    photo = PIL.Image.open(SAMPLES / "cat-and-coffee.png").transpose(PIL.Image.FLIP_LEFT_RIGHT)
+    page.goto(server.url)
+    overlays(page)
+    upload(page, ("IMG_0042.JPG", encode(photo.resize((3000, 1440)), "JPEG")))
+    expect(page.get_by_text("Doubtmap chose imagenet")).to_be_visible()
+    expect(verdict(page)).to_contain_text("The model sees")
+    stage, tags = page.locator(".stage").bounding_box(), page.locator(".tags span")
+    middle = stage["x"] + stage["width"] / 2
+    cup, cat = (tags.filter(has_text=re.compile(x)).first for x in ("espresso|cup", "cat|tabby"))
+    assert cup.bounding_box()["x"] < middle < cat.bounding_box()["x"]
+    assert stage["width"] / stage["height"] == pytest.approx(3000 / 1440, rel=0.01)
+
+
+def test_compared_maps_zoom_together_and_show_values_on_hover(page, server):
+    page.goto(f"{server.url}/compare")
+    vacuity, chart = drawn_maps(page, "maps-fullgrad")[1], plot(page, "maps-fullgrad")
     settle(page)
-    box = plot(page).locator(".nsewdrag").nth(2).bounding_box()
+    box = chart.locator(".nsewdrag").nth(2).bounding_box()
     cell = box["width"] / 28
     page.mouse.move(box["x"] + 10.5 * cell, box["y"] + 8.5 * cell)
-    expect(plot(page).locator(".hovertext")).to_contain_text(f"Vacuity {vacuity[8][10]:.3f}")
+    expect(chart.locator(".hovertext")).to_contain_text(f"Vacuity {vacuity[8][10]:.3f}")
     page.mouse.down()
     page.mouse.move(box["x"] + 20 * cell, box["y"] + 18 * cell, steps=5)
     page.mouse.up()
-    page.wait_for_function("p => p._fullLayout.xaxis.range[0] > 5", arg=plot(page).element_handle())
-    ranges = plot(page).evaluate(
-        "p => ['', 2, 3, 4].map(n => String(p._fullLayout['xaxis' + n].range))"
-    )
+    page.wait_for_function("p => p._fullLayout.xaxis.range[0] > 5", arg=chart.element_handle())
+    ranges = chart.evaluate("p => ['', 2, 3, 4].map(n => String(p._fullLayout['xaxis' + n].range))")
     assert len(set(ranges)) == 1
 
 
@@ -124,11 +158,11 @@ def test_a_cold_deep_link_under_streamlit_run_compares_methods_and_downloads(pag
 
 def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_notice(page, server):
     page.goto(f"{server.url}/?sample=no-such-sample&model=no-such-model")
-    drawn_maps(page)
+    overlays(page)
     upload(page, ("cat.png", (SAMPLES / "cat.png").read_bytes()))
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
-    expect(page.get_by_text("choose a model for that in the sidebar")).to_be_visible()
-    select(page, "Model", "alzheimer")
+    expect(page.get_by_role("button", name="Use imagenet")).to_be_visible()
+    select(page, "Model", re.compile("^alzheimer – "))
     for place in (["Explore"], ["Models", "Evaluate"], ["Data set", "Evaluate"], ["Explore"]):
         visit(page, *place)
         page.wait_for_timeout(300)
@@ -146,7 +180,7 @@ def test_a_large_upload_is_never_written_to_disk(page, tmp_path):
     with serving(DOUBTMAP, tmp_path) as server:
         # Any file of over 1 MB now fails to be written, by the server or by its decoders.
         resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
-        page.goto(server.url)
-        drawn_maps(page)
+        page.goto(f"{server.url}/?model=mnist")
+        overlays(page)
         upload(page, ("noise.bmp", encode(noise, "BMP")))
         expect(page.get_by_text("noise.bmp · Your upload")).to_be_visible()

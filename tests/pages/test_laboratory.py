@@ -97,7 +97,7 @@ def test_switching_model_image_and_page_in_the_middle_of_a_job_shows_nothing_sta
     expect(busy).to_be_visible()
     page.get_by_role("combobox", name="Model").click()
     page.get_by_role("option", name="cifar10").click()
-    expect(page.get_by_text("Tiny photos of animals")).to_be_visible()
+    expect(page.get_by_text("Tiny photos of animals", exact=False).last).to_be_visible()
     expect(busy).to_be_visible()
     page.get_by_role("link", name="Explore").first.click()
     expect(page.get_by_text("A cat in 32 pixels · ")).to_be_visible()

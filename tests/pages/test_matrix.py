@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pages.driver import opened
-from uncertainty_core.analysis import deletion, explain, inversion, regions
+from uncertainty_core.analysis import deletion, inversion, placing, regions
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
@@ -19,9 +19,9 @@ PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}
 @pytest.fixture(autouse=True)
 def brief(monkeypatch, hub_weights):
     """The same code, sooner: two steps or samples wherever there are many."""
-    request = explain.Request
+    request = placing.Request
     monkeypatch.setattr(
-        explain, "Request", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
+        placing, "Request", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
     )
     monkeypatch.setattr(inversion, "STEPS", (2, 2))
     for module in (deletion, regions):
@@ -56,6 +56,14 @@ def test_every_page_and_method(model):
     for page in ("compare", "regions", "latent", "dataset", "robustness"):
         check(opened(page, model=model), model)
     check(opened("latent", model=model, part="inversion"), model)
+
+
+def test_every_page_with_a_thousand_classes_and_a_wide_photo(imagenet):
+    pages = PAGES | {page: {} for page in ("regions", "latent", "dataset", "robustness")}
+    for page, link in pages.items():
+        app = opened(page, model="imagenet", sample="cat-and-coffee", **link)
+        check(app, "imagenet")
+    check(opened("explore", model="imagenet", method="fullgrad", maps="conflict"), "imagenet")
 
 
 @pytest.mark.parametrize(

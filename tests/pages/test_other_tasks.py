@@ -35,7 +35,7 @@ def test_an_evaluation_is_run_on_a_subset_or_opened_from_its_file(page, trained_
         expect(page.get_by_test_id("stAlert")).to_contain_text("not a saved evaluation")
         upload(page, ("evaluation.json", (FIXTURES / "evaluation-v1.json").read_bytes()))
         expect(verdict(page)).to_contain_text("tells specks from shapes")
-        select(page, "Model", "mnist")
+        select(page, "Model", "mnist – handwritten digits")
         expect(page.get_by_text("The run that comes with Doubtmap")).to_be_visible()
         open_popover(page, "Export")
         assert "S-EDL" in set(pd.read_csv(downloaded(page, "CSV"))["method"])

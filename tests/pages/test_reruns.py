@@ -12,8 +12,10 @@ from uncertainty_core.backend.keys import model_cache
 from uncertainty_core.networks import hub
 
 
-@pytest.mark.parametrize("page", ["explore", "compare"])
-def test_display_controls_redraw_the_maps_without_a_model_pass(page):
+@pytest.mark.parametrize(
+    ("page", "kind"), [("explore", "bidi_component"), ("compare", "plotly_chart")]
+)
+def test_display_controls_redraw_the_maps_without_a_model_pass(page, kind):
     app, passes = opened(page, sample="dress"), []
     edits = [
         lambda: app.slider(key="opacity").set_value(0.3),
@@ -22,11 +24,11 @@ def test_display_controls_redraw_the_maps_without_a_model_pass(page):
         lambda: app.toggle(key="stretch").set_value(True),
         lambda: app.slider(key="threshold").set_value(0.5),
     ]
-    drawn = {app.get("plotly_chart")[0].proto.spec}
+    drawn = {str([each.proto for each in app.get(kind)])}
     with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
         for edit in edits:
             edit().run()
-            drawn.add(app.get("plotly_chart")[0].proto.spec)
+            drawn.add(str([each.proto for each in app.get(kind)]))
     assert (len(drawn), passes) == (6, [])
 
 

@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 from tests.pages.driver import (
     DOUBTMAP,
     downloaded,
-    drawn_maps,
     new_page,
     open_popover,
+    overlays,
     select,
     serving,
     settle,
@@ -58,7 +58,7 @@ def test_a_copied_link_restores_its_view_on_a_cold_server(browser, page, server,
     other = new_page(browser)
     with serving(DOUBTMAP, tmp_path) as cold:
         other.goto(page.url.replace(server.url, cold.url))
-        np.testing.assert_allclose(drawn_maps(other), drawn_maps(page), atol=1e-5)
+        np.testing.assert_equal(overlays(other), overlays(page))
         open_popover(other, "Display")
         expect(other.get_by_role("combobox", name="Colour map")).to_have_value("magma")
     other.context.close()

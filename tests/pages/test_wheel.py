@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers import ROOT, SAMPLES
-from tests.pages.driver import drawn_maps, serving, verdict
+from tests.pages.driver import overlays, serving, verdict
 
 
 @pytest.fixture(scope="module")
@@ -45,4 +45,4 @@ def test_the_wheel_runs_the_app(installed, page, tmp_path):
     with serving(command, tmp_path, **offline(installed, tmp_path)) as server:
         page.goto(server.url)
         expect(verdict(page)).to_contain_text("between")
-        assert len(drawn_maps(page)) == 4
+        assert len(overlays(page)) == 3

@@ -8,10 +8,12 @@ import streamlit as st
 from pages.parts.downloads import download
 from pages.parts.export import export_control
 from pages.parts.feedback import progress_bar
-from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.plate import Text
+from uncertainty_core.maps import ALWAYS
 from uncertainty_core.review.case import NOTICE, Case
 from uncertainty_core.review.map_volumes import maps_as_nifti
 from uncertainty_core.review.report import case_report
@@ -19,9 +21,12 @@ from uncertainty_core.review.store import Review
 from uncertainty_core.views.maps import exhibit_of
 
 
+def slice_maps(model: Model) -> tuple[str, ...]:
+    return (*ALWAYS, "conflict") if model.local else ALWAYS
+
+
 def explain_slice(model: Model, case: Case, index: int) -> Findings:
-    result = BACKEND.explain(model, case.volume.slices[index], Options())
-    return BACKEND.with_conflict_map(model, result)
+    return BACKEND.explain(model, case.volume.slices[index], Options(maps=slice_maps(model)))
 
 
 def case_exports(

@@ -9,7 +9,7 @@ from pages.parts.component import component
 from pages.parts.links import kept
 from pages.parts.viewer import show_chart
 from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import Panel, scale_ticks
+from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.screen import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volume import Window
@@ -101,7 +101,7 @@ _ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
 
 def _overlay(panel: Panel) -> dict[str, str]:
     style = Style()
-    (_, low), (_, high) = scale_ticks(*panel.limits(style))
+    low, high = panel.bar_ends(style)
     bar = colour_strip(style.colour_map(panel.quantity))
     return {"picture": data_url(panel.veil(style)), "bar": bar, "low": low, "high": high}
 

@@ -1,0 +1,48 @@
+"""The most believed classes as bars. One click maps a class, and a second compares another."""
+
+import numpy as np
+import streamlit as st
+
+from pages.parts.component import component
+from pages.parts.large_view import bring_forward
+from pages.parts.request import NO_CLASS, class_keys
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.bundles.model import Model
+
+BARS = 4
+
+
+def belief_chart(model: Model, result: Findings) -> None:
+    options, belief = result.origin.options, result.opinion.belief
+    things = result.ingredients.local.things() if result.ingredients.is_local else []
+    asked = {"mapped": options.target, "against": options.versus}
+    roles = {int(index): role for role, index in asked.items() if index is not None}
+    listed = {*np.argsort(-belief, kind="stable")[:BARS].tolist(), *things, *roles}
+    bars = [
+        {"index": k, "name": model.classes[k], "belief": belief[k], "role": roles.get(k, "")}
+        for k in sorted(listed, key=lambda index: -belief[index])
+    ]
+    component("beliefs")(key="beliefs", data=bars, on_clicked_change=lambda: _clicked(model))
+
+
+def show_chosen_classes(model: Model) -> None:
+    """Bring forward the map that the chosen classes are about."""
+    is_contrast = st.session_state[class_keys(model)[1]] != NO_CLASS
+    bring_forward("contrast" if is_contrast else "belief")
+
+
+def _clicked(model: Model) -> None:
+    state, keys = st.session_state, class_keys(model)
+    index, (target, versus) = state.beliefs.clicked, (state[key] for key in keys)
+    if index not in range(len(model.classes)):
+        return
+    if index == versus:
+        chosen = target, NO_CLASS
+    elif index == target:
+        chosen = versus, NO_CLASS
+    elif target == NO_CLASS:
+        chosen = index, versus
+    else:
+        chosen = target, index
+    state.update(zip(keys, chosen, strict=True))
+    show_chosen_classes(model)
