@@ -5,18 +5,18 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const make = (tag, properties = {}) => Object.assign(document.createElement(tag), properties);
 
   root.replaceChildren(
-    ...data.map(({ index, name, belief, role }) => {
+    ...data.map(({ index, name, belief, note, chosen }) => {
       const button = make("button", {
         type: "button",
         title: name,
-        ariaPressed: String(Boolean(role)),
+        ariaPressed: String(chosen),
         onclick: () => setTriggerValue("clicked", index),
       });
       button.dataset.index = index;
       button.style.setProperty("--belief", `${100 * belief}%`);
       button.append(
         make("span", { textContent: name }),
-        make("small", { textContent: role }),
+        make("small", { textContent: note }),
         make("b", { textContent: belief.toFixed(2) }),
       );
       return button;

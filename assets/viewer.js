@@ -68,6 +68,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const panel = data.panels.find(({ name }) => name === state.selected) ?? data.panels[1];
     const focused = parentElement.activeElement?.dataset.name;
     root.style.setProperty("--aspect", ground().aspect);
+    root.classList.toggle("wide", ground().aspect > 1.55);
     root.style.setProperty("--count", data.panels.length);
     paint(part("ground"), part("covered"), part("overlay"), panel);
     part("ground").alt = `${panel.title}: ${panel.why_empty || panel.subtitle}`;

@@ -47,7 +47,7 @@ with picture:
     large_view(result, bench.style, bench.photo)
 with scores:
     show_scores(result)
-    st.caption("Click a class to map it, and a second to compare them.")
+    st.caption("The whole image's beliefs. Click one to map it, and a second to compare.")
     belief_chart(model, result)
 with familiarity:
     show_familiarity(result)

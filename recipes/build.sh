@@ -5,7 +5,7 @@
 # Sets given with --ood are only measured against, after training.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?Name a model: mnist, imagenette, cifar10, svhn, alzheimer, wine or pedestrians}
+name=${1:?Name a model: mnist, imagenet, imagenette, cifar10, svhn, alzheimer, wine or pedestrians}
 data=${DOUBTMAP_TEST_DATA:?Set DOUBTMAP_TEST_DATA to the folder of data sets}
 fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 scratch=$(mktemp -d)
@@ -17,6 +17,12 @@ case $name in
 mnist)
     python recipes/reserve_digits.py "$data/mnist.npz" "$scratch/mnist.npz"
     run train "$scratch/mnist.npz" --ood "$fashion" --ood "$data/emnist_letters.npz"
+    ;;
+imagenet)
+    tar -xf "$data/imagenet.tar.xz" -C "$scratch"
+    tar -xf "$data/glioma_mri.tar.xz" -C "$scratch"
+    python recipes/imagenet.py "$scratch/imagenet" models/imagenet "${KEPT_APART:-$scratch/apart}" \
+        "$data/svhn.tar.xz" "$data/alzheimer_mri.tar.xz" "$scratch/glioma_mri/slices.csv"
     ;;
 imagenette)
     run adapt timm/resnet18.a1_in1k "$data/imagenette.tar.xz" --ood "$data/flowers102.tar.xz"

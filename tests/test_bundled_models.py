@@ -62,6 +62,17 @@ def test_imagenette(hub_weights):
     assert auroc(table, scored(model, public_data("flowers102.tar.xz"))[0]) >= 0.97
 
 
+def test_imagenet(imagenet):
+    """On a third of the photos that were kept out of its calibration."""
+    photos = read_dataset(public_data("imagenet.tar.xz")).part("test").items
+    items = sorted(photos, key=lambda item: item.name)[1::6]
+    table = uc.score(imagenet, (item.read() for item in items))
+    assert len(set(imagenet.classes)) == 1000
+    assert (table["label"] == [imagenet.spec.class_name(x.label) for x in items]).mean() >= 0.8
+    assert table["unfamiliar"].mean() <= 0.1
+    assert auroc(table, scored(imagenet, public_data("svhn.tar.xz"), 60)[0]) >= 0.98
+
+
 @pytest.mark.parametrize(
     ("name", "accuracy", "against"),
     [("cifar10", 0.89, {"svhn": 0.96, "cifar100": 0.85}), ("svhn", 0.91, {})],
@@ -111,7 +122,7 @@ def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name)
 
 
 def test_the_models_fit_their_budget():
-    assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 40e6
+    assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 50e6
 
 
 @pytest.mark.parametrize("name", ["mnist", "cifar10"])

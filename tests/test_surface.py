@@ -34,7 +34,7 @@ def flags(name, command):
 
 def surface(mnist):
     result, sweep = (
-        uc.explain(mnist, SAMPLES / "digit-7.png"),
+        uc.explain(mnist, SAMPLES / "digit-7.png", versus=1),
         uc.sweep(mnist, SAMPLES / "digit-7.png", frames=2),
     )
     wine, image = uc.load_model("wine"), uc.read_image(SAMPLES / "digit-7.png")
@@ -51,7 +51,7 @@ def surface(mnist):
         ),
         "opinion": (result.opinion, "evidence belief probability vacuity dissonance"),
         "latent": (result.latent, "conflict scale ood_score p_value unfamiliar"),
-        "maps": (result.maps, "belief vacuity dissonance by_class skipped_belief"),
+        "maps": (result.maps, "belief vacuity dissonance contrast by_class skipped_belief"),
         "experiment": (sweep, "table arrays figure export"),
     }
     lines = [f"uc.{name}" for name in uc.__all__]

@@ -18,8 +18,13 @@ def belief_chart(model: Model, result: Findings) -> None:
     asked = {"mapped": options.target, "against": options.versus}
     roles = {int(index): role for role, index in asked.items() if index is not None}
     listed = {*np.argsort(-belief, kind="stable")[:BARS].tolist(), *things, *roles}
+    # A thing that the verdict names may hold its place firmly, and still lose the whole image.
+    notes = {
+        k: f"locally {result.maps.by_class[k].max():.2f}" for k in things if things[1:]
+    } | roles
     bars = [
-        {"index": k, "name": model.classes[k], "belief": belief[k], "role": roles.get(k, "")}
+        {"index": k, "name": model.classes[k], "belief": belief[k], "note": notes.get(k, "")}
+        | {"chosen": k in roles}
         for k in sorted(listed, key=lambda index: -belief[index])
     ]
     component("beliefs")(key="beliefs", data=bars, on_clicked_change=lambda: _clicked(model))

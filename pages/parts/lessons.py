@@ -117,11 +117,12 @@ def trust() -> Lesson:
 
 def parts() -> Lesson:
     load(PHOTOS)
-    halves = {"tabby": "left", "espresso": "right"}
+    halves = {"Egyptian cat": "left", "espresso": "right"}
     name = links.choice(st.segmented_control, "Class", list(halves), "thing")
     views = (ExplainView(options=Options(method=x, target=name)) for x in ("fullgrad", "local"))
     looked, taken = (_of(view, "cat-and-coffee", PHOTOS) for view in views)
-    numbers: dict[str, Any] = {"name": name, "half": halves[name]} | _scores(taken.opinion)
+    numbers: dict[str, Any] = {"name": name, "half": halves[name]}
+    numbers["cat"] = taken.opinion.belief[taken.origin.classes.index("Egyptian cat")]
     for key, result in (("looked", looked), ("taken", taken)):
         values = result.maps.belief
         left = values[:, : values.shape[1] // 2].sum() / values.sum()

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import uncertainty_core as uc
-from tests.helpers import FIXTURES, contents
+from tests.helpers import FIXTURES, contents, pooled_network
 from uncertainty_core.bundles import folder
 from uncertainty_core.networks import hub
 
@@ -38,6 +38,13 @@ def test_a_version_1_bundle_still_opens_and_scores_as_it_did():
         pd.testing.assert_frame_equal(
             uc.score(model, images, preset=preset), expected, rtol=1e-2, atol=1e-3
         )
+
+
+def test_a_version_3_bundle_of_a_softmax_network_scores_as_it_did():
+    model = uc.load_model(FIXTURES / "bundle-v3", device="cpu", factory=pooled_network)
+    scores = uc.score(model, np.load(FIXTURES / "bundle-v1-images.npy"))
+    expected = pd.read_csv(FIXTURES / "bundle-v3.csv")
+    pd.testing.assert_frame_equal(scores, expected, rtol=1e-2, atol=1e-3)
 
 
 def test_saving_and_loading_changes_nothing(bundle, tmp_path):

@@ -74,16 +74,23 @@ def test_a_scan_is_withheld_unless_asked_for_and_can_be_given_back(run, mnist, t
     assert "equal" in run("reproduce", archive)[1]
 
 
-def test_a_version_1_archive_of_a_version_2_bundle_is_computed_anew(run, tmp_path):
-    flags = "--model", FIXTURES / "bundle-v2", "--out", tmp_path
-    code, out, err = run("reproduce", FIXTURES / "figure-v1.zip", *flags)
+@pytest.mark.parametrize(
+    ("name", "bundle", "extra"), [("figure-v1", "v2", "conflict"), ("figure-v2", "v3", "contrast")]
+)
+def test_a_frozen_archive_of_a_frozen_bundle_is_computed_anew(run, tmp_path, name, bundle, extra):
+    archive, flags = FIXTURES / f"{name}.zip", ("--out", tmp_path)
+    model = "--model", FIXTURES / f"bundle-{bundle}"
+    factory = "--model-factory", "tests.helpers:pooled_network"
+    code, out, err = run("reproduce", archive, *flags, *model, *factory)
     assert (code, out.startswith("Computed anew"), err) == (0, True, "")
-    fresh = np.load(tmp_path / "arrays.npz")
-    stored = np.load(io.BytesIO(member(FIXTURES / "figure-v1.zip", "arrays.npz")))
-    assert "conflict" in stored
-    for name in stored:
-        np.testing.assert_allclose(fresh[name], stored[name], rtol=1e-3, atol=1e-3)
-    assert "Redrawn" in run("reproduce", FIXTURES / "figure-v1.zip", "--out", tmp_path)[1]
+    fresh, stored = (
+        np.load(tmp_path / "arrays.npz"),
+        np.load(io.BytesIO(member(archive, "arrays.npz"))),
+    )
+    assert extra in stored
+    for key in stored:
+        np.testing.assert_allclose(fresh[key], stored[key], rtol=1e-3, atol=1e-3)
+    assert "Redrawn" in run("reproduce", archive, *flags)[1]
 
 
 @pytest.mark.parametrize(

@@ -30,4 +30,4 @@ def test_fitting_finds_the_temperature_of_the_labels_and_a_median_vacuity_of_a_t
     assert reading.temperature == pytest.approx(2, rel=0.06)
     assert vacuity(reading.evidence(logits)).median() == pytest.approx(0.1, abs=1e-3)
     vacuous = vacuity(reading.evidence(3 * logits, at_positions=True)) > 0.5
-    assert vacuous.double().mean() == pytest.approx(0.75, abs=0.01)
+    assert vacuous.double().mean() == pytest.approx(0.65, abs=0.01)

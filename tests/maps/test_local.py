@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:This model's head is not linear"
 @given(st.integers(0, 99), st.integers(2, 40), st.floats(0.01, 1))
 def test_at_every_pixel_beliefs_and_vacuity_sum_to_one(seed, classes, scale):
     logits = torch.randn(3, 5, classes, generator=torch.Generator().manual_seed(seed))
-    places = LocalOpinions((4 * logits).exp(), (20, 31), scale)
+    places = LocalOpinions((4 * logits).exp(), (20, 31), range(classes), scale)
     beliefs = np.stack([places.belief(index) for index in range(classes)])
     np.testing.assert_allclose(beliefs.sum(0) + places.vacuity(), 1, atol=1e-5)
     assert (places.dissonance() <= 1 - places.vacuity() + 1e-5).all()

@@ -77,3 +77,12 @@ def test_a_string_is_a_name_and_a_number_an_index(cifar10, run, tmp_path):
 def test_a_bad_request_names_the_remedy(cifar10, request_, message):
     with pytest.raises(uc.InputError, match=message):
         uc.explain(cifar10, SAMPLES / "tiny-cat.png", **request_)
+
+
+@pytest.mark.parametrize("method", ["fullgrad", "gradcam", "local"])
+def test_on_a_photo_each_side_of_the_contrast_lies_on_its_own_thing(imagenet, method):
+    photo = SAMPLES / "cat-and-coffee.png"
+    result = uc.explain(imagenet, photo, method, target="Egyptian cat", versus="espresso")
+    left, right = np.array_split(result.maps.contrast, 2, axis=1)
+    assert (left > 0).mean() > 0.65
+    assert (right < 0).mean() > 0.65

@@ -65,8 +65,9 @@ def place_locally(
     seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
     evidence = model.evidence(smoothed(by_position), at_positions=True).float()
     placed = []
-    for grid, (focus, classes) in zip(evidence, _subjects(model, seen, options), strict=True):
-        places = LocalOpinions(grid.clone(), images[0].size)
+    rankings, subjects = seen.evidence.argsort(descending=True), _subjects(model, seen, options)
+    for grid, ranking, (focus, classes) in zip(evidence, rankings, subjects, strict=True):
+        places = LocalOpinions(grid.clone(), images[0].size, ranking.tolist())
         mapped = dict.fromkeys([focus.predicted, *places.holders, *classes])
         by_class = {index: places.belief(index) for index in mapped}
         warning = None if model.pooling.commutes else NOT_THE_MEAN

@@ -3,7 +3,8 @@
 For a ReLU network, score = ∇ₓf·x + Σ ∇_z f·bias over every biased layer. The map is
 ψ(∇ₓf ⊙ x) + Σ ψ(∇_z f ⊙ bias) over the spatial layers, summed over channels, where ψ takes
 absolute values, rescales to [0, 1] over all of a layer's channels, and upsamples. A signed
-target gets the terms themselves, each spread over the pixels that its position stands for.
+target gets the terms themselves, each spread over the pixels that its position stands for. In a
+photo their signs alternate from pixel to pixel, so there the sum is smoothed.
 """
 
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
 
 INCOMPLETE_ABOVE = 0.01
+SMOOTHED_ABOVE, SMOOTHED_CELLS = 64, 7  # pixels and cells, along a side
 WORTH_BATCHING = 16  # where this many inputs fit a pass, a pass costs more than its arithmetic
 
 
@@ -96,8 +98,17 @@ def _one_pass(forward: Forward, targets: Sequence[Target]) -> tuple[Tensor, Tens
     maps = forward.x.new_zeros(len(targets), *size)
     for part in by_size.values():
         maps += functional.interpolate(part, size, mode="bilinear", align_corners=True)[:, 0]
+    if signed and min(size) > SMOOTHED_ABOVE:
+        maps[signed] = _smoothed(maps[signed])
     terms = torch.stack(totals)
     return maps, (terms.sum(0) - scores.detach()).abs() / terms.abs().sum(0).clamp(min=1e-30)
+
+
+def _smoothed(maps: Tensor) -> Tensor:
+    size = maps.shape[1:]
+    cells = [round(side * SMOOTHED_CELLS / size.numel() ** 0.5) for side in size]
+    coarse = functional.interpolate(maps[None], cells, mode="bilinear", antialias=True)
+    return functional.interpolate(coarse, size, mode="bicubic")[0]
 
 
 def _laid_out_like(model: Tensor, flat: Tensor) -> Tensor:

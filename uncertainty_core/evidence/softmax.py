@@ -18,7 +18,7 @@ from uncertainty_core.evidence.activation import ACTIVATIONS
 # Chosen on calibration photos. At a gain of 1, a mistake is too vacuous to show its rivals.
 IMAGE_GAIN, MEDIAN_VACUITY = 0.5, 0.1
 # Positions differ far more than images do, since a small thing must carry the whole image's score.
-POSITION_GAIN, BACKGROUND_SHARE = 0.25, 0.75
+POSITION_GAIN, BACKGROUND_SHARE = 0.35, 0.65
 
 
 class Scale(BaseModel):
@@ -51,7 +51,7 @@ class SoftmaxReading(BaseModel):
         """From ordinary images that the network was not trained on.
 
         The temperature is the one under which their labels are likeliest. The median image gets
-        a vacuity of 0.1, and three positions in four get one above 0.5.
+        a vacuity of 0.1, and 65% of the positions get one above 0.5.
         """
         candidates = torch.logspace(-1, 1, 201).tolist()
         temperature = min(candidates, key=lambda t: functional.cross_entropy(logits / t, labels))

@@ -1,5 +1,6 @@
 """An opinion at every position of an image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,9 +18,10 @@ from uncertainty_core.maps.uam import Map
 BLUR_SHARE = 0.1  # of the image's side
 PAIRED_CLASSES = 32
 HELD_ABOVE = 0.5  # the belief that a class must reach somewhere to be named
-LEAST_SHARE = 0.2  # of the largest region's belief, for another region to be named
-LOOK_ALIKE = 0.6  # the correlation of two classes' evidence, above which they claim one thing
+LEAST_SHARE = 0.1  # of the largest region's belief, for another region to be named
+LOOK_ALIKE = 0.5  # the correlation of two classes' evidence, above which they claim one thing
 MOST_NAMED = 6
+CANDIDATES = 10  # of the whole image's classes; a stray one can hold any patch of clutter
 
 NOT_THE_MEAN = (
     "This model's head is not linear in its positions, so the local opinions do not average to the "
@@ -55,10 +57,12 @@ class LocalOpinions:
     Attributes:
         unscaled: ``(h, w, K)`` evidence.
         scale: CLEAR's factor on it.
+        ranking: The whole image's classes, the most believed first.
     """
 
     unscaled: Tensor
     size: tuple[int, int]
+    ranking: Sequence[int]
     scale: float = 1.0
 
     @property
@@ -88,6 +92,7 @@ class LocalOpinions:
     def holders(self) -> list[int]:
         """The classes that firmly hold a region of some size, by their belief summed over it."""
         classes, beliefs = self._beliefs.argmax(-1).ravel(), self._beliefs.max(-1).ravel()
+        beliefs = beliefs * np.isin(classes, self.ranking[:CANDIDATES])
         firm = beliefs > min(HELD_ABOVE, 0.8 * beliefs.max())
         held = np.bincount(classes[firm], beliefs[firm], minlength=1)
         ranked = np.argsort(-held, kind="stable")[:MOST_NAMED]

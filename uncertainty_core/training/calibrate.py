@@ -119,5 +119,5 @@ def _observe(
         if unusable:
             raise InputError(f"{some(unusable)} gives no vector in a forward pass. Choose another.")
         parts.append(part)
-        progress("Reading latents", min(1, len(parts) * len(parts[0].evidence) / len(data)))
+        progress("Reading latents", sum(len(each.evidence) for each in parts) / len(data))
     return Observations.join(parts)
