@@ -102,7 +102,7 @@ with tools, input_errors_shown():
 with st.expander("What the model is given, and technical details"):
     if result:
         with st.container(width=820):
-            show_maps(result, Style(), key="maps")
+            show_maps(result, Style(), key="maps-slice")
         st.caption(escape(" ".join(result.image.notes)))
     st.caption(escape(" · ".join(f"{title}: {text}" for title, text in case.facts().items())))
 all_reviews(reviews, expanded=False)

@@ -52,7 +52,7 @@ else:
 bench.offer(exhibit)
 
 with outcome:
-    show_maps(result, bench.style, "maps")
+    show_maps(result, bench.style, "maps-painted")
     with st.container(width=420, gap="xsmall"):
         show_opinions(
             {

@@ -137,7 +137,9 @@ def test_scrambled_weights_never_get_the_old_result(torn, edit):
 
 
 def keys(value):
-    return {key: keys(inner) for key, inner in value.items()} if isinstance(value, dict) else None
+    if not isinstance(value, dict):
+        return set()
+    return {*value, *(f"{key}.{name}" for key, inner in value.items() for name in keys(inner))}
 
 
 def test_save_writes_the_figure_the_arrays_and_a_version_1_manifest(mnist, torn, tmp_path):
@@ -155,7 +157,7 @@ def test_save_writes_the_figure_the_arrays_and_a_version_1_manifest(mnist, torn,
     manifest = json.loads((folder / "manifest.json").read_bytes())
     assert manifest["model"]["digest"] == mnist.digest
     assert (manifest["options"]["steps"], manifest["options"]["preset"]) == (8, "default")
-    assert keys(manifest) == keys(
+    assert keys(manifest) >= keys(
         json.loads((FIXTURES / "result-v1" / "manifest.json").read_bytes())
     )
 

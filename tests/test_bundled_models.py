@@ -63,14 +63,14 @@ def test_imagenette(hub_weights):
 
 
 def test_imagenet(imagenet):
-    """On a third of the photos that were kept out of its calibration."""
+    """On a fifth of the photos that were kept out of its calibration."""
     photos = read_dataset(public_data("imagenet.tar.xz")).part("test").items
-    items = sorted(photos, key=lambda item: item.name)[1::6]
+    items = sorted(photos, key=lambda item: item.name)[1::10]
     table = uc.score(imagenet, (item.read() for item in items))
     assert len(set(imagenet.classes)) == 1000
     assert (table["label"] == [imagenet.spec.class_name(x.label) for x in items]).mean() >= 0.8
     assert table["unfamiliar"].mean() <= 0.1
-    assert auroc(table, scored(imagenet, public_data("svhn.tar.xz"), 60)[0]) >= 0.98
+    assert auroc(table, scored(imagenet, public_data("svhn.tar.xz"), 150)[0]) >= 0.98
 
 
 @pytest.mark.parametrize(

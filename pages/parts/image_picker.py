@@ -72,12 +72,12 @@ def _current(model: Model) -> Choice:
     """The last choice; but a sample belongs to its model, and gives way when the model changes."""
     choice, samples = chosen(), samples_for(model.name)
     same_model = st.session_state.get("samples_of", model.name) == model.name
-    st.session_state.samples_of = model.name
     if choice is None:
         choice = links.linked_value("sample", sample)
     elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
         choice = None
     st.session_state.choice = choice or first_of_own_data(model) or samples[0]
+    st.session_state.samples_of = model.name  # last, as a click may end this run at any line
     return st.session_state.choice
 
 

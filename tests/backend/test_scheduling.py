@@ -155,7 +155,7 @@ def test_small_requests_share_a_pass_and_each_gets_its_own_result(backend, mnist
     assert backend.local.batches.taken_along == 12 - 2
     for image, own, result in zip(images, options, results, strict=True):
         alone = explain_fitted(mnist, image, own)
-        assert result.maps.threshold == own.threshold
+        assert result.origin.options.threshold == own.threshold
         np.testing.assert_allclose(result.maps.vacuity, alone.maps.vacuity, atol=1e-5)
         np.testing.assert_allclose(result.opinion.belief, alone.opinion.belief, atol=1e-5)
 

@@ -181,6 +181,7 @@ def test_models_lists_bundled_own_and_damaged_ones(run, bundle):
     )
     assert set(lines) == {
         "mnist",
+        "imagenet",
         "imagenette",
         "cifar10",
         "svhn",

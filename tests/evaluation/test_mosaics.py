@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import public_data
+from tests.helpers import encode, public_data
 from uncertainty_core.evaluation.mosaics import TILE, Mosaic, judged
+from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.inputs.image import to_bytes
 
 
 def tiled(*values):
@@ -25,7 +27,12 @@ def test_a_map_is_judged_by_its_tile_and_an_empty_one_scores_chance(name, values
 
 
 def test_the_command_prints_chance_and_a_control_beside_the_method(run, tmp_path, hub_weights):
-    photos, foreign = public_data("imagenette.tar.xz"), public_data("emnist_letters.npz")
+    photos, foreign = tmp_path / "photos", public_data("emnist_letters.npz")
+    for number, item in enumerate(
+        read_dataset(public_data("imagenette.tar.xz")).part("test").items[::30]
+    ):
+        (photos / item.label).mkdir(parents=True, exist_ok=True)
+        (photos / item.label / f"{number}.png").write_bytes(encode(to_bytes(item.read().pixels)))
     flags = "--method", "local", "--mosaics", 12, "--foreign", foreign, "--out", tmp_path / "a.csv"
     code, out, _ = run("evaluate", "mosaics", photos, "--model", "imagenette", *flags)
     assert code == 0
