@@ -7,9 +7,13 @@ from pages.parts.canvas import brush_controls, painted
 from pages.parts.links import kept
 from pages.parts.request import method_control, request_controls
 from pages.parts.score_card import show_opinions
-from pages.parts.viewer import show_maps
+from pages.parts.strips import show_rows
+from pages.parts.viewer import show_maps, show_warnings
 from uncertainty_core.figures.exhibit import Input
+from uncertainty_core.figures.map_panels import map_panel
+from uncertainty_core.figures.plate import Row
 from uncertainty_core.figures.words import familiarity, verdict
+from uncertainty_core.maps import ALWAYS
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.preprocessing import unstack
 from uncertainty_core.views.maps import ExplainView
@@ -52,7 +56,11 @@ else:
 bench.offer(exhibit)
 
 with outcome:
-    show_maps(result, bench.style, "maps-painted")
+    if len(options.shown) <= len(ALWAYS):
+        show_maps(result, bench.style, "maps-painted")
+    else:  # one row would leave each too small
+        show_rows([Row([map_panel(result, name) for name in options.shown], 2)], bench.style, 400)
+        show_warnings(result)
     with st.container(width=420, gap="xsmall"):
         show_opinions(
             {
