@@ -90,3 +90,19 @@ def test_version_1_reviews_still_open_and_still_belong_to_their_scan_and_model(t
         "Flou, à revoir.",
     )
     assert review.model_digest == uc.load_model(FIXTURES / "bundle-v1").digest
+
+
+def test_another_programs_database_is_left_alone(case, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "patients.sqlite")) as database:
+        database.execute("CREATE TABLE patients (name)")
+    before = path.read_bytes()
+    with pytest.raises(uc.InputError, match="another program's"):
+        Reviews(path).append(Review.of(case, "A", "agree", ""))
+    assert path.read_bytes() == before
+
+
+def test_only_the_path_is_passed_by_position_as_python_3_15_demands(reviews, case, monkeypatch):
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **named: connect(path, **named))
+    reviews.append(Review.of(case, "A", "agree", ""))
+    assert len(reviews.find()) == 1

@@ -110,7 +110,9 @@ class Reviews:
     def _transaction(self, begin: str) -> Iterator[tuple[sqlite3.Connection, int]]:
         with (
             self._reporting(),
-            closing(sqlite3.connect(self.path, WAIT_SECONDS, isolation_level=None)) as database,
+            closing(
+                sqlite3.connect(self.path, timeout=WAIT_SECONDS, isolation_level=None)
+            ) as database,
         ):
             database.execute(begin)
             version = database.execute("PRAGMA user_version").fetchone()[0]
@@ -118,6 +120,11 @@ class Reviews:
                 raise InputError(
                     f"The reviews in {self.path} have schema version {version}, and this Doubtmap "
                     f"reads up to {SCHEMA_VERSION}. Upgrade Doubtmap."
+                )
+            if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise InputError(
+                    f"{self.path} is another program's database. "
+                    "Set DOUBTMAP_REVIEWS to a new file."
                 )
             yield database, version
             database.execute("COMMIT")
