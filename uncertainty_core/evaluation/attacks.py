@@ -4,6 +4,7 @@ An in-distribution image is pushed out of its true class. A foreign image has no
 attacks push it further into the class that it is taken for, which is what gets it accepted.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -51,6 +52,8 @@ class _Task:
 
 def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_Task], Tensor]:
     def attack(task: _Task) -> Tensor:
+        # Foolbox imports GitPython for its model zoo, and that fails without the git program.
+        os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import foolbox
 
         aims = foolbox.TargetedMisclassification, foolbox.Misclassification
