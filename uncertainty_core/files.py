@@ -2,12 +2,19 @@
 
 import errno
 import os
+import re
 import secrets
+import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from uncertainty_core.errors import InputError, reason
+
+_SCRATCH = re.compile(r"\.doubtmap-([0-9]{1,9})-[0-9a-f]{8}\.partial")
 
 
 @contextmanager
@@ -29,27 +36,98 @@ def write_durably(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def real(path: Path) -> Path:
+    """Like ``resolve``, which before Python 3.13 raises a ``RuntimeError`` on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def same_file(one: Path, other: Path) -> bool:
+    """Whatever the spelling, case or links. A missing file is like no other."""
+    try:
+        return one.samefile(other)
+    except (OSError, ValueError):
+        return False
+
+
+def shortened(name: str, most_bytes: int) -> str:
+    """File systems limit a name to 255 bytes, of which a character may take four."""
+    name = name[:most_bytes]
+    while len(os.fsencode(name)) > most_bytes:
+        name = name[:-1]
+    return name
+
+
+def is_scratch(path: Path) -> bool:
+    return bool(_SCRATCH.fullmatch(path.name))
+
+
 def scratch_beside(path: Path) -> Path:
     """An unused hidden name on the same file system as ``path``, so that renaming is atomic."""
-    return path.with_name(f".{path.name[:64]}.{secrets.token_hex(4)}.partial")
+    return path.parent / f".doubtmap-{os.getpid()}-{secrets.token_hex(4)}.partial"
+
+
+def discard(scratch: Path) -> None:
+    """Remove a scratch file or folder, if that can be done."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    with suppress(OSError):
+        scratch.unlink()
+
+
+def clear_litter_beside(path: Path) -> None:
+    """Remove the scratch files of processes that were killed."""
+    released = re.compile(rf"\.{re.escape(path.name[:64])}\.[0-9a-f]{{8}}\.partial")  # by 0.1.0
+    with suppress(OSError):
+        for each in path.parent.glob(".*.partial"):
+            ours = _SCRATCH.fullmatch(each.name)
+            if (ours and not psutil.pid_exists(int(ours[1]))) or released.fullmatch(each.name):
+                discard(each)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make other writers wait, where the system can lock a folder. A kill releases the lock."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                handle = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, handle)
+                fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
 
 
 def replace_file(path: Path, content: bytes) -> None:
     """Put ``content`` at ``path``, whole or not at all."""
     scratch = scratch_beside(path)
     with writing_to(path):
+        if _is_stream(path):
+            path.write_bytes(content)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
+        clear_litter_beside(path)
         try:
             write_durably(scratch, content)
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(path, scratch)
             scratch.replace(path)
         finally:
-            scratch.unlink(missing_ok=True)
+            discard(scratch)
 
 
 def check_writable(path: Path) -> None:
-    """Fail now, not after an hour's work, if nothing can be created beside ``path``."""
-    probe = scratch_beside(path.resolve())
+    """Fail now, not after an hour's work, if ``path`` cannot be created."""
     with writing_to(path):
+        if _is_stream(path):
+            return
+        probe = scratch_beside(real(path))
         probe.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            path.stat()  # fails for a name that is too long
         probe.touch()
         probe.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device is written into: renaming would put a plain file in its place."""
+    return path.is_fifo() or path.is_char_device() or path.parent in (Path("/dev"), Path("/dev/fd"))

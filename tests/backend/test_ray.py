@@ -1,6 +1,8 @@
 """Against a real Ray cluster on this computer."""
 
+import io
 import os
+import shutil
 import signal
 import socket
 import time
@@ -111,3 +113,14 @@ def test_a_cluster_that_is_not_there_gets_one_line(replicas, run, folder, monkey
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         code, _, err = run("scan", folder, "--model", "mnist", "--ray", address)
     assert (code, "No Ray cluster answers" in err) == (2, True)
+
+
+def test_an_archive_is_scanned_like_its_folder(replicas, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.make_archive("set", "gztar", write_shapes(tmp_path / "set", 3))
+    code, out, _ = run("scan", "set.tar.gz", "--model", "mnist", "--ray", "local")
+    assert code == 0
+    there, here = (
+        pd.read_csv(io.StringIO(x)) for x in (out, run("scan", "set", "--model", "mnist")[1])
+    )
+    pd.testing.assert_frame_equal(there, here, atol=1e-4)

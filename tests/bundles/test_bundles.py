@@ -131,18 +131,6 @@ def test_a_failed_write_leaves_the_old_bundle_and_no_litter(
     assert list(bundle.parent.iterdir()) == [bundle]
 
 
-def test_a_kill_between_the_two_renames_leaves_the_old_bundle_loadable(bundle):
-    script = f"""
-import os, pathlib
-from uncertainty_core.bundles.folder import replace_folder
-pathlib.Path.rename = lambda self, to: (os.rename(self, to), os._exit(9))
-replace_folder(pathlib.Path({str(bundle)!r}), {{"model.json": b"new"}})
-"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
-    model = uc.load_model(bundle)
-    assert (model.name, model.classes) == ("shapes-model", ("bar", "box", "post"))
-
-
 def test_replacing_a_bundle_keeps_the_users_own_files(bundle, mnist):
     (bundle / "notes.txt").write_text("mine")
     mnist.save(bundle)

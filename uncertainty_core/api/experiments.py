@@ -9,6 +9,7 @@ from uncertainty_core.analysis.latent import Dials
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.sweep import Corners, Course
 from uncertainty_core.api.exporting import Experiment
+from uncertainty_core.api.sources import Sources
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.bundles.model import Model
@@ -107,5 +108,6 @@ def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Expe
 
 
 def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
-    fitted = [classifier(model).spec.preprocessing.fit(read_image(each), fit) for each in images]
-    return Experiment(view.make([model], [Input(each) for each in fitted]))
+    preprocessing, read = classifier(model).spec.preprocessing, list(map(read_image, images))
+    inputs = [Input(preprocessing.fit(each, fit)) for each in read]
+    return Experiment(view.make([model], inputs), Sources.of(images, read))

@@ -4,7 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.api.exporting import Exportable
-from uncertainty_core.api.scoring import each_image
+from uncertainty_core.api.scoring import several
+from uncertainty_core.api.sources import Sources
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.attribution.forward import differentiable, run_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
@@ -35,13 +36,20 @@ from uncertainty_core.progress import Progress, silent
 from uncertainty_core.views.maps import exhibit_of
 
 
+@dataclass(frozen=True, eq=False)
 class Explanation(Findings, Exportable):
     """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``."""
-        from uncertainty_core.figures.saved_result import save_result  # slow to import
+    _sources: Sources = field(default=Sources(), repr=False)
 
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
+
+        An earlier result there is replaced. Any other file of those names is an error.
+        """
+        from uncertainty_core.figures.saved_result import FIGURE, save_result  # slow to import
+
+        self._sources.check_spared(Path(folder).expanduser() / FIGURE)
         save_result(self, Path(folder).expanduser())
 
     def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
@@ -105,13 +113,13 @@ def explain(
         samples=samples,
         seed=seed,
     )
-    result = BACKEND.explain(
-        classifier(model), read_image(image), options, list(each_image(background))
-    )
+    model, given = classifier(model), [image, *several(background)]
+    images = list(map(read_image, given))
+    result = BACKEND.explain(model, images[0], options, images[1:])
     for warning in result.warnings:
         warnings.warn(warning, DoubtmapWarning, stacklevel=2)
     own_maps = replace(result.maps, by_class=dict(result.maps.by_class))  # the cache keeps its own
-    return Explanation(**vars(replace(result, maps=own_maps)))
+    return Explanation(**vars(replace(result, maps=own_maps)), _sources=Sources.of(given, images))
 
 
 def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from uncertainty_core.api.sources import Sources
 from uncertainty_core.figures.exhibit import Exhibit
 
 if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
@@ -16,6 +17,8 @@ NOTEBOOK_DPI = 100
 
 
 class Exportable:
+    _sources = Sources()
+
     def figure(self, **look: Any) -> "Figure":
         """The result as a Matplotlib figure.
 
@@ -38,6 +41,8 @@ class Exportable:
     ) -> None:
         """Write a ``.png``, ``.pdf``, ``.svg``, ``.gif``, ``.csv``, ``.tex``, ``.npz`` or ``.zip``.
 
+        A file that is there is overwritten, unless it is the input.
+
         Args:
             table: Which table a ``.csv`` or ``.tex`` file gets; by default the main one.
             include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
@@ -46,6 +51,7 @@ class Exportable:
         from uncertainty_core.figures.export import export_to
         from uncertainty_core.figures.printing import Printing
 
+        self._sources.check_spared(Path(path).expanduser())
         export_to(
             Path(path).expanduser(),
             self._exhibit(),
@@ -66,8 +72,8 @@ class Exportable:
 class Experiment(Exportable):
     """The result of a sweep, a deletion test, a latent view, an inversion or a region map."""
 
-    def __init__(self, exhibit: Exhibit[object]) -> None:
-        self._made = exhibit
+    def __init__(self, exhibit: Exhibit[object], sources: Sources) -> None:
+        self._made, self._sources = exhibit, sources
 
     @property
     def table(self) -> pd.DataFrame:

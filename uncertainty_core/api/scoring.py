@@ -57,10 +57,14 @@ def boxes_table(model: Detector, images: Iterable[tuple[object, Image]]) -> pd.D
 
 
 def each_image(images: Any) -> Iterator[Image]:
+    return map(read_image, several(images))
+
+
+def several(images: Any) -> Iterable[Any]:
     one_array = getattr(images, "ndim", None) == 2
     if one_array or isinstance(images, str | bytes) or not isinstance(images, Iterable):
         raise InputError("Several images are expected. Put a single one in a list.")
-    return map(read_image, images)
+    return images
 
 
 def _regress(model: Regressor, source: Any) -> pd.DataFrame:

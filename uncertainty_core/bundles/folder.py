@@ -1,18 +1,17 @@
-"""A bundle's folder: finding it, reading its files, and replacing it without a gap."""
+"""A bundle's folder: finding it, and reading its files."""
 
 import json
 import re
-import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from safetensors import SafetensorError
 
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
 from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
+from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, reason
-from uncertainty_core.files import check_writable, scratch_beside, write_durably, writing_to
 from uncertainty_core.locations import app_root
 
 SPEC = "model.json"
@@ -21,6 +20,14 @@ WEIGHTS = "weights.safetensors"
 BACKGROUND = "background.safetensors"
 CALIBRATION = "calibration-{preset}.safetensors"
 LOCAL = CALIBRATION.format(preset="local")
+PARTS = (
+    WEIGHTS,
+    BACKGROUND,
+    *(CALIBRATION.format(preset=x) for x in get_args(Preset)),
+    LOCAL,
+    SPEC,
+)
+PREVIOUS = ".doubtmap-previous"
 
 CLASSIFICATION = "classification"
 T = TypeVar("T")
@@ -44,7 +51,7 @@ def installed(extra_folders: Iterable[Path] = (), task: str | None = None) -> di
 def task_of(folder: Path) -> str:
     """A classifier does not say. Nor does a damaged bundle, which is refused when it is loaded."""
     try:
-        task = json.loads((folder / SPEC).read_bytes())["task"]
+        task = json.loads((whole(folder) / SPEC).read_bytes())["task"]
     except (OSError, ValueError, LookupError, TypeError):
         return CLASSIFICATION
     return task if task in ("regression", "detection") else CLASSIFICATION
@@ -58,8 +65,8 @@ def locate(model: str | Path) -> Path:
     folder = Path(model).expanduser().absolute()
     if folder.name == SPEC:
         folder = folder.parent
-    if not folder.exists() and _previous(folder).is_dir():
-        return _previous(folder)  # a replacement is between its two renames, or died there
+    if not folder.exists() and set_aside(folder).is_dir():
+        return set_aside(folder)
     if not (folder / SPEC).is_file():
         problem = f"has no {SPEC}" if folder.is_dir() else "is neither a bundled model nor a folder"
         raise InputError(
@@ -76,7 +83,7 @@ def name_of(folder: Path) -> str:
 def read_part(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
     """One file of a bundle, with any failure to read or parse it reported as damage."""
     try:
-        return parse((folder / name).read_bytes())
+        return parse((whole(folder) / name).read_bytes())
     except InputError:
         raise
     except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
@@ -111,40 +118,25 @@ def stamp(folder: Path) -> tuple[object, ...]:
     return tuple((name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats)
 
 
-def check_destination(folder: Path) -> None:
-    """Refuse a place that cannot be written, or where a bundle would bury something else."""
-    with writing_to(folder):
-        occupied = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
-    if occupied and not (folder / SPEC).is_file():
-        raise InputError(f"{folder} exists and is not a bundle. Choose a new or empty folder.")
-    check_writable(folder)
-    if folder.is_dir():
-        check_writable(folder / SPEC)
+def is_bundle(folder: Path) -> bool:
+    """Even a damaged one; but many other programs also write a ``model.json``."""
+    try:
+        read_description(folder)
+    except InputError:
+        calibrations = (CALIBRATION.format(preset=preset) for preset in get_args(Preset))
+        return (folder / BACKGROUND).is_file() and any((folder / x).is_file() for x in calibrations)
+    return True
 
 
-def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Make ``folder`` hold ``files``. After a failure or a crash, the old bundle is whole."""
-    check_destination(folder)
-    target = folder.resolve()
-    scratch, previous = scratch_beside(target), _previous(target)
-    with writing_to(folder):
-        try:
-            if target.exists():  # the user's own files beside the bundle's come along
-                ours = shutil.ignore_patterns(*files, CALIBRATION.format(preset="*"))
-                shutil.copytree(target, scratch, symlinks=True, ignore=ours)
-            scratch.mkdir(exist_ok=True)
-            for name, content in files.items():
-                write_durably(scratch / name, content)
-            if target.exists():
-                shutil.rmtree(previous, ignore_errors=True)
-                target.rename(previous)
-            scratch.rename(target)
-        finally:
-            if previous.exists() and not target.exists():
-                previous.rename(target)
-            shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(previous, ignore_errors=True)
+def is_part_of_bundle(path: Path) -> bool:
+    return path.name.lower() in (*PARTS, CARD.lower()) and is_bundle(path.parent)
 
 
-def _previous(folder: Path) -> Path:
+def whole(folder: Path) -> Path:
+    """Where a bundle's files belong together, even during a save or after one was killed."""
+    return folder / PREVIOUS if (folder / PREVIOUS).is_dir() else folder
+
+
+def set_aside(folder: Path) -> Path:
+    """Where Doubtmap 0.1.0 left a bundle, if it was killed while it saved another."""
     return folder.parent / f".{folder.name}.previous"

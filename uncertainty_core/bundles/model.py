@@ -13,6 +13,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.bundles.tensors import (
     digest_of,
@@ -63,7 +64,7 @@ class Model:
         return self.network_input(stack([self.spec.preprocessing.fit(read_image(image), fit)]))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model as a bundle, replacing any bundle that is there."""
+        """Write the model as a bundle, replacing any bundle that is there. Other files stay."""
         target = Path(folder).expanduser()
         files = bundle_files(target, self.spec, self.network, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
@@ -72,7 +73,7 @@ class Model:
             files[name] = pack_calibration(each, self.weights_digest)
         if self.local:
             files[bundle.LOCAL] = pack_local(self.local, self.weights_digest)
-        bundle.replace_folder(target, files)
+        write_bundle(target, files)
 
     def __post_init__(self) -> None:
         _ = self.weights_digest  # taken now, while the weights are those that were calibrated
@@ -159,7 +160,7 @@ def load_bundle(
     ).to(device)
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
     local, digests = None, [fitted_on for _, fitted_on in packed.values()]
-    if (folder / bundle.LOCAL).exists():
+    if (bundle.whole(folder) / bundle.LOCAL).exists():
         local, fitted_on = bundle.read_part(folder, bundle.LOCAL, unpack_local)
         digests.append(fitted_on)
     model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)

@@ -12,6 +12,7 @@ from uncertainty_core.bundles.card import model_card
 from uncertainty_core.bundles.spec import FORMAT_VERSION, Description
 from uncertainty_core.bundles.tensors import digest_of, pack_weights
 from uncertainty_core.errors import InputError, reason
+from uncertainty_core.files import real
 from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import (
     Architecture,
@@ -38,7 +39,7 @@ def bundle_files(
     current = spec.model_copy(update={"format_version": FORMAT_VERSION})
     return {
         bundle.SPEC: current.model_dump_json(indent=2).encode() + b"\n",
-        bundle.CARD: model_card(folder.resolve().name, spec).encode(),
+        bundle.CARD: model_card(real(folder).name, spec).encode(),
         bundle.WEIGHTS: pack_weights(weights),
     }
 

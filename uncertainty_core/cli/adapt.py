@@ -51,7 +51,7 @@ def adapt(
     )
     making.make_bundle(
         data,
-        out,
+        out.expanduser(),
         recipe,
         groups=groups,
         download=download,

@@ -25,7 +25,8 @@ def calibrate(
     """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
-    from uncertainty_core.bundles.folder import check_destination, installed
+    from uncertainty_core.bundles.folder import SPEC, installed, locate
+    from uncertainty_core.cli.destination import check_for_calibration
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.recalibrate import recalibrate
     from uncertainty_core.training.recipe import Recipe
@@ -34,8 +35,9 @@ def calibrate(
     if out is None and bundle in installed():
         raise InputError(f"{bundle} comes with Doubtmap and is not changed. Add --out FOLDER.")
     model = classifier(load_model(bundle, device, factory=options.import_factory(model_factory)))
-    out = out or Path(bundle)
-    check_destination(out)
+    in_place = Path(bundle).parent if Path(bundle).name == SPEC else Path(bundle)
+    out = (out or in_place).expanduser()
+    check_for_calibration(out, locate(bundle), model.spec)
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.renamed(options.renames(rename) or {})

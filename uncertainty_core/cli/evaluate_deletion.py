@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, say
 
 
@@ -39,7 +39,7 @@ def deletion(
 
     names = dict.fromkeys(methods or ("fullgrad", "ig", "shap"))
     chosen = [Options.of(method=name).method for name in names]
-    options.check_table_file(out, data)
+    outputs.check_named_file(out, data, groups, options.factory_file(model_factory))
     model = classifier(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
 
@@ -28,7 +28,7 @@ def detection(
     from uncertainty_core.figures.export import write_table
     from uncertainty_core.inputs.coco import read_coco
 
-    options.check_table_file(out, str(annotations))
+    outputs.check_named_file(out, annotations)
     scenes, model = read_coco(annotations), load_model(model_name, device)
     if not isinstance(model, Detector):
         raise InputError(f"{model.name} is not a detection model. Use doubtmap evaluate ood.")

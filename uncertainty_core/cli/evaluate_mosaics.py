@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, say
 
 
@@ -45,17 +45,15 @@ def mosaics(
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     chosen = [Options.of(method=name).method for name in dict.fromkeys(methods or ())]
-    for source in (data, *(foreign or ())):
-        options.check_table_file(out, source)
+    sources = [data, *options.expanded(foreign or ())]
+    outputs.check_named_file(out, *sources, options.factory_file(model_factory))
     model = classifier(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )
     if not chosen:
         chosen = ["local", "fullgrad"] if model.pooling else ["fullgrad"]
     with progress_display() as progress:
-        sets = [
-            read_dataset(x, download=download, progress=progress) for x in (data, *(foreign or ()))
-        ]
+        sets = [read_dataset(x, download=download, progress=progress) for x in sources]
         names = distinct_names([each.name for each in sets])
         own, *strange = (
             replace(each.part("test") or each, name=name)

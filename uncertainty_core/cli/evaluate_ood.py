@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.files import check_writable, replace_file
+from uncertainty_core.files import real
 
 if TYPE_CHECKING:
     from uncertainty_core.evaluation.report import Report
@@ -83,10 +83,9 @@ def ood(
         attacked=attacked,
         seed=seed,
     )
-    if out:
-        check_writable(out / "evaluation.json")
+    outputs.check_folder(out)
     model = load_model(model_name, device, factory=options.import_factory(model_factory))
-    sources = [*foreign, *(more or ())]
+    sources = options.expanded([*foreign, *(more or ())])
     with progress_display() as progress, resumable("ood", model.digest, own) as memo:
         if isinstance(model, Model):
             data = read_dataset(own, groups=groups, download=download, progress=progress)
@@ -97,20 +96,22 @@ def ood(
         else:
             raise InputError(f"{model.name} finds objects. Use doubtmap evaluate detection.")
         if out:
-            _save(report, out)
+            _save(report, out, [own, *sources])
     _print(report)
 
 
-def _save(report: "Report", out: Path) -> None:
+def _save(report: "Report", out: Path, sources: list[str]) -> None:
     from uncertainty_core.figures.evaluations import evaluation_exhibit
-    from uncertainty_core.figures.export import export_to
+    from uncertainty_core.figures.export import export
     from uncertainty_core.figures.printing import Printing
 
-    replace_file(out / "evaluation.json", report.pack())
     exhibit, printing = evaluation_exhibit(report), Printing.for_size("two-columns")
-    for name in ("summary.csv", "summary.tex", "intervals.csv"):
-        export_to(out / name, exhibit, printing, Path(name).stem)
-    export_to(out / "figure.pdf", exhibit, printing)
+    files = {"evaluation.json": report.pack()}
+    for table, kind in (("summary", "csv"), ("summary", "tex"), ("intervals", "csv")):
+        files[f"{table}.{kind}"] = export(exhibit, kind, printing, table=table)
+    files["figure.pdf"] = export(exhibit, "pdf", printing)
+    places = [str(real(Path(source).expanduser())) for source in sources]
+    outputs.write_outputs(out, files, [report.model_digest, report.plan, places])
 
 
 def _print(report: "Report") -> None:

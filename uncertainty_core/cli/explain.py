@@ -1,15 +1,15 @@
 """``doubtmap explain``."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from typer import Argument, Exit, Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import complain, progress_display, say
 from uncertainty_core.errors import InputError
+from uncertainty_core.files import shortened
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Spec
@@ -67,9 +67,9 @@ def explain(
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.export import Format, export_to
+    from uncertainty_core.figures.export import Format, export
     from uncertainty_core.figures.printing import Printing
-    from uncertainty_core.figures.saved_result import save_result
+    from uncertainty_core.figures.saved_result import result_files
     from uncertainty_core.figures.words import verdict
     from uncertainty_core.inputs.read import read_image
     from uncertainty_core.views.maps import exhibit_of
@@ -93,8 +93,9 @@ def explain(
         preset=preset,
     )
     check_request(model, request)
-    failed, stems = False, Counter[str]()
-    for path in images:
+    outputs.check_folder(out)
+    failed = False
+    for path in map(Path, options.expanded(images)):
         try:
             image = read_image(path)
         except InputError as error:  # the other images still get their answer
@@ -104,13 +105,14 @@ def explain(
         with progress_display(announce=False) as progress:
             result = BACKEND.explain(model, image, request, progress=progress)
         if out:
-            stems[path.stem.casefold()] += 1
-            repeat = stems[path.stem.casefold()]
-            stem = f"{path.stem[:150]}-{method}" + f"-{repeat}" * (repeat > 1)
-            for kind in formats or ():
-                export_to(out / f"{stem}.{kind}", exhibit_of(result), printing)
-            if not formats:
-                save_result(result, out, f"{stem}-")
+            if formats:
+                files = {f".{kind}": export(exhibit_of(result), kind, printing) for kind in formats}
+            else:
+                files = {f"-{name}": content for name, content in result_files(result).items()}
+            subject = [model.digest, image.digest, request.model_dump(), size, theme]
+            outputs.write_outputs(
+                out, files, subject, f"{shortened(path.stem[:150], 220)}-{method}"
+            )
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")
         row = result.row()

@@ -1,7 +1,6 @@
 """What ``train``, ``adapt`` and ``calibrate`` have in common."""
 
 import shlex
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,12 +10,16 @@ from typer import Option
 from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
+from uncertainty_core.files import check_writable
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Description
     from uncertainty_core.training.recipe import Recipe
 
-Out = Annotated[Path, Option(help="The bundle's folder. A bundle that is there is replaced.")]
+Out = Annotated[
+    Path,
+    Option(help="The bundle's folder. An earlier model of the same classes or target is replaced."),
+]
 RecipeFile = Annotated[
     Path | None, Option("--recipe", help="A TOML file of further options, and the card's text.")
 ]
@@ -54,13 +57,16 @@ def make_bundle(
     import torch
 
     from uncertainty_core.backend.device import choose_device
-    from uncertainty_core.bundles.folder import check_destination
+    from uncertainty_core.bundles.saving import check_destination
+    from uncertainty_core.cli.destination import check_for_classifier, check_spares
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.training.checkpoint import checkpoints_for
+    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
     from uncertainty_core.training.pretrained import load_weights
     from uncertainty_core.training.train import train
 
     check_destination(out)
+    check_spares(out, weights)
+    check_writable(checkpoints_for(out))
     choose_device(device)
     if weights and not (recipe.arch or model_factory):
         raise InputError("--weights does not say what they are for. Add --arch.")
@@ -72,6 +78,7 @@ def make_bundle(
     try:
         with progress_display() as progress:
             dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+            check_for_classifier(out, dataset.classes, recipe.rename)
             others = [read_dataset(x, download=download, progress=progress) for x in novel or ()]
             model = train(
                 dataset,
@@ -87,7 +94,7 @@ def make_bundle(
         say("Interrupted. Run the same command again to resume.")
         raise
     model.save(out)
-    shutil.rmtree(checkpoints_for(out), ignore_errors=True)
+    clear_checkpoints(checkpoints_for(out))
     report(model.spec, out)
     offer(out, [data], model_factory, device, then_open)
 
@@ -103,14 +110,15 @@ def make_regressor(
 ) -> None:
     """Of ``target``; or with none, of the errors of a detector's boxes."""
     from uncertainty_core.backend.device import choose_device
-    from uncertainty_core.bundles.folder import check_destination
+    from uncertainty_core.cli.destination import check_for_regressor
     from uncertainty_core.detection.train import train_detector
     from uncertainty_core.inputs.coco import read_coco
     from uncertainty_core.regression.cases import training_cases
     from uncertainty_core.regression.train import train_regressor
-    from uncertainty_core.training.checkpoint import checkpoints_for
+    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
 
-    check_destination(out)
+    check_for_regressor(out, target)
+    check_writable(checkpoints_for(out))
     path, chosen = Path(data).expanduser(), choose_device(device)
     with progress_display() as progress, resumable("detection", str(path.resolve())) as memo:
         if target:
@@ -121,7 +129,7 @@ def make_regressor(
         else:
             model = train_detector(read_coco(path), recipe, chosen, memo, progress).meta
         model.save(out)
-    shutil.rmtree(checkpoints_for(out), ignore_errors=True)
+    clear_checkpoints(checkpoints_for(out))
     report(model.spec, out)
 
 

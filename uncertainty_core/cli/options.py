@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
+import os
 import sys
+from collections.abc import Iterable
+from glob import glob
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from uncertainty_core.errors import InputError, reason
-from uncertainty_core.files import check_writable
 
 if TYPE_CHECKING:
     from uncertainty_core.networks.architecture import Factory
@@ -69,12 +71,16 @@ def existing(folders: list[Path] | None) -> list[Path]:
     return [folder.absolute() for folder in folders or ()]
 
 
-def check_table_file(out: Path | None, data: str) -> None:
-    """Refuse, before the work, a file that cannot be written or that is the data set."""
-    if out:
-        if out.is_dir() or (Path(data).is_file() and out.exists() and out.samefile(data)):
-            raise InputError(f"{out} is a folder, or the data set itself. Name a new CSV file.")
-        check_writable(out)
+def expanded(patterns: Iterable[str | Path]) -> list[str]:
+    """With ``*`` and ``?`` expanded, which Windows' shells leave to the program."""
+    names = []
+    for pattern in map(str, patterns):
+        found = []
+        if not os.path.lexists(pattern):
+            # Brackets are no wildcard on Windows. Path.glob would take hidden files too.
+            found = sorted(glob(pattern.replace("[", "[[]"), recursive=True))  # noqa: PTH207
+        names += found or [pattern]
+    return names
 
 
 def renames(pairs: list[str] | None) -> dict[str, str] | None:
@@ -86,6 +92,14 @@ def renames(pairs: list[str] | None) -> dict[str, str] | None:
             raise InputError(f'--rename "{pair}" lacks a name. Write OLD=NEW.')
         names[old] = new
     return names or None
+
+
+def factory_file(name: str | None) -> str | None:
+    """The source file of a model factory."""
+    if name is None:
+        return None
+    import_factory(name)
+    return getattr(sys.modules[name.partition(":")[0]], "__file__", None)
 
 
 def import_factory(name: str | None) -> "Factory | None":

@@ -1,16 +1,17 @@
 """``doubtmap scan``."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, say
 from uncertainty_core.errors import InputError
-from uncertainty_core.progress import Progress
+from uncertainty_core.progress import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ def scan(
     from uncertainty_core.files import replace_file
     from uncertainty_core.regression.regressor import Regressor
 
-    options.check_table_file(out, data)
+    outputs.check_named_file(out, data, options.factory_file(model_factory))
     factory = options.import_factory(model_factory)
     model = load_model(model_name, "cpu" if cluster else device, factory=factory)
     if not isinstance(model, Model) and (cluster or preset == "paper" or fit != "resize"):
@@ -54,9 +55,8 @@ def scan(
         if isinstance(model, Regressor):
             table, lines = _regress(model, data, split, progress)
         elif isinstance(model, Model):
-            table, lines = _classify(
-                model, _images(data, split, download, progress), fit, preset, cluster, progress
-            )
+            images, again = _images(data, split, download, progress), _reader(data, split)
+            table, lines = _classify(model, images, again, fit, preset, cluster, progress)
         else:
             table, lines = _detect(model, _images(data, split, download, progress), progress)
     if out:
@@ -77,9 +77,16 @@ def _images(source: str, split: str | None, download: bool, progress: Progress) 
     return data
 
 
+def _reader(source: str, split: str | None) -> "Callable[[], Dataset]":
+    """For a Ray worker, whose working folder is not ours."""
+    path = Path(source).expanduser()
+    return partial(_images, str(path.absolute()) if path.exists() else source, split, False, silent)
+
+
 def _classify(
     model: "Model",
     data: "Dataset",
+    read_again: "Callable[[], Dataset]",
     fit: options.Fit,
     preset: options.Preset,
     cluster: str | None,
@@ -92,7 +99,8 @@ def _classify(
         replicas = connect(cluster)
         from uncertainty_core.backend.cluster.scan import score_on_cluster
 
-        result = tabulate(model, *score_on_cluster(replicas, model, data, fit, preset, progress))
+        scored = score_on_cluster(replicas, model, data, fit, preset, progress, read_again)
+        result = tabulate(model, *scored)
     else:
         result = scan_dataset(model, data, fit=fit, preset=preset, progress=progress)
     return result.table, [*result.notes, result.summary()]

@@ -75,6 +75,7 @@ def train(
         presets=presets or None,
         seed=seed,
     )
+    out = out.expanduser()
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
     if target or data.lower().endswith(".json"):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
+from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.tensors import (
     digest_of,
     pack_calibration,
@@ -102,7 +103,7 @@ class Regressor:
         files = bundle_files(target, self.spec, self.network, self.weights_digest)
         files[CALIBRATION] = pack_calibration(self.calibration, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.typical.contiguous()})
-        bundle.replace_folder(target, files)
+        write_bundle(target, files)
 
     @property
     def batch_size(self) -> int:

@@ -1,7 +1,9 @@
 """Training state on disk, so that an interrupted run carries on."""
 
 import io
+import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,12 +11,23 @@ from typing import Any
 import torch
 
 from uncertainty_core.errors import DoubtmapWarning
-from uncertainty_core.files import replace_file
+from uncertainty_core.files import clear_litter_beside, real, replace_file, shortened
 
 
 def checkpoints_for(bundle: Path) -> Path:
     """The hidden folder beside a bundle that holds its training state."""
-    return bundle.resolve().with_name(f".{bundle.resolve().name}.checkpoint")
+    folder = real(bundle)
+    return folder.parent / f".{shortened(folder.name, 240)}.checkpoint"
+
+
+def clear_checkpoints(folder: Path) -> None:
+    """Remove the training state, and the folder unless it holds something else."""
+    clear_litter_beside(folder / "model")
+    with suppress(OSError):
+        for path in folder.iterdir():
+            if re.fullmatch("model|fold-[0-9]+", path.name):
+                path.unlink()
+        folder.rmdir()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import logging
 import pickle
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,9 +31,12 @@ class _Scorer:
         self.size, self.fit, self.preset = size, fit, preset
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        items, notes = self.data.items[row["start"] : row["start"] + self.size], list[str]()
+        notes: list[str] = []
         answer: object
         try:
+            if callable(self.data):
+                self.data = self.data()
+            items = self.data.items[row["start"] : row["start"] + self.size]
             readable, scores = score_dataset(
                 self.model, self.data.of(items), fit=self.fit, preset=self.preset, skip=notes.append
             )
@@ -49,8 +54,13 @@ def score_on_cluster(
     fit: Fit,
     preset: Preset | None,
     progress: Progress,
+    read_again: Callable[[], Dataset] | None = None,
 ) -> tuple[Dataset, Scores, list[str]]:
-    """The images that could be read, their scores in the set's order, and notes on the rest."""
+    """The images that could be read, their scores in the set's order, and notes on the rest.
+
+    Args:
+        read_again: Opens the set on a worker, if it holds an open file, as an archive does.
+    """
     model.calibration(preset)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
@@ -61,7 +71,7 @@ def score_on_cluster(
         [{"start": x} for x in starts], override_num_blocks=len(starts)
     ).map(
         _Scorer,
-        fn_constructor_args=([ray.put(model), ray.put(data)], size, fit, preset),
+        fn_constructor_args=([ray.put(model), _shipped(data, read_again)], size, fit, preset),
         compute=ray.data.ActorPoolStrategy(size=replicas.count),
         num_cpus=replicas.cpus,
         num_gpus=replicas.gpus,
@@ -77,3 +87,19 @@ def score_on_cluster(
         Scores.join((answers[start][1] for start in starts), len(model.classes)),
         [note for start in starts for note in answers[start][2]],
     )
+
+
+def _shipped(data: Dataset, read_again: Callable[[], Dataset] | None) -> Any:
+    try:
+        return ray.put(data)
+    except (TypeError, pickle.PicklingError):
+        if read_again is None:
+            raise
+        return ray.put(partial(_reopened, read_again, [item.name for item in data.items]))
+
+
+def _reopened(read_again: Callable[[], Dataset], names: list[str]) -> Dataset:
+    data = read_again()
+    if [item.name for item in data.items] != names:
+        raise InputError(f"A worker's copy of {data.name} holds other images. Copy it again.")
+    return data
