@@ -1,6 +1,5 @@
 """Against a real Ray cluster on this computer."""
 
-import io
 import os
 import shutil
 import signal
@@ -56,19 +55,27 @@ def test_a_local_cluster_listens_on_loopback_and_has_no_reporting_server(replica
     assert not [x for x in family if x.is_running() and "dashboard.py" in " ".join(x.cmdline())]
 
 
-def test_a_scan_equals_the_local_one_though_a_worker_is_killed(replicas, mnist, folder):
+def test_an_archives_scan_equals_the_local_one_though_a_worker_is_killed(
+    replicas, mnist, folder, tmp_path
+):
     from uncertainty_core.backend.cluster.scan import score_on_cluster
 
-    data, killed = read_dataset(folder), []
-    # Slow enough that blocks are still being worked on when the first arrives.
-    data = data.of(replace(x, read=lambda x=x: time.sleep(0.02) or x.read()) for x in data.items)
+    archive, killed = shutil.make_archive(tmp_path / "set", "tar", folder), []
+
+    def slowly():
+        """So that blocks are still being worked on when the first arrives."""
+        data = read_dataset(archive)
+        return data.of(
+            replace(x, read=lambda x=x: time.sleep(0.02) or x.read()) for x in data.items
+        )
 
     def kill_once(_stage, _done):
         if not killed:
             killed.append(workers("_Scorer")[0].pid)
             os.kill(killed[0], signal.SIGKILL)
 
-    there = tabulate(mnist, *score_on_cluster(replicas, mnist, data, "resize", None, kill_once))
+    scored = score_on_cluster(replicas, mnist, slowly(), "resize", None, kill_once, slowly)
+    there = tabulate(mnist, *scored)
     here = scan_dataset(mnist, read_dataset(folder))
     pd.testing.assert_frame_equal(there.table, here.table, atol=1e-4)
     assert (len(there.table), len(killed), there.notes) == (390, 1, here.notes)
@@ -113,14 +120,3 @@ def test_a_cluster_that_is_not_there_gets_one_line(replicas, run, folder, monkey
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         code, _, err = run("scan", folder, "--model", "mnist", "--ray", address)
     assert (code, "No Ray cluster answers" in err) == (2, True)
-
-
-def test_an_archive_is_scanned_like_its_folder(replicas, run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.make_archive("set", "gztar", write_shapes(tmp_path / "set", 3))
-    code, out, _ = run("scan", "set.tar.gz", "--model", "mnist", "--ray", "local")
-    assert code == 0
-    there, here = (
-        pd.read_csv(io.StringIO(x)) for x in (out, run("scan", "set", "--model", "mnist")[1])
-    )
-    pd.testing.assert_frame_equal(there, here, atol=1e-4)
