@@ -14,30 +14,31 @@ from uncertainty_core.analysis.deletion import Direction
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.figures.deletions import deletion_charts, deletion_panels, deletion_story
 from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.words import method_of
+from uncertainty_core.figures.words import method_of, unfamiliar_note
 from uncertainty_core.views.laboratory import DeletionView
 
 bench = Bench(maps=False)
 with bench.tools:
     method = method_control(bench.model)
-    every = links.toggle("Table of all three", "all", help="Also tests FullGrad, IG and SHAP.")
+with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+    map_menu = st.container(width="content")
+    every = links.toggle("Several methods", "all", help="Also tests FullGrad, IG and SHAP.")
 names = dict.fromkeys([method, *(("fullgrad", "ig", "shap") if every else ())])
-exhibit = bench.show(DeletionView(options=tuple(Options.of(method=name) for name in names)))
-deletion = exhibit.result
-title = method_of(next(iter(deletion.results.values())))
-bench.say(deletion_story(deletion, title), "The figures are ΔAOPC.")
-bench.offer(exhibit)
+view = DeletionView(options=tuple(Options.of(method=name) for name in names))
+deletion = bench.show(view).result
+result = next(iter(deletion.results.values()))
+title = method_of(result)
+maps = {name: f"{name.capitalize()} map" for name, own in deletion.curves.items() if title in own}
+with map_menu:
+    name = links.choice(st.segmented_control, "Map", maps, "map", label_visibility="collapsed")
+bench.say(deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
+bench.offer(bench.show(view.model_copy(update={"headline": name})))
 
 charts = st.container(gap="xsmall")
 with st.container(horizontal=True, gap="large", key="halves"):
     with st.container(gap="xsmall"):
         st.subheader("The image at one step", anchor=False, help=meaning("Deletion curve"))
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            maps = {
-                name: name.capitalize() for name, own in deletion.curves.items() if title in own
-            }
-            name = links.choice(st.selectbox, "Map", maps, "map", width=140)
-            percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
+        percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
         fill = bench.model.spec.preprocessing.fill
         panels = deletion_panels(deletion, title, name, fill, round(percent / 5))
         show_rows([Row(panels, 1 + len(get_args(Direction)))], bench.style)
@@ -46,6 +47,10 @@ with st.container(horizontal=True, gap="large", key="halves"):
             f"Areas for the {name} map", anchor=False, help=meaning("AOPC", "AUPC", "Control")
         )
         show_table(deletion.table().query("map == @name").drop(columns="map"), "{:+.2f}")
+        if name == "vacuity":
+            st.caption("Vacuous pixels should matter least, so here a lower ΔAOPC is better.")
+        else:
+            st.caption("A higher ΔAOPC is better.")
 with charts:
     show_charts(deletion_charts(deletion, title, cursor=percent), "deletion", 300)
     if "dissonance" not in maps:

@@ -47,7 +47,7 @@ with picture:
     large_view(result, bench.style, bench.photo)
 with scores:
     show_scores(result)
-    st.caption("The whole image's beliefs. Click one to map it, and a second to compare.")
+    st.caption("Beliefs before CLEAR. Click one to map it, and a second to compare.")
     belief_chart(model, result)
 with familiarity:
     show_familiarity(result)

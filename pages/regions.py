@@ -14,6 +14,8 @@ from uncertainty_core.analysis.regions import Trial
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.plate import Row
 from uncertainty_core.figures.regions import NOTE, belief_lost, region_panels, region_story
+from uncertainty_core.figures.words import unfamiliar_note
+from uncertainty_core.markdown import escape
 from uncertainty_core.views.laboratory import RegionView
 
 TITLES: dict[Trial, str] = {"alone": "Kept alone", "removed": "Removed"}
@@ -22,7 +24,7 @@ bench = Bench(maps=False)
 bench.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
 exhibit = bench.show(RegionView())
 regions = exhibit.result
-bench.say(region_story(regions), f"{regions.count} regions")
+bench.say(region_story(regions), f"{regions.count} regions", *unfamiliar_note(regions.unfamiliar))
 bench.offer(exhibit)
 key = f"region-{regions.image.digest[:16]}"
 
@@ -42,13 +44,16 @@ with card:
     pictures = [
         Panel(
             title,
-            f"“{regions.classes[found[title].belief.argmax()]}”",
+            f"“{regions.classes[found[title].belief.argmax()]}”: {found[title].belief.max():.2f}",
             regions.picture(trial, region),
         )
         for trial, title in TITLES.items()
     ]
     show_rows([Row(pictures, 2)], bench.style)
-    show_opinions({"Whole": regions.whole, "Alone": found["Kept alone"], "Gone": found["Removed"]})
+    columns = {"Whole": regions.whole, "Alone": found["Kept alone"], "Gone": found["Removed"]}
+    answer = int(regions.whole.belief.argmax())
+    show_opinions(columns, answer)
+    st.caption(escape(f"Each belief in this table is in “{regions.classes[answer]}”."))
 with maps:
     for trial in get_args(Trial):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

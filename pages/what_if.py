@@ -12,7 +12,7 @@ from pages.parts.viewer import show_maps, show_warnings
 from uncertainty_core.figures.exhibit import Input
 from uncertainty_core.figures.map_panels import map_panel
 from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.words import familiarity, verdict
+from uncertainty_core.figures.words import answer, familiarity, verdict
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.preprocessing import unstack
@@ -40,7 +40,8 @@ with st.container(horizontal=True, gap="large", key="what-if"):
 with easel, ending_on_bad_input():
     canvas = st.container()
     brush = brush_controls(preprocessing)
-    centre = blank and preprocessing.handwriting and st.toggle("Centre and resize the digit", True)
+    centre = blank and preprocessing.handwriting
+    centre = centre and st.toggle("Centre and resize the digit", True, **kept("centre-drawing"))
     with canvas:
         image = painted(ground, brush, preprocessing if centre else None)
 
@@ -64,8 +65,8 @@ with outcome:
     with st.container(width=420, gap="xsmall"):
         show_opinions(
             {
-                f"Before: “{before.label}”" if not blank else "Blank": before.opinion,
-                f"Now: “{result.label}”": result.opinion,
+                f"Before: {answer(before)}" if not blank else "Blank": before.opinion,
+                f"Now: {answer(result)}": result.opinion,
                 "After CLEAR": result.adjusted,
             }
         )

@@ -33,8 +33,8 @@ def show_familiarity(result: Findings) -> None:
         st.caption(SOFTMAX)
 
 
-def show_opinions(opinions: Mapping[str, Opinion]) -> None:
-    """A column for each, with its top belief, its vacuity and its dissonance."""
+def show_opinions(opinions: Mapping[str, Opinion], believed: int | None = None) -> None:
+    """A column for each: its belief in class ``believed`` or else its top one, and its doubts."""
     rows = "".join(
         f'<tr style="--colour: {quantity.colour}"><th scope="row">{escape(quantity.name)}</th>'
         + "".join(
@@ -42,12 +42,15 @@ def show_opinions(opinions: Mapping[str, Opinion]) -> None:
         )
         + "</tr>"
         for quantity, *values in zip(
-            (BELIEF, VACUITY, DISSONANCE), *map(_scores, opinions.values()), strict=True
+            (BELIEF, VACUITY, DISSONANCE),
+            *(_scores(x, believed) for x in opinions.values()),
+            strict=True,
         )
     )
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in opinions)
     st.html(f'<table class="scores"><tr><td></td>{head}</tr>{rows}</table>')
 
 
-def _scores(opinion: Opinion) -> tuple[float, float, float]:
-    return float(opinion.belief.max()), opinion.vacuity, opinion.dissonance
+def _scores(opinion: Opinion, believed: int | None) -> tuple[float, float, float]:
+    belief = opinion.belief.max() if believed is None else opinion.belief[believed]
+    return float(belief), opinion.vacuity, opinion.dissonance

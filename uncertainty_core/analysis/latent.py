@@ -74,6 +74,7 @@ class Inside:
     scale: float
     opinion: Opinion
     adjusted: Opinion
+    unfamiliar: bool
 
 
 def latents_for(
@@ -103,6 +104,7 @@ def look_inside(model: Model, seen: Observations, dials: Dials) -> Inside:
         check.scale.item(),
         before,
         after,
+        bool(check.unfamiliar),
     )
 
 

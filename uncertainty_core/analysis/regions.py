@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.analysis.score import score_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import Opinion, opinions
 from uncertainty_core.inputs.image import Image, Pixels
@@ -35,6 +36,7 @@ class Regions:
     labels: Labels
     whole: Opinion
     trials: dict[Trial, list[Opinion]]
+    unfamiliar: bool
 
     @property
     def count(self) -> int:
@@ -72,8 +74,9 @@ def region_map(model: Model, image: Image, progress: Progress = silent) -> Regio
         progress("Trying each region", start / len(kept))
         parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
     trials = dict(zip(get_args(Trial), map(opinions, torch.cat(parts).chunk(2)), strict=True))
-    (whole,) = opinions(evidence_of(model, picture))
-    return Regions(image, model.spec.preprocessing.fill, model.classes, labels, whole, trials)
+    scores = score_batch(model, [image], None)
+    (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill
+    return Regions(image, fill, model.classes, labels, whole, trials, bool(scores.check.unfamiliar))
 
 
 def superpixels(pixels: Pixels) -> Labels:

@@ -10,13 +10,15 @@ from uncertainty_core.figures.explanations import heading
 from uncertainty_core.figures.map_panels import map_panel
 from uncertainty_core.figures.palette import NEUTRAL
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Chart, Charts, Plate, Series
+from uncertainty_core.figures.plate import Chart, Charts, Plate, Series, Text
+from uncertainty_core.figures.words import unfamiliar_note
 from uncertainty_core.maps import MAPS
 
 SCORED_ON = {"belief": "Belief", "vacuity": "1 − vacuity", "dissonance": "Dissonance"}
 
 
-def deletion_exhibit(deletion: Deletion) -> Exhibit[Deletion]:
+def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibit[Deletion]:
+    """The title is about the ``headline`` map, and the caption about all of them."""
     results, methods = list(deletion.results.values()), list(deletion.results)
     rows = [
         Charts(
@@ -27,35 +29,39 @@ def deletion_exhibit(deletion: Deletion) -> Exhibit[Deletion]:
         )
         for method in methods
     ]
-    story, origin = deletion_story(deletion, methods[0]), results[0].origin
+    stories = {name: deletion_story(deletion, name) for name in deletion.curves}
+    story, origin = stories.pop(headline, None) or stories.pop("belief"), results[0].origin
+    rest = " ".join([*stories.values(), *unfamiliar_note(results[0].latent.unfamiliar)])
     caption = (
         f"Deletion curves of the model {origin.model_name} on one image, for the maps of "
         f"{', '.join(methods)}. Pixels are replaced by the fill colour, the most relevant first "
         "(MoRF, solid) or the least (LeRF, dashed). Grey lines are controls that ignore the model. "
-        f"{story} {origin.notice}"
+        f"{story} {rest} {origin.notice}"
     )
     arrays = {
         f"{name}_{order.lower().replace(' ', '_')}": curves.of(name)
         for name, by_order in deletion.curves.items()
         for order, curves in by_order.items()
     }
-    plate: Plate = [*heading(story, results), *rows]
+    plate: Plate = [*heading(story, results), *rows, Text(rest, "note")]
     tables = {"areas": deletion.table()}
     return Exhibit(
         "deletion", deletion, plate, caption.strip(), tables, {"shares": SHARES} | arrays
     )
 
 
-def deletion_story(deletion: Deletion, method: str) -> str:
-    """Whether the belief map beats the controls, by ΔAOPC."""
-    gaps = {
-        order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
-    }
-    best = max((order for order in gaps if order not in deletion.results), key=gaps.__getitem__)
-    outcome = "beats" if gaps[method] > gaps[best] else "does not beat"
+def deletion_story(deletion: Deletion, name: MapName) -> str:
+    """Whether the best method's map beats the better control, by ΔAOPC as it is printed."""
+    sign = -1 if name == "vacuity" else 1  # its brightest pixels should matter least
+    gaps = {x: round(each.areas(name)["ΔAOPC"], 2) + 0 for x, each in deletion.curves[name].items()}
+    ranked = sorted(gaps, key=lambda order: -sign * gaps[order])
+    best, *others = (order for order in ranked if order in deletion.results)
+    control = next(order for order in ranked if order not in deletion.results)
+    outcome = "beats" if sign * gaps[best] > sign * gaps[control] else "does not beat"
+    who = f"The best {name} map, by {best}," if others else f"The {name} map by {best}"
     return (
-        f"The belief map by {method} {outcome} {best.lower()}: {gaps[method]:.2f} against "
-        f"{gaps[best]:.2f}."
+        f"{who} {outcome} {control.lower()}: ΔAOPC {gaps[best]:.2f} against {gaps[control]:.2f}"
+        f"{', where lower is better' if sign < 0 else ''}."
     )
 
 

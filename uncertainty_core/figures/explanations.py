@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.map_panels import (
     INPUT,
@@ -22,11 +23,13 @@ from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import Block, Row, Text
 from uncertainty_core.figures.words import (
     SOFTMAX,
+    answer,
     by_method,
     clear_effect,
     familiarity,
     method_of,
     verdict,
+    weighing,
 )
 from uncertainty_core.inputs.image import Pixels
 
@@ -38,9 +41,9 @@ def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exh
     origin, opinion = result.origin, result.opinion
     caption = (
         f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
-        f"{verdict(result)} Its belief in “{result.label}” is {opinion.belief.max():.2f}, with "
-        f"vacuity {opinion.vacuity:.2f} and dissonance {opinion.dissonance:.2f}. "
-        f"{clear_effect(result)} {notes_of(main_panels(result).values())} {SCALES} {origin.notice}"
+        f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. {clear_effect(result)} "
+        f"After it, {_scores(result.label, result.adjusted)}. {weighing(result)} "
+        f"{notes_of(main_panels(result).values())} {SCALES} {origin.notice}"
     )
     classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
     classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
@@ -99,8 +102,8 @@ def comparison_exhibit(
     notes = notes_of(panel for row in rows for panel in row.panels)
     caption = (
         f"One opinion of the model {first.origin.model_name}, placed by "
-        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {notes} {SCALES} "
-        f"{first.origin.notice}"
+        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {weighing(first)} "
+        f"{notes} {SCALES} {first.origin.notice}"
     )
     plate: list[Block] = [
         *heading(verdict(first), results),
@@ -132,10 +135,10 @@ def grid_exhibit(
     by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
     plate: list[Block] = []
     for row, label in zip(rows, labels, strict=True):
-        maps = [panel for result in row for panel in _cells(result, shown, by_model)]
-        answer = "" if by_model else f"“{shorten(row[0].label, 18)}”"
-        inputs = [Panel("Input", answer, row[0].image.pixels)] * (INPUT in shown)
-        panels = [*inputs, *maps] if shown[0] == INPUT else [*maps, *inputs]
+        panels = [panel for result in row for panel in _cells(result, shown, by_model)]
+        if INPUT in shown:
+            image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
+            panels.insert(0 if shown[0] == INPUT else len(panels), image)
         plate.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
         )
@@ -145,7 +148,7 @@ def grid_exhibit(
     methods = ", ".join(dict.fromkeys(map(method_of, results)))
     caption = (
         f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. "
-        f"{SCALES} {' '.join(notices)}"
+        f"{weighing(results[0])} {SCALES} {' '.join(notices)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
     return Exhibit("grid", rows, plate, caption.strip(), *_numbers(cells))
@@ -162,12 +165,22 @@ def titled(title: str, model: str, notice: str, *details: str) -> list[Text]:
     return lines + [Text(notice, "notice")] * bool(notice)
 
 
+def _scores(label: str, opinion: Opinion) -> str:
+    return (
+        f"the belief in “{label}” is {opinion.belief.max():.2f}, with vacuity "
+        f"{opinion.vacuity:.2f} and dissonance {opinion.dissonance:.2f}"
+    )
+
+
 def _cells(result: Findings, shown: Sequence[str], by_model: bool) -> list[Panel]:
     about = method_of(result)
     if by_model:
         about = f"{result.origin.model_name} by {about}"
+    about = shorten(about, 40)
+    if result.latent.unfamiliar and (by_model or INPUT not in shown):
+        about += ", unfamiliar"
     panels = (map_panel(result, name) for name in shown if name != INPUT)
-    return [replace(x, subtitle=f"{shorten(about, 40)}; {x.subtitle}".rstrip("; ")) for x in panels]
+    return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 
 def _numbers(
@@ -189,7 +202,7 @@ def _footer(results: Sequence[Findings]) -> list[Text]:
     first = results[0]
     vacuity = f"Vacuity after CLEAR: {first.adjusted.vacuity:.2f}."
     warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    lines = [f"{clear_effect(first)} {vacuity}", familiarity(first), *warnings]
+    lines = [f"{clear_effect(first)} {vacuity} {weighing(first)}", familiarity(first), *warnings]
     if first.origin.is_softmax:
         lines.append(SOFTMAX)
     return [Text(line, "note") for line in lines]

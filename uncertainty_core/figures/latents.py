@@ -12,6 +12,7 @@ from uncertainty_core.figures.explanations import titled
 from uncertainty_core.figures.palette import ACCENT, CHANGE, NEUTRAL, UNFAMILIAR, class_colour
 from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import DASHES, Chart, Charts, Plate, Row, Series, Text
+from uncertainty_core.figures.words import unfamiliar_note
 from uncertainty_core.networks.layers import layer_name
 
 
@@ -42,6 +43,8 @@ def latent_exhibit(model: Model, inside: Inside) -> Exhibit[Inside]:
 
 def latent_story(inside: Inside) -> str:
     ratio = inside.raw / inside.calibration.reference
+    if inside.conflict == 0 and inside.unfamiliar:
+        return "The image is unfamiliar, yet its raw conflict is too low for CLEAR to cut evidence."
     if inside.conflict == 0:
         return f"The features are ordinary for “{inside.label}”, so CLEAR keeps all the evidence."
     kept = "under 1%" if inside.scale < 0.01 else f"{inside.scale:.0%}"
@@ -139,7 +142,7 @@ def inversion_exhibit(model: Model, inversion: Inversion) -> Exhibit[Inversion]:
     }
     top = max(1e-3, *(float(np.percentile(change, 99.5)) for change in changes.values()))
     images = [
-        Panel(name, _about(each, each is inversion.centre), each.image.pixels)
+        Panel(name, _about(each, inversion), each.image.pixels)
         for name, each in ({"Input": inversion.start} | named).items()
     ]
     unchanged = Panel("Input", "no difference", np.zeros_like(start))
@@ -185,19 +188,19 @@ def inversion_exhibit(model: Model, inversion: Inversion) -> Exhibit[Inversion]:
 
 
 def inversion_note(inversion: Inversion) -> str:
-    left = max(view.distances[-1] for view in inversion.views)
-    return (
+    sentences = [
         f"The views are drawn in the layer {layer_name(inversion.layer)} with τ = "
-        f"{inversion.tau:g}, "
-        f"enlarged from CLEAR's {inversion.own_tau:g} so that the change shows; their raw "
-        "conflicts are "
-        "too high for the same reason."
-    ) + " No image comes close to them: units that are switched off cannot follow." * bool(
-        left > 0.5
-    )
+        f"{inversion.tau:g}, enlarged from CLEAR's {inversion.own_tau:g} so that the change shows. "
+        "Their conflict is that layer's alone, over the input's there."
+    ]
+    if max(view.distances[-1] for view in inversion.views) > 0.5:
+        sentences.append("No image comes close to them: units that are switched off cannot follow.")
+    return " ".join([*sentences, *unfamiliar_note(inversion.start.latent.unfamiliar)])
 
 
-def _about(inverted: Inverted, is_centre: bool) -> str:
-    if is_centre:
-        return f"familiarity {inverted.latent.p_value:.2g}"
-    return f"raw conflict {inverted.target_conflict:,.3g}"
+def _about(inverted: Inverted, inversion: Inversion) -> str:
+    """One layer's conflict is not CLEAR's raw conflict, which joins all, so ratios are shown."""
+    if inverted in inversion.views:
+        return f"{inverted.target_conflict / inversion.start.target_conflict:,.1f} × the conflict"
+    word = "unfamiliar" if inverted.latent.unfamiliar else "familiar"
+    return "" if np.isnan(p := inverted.latent.p_value) else f"{word}, p = {p:.2g}"

@@ -26,7 +26,9 @@ def map_panel(result: Findings, name: str) -> Panel:
     legend, values = kind.legend(result.ingredients), result.maps[name]
     return Panel(
         kind.quantity.name,
-        legend.subtitle,
+        f"{legend.subtitle} after CLEAR"
+        if kind.always and _is_adjusted(result)
+        else legend.subtitle,
         pixels,
         values if legend.brightness == 1 else values * np.float32(legend.brightness),
         kind.quantity if legend.top is None else replace(kind.quantity, top=legend.top),
@@ -40,10 +42,13 @@ def map_panel(result: Findings, name: str) -> Panel:
 
 def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, Panel]:
     """The input, then the maps that were asked for; perhaps laid over the ``original``."""
-    panels = {INPUT: Panel("Input", "as the model sees it", result.image.pixels)}
+    panels = {
+        INPUT: Panel("Input", _about_input(result, "as the model sees it"), result.image.pixels)
+    }
     panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
     if original is None or result.image.frame is None:
         return panels
+    panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, "the original"))
     return _laid_over(panels, result.image.frame, shrink(original, ORIGINAL_SIDE))
 
 
@@ -67,9 +72,19 @@ def class_panels(result: Findings) -> list[Panel]:
 
 
 def about_class_panels(result: Findings) -> str:
+    when = ", with beliefs after CLEAR" if _is_adjusted(result) else ""
     if result.ingredients.is_local:
-        return "Each class's belief, place by place"
-    return "What speaks for each class, at full strength"
+        return f"Each class's belief, place by place{when}"
+    return f"What speaks for each class, at full strength{when}"
+
+
+def _is_adjusted(result: Findings) -> bool:
+    return result.origin.options.adjusted_maps
+
+
+def _about_input(result: Findings, usual: str) -> str:
+    """A figure may be printed without its verdict, but never without this."""
+    return "unfamiliar to the model" if result.latent.unfamiliar else usual
 
 
 def _laid_over(panels: Mapping[str, Panel], frame: Frame, image: Pixels) -> dict[str, Panel]:
@@ -80,5 +95,4 @@ def _laid_over(panels: Mapping[str, Panel], frame: Frame, image: Pixels) -> dict
         )
         return replace(panel, image=image, values=values, strength=strength)
 
-    moved = {name: laid(panel) for name, panel in panels.items()}
-    return moved | {INPUT: replace(moved[INPUT], subtitle="the original")}
+    return {name: laid(panel) for name, panel in panels.items()}

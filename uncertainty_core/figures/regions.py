@@ -9,6 +9,7 @@ from uncertainty_core.figures.explanations import titled
 from uncertainty_core.figures.palette import BELIEF, DISSONANCE, VACUITY
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.plate import Plate, Row, Text
+from uncertainty_core.figures.words import unfamiliar_note
 from uncertainty_core.inputs.image import to_grey
 
 DRAWN_SIDE = 196
@@ -18,17 +19,17 @@ NOTE = "Each scale ends at its own map's peak. Left-out pixels get the model's f
 
 def region_exhibit(model: Model, regions: Regions) -> Exhibit[Regions]:
     notice, story = model.spec.about.notice, region_story(regions)
+    mark = unfamiliar_note(regions.unfamiliar)
     plate: Plate = [
-        *titled(story, model.name, notice, f"{regions.count} regions"),
+        *titled(story, model.name, notice, f"{regions.count} regions", *mark),
         Row(region_panels(regions, "alone"), 3, label="Kept alone"),
         Row(region_panels(regions, "removed"), 3, label="Removed"),
         Text(NOTE, "note"),
     ]
     caption = (
         f"Opinions of the model {model.name} on {regions.count} superpixels, each kept alone (top) "
-        "and "
-        f"each removed (bottom, as the change from the whole image). {story} {NOTE} {notice}"
-    )
+        "and each removed (bottom, as the change from the whole image). "
+    ) + " ".join([story, *mark, NOTE, notice])
     arrays = {f"evidence_{k}": np.stack([x.evidence for x in v]) for k, v in regions.trials.items()}
     tables = {"regions": regions.table()}
     return Exhibit(

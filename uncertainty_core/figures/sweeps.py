@@ -13,7 +13,7 @@ from uncertainty_core.figures.map_panels import INPUT, main_panels
 from uncertainty_core.figures.palette import DISSONANCE, VACUITY, Quantity, class_colour
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.figures.plate import DASHES, Chart, Charts, Marker, Plate, Row, Series, Text
-from uncertainty_core.figures.words import by_method, method_of
+from uncertainty_core.figures.words import answer, by_method, method_of, weighing
 
 STRIP_FRAMES = 7
 MAX_CLASSES = 6
@@ -33,7 +33,7 @@ def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
     ]
     film: list[Plate] = [
         [
-            Text(f"{sweep.change.title}, {label_of(sweep, index)}: “{frame.label}”", "heading"),
+            Text(f"{sweep.change.title}, {label_of(sweep, index)}: {answer(frame)}", "heading"),
             *[Text(first.origin.notice, "notice")] * bool(first.origin.notice),
             Row(list(main_panels(frame).values()), 1 + len(frame.origin.options.shown)),
             Charts([replace(chart, cursor=sweep.amounts[index]) for chart in charts[::2]], 0.4),
@@ -115,7 +115,7 @@ def film_strip(sweep: Sweep) -> list[Row]:
     rows = []
     for name, first in columns[0][2].items():
         panels = [
-            replace(own[name], title=amount, subtitle=shorten(frame.label, 12), why_empty="")
+            replace(own[name], title=amount, subtitle=answer(frame, 12), why_empty="")
             for amount, frame, own in columns
         ]
         rows.append(Row(panels, STRIP_FRAMES, bars=False, titles=name == INPUT, label=first.title))
@@ -127,11 +127,14 @@ def strip_note(sweep: Sweep) -> str:
     given, options = sweep.frames[0].ingredients, sweep.frames[0].origin.options
     whose = "each frame's answer" if options.target is None else given.quoted(given.focus.target)
     if given.is_local:
-        return f"The curves are the whole image's, the maps each place's. Belief is in {whose}."
+        return (
+            f"The curves are the whole image's, the maps each place's. Belief is in {whose}. "
+            f"{weighing(sweep.frames[0])}"
+        )
     strength = (
         "dimmed to that belief" if options.target is None else "dimmed only where it is the answer"
     )
     return (
         f"The belief map is of {whose}, {strength}. The vacuity map is bright wherever no believed "
-        "class claims the pixel, even while the vacuity curve is at 0."
+        f"class claims the pixel, even while the vacuity curve is at 0. {weighing(sweep.frames[0])}"
     )

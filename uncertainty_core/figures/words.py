@@ -7,6 +7,7 @@ import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.attribution import METHODS
+from uncertainty_core.figures.panels import shorten
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 
 MOST_THINGS = 4
@@ -21,6 +22,25 @@ def by_method(result: Findings) -> str:
     """As in "by FullGrad"."""
     title = method_of(result)
     return f"by {title.lower() if result.ingredients.is_local else title}"
+
+
+def answer(result: Findings, most: int = 18) -> str:
+    """The class, for where there is no room for the verdict. A mere guess is marked as one."""
+    name = f"“{shorten(result.label, most)}”"
+    if result.latent.unfamiliar:
+        return f"unfamiliar, {name}?"
+    return f"unsure, {name}?" if result.opinion.vacuity > 0.5 else name
+
+
+def unfamiliar_note(is_unfamiliar: bool) -> list[str]:
+    """A sentence or none, for a figure that names a class and has no verdict."""
+    return ["The image is unfamiliar, so its class is only a guess."] if is_unfamiliar else []
+
+
+def weighing(result: Findings) -> str:
+    """Which opinion the maps and their numbers are of."""
+    when = "after" if result.origin.options.adjusted_maps else "before"
+    return f"The maps are weighed by the opinion {when} CLEAR."
 
 
 def verdict(result: Findings) -> str:

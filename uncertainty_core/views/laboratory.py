@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from uncertainty_core.analysis.deletion import Deletion, deletion_test
+from uncertainty_core.analysis.deletion import Deletion, MapName, deletion_test
 from uncertainty_core.analysis.inversion import Aim, Inversion, invert
 from uncertainty_core.analysis.latent import Dials, Inside, latents_for, look_inside
 from uncertainty_core.analysis.options import Options
@@ -43,14 +43,14 @@ class SweepView(View[Sweep]):
 class DeletionView(View[Deletion]):
     kind: Literal["deletion"] = "deletion"
     options: tuple[Options, ...] = (Options(),)
+    headline: MapName = "belief"
 
     def exhibit(
         self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
     ) -> Exhibit[Deletion]:
         image = inputs[0].image
-        return deletion_exhibit(
-            BACKEND.compute(deletion_test, models[0], image, self.options, progress=progress)
-        )
+        found = BACKEND.compute(deletion_test, models[0], image, self.options, progress=progress)
+        return deletion_exhibit(found, self.headline)
 
 
 class LatentView(View[Inside]):
