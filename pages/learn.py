@@ -17,22 +17,21 @@ from uncertainty_core.figures.plate import Charts, Row, Text
 lessons = texts("lessons")
 titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}
 with st.container(horizontal=True, vertical_alignment="center"):
-    with st.container(width="stretch"):
-        options = titles | {"glossary": "Glossary"}
-        name = links.choice(
-            st.selectbox, "Lesson", options, "lesson", label_visibility="collapsed", width=340
-        )
+    heading, options = st.container(width="stretch"), titles | {"glossary": "Glossary"}
+    name = links.choice(
+        st.selectbox, "Lesson", options, "lesson", label_visibility="collapsed", width=290
+    )
     presentation_toggle()
     export = st.container(width="content")
 
 if name == "glossary":
-    st.header("Glossary", anchor=False)
+    heading.header("Glossary", anchor=False)
     with st.container(width=900):
         st.markdown("\n\n".join(f"**{term}.** {text}" for term, text in glossary().items()))
     links.stop()
 
 words = lessons[name]
-st.header(words["title"], anchor=False)
+heading.header(words["title"], anchor=False)
 with st.container(horizontal=True, gap="large", key="lesson-body"):
     left, right = st.container(key="lesson-words"), st.container(key="lesson-figure", gap="xsmall")
 with left, ending_on_bad_input():
@@ -48,7 +47,7 @@ with right, st.container(horizontal=name == "evidence", gap="small", key="lesson
             with st.container():
                 show_rows([block], Style(), side=400)
         elif isinstance(block, Charts):
-            show_charts(block.charts, f"lesson-{place}", 340 if name == "evidence" else 270)
+            show_charts(block.charts, f"lesson-{place}", 340 if name == "evidence" else 250)
 with export:
     titled = [Text(words["title"], "title"), *plate, Text(after, "note")]
     export_control(Exhibit(f"lesson-{name}", None, titled, f"{words['title']}. {after}"))

@@ -12,9 +12,11 @@ from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.views.maps import Shown
 
 PRESENTING = """<style>
-html { font-size: 22px; }
+html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
 [data-testid="stSidebar"], [data-testid="stExpandSidebarButton"] { display: none; }
-[data-testid="stMainBlockContainer"] { max-width: none; }
+[data-testid="stMainBlockContainer"] { max-width: none; padding-block: 3.9rem 0; }
+.st-key-lesson-body > :has(> .st-key-lesson-words) { flex-basis: 22rem !important; }
+.st-key-lesson-words { gap: 0.75rem !important; }
 .legendtext, .xtick text, .ytick text, .xtitle, .ytitle { font-size: 15px !important; }
 </style>"""
 

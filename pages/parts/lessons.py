@@ -25,6 +25,7 @@ from uncertainty_core.figures.map_panels import main_panels, map_panel
 from uncertainty_core.figures.opinions import dirichlet_panel, opinion_chart
 from uncertainty_core.figures.plate import Charts, Plate, Row
 from uncertainty_core.figures.sweeps import sweep_charts
+from uncertainty_core.figures.words import answer
 from uncertainty_core.views.base import View
 from uncertainty_core.views.laboratory import DeletionView, SweepView
 from uncertainty_core.views.maps import ExplainView
@@ -73,6 +74,7 @@ def turning() -> Lesson:
     numbers |= {"peak_dissonance": table["dissonance"].max(), "last_angle": sweep.amounts[-1]}
     numbers |= {"last_label": last.label} | _scores(last.opinion, "last_")
     charts = [replace(chart, cursor=angle) for chart in sweep_charts(sweep)[::2]]
+    charts[1] = replace(charts[1], title="Doubt", series=charts[1].series[::2])  # before CLEAR
     return [_maps(frame), Charts(charts)], numbers
 
 
@@ -154,7 +156,7 @@ def _at(sweep: Sweep, amount: float) -> Findings:
 
 def _maps(result: Findings, label: str | None = None) -> Row:
     first, *maps = main_panels(result).values()
-    return Row([replace(first, subtitle=f"taken for “{result.label}”"), *maps], 4, label=label)
+    return Row([replace(first, subtitle=answer(result)), *maps], 4, label=label)
 
 
 def _scores(opinion: Opinion, prefix: str = "") -> dict[str, Any]:

@@ -9,6 +9,7 @@ import PIL.Image
 import pypdf
 from playwright.sync_api import expect
 
+from pages.parts.glossary import texts
 from tests.pages.driver import (
     DOUBTMAP,
     downloaded,
@@ -119,3 +120,14 @@ def test_a_lessons_numbers_follow_its_control_and_the_answer_is_folded(page, ser
     visit(page, "Explore")
     expect(verdict(page)).to_contain_text("between")
     expect(page.get_by_test_id("stSidebar")).to_be_hidden()
+
+
+def test_lessons_fit_a_small_projector(page, server):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{server.url}/learn?present=1")
+    for number, lesson in enumerate(list(texts("lessons").values())[:5], start=1):
+        select(page, "Lesson", f"{number}. {lesson['title']}")
+        expect(page.get_by_text(lesson["question"])).to_be_visible()
+        settle(page)
+        for part in ("lesson-words", "lesson-figure"):
+            expect(page.locator(f".st-key-{part}")).to_be_in_viewport(ratio=1)
