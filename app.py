@@ -9,6 +9,7 @@ from starlette.routing import Route
 from pages.parts.browser import prepare_browser
 from pages.parts.guard import HEALTH, Guard
 from pages.parts.server import apologise, health, lifespan, welcome
+from pages.parts.visitor_cookie import VisitorCookie
 
 ASSETS = Path(__file__).parent / "assets"
 PAGES = {  # by section: each page's file, title and icon
@@ -74,6 +75,6 @@ app = st.App(
     main,
     lifespan=lifespan,
     routes=[Route(HEALTH, health)],
-    middleware=[Middleware(Guard)],
+    middleware=[Middleware(Guard), Middleware(VisitorCookie)],
     on_script_error=apologise,
 )

@@ -6,10 +6,12 @@ from pages.parts import links
 from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
 from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.model_picker import pick_model
+from pages.parts.ownership import visitors_word
 from pages.parts.samples import samples_for
 from pages.parts.scan_view import show_scan
 from pages.parts.uploads import show_upload_errors, uploaded, uploader
-from uncertainty_core.analysis.scan import scan_dataset
+from uncertainty_core.analysis.scan import tabulate
+from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
@@ -24,7 +26,7 @@ own = {UPLOADS: uploaded(), SAMPLES: samples_for(model.name)}
 with st.sidebar:
     uploader("Your own images")
     sets = [] if ACCESS.classroom else CATALOGUE.datasets()
-    names = [UPLOADS] * bool(own[UPLOADS]) + [*sets, SAMPLES]
+    names = [UPLOADS, *sets, SAMPLES] if own[UPLOADS] else [*sets, SAMPLES]
     # A new upload starts the menu afresh, on the uploads.
     name = pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
     part_slot = st.empty()
@@ -40,7 +42,9 @@ with input_errors_shown():
     with st.spinner("Reading the data set…"):
         data = Dataset(name, tuple(choices)) if choices else CATALOGUE.dataset(name)
     splits = [split for split in ("test", "val", "train") if data.part(split)]
-    part = part_slot.selectbox("Split", [*splits, "all"]) if splits else "all"
+    part = "all"
+    if splits:
+        part = part_slot.selectbox("Split", [*splits, "all"], **links.kept(f"split-{name}"))
     if part != "all":
         data = data.of(item for item in data.items if item.split == part)
 
@@ -54,7 +58,11 @@ with input_errors_shown():
             links.stop()
         with progress_bar(slot) as progress:
             fit: Fit = "auto" if name == UPLOADS else "resize"
-            scan = scan_dataset(model, data, fit=fit, progress=progress, run=BACKEND.run)
-        st.session_state.scan = key, scan, choices
-    _, scan, choices = st.session_state.scan
-    show_scan(model, scan, lambda item: choices.get(item) or data_choice(name, item))
+            skipped: list[str] = []
+            scored = score_dataset(
+                model, data, fit=fit, skip=skipped.append, progress=progress, run=BACKEND.run
+            )
+        st.session_state.scan = key, (*scored, skipped), choices
+    _, (data, scores, skipped), choices = st.session_state.scan
+    scan = tabulate(model, data, scores, skipped, is_own=visitors_word(model, name))
+    show_scan(model, scan, name, lambda item: choices.get(item) or data_choice(name, item))

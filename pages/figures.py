@@ -1,14 +1,12 @@
 """Compose pinned results into one figure: images by methods, or images by models."""
 
-from typing import Any
-
 import streamlit as st
 
 from pages.parts import jobs, links
 from pages.parts.bench import ending_on_bad_input
 from pages.parts.display import display_controls
 from pages.parts.export import export_buttons, printing_controls
-from pages.parts.grid import compose, pinned_rows
+from pages.parts.grid import compose, pick_several, pinned_rows
 from pages.parts.pins import pins
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
@@ -23,27 +21,27 @@ if not pins():
     st.page_link("pages/explore.py", label="Go to Explore", icon=":material/search:")
     links.stop()
 
-with st.sidebar:
-    rows = pinned_rows()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     across = st.segmented_control(
-        "Columns", ["Methods", "Models"], default="Methods", required=True
+        "Columns", ["Methods", "Models"], default="Methods", required=True, **links.kept("across")
     )
+    pinned = pins().values()
     if across == "Methods":
-        usual = list(dict.fromkeys(pin.options.method for pin, _ in rows))
-        columns: list[Any] = st.multiselect(
-            "Methods", list(METHODS), usual, lambda name: METHODS[name].title, width=260
-        )
+        methods: dict[str, str] = {name: method.title for name, method in METHODS.items()}
+        columns = pick_several("Methods", methods, (x.options.method for x in pinned), width=260)
     else:
-        names = list(dict.fromkeys(pin.model for pin, _ in rows))
-        columns = st.multiselect("Models", list(CATALOGUE.models()), names, width=260)
-    about = "They are drawn in the order in which you choose them."
-    titles = {INPUT: "Input"} | {name: kind.quantity.name for name, kind in MAPS.items()}
-    pinned = [INPUT, *dict.fromkeys(name for pin, _ in rows for name in pin.options.shown)]
-    panels = st.multiselect(
-        "Panels", list(titles), pinned, titles.__getitem__, key="panels", help=about, width=430
+        names = {name: name for name in CATALOGUE.models()}
+        columns = pick_several("Models", names, (pin.model for pin in pinned), width=260)
+    panels = pick_several(
+        "Panels",
+        {INPUT: "Input"} | {name: kind.quantity.name for name, kind in MAPS.items()},
+        [INPUT, *(name for pin in pinned for name in pin.options.shown)],
+        help="They are drawn in the order in which you choose them.",
+        width=430,
     )
     display = display_controls()
+with st.sidebar:
+    rows = pinned_rows(across == "Models")
 if not (columns and set(panels) - {INPUT}):
     st.info(f"Choose at least one of the {across.lower()}, and one map.")
     links.stop()

@@ -62,6 +62,13 @@ def public_data(name):
     return Path(folder, name)
 
 
+def fashion_mnist():
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    if not folder.exists():
+        skip_outside_ci("needs Debian's dataset-fashion-mnist")
+    return folder
+
+
 def skip_outside_ci(reason):
     """What a user's machine may lack, CI must have."""
     if os.environ.get("CI"):

@@ -1,21 +1,18 @@
 """The bundled models against their targets, through the public interface alone."""
 
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import uncertainty_core as uc
-from tests.helpers import ROOT, SAMPLES, public_data, skip_outside_ci
+from tests.helpers import ROOT, SAMPLES, fashion_mnist, public_data
 from uncertainty_core.bundles.card import model_card
 from uncertainty_core.bundles.folder import installed, read_description
 from uncertainty_core.evaluation.report import read_report
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.training.recipe import Recipe
-
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def scored(model, path, step=1):
@@ -50,9 +47,7 @@ def test_mnist(mnist):
         share_with_dissonance(mnist, [(a.read().pixels + b.read().pixels) / 2 for a, b in pairs])
         >= 0.2
     )
-    if not FASHION.exists():
-        skip_outside_ci("needs Debian's dataset-fashion-mnist")
-    assert auroc(table, scored(mnist, FASHION)[0]) >= 0.993
+    assert auroc(table, scored(mnist, fashion_mnist())[0]) >= 0.993
 
 
 def test_imagenette(hub_weights):

@@ -13,6 +13,7 @@ from pages.parts.feedback import show_input_error
 from pages.parts.image_picker import forget_decoded, pick_image
 from pages.parts.model_advice import follow_upload, show_model_advice
 from pages.parts.model_picker import pick_model
+from pages.parts.ownership import ownership_of
 from pages.parts.request import forget_classes_of_other_images
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.exhibit import Exhibit, Input
@@ -53,12 +54,17 @@ class Bench:
 
     def say(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
-        item, notes = self.choice.item, self.input.image.notes
-        truth = (
-            "" if item.label is None else f"True label: {self.model.spec.class_name(item.label)}"
-        )
-        parts = item.name, truth, self.choice.credit, *notes, *details
+        name, notes = self.choice.item.name, self.input.image.notes
+        parts = name, self._truth(), self.choice.credit, *notes, *details
         self.say_only(headline, " · ".join(filter(None, parts)))
+
+    def _truth(self) -> str:
+        label, dataset = self.choice.item.label, self.choice.dataset
+        if label is None:
+            return ""
+        if dataset and not ownership_of(self.model, dataset).is_own:
+            return f"Labelled {label} in a foreign set"
+        return f"True label: {self.model.spec.class_name(label)}"
 
     def say_only(self, headline: str, caption: str) -> None:
         self._headline.header(escape(headline), anchor=False)

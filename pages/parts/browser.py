@@ -14,8 +14,9 @@ def prepare_browser() -> None:
 
 @cache
 def _scripts() -> str:
-    history = (app_root() / "assets" / "history.js").read_text(encoding="utf-8")
+    files = (app_root() / "assets" / f"{name}.js" for name in ("history", "downloads"))
+    own = "".join(file.read_text(encoding="utf-8") for file in files)
     # Streamlit would fetch Plotly, which takes a second to start, only once there is a chart.
     plotly = Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js")
     preloads = "".join(f'import("./static/js/{each.name}");' for each in plotly)
-    return f"<script>{history}{preloads}</script>"
+    return f"<script>{own}{preloads}</script>"

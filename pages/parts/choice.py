@@ -10,12 +10,13 @@ from uncertainty_core.inputs.datasets.dataset import Item
 
 @dataclass(frozen=True)
 class Choice:
-    """An image and where it came from. ``id`` is unique within the session."""
+    """An image and where it came from. ``id`` is unique among a visitor's."""
 
     source: Literal["sample", "upload", "data"]
     id: str
     item: Item
     credit: str = ""
+    dataset: str | None = None
 
 
 def chosen() -> Choice | None:

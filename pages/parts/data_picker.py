@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.links import kept
+from pages.parts.ownership import own_dataset, ownership_of, show_ownership
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
@@ -15,13 +16,13 @@ ANY_CLASS = None
 
 
 def data_choice(dataset: str, item: Item) -> Choice:
-    return Choice("data", f"{dataset}:{item.name}", item, f"From {dataset}")
+    return Choice("data", f"{dataset}:{item.name}", item, f"From {dataset}", dataset)
 
 
 def first_of_own_data(model: Model) -> Choice | None:
     """For a user's model, an image from a set of its classes that was named at launch."""
-    name = CATALOGUE.dataset_for(model)
-    if name is None or not CATALOGUE.is_own(model.name):
+    name = own_dataset(model) if CATALOGUE.is_own(model.name) else None
+    if name is None:
         return None
     data = CATALOGUE.dataset(name)
     for item, _ in (data.part("test") or data).images(skip=lambda _: None):
@@ -41,7 +42,7 @@ def browse_data(model: Model) -> None:
 
 def pick_dataset(model: Model, names: list[str], key: str, usual: bool = True) -> str:
     """A menu of ``names``, which starts on the model's ``usual`` set, or else on the first."""
-    own = CATALOGUE.dataset_for(model) if usual else None
+    own = own_dataset(model) if usual else None
     index = names.index(own) if own in names else 0
     return st.selectbox("Data set", names, index, **kept(f"{key}-{model.name}"))
 
@@ -59,6 +60,7 @@ def offer_downloads(model: Model) -> None:
             format_func=lambda key: (
                 f"{named.SOURCES[key].title} ({named.SOURCES[key].megabytes} MB)"
             ),
+            **kept(f"download-{model.name}"),
             help="Fetched through torchvision, to the computer that Doubtmap runs on.",
         )
         if st.button("Download", icon=":material/cloud_download:"):
@@ -72,10 +74,12 @@ def _browse(model: Model, names: list[str]) -> None:
     name = pick_dataset(model, names, "browse")
     with st.spinner("Reading the data set…"):
         data = CATALOGUE.dataset(name)
+        ownership = ownership_of(model, name)
+    titles = {x: model.spec.class_name(x) if ownership.is_own else x for x in data.classes}
     label = st.selectbox(
         "Class",
         [ANY_CLASS, *data.classes],
-        format_func=lambda label: "All classes" if label is None else model.spec.class_name(label),
+        format_func=lambda label: "All classes" if label is None else titles[label],
         **kept(f"class-{name}"),
         placeholder="All classes",
     )
@@ -95,6 +99,8 @@ def _browse(model: Model, names: list[str]) -> None:
     if st.button("Show this image", disabled=shown) or (moved and not shown):
         choose(choice)
         st.rerun()
+    if ownership.has_labels:
+        show_ownership(model, name, ownership.is_own, ownership.reason, "browse")
 
 
 def _of_class(data: Dataset, label: str | None) -> list[Item]:

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts import jobs, links
+from pages.parts.downloads import download
 from pages.parts.feedback import input_errors_shown, show_error
 from pages.parts.model_picker import pick_model
+from pages.parts.ownership import own_dataset
 from pages.parts.uploads import drop_zone
+from pages.parts.visit import how_long_work_is_kept, work
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
@@ -26,6 +30,8 @@ from uncertainty_core.figures.evaluations import evaluation_exhibit
 from uncertainty_core.inputs.source import reading
 from uncertainty_core.locations import app_root
 
+BUNDLED = "The run that comes with Doubtmap"
+MAX_REPORTS = 8
 NONE_YET = """
 There is no saved evaluation of this model. Make one, and open its file on the left:
 
@@ -40,26 +46,48 @@ class Origin:
 
 
 def pick_report() -> tuple[Report, Origin]:
-    """The visitor's last one under this model, or else the one that comes with it."""
+    """One of the visitor's under this model, or the one that comes with it."""
     model, slot = pick_model(), st.empty()
-    reports = st.session_state.setdefault("reports", {})
     with st.sidebar:
+        menu = st.container(gap="xsmall")
         wanted = _run_form(model)
-        about = "The evaluation.json that doubtmap evaluate ood wrote."
-        drop_zone("Open a saved run", about, lambda files: _open(files[-1], model.digest))
-    if error := st.session_state.pop("report_error", None):
+        about = "An evaluation.json, from this page or from doubtmap evaluate ood."
+        drop_zone("Open a saved run", about, lambda files: _open(files, model))
+    for error in st.session_state.pop("report_errors", []):
         show_error(error)
     if wanted:
         with input_errors_shown():
-            reports[model.digest] = _run(model, *wanted, slot), Origin("Run just now, on a subset")
-    if model.digest in reports:
-        return reports[model.digest]
+            _keep(model, f"Run on a subset of {wanted[0]}", _run(model, *wanted, slot))
     saved = _bundled(model.name)
-    if saved is None or saved.model_digest != model.digest:
+    reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
+    reports |= work().reports.get(model.digest, {})
+    if not reports:
         st.header("Can this model's uncertainty be trusted?", anchor=False)
         st.markdown(NONE_YET)
         links.stop()
-    return saved, Origin("The run that comes with Doubtmap", is_public=True)
+    with menu:
+        key = _menu_key(model)
+        if st.session_state.get(key) not in reports:
+            st.session_state[key] = next(iter(reports))
+        title = st.selectbox("Run", list(reports), **links.kept(key))
+        download("Save this run", reports[title].pack, "evaluation.json")
+        if title != BUNDLED:
+            st.caption(f"Your last {MAX_REPORTS} runs are {how_long_work_is_kept()}.")
+    return reports[title], Origin(title, is_public=title == BUNDLED)
+
+
+def _menu_key(model: Model) -> str:
+    return f"report-{model.name}"
+
+
+def _keep(model: Model, words: str, report: Report) -> None:
+    """Add ``report`` to the menu under a title of its own, and show it."""
+    earlier = work().reports.get(model.digest, {})
+    titles = (words if copy == 1 else f"{words} ({copy})" for copy in count(1))
+    title = next(each for each in titles if earlier.get(each, report) == report)
+    newest = list((earlier | {title: report}).items())[-MAX_REPORTS:]
+    work().reports = work().reports | {model.digest: dict(newest)}
+    st.session_state[_menu_key(model)] = title
 
 
 def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
@@ -72,18 +100,33 @@ def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
             else "To run one here, start Doubtmap with `--data` for at least two sets."
         )
         return None
-    usual = CATALOGUE.dataset_for(model) or names[0]
+    usual = own_dataset(model)
+
+    def kept(name: str) -> dict[str, Any]:
+        return links.kept(f"evaluate-{model.name}-{name}")
+
     with st.form(f"evaluate-{model.name}", border=False):
-        own = st.selectbox("Its own kind of data", names, names.index(usual))
-        foreign = st.multiselect("Foreign data", names, [x for x in names if x != usual][:1])
-        images = st.select_slider("Images of each", [50, 100, 200, 500, 1000], 200)
+        first = names.index(usual) if usual else None
+        own = st.selectbox("Its own kind of data", names, first, **kept("own"))
+        others = [x for x in names if x != usual][:1] if usual else []
+        foreign = st.multiselect("Foreign data", names, others, **kept("foreign"))
+        images = st.select_slider(
+            "Images of each", [50, 100, 200, 500, 1000], 200, **kept("images")
+        )
         with st.expander("Rivals and attacks"):
-            rivals = st.multiselect("Methods", list(TITLES), USUAL_RIVALS, TITLES.__getitem__)
+            rivals = st.multiselect(
+                "Methods", list(TITLES), USUAL_RIVALS, TITLES.__getitem__, **kept("rivals")
+            )
             known: list[AttackName] = [name for name in ATTACKS if is_installed(name)]
-            attacks = st.multiselect("Attacks", known, format_func=lambda x: ATTACKS[x].title)
-            corruptions = st.checkbox("Corruptions")
+            attacks = st.multiselect(
+                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **kept("attacks")
+            )
+            corruptions = st.checkbox("Corruptions", **kept("corruptions"))
         if not st.form_submit_button("Run", type="primary"):
             return None
+    if own is None:
+        show_error(f"No set here seems to be {model.name}'s own. Choose the one that is.")
+        return None
     st.session_state.pop("cancelled", None)
     plan = Plan(
         rivals=tuple(rivals) or USUAL_RIVALS,
@@ -104,14 +147,16 @@ def _run(model: Model, own: str, foreign: list[str], plan: Plan, slot: DeltaGene
     )
 
 
-def _open(upload: Upload, key: str) -> None:
-    try:
-        report = read_report(upload.name, upload.content)
-        with reading(upload.name):  # its parts may each be sound, and still not belong together
-            evaluation_exhibit(report)
-        st.session_state.reports[key] = report, Origin(f"From {upload.name}")
-    except InputError as error:
-        st.session_state.report_error = str(error)
+def _open(uploads: list[Upload], model: Model) -> None:
+    errors = st.session_state.report_errors = []
+    for upload in uploads:
+        try:
+            report = read_report(upload.name, upload.content)
+            with reading(upload.name):  # its parts may each be sound, and still not belong together
+                evaluation_exhibit(report)
+            _keep(model, f"From {upload.name}", report)
+        except InputError as error:
+            errors.append(str(error))
 
 
 @cache

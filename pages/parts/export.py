@@ -30,9 +30,11 @@ def export_control(
             more()
 
 
-def printing_controls(style: Style, key: str = "print") -> Printing:
+def printing_controls(style: Style) -> Printing:
+    """The same on every page, since a paper's figures should match."""
+
     def pick(label: str, options: dict[str, str], **more: Any) -> str:
-        usual, name = next(iter(options)), f"{key}-{label}"
+        usual, name = next(iter(options)), f"print-{label}"
         return st.segmented_control(
             label,
             list(options),
@@ -50,11 +52,11 @@ def printing_controls(style: Style, key: str = "print") -> Printing:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         theme = pick("Theme", {"light": "Light", "dark": "Dark"})
         dpi = st.number_input(
-            "Dots per inch", 50, 1200, usual.dpi, 50, width=150, **kept(f"{key}-dpi")
+            "Dots per inch", 50, 1200, usual.dpi, 50, width=150, **kept("print-dpi")
         )
     with st.container(horizontal=True):
         switches = {
-            name: st.checkbox(label, getattr(usual, name), **kept(f"{key}-{size}-{name}"))
+            name: st.checkbox(label, getattr(usual, name), **kept(f"print-{size}-{name}"))
             for name, label in {
                 "words": "Sentences",
                 "bars": "Colour bars",
@@ -76,7 +78,7 @@ def export_buttons(exhibit: Exhibit[object], printing: Printing) -> None:
     tables = list(exhibit.all_tables())
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):
         if tables:
-            table = st.selectbox("Numbers", tables, key=f"table-{exhibit.name}", width=130)
+            table = st.selectbox("Numbers", tables, width=130, **kept(f"table-{'-'.join(tables)}"))
             button("CSV", "csv", f"-{table}", table=table)
             button("LaTeX", "tex", f"-{table}", table=table)
         if exhibit.arrays:
@@ -87,7 +89,7 @@ def export_buttons(exhibit: Exhibit[object], printing: Printing) -> None:
             included = exhibit.source is None or st.checkbox(
                 "Include the input",
                 not exhibit.is_medical,
-                key=f"input-{exhibit.name}-{exhibit.is_medical}",
+                key=f"input-{exhibit.name}-{exhibit.is_medical}",  # never kept: it may free a scan
                 help="Lets doubtmap reproduce compute it all anew. The figure shows it either way.",
             )
             with slot:
@@ -97,5 +99,4 @@ def export_buttons(exhibit: Exhibit[object], printing: Printing) -> None:
 @st.fragment
 def _contents(exhibit: Exhibit[object], style: Style) -> None:
     with st.container(gap="xsmall", width=420):
-        key = f"print-{exhibit.name}"
-        export_buttons(exhibit, printing_controls(style, key) if exhibit.plate else Printing())
+        export_buttons(exhibit, printing_controls(style) if exhibit.plate else Printing())

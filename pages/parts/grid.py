@@ -1,12 +1,13 @@
 """From pins to a grid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
 
 from pages.parts.links import kept
 from pages.parts.pins import Pin, pins, unpin
+from pages.parts.visit import how_long_work_is_kept, work
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
@@ -14,28 +15,50 @@ from uncertainty_core.markdown import escape
 from uncertainty_core.views.maps import Cell, GridView, Shown
 
 
-def pinned_rows() -> list[tuple[Pin, str]]:
-    """The pins in the visitor's order, each with the label for its row."""
+def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
+    """A pin for each distinct row, in the visitor's order, with the row's label."""
     st.subheader("Rows", anchor=False)
-    rows = []
-    for place, (key, pin) in enumerate(pins().items()):
+    groups: dict[str, list[Pin]] = {}
+    for pin in pins().values():
+        groups.setdefault(pin.row_key(by_model), []).append(pin)
+    rows, keys = [], [[pin.key for pin in group] for group in groups.values()]
+    for place, (pin, *twins) in enumerate(groups.values()):
         with st.container(border=True, gap="xxsmall"):
             # A file's name may name a patient, so it is not offered as a label.
             usual = pin.choice.item.name if pin.choice.source == "sample" else ""
             about = escape(f"{pin.choice.item.name} · {pin.model}")
-            label = st.text_input(about, usual, 60, placeholder="No label", **kept(f"row-{key}"))
+            label = st.text_input(
+                about, usual, 60, placeholder="No label", **kept(f"row-{pin.key}")
+            )
+            if twins:
+                st.caption(f"{len(twins) + 1} pins, which differ only in their column.")
             with st.container(horizontal=True, gap="small"):
                 st.button(
                     "Move up",
-                    f"up-{key}",
+                    f"up-{pin.key}",
                     on_click=_raise,
-                    args=[key],
+                    args=[keys, place],
                     disabled=not place,
                     type="tertiary",
                 )
-                st.button("Remove", f"drop-{key}", on_click=unpin, args=[key], type="tertiary")
+                st.button(
+                    "Remove", f"drop-{pin.key}", on_click=unpin, args=keys[place], type="tertiary"
+                )
         rows.append((pin, label))
+    st.caption(f"Pins are {how_long_work_is_kept()}.")
     return rows
+
+
+def pick_several(
+    label: str, titles: Mapping[str, str], pinned: Iterable[str], **more: Any
+) -> list[str]:
+    """The visitor's choice among ``titles``, and whatever they have pinned since they made it."""
+    state, key, pinned = st.session_state, f"grid-{label}", list(dict.fromkeys(pinned))
+    offered = state.get("offered_columns", {})
+    chosen = [*state.get(key, []), *(x for x in pinned if x not in offered.get(key, ()))]
+    state[key] = [name for name in dict.fromkeys(chosen) if name in titles]
+    state.offered_columns = offered | {key: pinned}
+    return st.multiselect(label, list(titles), format_func=titles.__getitem__, **kept(key), **more)
 
 
 def compose(
@@ -65,8 +88,6 @@ def compose(
     return GridView(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
 
 
-def _raise(key: str) -> None:
-    keys = list(pins())
-    place = keys.index(key)
-    keys.insert(max(0, place - 1), keys.pop(place))
-    st.session_state.pins = {each: pins()[each] for each in keys}
+def _raise(rows: list[list[str]], place: int) -> None:
+    order = [*rows[: place - 1], rows[place], rows[place - 1], *rows[place + 1 :]]
+    work().pins = {key: pins()[key] for row in order for key in row if key in pins()} | pins()

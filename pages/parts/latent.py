@@ -8,6 +8,7 @@ import streamlit as st
 from pages.parts import jobs, links
 from pages.parts.bench import Bench, ending_on_bad_input
 from pages.parts.glossary import meaning
+from pages.parts.ownership import own_dataset, ownership_of, show_ownership
 from pages.parts.strips import show_rows
 from pages.parts.viewer import show_charts
 from uncertainty_core.analysis.inversion import Aim, easiest_layer
@@ -29,7 +30,7 @@ TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 def calibration_controls(model: Model) -> tuple[Model, Preset]:
     """The preset and τ. Any that the bundle lacks are calibrated now, for this page alone."""
-    data = None if ACCESS.classroom else CATALOGUE.dataset_for(model)
+    data = None if ACCESS.classroom else own_dataset(model)
     presets = list(dict.fromkeys([*model.spec.presets, *(get_args(Preset) if data else ())]))
     with st.popover("Calibration", icon=":material/settings:"):
         preset = links.choice(
@@ -41,12 +42,7 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
         tau = links.choice(
             st.selectbox, "τ", taus, "tau", usual, help=meaning("τ"), disabled=not data
         )
-        st.caption(
-            escape(f"Another τ or preset needs a new reference, which is calibrated on {data}.")
-            if data
-            else "Another τ or preset needs a new reference. To calibrate one here, start Doubtmap "
-            "with `--data` and labelled images of this model's classes."
-        )
+        _about_reference(model, data)
     if tau == own or data is None:
         return model, preset
     settings = Settings(preset=preset, tau=tau)
@@ -62,8 +58,21 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
     return trial, preset
 
 
+def _about_reference(model: Model, data: str | None) -> None:
+    needed = "Another τ or preset needs a new reference"
+    if data:
+        st.caption(escape(f"{needed}, which is calibrated on {data}."))
+    else:
+        how = "start Doubtmap with `--data` and labelled images that this model finds familiar"
+        st.caption(f"{needed}. To calibrate one here, {how}.")
+    for name in [] if ACCESS.classroom else CATALOGUE.candidates_for(model):
+        found = ownership_of(model, name)
+        show_ownership(model, name, found.is_reference, f"{name}. {found.reason}", f"of-{name}")
+
+
 def show_steps(inside: Inside) -> None:
     settings, before, after = inside.calibration.settings, inside.opinion, inside.adjusted
+    guess = ", a guess at an unfamiliar image" if inside.unfamiliar else ""
     steps = [
         ("Raw conflict", f"{inside.raw:,.3g}", "this image's"),
         (
@@ -73,7 +82,11 @@ def show_steps(inside: Inside) -> None:
         ),
         ("Conflict", f"{inside.conflict:.2f}", "(raw − ref) / (raw + ref) if above"),
         ("Scale", f"{inside.scale:.2g}", f"exp(−{settings.delta:g} × conflict)"),
-        ("Belief", f"{before.belief.max():.2f} → {after.belief.max():.2f}", f"in “{inside.label}”"),
+        (
+            "Belief",
+            f"{before.belief.max():.2f} → {after.belief.max():.2f}",
+            f"in “{inside.label}”{guess}",
+        ),
         ("Vacuity", f"{before.vacuity:.2f} → {after.vacuity:.2f}", "evidence × scale"),
     ]
     cells = (

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 import streamlit as st
 
+from pages.parts import visit
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.markdown import escape
 
@@ -22,18 +23,20 @@ _FOLLOWING = ("model", "method")  # these follow the image, until the visitor ch
 
 
 def begin(page: str) -> None:
+    visit.resume(page)
     st.session_state.update(link={}, link_page=page)
     _choices()  # before the address bar is written to
 
 
 def kept(key: str) -> dict[str, Any]:
-    """Arguments for a widget that keeps its value for the whole visit, on any page."""
+    """Arguments for a widget that keeps its value on any page, and across a reload."""
     state = st.session_state
     page, last_on = state.get("link_page"), state.setdefault("kept_on", {})
     if last_on.get(key, page) != page and key in state:
         # persist_state alone is one run late where a widget is on two pages in a row.
         state[key] = state[key]
     last_on[key] = page
+    visit.remember(key)
     return {"key": key, "persist_state": "session"}
 
 
@@ -44,6 +47,7 @@ def publish() -> None:
         link = {"auto": "-".join(following)} | link  # or a reload would make them choices
     if link != st.query_params.to_dict():
         st.query_params.from_dict(link)
+    visit.note_address(st.session_state.get("link_page", ""))
 
 
 def is_chosen(name: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from pages.parts.choice import Choice
+from pages.parts.visit import work
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.bundles.model import Model
@@ -26,6 +27,14 @@ class Pin:
         asked = f"{self.options.method}-{self.options.target}-{self.options.versus}"
         return f"{self.model}-{asked}-{self.input.image.digest[:16]}"
 
+    def row_key(self, by_model: bool) -> str:
+        """Pins that differ only in what the columns vary would give the same row."""
+        classes = f"{self.options.target}-{self.options.versus}"
+        if not by_model:
+            return f"{self.model}-{classes}-{self.input.image.digest[:16]}"
+        chose_classes = (self.options.target, self.options.versus) != (None, None)
+        return self.key if chose_classes else f"{self.options.method}-{self.choice.id}"
+
     def options_for(self, model: Model, method: MethodName) -> Options:
         """The pinned classes mean nothing to another model."""
         if model.name != self.model:
@@ -42,11 +51,15 @@ class Pin:
 
 
 def pins() -> dict[str, Pin]:
-    return st.session_state.setdefault("pins", {})
+    return work().pins
 
 
-def unpin(key: str) -> None:
-    pins().pop(key, None)
+def unpin(*keys: str) -> None:
+    work().pins = {key: pin for key, pin in pins().items() if key not in keys}
+
+
+def _add(pin: Pin) -> None:
+    work().pins = pins() | {pin.key: pin}
 
 
 def pin_button(pin: Pin) -> None:
@@ -61,8 +74,8 @@ def pin_button(pin: Pin) -> None:
         return
     st.button(
         "Pin",
-        on_click=pins().update,
-        args=[{pin.key: pin}],
+        on_click=_add,
+        args=[pin],
         disabled=len(pins()) >= MAX_PINS,
         icon=":material/keep:",
         help=f"Keeps this result for a grid on the Figures page, which takes up to {MAX_PINS}.",

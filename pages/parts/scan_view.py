@@ -8,6 +8,7 @@ import streamlit as st
 from pages.parts.choice import Choice, choose
 from pages.parts.export import export_control
 from pages.parts.gallery import Tile, gallery, thumbnail
+from pages.parts.ownership import show_ownership
 from pages.parts.viewer import PLOT_CONFIG
 from uncertainty_core.analysis.scan import Scan
 from uncertainty_core.bundles.model import Model
@@ -19,13 +20,16 @@ PER_LIST = 6
 MAX_NOTES = 50
 
 
-def show_scan(model: Model, scan: Scan, choice_of: Callable[[Item], Choice]) -> None:
+def show_scan(model: Model, scan: Scan, name: str, choice_of: Callable[[Item], Choice]) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
             f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
         )
         export_control(scan_exhibit(model, scan))
+    if scan.ownership.has_labels:
+        with st.container(horizontal=True, vertical_alignment="center", key="ownership"):
+            show_ownership(model, name, scan.ownership.is_own, scan.ownership.reason, "scan")
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(
@@ -52,7 +56,8 @@ def _lists(scan: Scan) -> dict[str, list[Tile]]:
         return [
             Tile(
                 str(index),
-                f"{row['image']}: taken for {row['label']}",
+                f"{row['image']}: taken for {row['label']}"
+                + (", unfamiliar" if row["unfamiliar"] else ""),
                 thumbnail(scan.data.items[index].read()),
                 caption.format_map(row),
             )
@@ -64,5 +69,8 @@ def _lists(scan: Scan) -> dict[str, list[Tile]]:
         "Most dissonant": tiles(scan.top("dissonance", PER_LIST), "{dissonance:.2f}"),
         "Least familiar": tiles(scan.top("ood_score", PER_LIST), "score {ood_score:.1f}"),
         "Confident mistakes": tiles(scan.confident_mistakes(PER_LIST), "{label}\nnot {true_label}"),
+        "Foreign, yet believed": tiles(
+            scan.confident_on_foreign(PER_LIST), "{label}\n{belief:.2f}"
+        ),
     }
     return {title: found for title, found in lists.items() if found}

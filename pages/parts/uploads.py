@@ -10,7 +10,8 @@ from streamlit.typing import UploadedFile
 from pages.parts.choice import Choice, choose, chosen
 from pages.parts.feedback import show_error
 from pages.parts.gallery import Tile, thumbnail
-from uncertainty_core.backend.uploads import Upload, Uploads
+from pages.parts.visit import forget, how_long_work_is_kept, work
+from uncertainty_core.backend.uploads import Upload
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.source import FORMATS
@@ -20,13 +21,14 @@ MAX_ERRORS_SHOWN = 5
 
 def uploader(label: str) -> None:
     """A drop zone for images. The last good one becomes the current image."""
-    drop_zone(label, f"Use {FORMATS}. Uploads stay in memory and are never written to disk.", _take)
+    drop_zone(label, f"Use {FORMATS}.", _take)
 
 
 def drop_zone(
     label: str, about: str, take: Callable[[list[Upload]], None], folders: bool = False
 ) -> None:
     """Hand files to ``take``, and empty the zone again."""
+    about += f" Uploads are never written to disk. They are {how_long_work_is_kept()}."
     key = f"uploader-{st.session_state.setdefault('uploads_taken', 0)}-{folders}"
 
     def arrived() -> None:
@@ -44,12 +46,6 @@ def drop_zone(
     st.file_uploader(label, key=key, accept_multiple_files=many, on_change=arrived, help=about)
 
 
-def visitors_uploads() -> Uploads:
-    if "uploads" not in st.session_state:
-        st.session_state.uploads, st.session_state.upload_thumbnails = Uploads(), {}
-    return st.session_state.uploads
-
-
 def show_upload_errors() -> None:
     errors = st.session_state.get("upload_errors", [])
     for message in errors[:MAX_ERRORS_SHOWN]:
@@ -60,20 +56,18 @@ def show_upload_errors() -> None:
 
 def uploaded() -> list[Choice]:
     """The visitor's images, oldest first."""
-    return [_choice(key, upload) for key, upload in visitors_uploads().files.items()]
+    return [_choice(key, upload) for key, upload in work().uploads.files.items()]
 
 
 def upload_tile(choice: Choice) -> Tile:
-    return Tile(choice.id, choice.item.name, st.session_state.upload_thumbnails[choice.id])
+    return Tile(choice.id, choice.item.name, work().thumbnails.get(choice.id, ""))
 
 
 def forget_uploads() -> None:
-    visitors_uploads().files = {}
-    st.session_state.upload_thumbnails = {}
-    for derived in ("decoded", "fitted", "photo", "scan", "drawings"):
-        st.session_state.pop(derived, None)
-    pins = st.session_state.get("pins", {}).items()
-    st.session_state.pins = {key: pin for key, pin in pins if pin.choice.source != "upload"}
+    own = work()
+    own.uploads.files, own.thumbnails, own.drawings = {}, {}, {}
+    own.pins = {key: pin for key, pin in own.pins.items() if pin.choice.source != "upload"}
+    forget("decoded", "fitted", "photo", "scan")
     if (current := chosen()) and current.source == "upload":
         choose(None)
 
@@ -83,14 +77,14 @@ def _choice(key: str, upload: Upload) -> Choice:
 
 
 def _take(uploads: list[Upload]) -> None:
-    store, errors = visitors_uploads(), []
+    own, errors = work(), []
     for upload in uploads:
         try:
             picture = thumbnail(upload.read())
-            key = store.add(upload)
+            key = own.uploads.add(upload)
         except InputError as error:
             errors.append(str(error))
         else:
-            st.session_state.upload_thumbnails[key] = picture
+            own.thumbnails = own.thumbnails | {key: picture}
             choose(_choice(key, upload))
     st.session_state.upload_errors = errors

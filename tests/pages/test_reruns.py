@@ -71,3 +71,17 @@ def test_every_number_in_a_lesson_is_computed(lesson):
     assert not re.search(r"\d\.\d|\d%", re.sub("{.*?}", "", " ".join(words.values())))
     assert re.search(r"\d\.\d\d", " ".join(each.value for each in app.markdown))
     assert not app.error
+
+
+def test_the_regions_card_keeps_to_the_whole_images_class(mnist, torn):
+    regions = uc.region_map(mnist, torn)
+    removed = regions.table.query("trial == 'removed'")
+    row = removed.loc[removed["belief"].idxmin()]
+    assert row["label"] != uc.explain(mnist, torn).label
+    app = opened("regions", sample="ambiguous-1", region=str(row["region"]))
+    card = next(x.proto.body for x in app.get("html") if 'class="scores"' in x.proto.body)
+    assert re.findall(r"<td>([\d.]+)", card)[2] == f"{row['belief']:.2f}"
+
+
+def test_the_deletion_headline_follows_the_chosen_map():
+    assert opened("deletion", map="dissonance").header[0].value.startswith("The dissonance map")

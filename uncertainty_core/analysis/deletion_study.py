@@ -9,6 +9,7 @@ from uncertainty_core.analysis.deletion import MapName, delete_by
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.measure import has_rivals, true_classes, units_of
 from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.bundles.model import Model
@@ -32,6 +33,8 @@ def deletion_study(
     Belief and vacuity are tested on each class's correctly predicted images of highest belief.
     Dissonance is tested on a random sample of those that have a dissonance map.
     """
+    if doubt := doubt_about(model, data):
+        warn(doubt)
     data, scores = score_dataset(model, data, progress=progress)
     predicted = scores.evidence.argmax(-1).numpy()
     table = scores.table(model.classes)

@@ -1,10 +1,14 @@
 """Score a whole data set, and pick out the images worth a look."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from uncertainty_core.analysis.measure import true_classes
+from uncertainty_core.analysis.metrics import auroc
+from uncertainty_core.analysis.ownership import Ownership, judge_ownership
 from uncertainty_core.analysis.score import Run, Scores, directly, score_dataset
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
@@ -19,12 +23,18 @@ class Scan:
     """Row i of ``table`` is item i of ``data``; unreadable images are in neither, but in ``notes``.
 
     The table has the image's name, its true label, the columns of ``uc.score``, and ``correct``,
-    which is missing where the true label is none of the model's classes.
+    which is missing for foreign data, and where the true label is none of the model's classes.
+
+    Attributes:
+        against_calibration: The AUROC with which ``ood_score`` tells these images from the
+            calibration images.
     """
 
     data: Dataset
     table: pd.DataFrame
     notes: tuple[str, ...]
+    ownership: Ownership
+    against_calibration: float
 
     def top(self, column: str, count: int) -> pd.DataFrame:
         return self.table.nlargest(count, column)
@@ -32,12 +42,19 @@ class Scan:
     def confident_mistakes(self, count: int) -> pd.DataFrame:
         return self.table[~self.table["correct"].fillna(True)].nlargest(count, "belief")
 
+    def confident_on_foreign(self, count: int) -> pd.DataFrame:
+        """Foreign images that pass for familiar, the most believed first."""
+        is_foreign = self.ownership.has_labels and not self.ownership.is_own
+        return self.table[~self.table["unfamiliar"] & is_foreign].nlargest(count, "belief")
+
     def summary(self) -> str:
         parts = [f"{len(self.table):,} image{'s' * (len(self.table) != 1)} scored"]
         if self.table["correct"].notna().any():
             parts.append(f"{self.table['correct'].mean():.1%} correct")
         if self.table["p_value"].notna().any():
             parts.append(f"{self.table['unfamiliar'].mean():.1%} unfamiliar")
+            if not self.ownership.is_own:
+                parts.append(f"AUROC {self.against_calibration:.2f} against the calibration images")
         return ", ".join(parts) + "."
 
 
@@ -47,6 +64,7 @@ def scan_dataset(
     *,
     fit: Fit = "resize",
     preset: Preset | None = None,
+    is_own: bool | None = None,
     progress: Progress = silent,
     run: Run = directly,
 ) -> Scan:
@@ -55,20 +73,29 @@ def scan_dataset(
     data, scores = score_dataset(
         model, data, fit=fit, preset=preset, skip=notes.append, progress=progress, run=run
     )
-    return tabulate(model, data, scores, notes)
+    return tabulate(model, data, scores, notes, preset, is_own)
 
 
-def tabulate(model: Model, data: Dataset, scores: Scores, notes: list[str]) -> Scan:
+def tabulate(
+    model: Model,
+    data: Dataset,
+    scores: Scores,
+    skipped: Sequence[str],
+    preset: Preset | None = None,
+    is_own: bool | None = None,
+) -> Scan:
+    """``is_own`` overrules the decision on whether the labels mean the model's classes."""
     if not data.items:
-        raise InputError(f"No image in {data.name} can be read. {' '.join(notes[:1])}")
+        raise InputError(f"No image in {data.name} can be read. {' '.join(skipped[:1])}")
+    ownership, notes = judge_ownership(model, data, scores).overruled(is_own), list(skipped)
     # Scanning foreign images is half the point, so labels that do not match are no error here.
     foreign = [label for label in data.classes if model.spec.class_index(label) is None]
-    if foreign:
+    if foreign and (ownership.is_own or not ownership.has_labels):
         notes.append(
             f"The labels {some(foreign, 4)} do not match the classes of {model.name}, "
             "so those images count as neither right nor wrong."
         )
-    truth = true_classes(model.spec, data)
+    truth = true_classes(model.spec, data) if ownership.is_own else np.full(len(data), -1)
     table = scores.table(model.classes)
     table.insert(0, "image", [item.name for item in data.items])
     names = [
@@ -76,4 +103,7 @@ def tabulate(model: Model, data: Dataset, scores: Scores, notes: list[str]) -> S
     ]
     table.insert(1, "true_label", names)
     correct = pd.Series(scores.evidence.argmax(-1).numpy() == truth, dtype="boolean")
-    return Scan(data, table.assign(correct=correct.mask(truth < 0)), tuple(notes))
+    both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
+    separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
+    table = table.assign(correct=correct.mask(truth < 0))
+    return Scan(data, table, tuple(notes), ownership, separation)

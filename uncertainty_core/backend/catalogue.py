@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from uncertainty_core.analysis.ownership import Ownership, sampled_ownership
 from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.folder import CLASSIFICATION, installed
@@ -27,6 +28,7 @@ class Catalogue:
         self._roots: list[Path] = []
         self._sources: dict[str, str | Path] = {}
         self._datasets: dict[str, Dataset] = {}
+        self._ownership: dict[tuple[str, str], Ownership] = {}
         self._reading = threading.Lock()
 
     def offer(
@@ -67,15 +69,23 @@ class Catalogue:
     def is_own(self, model: str) -> bool:
         return model not in installed()
 
-    def dataset_for(self, model: Model) -> str | None:
-        """The set that suits ``model``: one of its name, or an open one with its classes."""
-        for name in self.datasets():
-            if named.source_name(name.partition(".")[0]) == model.name:
-                return name
-        for name, data in list(self._datasets.items()):
-            if data.classes and None not in map(model.spec.class_index, data.classes):
-                return name
-        return None
+    def candidates_for(self, model: Model) -> list[str]:
+        """The sets that may be the model's own: of its name, or open and with its classes."""
+        by_name = [
+            x for x in self.datasets() if named.source_name(x.partition(".")[0]) == model.name
+        ]
+        by_classes = [
+            name
+            for name, data in list(self._datasets.items())
+            if data.classes and None not in map(model.spec.class_index, data.classes)
+        ]
+        return list(dict.fromkeys(by_name + by_classes))
+
+    def ownership(self, model: Model, name: str) -> Ownership:
+        key = model.digest, name
+        if key not in self._ownership:
+            self._ownership[key] = sampled_ownership(model, self.dataset(name), BACKEND.run)
+        return self._ownership[key]
 
     def datasets(self) -> list[str]:
         """The launcher's sets, then the public ones that have been downloaded."""

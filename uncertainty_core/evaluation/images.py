@@ -8,6 +8,7 @@ import torch
 
 from uncertainty_core.analysis.changes import CHANGES
 from uncertainty_core.analysis.measure import true_classes, units_of
+from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
@@ -54,7 +55,7 @@ def evaluate(
     if not foreign:
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
     samples.check_labels(model, data)
-    notes: list[str] = []
+    notes = list(filter(None, [doubt_about(model, data.part("test") or data, run)]))
     names = samples.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
     own, *strange = (samples.draw(each, plan, notes, progress) for each in named)

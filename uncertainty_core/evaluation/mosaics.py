@@ -11,10 +11,11 @@ from uncertainty_core.analysis.deletion import edges
 from uncertainty_core.analysis.explain import check_request, explain_fitted
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.attribution import METHODS, MethodName
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.opinion import belief
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image, Pixels, resize
@@ -54,6 +55,8 @@ def mosaic_study(
     """A row per test and method: the mean over ``count`` mosaics, and its standard error."""
     for method in methods:
         check_request(model, Options(method=method))
+    if doubt := doubt_about(model, data):
+        warn(doubt)
     photos, rows = recognised(model, data, seed, progress), []
     series = {"Named class": _named(photos, seed)}
     series |= {f"Tile from {each.name}": _with_foreign(photos, each, seed) for each in foreign}

@@ -31,9 +31,11 @@ def scan_exhibit(model: Model, scan: Scan) -> Exhibit[Scan]:
     ]
     chart = Chart(scan.data.name, VACUITY.name, DISSONANCE.name, series, (-0.03, 1.03), keyed=True)
     notice = model.spec.about.notice
-    caption = f"Vacuity and dissonance under the model {model.name}. {scan.summary()} {notice}"
-    plate: Plate = [*titled(scan.summary(), model.name, notice), Charts([chart])]
-    return Exhibit("scan", scan, plate, caption.strip(), {"scores": scan.table})
+    reason = scan.ownership.reason if scan.ownership.has_labels else ""
+    about = f"Vacuity and dissonance under the model {model.name}."
+    caption = " ".join(filter(None, [about, scan.summary(), reason, notice]))
+    plate: Plate = [*titled(scan.summary(), model.name, notice, reason), Charts([chart])]
+    return Exhibit("scan", scan, plate, caption, {"scores": scan.table})
 
 
 def doubt_scatter(table: pd.DataFrame) -> go.Figure:

@@ -4,7 +4,8 @@ import streamlit as st
 
 from pages.parts.feedback import show_error, show_warning
 from pages.parts.samples import FOLDER
-from pages.parts.uploads import drop_zone, visitors_uploads
+from pages.parts.uploads import drop_zone
+from pages.parts.visit import work
 from uncertainty_core.backend.uploads import Upload
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import list_volumes, load_volume
@@ -15,7 +16,7 @@ MAX_OFFERED = 60
 MAX_SKIPPED_SHOWN = 3
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
-    "size that arrive together form one case. Uploads stay in memory."
+    "size that arrive together form one case."
 )
 
 
@@ -32,7 +33,7 @@ def offer_sample() -> None:
 
 def open_uploads() -> None:
     """Turn the files that are waiting into volumes, asking first if there is a choice."""
-    uploads, state = visitors_uploads(), st.session_state
+    uploads, state = work().uploads, st.session_state
     if uploads.unopened:
         files = [upload.file for upload in uploads.unopened]
         try:
@@ -47,7 +48,7 @@ def open_uploads() -> None:
                 with st.spinner("Decoding the slices…"):
                     state.case = uploads.add_volume(load_volume(files, index, frame))
             except InputError as error:
-                state.intake_errors.append(str(error))
+                state.intake_errors = [*state.get("intake_errors", []), str(error)]
         if chosen is not None:
             state.case = None if len(chosen) > 1 else state.get("case")  # of many, the neediest
             uploads.hold([])
@@ -68,7 +69,7 @@ def _hold(uploads: list[Upload]) -> None:
     dismiss_messages()
     st.session_state.contents = st.session_state.picked = None
     try:
-        visitors_uploads().hold(uploads)
+        work().uploads.hold(uploads)
     except InputError as error:
         st.session_state.intake_errors = [str(error)]
 
@@ -79,7 +80,7 @@ def _choose(contents: Contents) -> dict[int, int] | None:
     series = sum(stack.uid is not None for stack in stacks)
     if series < 2 and stacks == contents.stacks and all(stack.frames == 1 for stack in stacks):
         return dict.fromkeys(range(len(stacks)), 0)
-    if state.picked is None:
+    if state.get("picked") is None:
         with st.form("series"):
             st.subheader("Which do you want to open?", anchor=False)
             largest, picked = max(stacks, key=lambda stack: stack.slices), dict[int, int]()
@@ -98,4 +99,4 @@ def _choose(contents: Contents) -> dict[int, int] | None:
                     state.picked = picked
                 if st.form_submit_button("Discard"):
                     state.picked = {}
-    return state.picked
+    return state.get("picked")

@@ -7,7 +7,7 @@ import streamlit as st
 from pages.parts.downloads import download
 from pages.parts.feedback import progress_bar
 from pages.parts.mri.intake import dismiss_messages
-from pages.parts.uploads import visitors_uploads
+from pages.parts.visit import work
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.spreadsheet import to_csv
@@ -21,9 +21,8 @@ from uncertainty_core.review.store import Review
 
 def worklist(model: Model, reviews: Sequence[Review]) -> Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
-    labels = st.session_state.setdefault("labels", {})
-    known = {each.case_digest: each.label for each in reversed(reviews)} | labels
-    volumes = visitors_uploads().volumes
+    known = {each.case_digest: each.label for each in reversed(reviews)} | work().labels
+    volumes = work().uploads.volumes
     cases = by_need(
         Case(volume, _reading(model, volume, f"case {n} of {len(volumes)}"), known.get(digest, ""))
         for n, (digest, volume) in enumerate(volumes.items(), start=1)
@@ -50,7 +49,7 @@ def _case_controls(case: Case) -> None:
     digest, key = case.volume.digest, f"label-{case.code}"
 
     def relabel() -> None:
-        st.session_state.labels[digest] = st.session_state[key].strip()
+        work().labels = work().labels | {digest: st.session_state[key].strip()}
 
     st.text_input(
         f"Label for case {case.code}",
@@ -63,7 +62,7 @@ def _case_controls(case: Case) -> None:
     )
     st.button(
         "Close case",
-        on_click=visitors_uploads().remove_volume,
+        on_click=work().uploads.remove_volume,
         args=[digest],
         icon=":material/close:",
         type="tertiary",
@@ -89,9 +88,9 @@ def _entry(case: Case, decision: str) -> None:
 
 
 def _reading(model: Model, volume: Volume, name: str) -> Reading:
-    readings, key = st.session_state.setdefault("readings", {}), (model.digest, volume.digest)
-    if key not in readings:
+    own, key = work(), (model.digest, volume.digest)
+    if key not in own.readings:
         with progress_bar(st.empty()) as progress:
             report = renamed(progress, f"Scoring the slices of {name}")
-            readings[key] = read_case(model, volume, report, BACKEND.run)
-    return readings[key]
+            own.readings = own.readings | {key: read_case(model, volume, report, BACKEND.run)}
+    return own.readings[key]
