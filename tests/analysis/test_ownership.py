@@ -11,6 +11,7 @@ from uncertainty_core.analysis.ownership import doubt_about, judge_ownership, sa
 from uncertainty_core.analysis.scan import scan_dataset
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.inputs.image import to_bytes
 
 
 def first(path, count=200):
@@ -72,3 +73,17 @@ def test_always_giving_the_one_label_that_a_foreign_folder_has_proves_nothing(mn
     usual = answers.mode()[0]
     alike = [replace(clothes.items[row], label=usual) for row in answers.index[answers == usual]]
     assert not judge_ownership(mnist, *score_dataset(mnist, clothes.of(alike))).is_own
+
+
+def test_scan_says_what_it_decided_and_how_to_overrule_it(run, clothes, tmp_path):
+    items = clothes.items[:40]
+    x, y = [to_bytes(each.read().pixels) for each in items], [int(each.label) for each in items]
+    np.savez(tmp_path / "clothes.npz", x_test=x, y_test=y)
+    command = "scan", tmp_path / "clothes.npz", "--model", "mnist"
+    decided, overruled = run(*command)[2], run(*command, "--own")[2]
+    assert ("Taken as foreign" in decided, "--own" in decided, "correct" in decided) == (
+        True,
+        True,
+        False,
+    )
+    assert "% correct" in overruled

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from uncertainty_core.cli import making, options
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 
 
 def calibrate(
@@ -23,6 +23,7 @@ def calibrate(
     device: options.Device = "auto",
 ) -> None:
     """Teach a model what ordinary images look like at a new site. Its weights stay as they are."""
+    from uncertainty_core.analysis.ownership import doubt_about
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.bundles.folder import SPEC, installed, locate
@@ -41,6 +42,8 @@ def calibrate(
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.renamed(options.renames(rename) or {})
+        if doubt := doubt_about(model, dataset):
+            warn(f"{doubt} Afterwards, such images will pass for ordinary ones.")
         model = recalibrate(model, dataset, presets=wanted, layers=layers, progress=progress)
     model.save(out)
     making.report(model.spec, out)

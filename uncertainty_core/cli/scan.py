@@ -32,6 +32,13 @@ def scan(
     split: Annotated[
         str | None, Option(metavar="train|val|test", help="Only this part of the set.")
     ] = None,
+    is_own: Annotated[
+        bool | None,
+        Option(
+            "--own/--foreign",
+            help="Whether the labels mean the model's classes. [default: judged from the images]",
+        ),
+    ] = None,
     fit: options.Fit = "resize",
     preset: options.Preset = None,
     download: options.Download = False,
@@ -49,14 +56,18 @@ def scan(
     outputs.check_named_file(out, data, options.factory_file(model_factory))
     factory = options.import_factory(model_factory)
     model = load_model(model_name, "cpu" if cluster else device, factory=factory)
-    if not isinstance(model, Model) and (cluster or preset == "paper" or fit != "resize"):
-        raise InputError("--ray, --preset and --fit are for classifiers. Leave them out.")
+    if not isinstance(model, Model) and (
+        cluster or preset == "paper" or fit != "resize" or is_own is not None
+    ):
+        raise InputError(
+            "--ray, --preset, --fit, --own and --foreign are for classifiers. Leave them out."
+        )
     with progress_display(announce=False) as progress:
         if isinstance(model, Regressor):
             table, lines = _regress(model, data, split, progress)
         elif isinstance(model, Model):
             images, again = _images(data, split, download, progress), _reader(data, split)
-            table, lines = _classify(model, images, again, fit, preset, cluster, progress)
+            table, lines = _classify(model, images, again, fit, preset, is_own, cluster, progress)
         else:
             table, lines = _detect(model, _images(data, split, download, progress), progress)
     if out:
@@ -89,6 +100,7 @@ def _classify(
     read_again: "Callable[[], Dataset]",
     fit: options.Fit,
     preset: options.Preset,
+    is_own: bool | None,
     cluster: str | None,
     progress: Progress,
 ) -> "Scanned":
@@ -100,10 +112,13 @@ def _classify(
         from uncertainty_core.backend.cluster.scan import score_on_cluster
 
         scored = score_on_cluster(replicas, model, data, fit, preset, progress, read_again)
-        result = tabulate(model, *scored)
+        result = tabulate(model, *scored, preset, is_own)
     else:
-        result = scan_dataset(model, data, fit=fit, preset=preset, progress=progress)
-    return result.table, [*result.notes, result.summary()]
+        result = scan_dataset(model, data, fit=fit, preset=preset, is_own=is_own, progress=progress)
+    lines = list(result.notes)
+    if is_own is None and result.ownership.has_labels and not result.ownership.is_reference:
+        lines.append(f"{result.ownership.reason} To overrule that, add --own or --foreign.")
+    return result.table, [*lines, result.summary()]
 
 
 def _regress(model: "Regressor", source: str, split: str | None, progress: Progress) -> "Scanned":
