@@ -102,9 +102,10 @@ def note_address(page: str) -> None:
         remember(*_CHOICES, *tab.settings)
         address = _address(page)
         with _lock:
-            if _tab_by_address.get(tab.address) is tab:
-                del _tab_by_address[tab.address]
-            tab.address, _tab_by_address[address] = address, tab
+            last, tab.address = tab.address, address
+            if _tab_by_address.get(last) is tab:
+                del _tab_by_address[last]
+            _tab_by_address[address] = tab
 
 
 def _browser() -> str | None:

@@ -26,7 +26,10 @@ def site(trained_bundle, tmp_path_factory):
     data = write_shapes(folder / "my-shapes", 5, seed=3)
     (data / "bar" / "0.png").rename(data / "box" / "=misfiled.png")
     shutil.copytree(trained_bundle, folder / "bundles" / "mine")
-    with serving([*DOUBTMAP, "--data", "my-shapes", "--models", "bundles"], folder) as server:
+    for split, count in (("train", 3), ("test", 2)):
+        write_shapes(folder / "split-shapes" / split, count, seed=count)
+    flags = "--data", "my-shapes", "--data", "split-shapes", "--models", "bundles"
+    with serving([*DOUBTMAP, *flags], folder) as server:
         yield server
 
 
@@ -52,6 +55,18 @@ def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
     page.get_by_role("group", name="Confident mistakes").get_by_role("button").click()
     expect(page.get_by_text("box/=misfiled.png · True label: box")).to_be_visible()
     expect(verdict(page)).to_contain_text("“bar”")
+
+
+def test_the_split_and_its_scan_are_still_there_after_a_look_at_an_image(page, site):
+    page.goto(f"{site.url}/dataset")
+    select(page, "Data set", "split-shapes")
+    expect(page.get_by_text("6 images scored")).to_be_visible()
+    select(page, "Split", "train")
+    expect(page.get_by_text("9 images scored")).to_be_visible()
+    page.get_by_role("group", name="Most vacuous").get_by_role("button").first.click()
+    expect(page.get_by_text("True label")).to_be_visible()
+    visit(page, "Data set", "Evaluate")
+    expect(page.get_by_text("9 images scored")).to_be_visible()
 
 
 def test_many_uploads_are_scanned_and_a_point_opens_in_explore(page, server):
