@@ -30,7 +30,7 @@ from uncertainty_core.progress import Progress, silent
 
 Points = NDArray[np.float64]
 
-MAX_ELLIPSES = 12
+MAX_ELLIPSES, MAX_CLUSTERS = 12, 4  # neighbouring clusters lie close together
 RADIUS = 5.991**0.5  # holds 95% of a two-dimensional Gaussian
 
 
@@ -146,8 +146,8 @@ def _groups_near(
     if not isinstance(geometry, Clusters):
         believed = seen.evidence[0].argsort(descending=True)[:MAX_ELLIPSES]
         return {index: classes[index] for index in sorted(believed.tolist())}
-    own, *others = (geometry.means @ latent).argsort(descending=True)[:MAX_ELLIPSES].tolist()
-    return {own: classes[int(seen.evidence.argmax())]} | {k: f"#{k + 1}" for k in others}
+    own, *others = (geometry.means @ latent).argsort(descending=True)[:MAX_CLUSTERS].tolist()
+    return {own: classes[int(seen.evidence.argmax())]} | {k: f"cluster {k + 1}" for k in others}
 
 
 def _plane(

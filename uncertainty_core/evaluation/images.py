@@ -25,7 +25,7 @@ from uncertainty_core.evaluation.outcome import (
     forgetful,
     from_arrays,
 )
-from uncertainty_core.evaluation.plan import AttackName, Plan
+from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Kind, Report
 from uncertainty_core.evaluation.rivals.panel import Panel, assemble, judge, needs_calibration
 from uncertainty_core.evaluation.rivals.protocol import Rival
@@ -56,6 +56,11 @@ def evaluate(
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
     samples.check_labels(model, data)
     notes = list(filter(None, [doubt_about(model, data.part("test") or data, run)]))
+    if plan.rivals == USUAL_RIVALS and model.calibration().settings.clustered:
+        plan = plan.model_copy(
+            update={"rivals": tuple(x for x in plan.rivals if x != "clear-paper")}
+        )
+        notes.append("CLEAR as printed is left out, as it needs several images of every class.")
     names = samples.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
     own, *strange = (samples.draw(each, plan, notes, progress) for each in named)

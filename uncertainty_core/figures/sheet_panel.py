@@ -13,6 +13,7 @@ from uncertainty_core.figures.panels import Panel, Tag, shorten
 Font = dict[str, Any]
 
 LEAST_LETTERS = 8
+INCHES_PER_TAG = 0.7  # of a panel's width; more names would cover one another
 
 
 def draw_lines(axes: Axes, lines: Sequence[str], font: Font) -> None:
@@ -29,7 +30,7 @@ def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: flo
     """Small images keep their square pixels. ``width`` is in inches, and ``size`` in points."""
     axes.imshow(panel.blended(style), interpolation="nearest")
     axes.set_anchor("NW")
-    for tag in panel.tags():
+    for tag in panel.tags()[: max(1, int(width / INCHES_PER_TAG))]:
         _draw_tag(axes, tag, size, width)
     if panel.why_empty:
         lines = wrap(panel.why_empty, 0.86 * width, size, bold=False)
