@@ -55,6 +55,7 @@ def train_regressor(
     train, calibration, test = _divide(cases, target, recipe)
     truth = torch.from_numpy(train.targets)
     values = (truth - truth.mean()) / truth.std()
+    held_values = (torch.from_numpy(calibration.targets) - truth.mean()) / truth.std()
     split = (
         f"{len(train):,} to train on, {len(calibration):,} to calibrate on and {len(test):,} to "
         "test."
@@ -64,7 +65,7 @@ def train_regressor(
         "target": target,
         "centre": truth.mean().item(),
         "spread": truth.std().item(),
-        "edges": bin_edges(values).tolist(),
+        "edges": bin_edges(held_values).tolist(),  # CLEAR §4.1: the calibration set's quantiles
         "about": recipe.about.model_copy(update={"data": recipe.about.data or cases.name}),
         "provenance": Provenance(split=split, recipe=recipe.chosen() | {"loss": recipe.loss}),
     }
