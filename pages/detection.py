@@ -24,6 +24,7 @@ with ending_on_bad_input():
         lambda tick: BACKEND.compute(detect, model, image, progress=tick), image.digest, st.empty()
     )
 exhibit = detection_exhibit(model, image, boxes)
+boxes = exhibit.result  # in the pixels of the visitor's file
 with st.container(horizontal=True, vertical_alignment="top"):
     with st.container(gap="xsmall"):
         st.header(escape(detection_story(boxes)), anchor=False)

@@ -46,9 +46,12 @@ with headline:
         )
         st.caption(escape(f"{about} · {figures.findings_note(row)}"))
     exhibit = figures.regression_exhibit(model, one, row, drivers)
-    export_control(
-        exhibit if scanned is None else replace(exhibit, tables={"rows": scanned, **exhibit.tables})
-    )
+    if scanned is not None:
+        # Under a name of its own, or the export menu would stay on the one row of the sliders.
+        tables = {"rows": scanned, **exhibit.tables}
+        caption = f"{about}. {exhibit.caption}"
+        exhibit = replace(exhibit, name="regression-table", tables=tables, caption=caption)
+    export_control(exhibit)
 with right:
     show_charts([figures.interval_chart(model, row)], "interval", 170)
     if not model.spec.pictures:

@@ -46,6 +46,19 @@ def write_shapes(folder, per_class, seed=0):
     return folder
 
 
+def workbook(**sheets):
+    """An .xlsx file, from each sheet's rows."""
+    from openpyxl import Workbook
+
+    book, buffer = Workbook(write_only=True), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
 def digit_on_paper(digit):
     """A 28-pixel digit as a phone would see it: dark, large, off centre, under uneven light."""
     ink = np.zeros((600, 800), np.float32)

@@ -1,6 +1,9 @@
 """The one exception, and the one warning, that users are meant to see."""
 
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from pydantic import ValidationError
 
@@ -13,8 +16,39 @@ class DoubtmapWarning(UserWarning):
     """The work was done, but something about it deserves a look."""
 
 
+_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, DoubtmapWarning, stacklevel=3)
+    notes = _notes.get()
+    if notes is None:
+        warnings.warn(message, DoubtmapWarning, stacklevel=3)
+    elif message not in notes:
+        notes.append(message)
+
+
+@contextmanager
+def taking_notes() -> Iterator[list[str]]:
+    """Collect what this thread would ``warn`` of: a page must show it, and no log may have it."""
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """A few of ``names``, for a message."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}{'es' if noun.endswith('x') else 's'}"
 
 
 def reason(error: BaseException) -> str:

@@ -13,10 +13,10 @@ from pages.parts.uploads import drop_zone
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.uploads import Upload
 from uncertainty_core.bundles.regressor_spec import Column
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, taking_notes
 from uncertainty_core.markdown import escape
 from uncertainty_core.regression.cases import uploaded_cases
-from uncertainty_core.regression.estimate import score_cases
+from uncertainty_core.regression.estimate import score_cases, with_inputs
 from uncertainty_core.regression.regressor import Regressor
 
 MAX_UPLOAD_BYTES = 20 * 2**20
@@ -24,10 +24,10 @@ MAX_SHOWN = 5000
 
 
 def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
-    """What to call it, its ``(1, columns)`` values, and the scores of the table that it is from."""
+    """What to call it, its ``(1, columns)`` values, and the scored table that it is from."""
     tables = st.session_state.setdefault("tables", {})
     with st.sidebar:
-        about = "A CSV file with the model's columns, in any order. It stays in memory."
+        about = "A CSV or Excel file with the model's columns, in any order. It stays in memory."
         drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
         if model.digest in tables:
             st.button(
@@ -37,9 +37,11 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
         show_error(error)
     if model.digest not in tables:
         return "The values on the sliders", _sliders(model), None
-    cases, scores = tables[model.digest]
+    cases, scores, notes = tables[model.digest]
     flagged = f"{len(scores):,} rows, {scores['unfamiliar'].mean():.1%} unfamiliar."
     st.markdown(f"{flagged} The least familiar come first; tick one to see it.")
+    if notes:
+        st.caption(escape(" ".join(notes)))
     shown = scores.nlargest(MAX_SHOWN, "ood_score")
     columns = [
         x for x in ("row", "true_value", "prediction", "conflict", "unfamiliar") if x in shown
@@ -57,7 +59,11 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     ).selection.rows
     index = shown.index[picked[0] if picked else 0]
     one = cases.take(slice(index, index + 1)).inputs(model.spec)
-    return f"Row {cases.names[index]} of {cases.name}", one, scores
+    return (
+        f"Row {cases.names[index]} of {cases.name}",
+        one,
+        with_inputs(model, scores, cases.source),
+    )
 
 
 def _take(model: Regressor, upload: Upload) -> None:
@@ -66,9 +72,10 @@ def _take(model: Regressor, upload: Upload) -> None:
             raise InputError(
                 f"{upload.name} is over {MAX_UPLOAD_BYTES >> 20} MB. Use doubtmap scan."
             )
-        cases = uploaded_cases(model.spec, upload.name, upload.content)
+        with taking_notes() as notes:
+            cases = uploaded_cases(model.spec, upload.name, upload.content)
         st.session_state.tables = {
-            model.digest: (cases, score_cases(model, cases, run=BACKEND.run))
+            model.digest: (cases, score_cases(model, cases, run=BACKEND.run), notes)
         }
     except InputError as error:
         st.session_state.table_error = str(error)

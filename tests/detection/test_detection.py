@@ -12,9 +12,11 @@ import uncertainty_core as uc
 from tests.helpers import FIXTURES, SAMPLES, encode
 from uncertainty_core.detection.adapter import Found
 from uncertainty_core.detection.boxes import Sighting, match
-from uncertainty_core.detection.detector import BANDS, EDGES
-from uncertainty_core.detection.figures import drawn
+from uncertainty_core.detection.detector import BANDS, EDGES, detect
+from uncertainty_core.detection.figures import detection_exhibit, drawn
+from uncertainty_core.errors import taking_notes
 from uncertainty_core.inputs.coco import read_coco
+from uncertainty_core.inputs.image import Frame, Image
 from uncertainty_core.networks import hub
 
 
@@ -120,6 +122,7 @@ def test_a_band_is_drawn_as_wide_as_it_is():
         ('"bbox"', '"box"', "not COCO JSON"),
         ('"category_id": 7', '"category_id": 1', "annotation 1"),
         (".png", ".jpg", "None of the images"),
+        ('{"id": 1,', '{"id": 0,', 'image id 0 to both "0.png" and "1.png"'),
     ],
 )
 def test_a_bad_annotation_file_says_what_is_wrong(tmp_path, old, new, message):
@@ -127,6 +130,31 @@ def test_a_bad_annotation_file_says_what_is_wrong(tmp_path, old, new, message):
     coco.write_text(coco.read_text().replace(old, new))
     with pytest.raises(uc.InputError, match=message):
         read_coco(coco)
+
+
+def test_an_annotation_file_as_tools_save_it_and_the_boxes_that_it_loses(tmp_path):
+    coco = write_scenes(tmp_path, 4)
+    clean, content = list(read_coco(coco).boxes.values()), json.loads(coco.read_text())
+    first, crowd, flat, shares = content["annotations"]
+    first["image_id"], crowd["iscrowd"], flat["bbox"][2] = "0", 1, 0
+    shares["bbox"] = [0.1, 0.1, 0.5, 0.5]
+    content["images"][0]["file_name"] = ".\\0.png"
+    coco.write_text(json.dumps(content).replace("Square", "Square "), "utf-16")
+    with taking_notes() as notes:
+        scenes = read_coco(coco)
+        assert len(list(scenes.images.images())) == 4
+    assert list(scenes.boxes.values())[:3] == [clean[0], [], []]
+    causes = "crowd: annotation 2", "no area: annotation 3", "edge: annotation 4"
+    assert all(cause in note for cause, note in zip(causes, notes, strict=True))
+
+
+def test_boxes_found_in_a_small_copy_are_exported_in_the_files_pixels(squinting):
+    model, pixels = uc.load_model(FIXTURES / "detector-v2"), uc.read_image(scene(235)).pixels
+    copy = Image(pixels, frame=Frame((96, 192), (0, 0, 96, 192)))
+    found = detect(model, copy)
+    exported = detection_exhibit(model, copy, found).tables["boxes"]
+    zooms = (exported[[*EDGES, *BANDS]] / found[[*EDGES, *BANDS]]).iloc[0]
+    assert zooms.tolist() == pytest.approx([3, 2] * 6)
 
 
 def test_a_version_2_detector_gives_its_frozen_answers(squinting):

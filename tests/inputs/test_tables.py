@@ -6,8 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uncertainty_core as uc
+from tests.helpers import workbook
+from uncertainty_core.errors import taking_notes
+from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.numbers import read_numbers
 from uncertainty_core.inputs.tables import parse_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 
 NAMES = ["größe cm", "price"]
 
@@ -70,8 +75,50 @@ def test_the_rest_of_the_table_says_what_a_separator_means(body, expected):
         ("größe cm,price,Price\n1,2,3\n", "two columns"),
         ("größe cm,price\n", "no rows"),
         ("", "no header row"),
+        ('größe cm,price,note\n1,2,"5 inch\n3,4,x\n5,6,y\n', "row 2, has a quotation mark"),
+        ('größe cm,price,note\n1,2,"a\n3,4,x\n5,6,b"\n7,8,z\n', "rows down to 4"),
+        pytest.param('größe cm,price\n1,"2\n' + "3,4\n" * 40_000, "row 2, cannot", id="long"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not a table"),
+        (b"\xd0\xcf\x11\xe0 and no more", "workbook"),
     ],
 )
 def test_what_cannot_be_read_is_named_by_row_and_column(text, message):
     with pytest.raises(uc.InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ('größe cm,price,note\n1,2,"two, short\nlines"\n3,4,\n', ""),
+        ("größe cm,price\n1,2\n\ufeffgröße cm,price\n3,4\n", "row 3 of t.csv: its header again"),
+        ("Prices\nin May\ngröße cm,price\n1,2\n3,4\n", "2 rows (1, 2) of t.csv: above"),
+        ("größe cm,price,note\n1,2\n3,4,x\n", "fewer cells than its header in row 2"),
+        ("größe cm,price\n1,2\n3,4\n".encode("cp1252"), "read as cp1252"),
+    ],
+)
+def test_what_is_left_out_or_assumed_is_named(text, note):
+    with taking_notes() as notes:
+        assert read(text).tolist() == [[1, 2], [3, 4]]
+    assert [note in each for each in notes] == ([True] if note else [])
+
+
+def test_a_workbook_is_read_from_the_one_sheet_that_has_the_columns():
+    rows = [[], [None, "Prices"], [None, *NAMES], [None, 1.234, "0,5"], [], [None, 7, "1.234,5"]]
+    with taking_notes() as notes:
+        assert read(workbook(About=[["By me"]], May=rows)).tolist() == [[1.234, 0.5], [7, 1234.5]]
+    assert "1 other sheet: About" in notes[0]
+    with pytest.raises(uc.InputError, match="2 sheets that could be meant: May, June"):
+        read(workbook(May=rows, June=rows))
+    with pytest.raises(uc.InputError, match='row 7, column "price", holds "soon"'):
+        read(workbook(May=[*rows, [None, 1, "soon"]]))
+
+
+def test_the_row_limit_counts_only_rows_that_are_filled(monkeypatch):
+    with pytest.raises(uc.InputError, match="limit of 1,000,000 rows"):
+        read("größe cm,price\n" + "1,2\n" * 1_000_100)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    assert len(read("größe cm,price\n" + "1,2\n" * 3 + ",\n" * 50)) == 3
+    for content in ("größe cm,price\n" + "1,2\n" * 4, workbook(A=[NAMES, *[[1, 2]] * 4])):
+        with pytest.raises(uc.InputError, match="limit of 3 rows"):
+            read(content)

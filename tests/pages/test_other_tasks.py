@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pandas as pd
+import PIL.Image
 from playwright.sync_api import expect
 
-from tests.helpers import FIXTURES, encode, write_shapes
+from tests.helpers import FIXTURES, SAMPLES, encode, write_shapes
 from tests.pages.driver import (
     DOUBTMAP,
     downloaded,
@@ -50,16 +51,25 @@ def test_a_row_from_the_sliders_or_from_a_table(page, server):
     expect(page).to_have_url(re.compile("x0=.*x1="))
     columns = CATALOGUE.model_of_any_task("wine").spec.columns
     table = pd.DataFrame({each.name.upper(): [each.typical] * 3 for each in columns})
-    table.loc[1, "CHLORIDES"] = 0.9
+    table.loc[1, "CHLORIDES"], table["Quality"] = 0.9, [5, 6, None]
     upload(page, ("mine.csv", table.to_csv(sep=";", decimal=",", index=False).encode()))
     expect(page.get_by_text("Row 3 of mine")).to_be_visible()
     expect(page.locator(".st-key-charts-drivers .ytick").last).to_have_text("chlorides")
     expect(page).not_to_have_url(re.compile("x0="))
+    expect(page.get_by_text("has no quality in row 4")).to_be_visible()
+    open_popover(page, "Export")
+    exported = pd.read_csv(downloaded(page, "CSV"))
+    assert (list(exported["row"]), exported["chlorides"][1]) == ([2, 3, 4], 0.9)
 
 
 def test_boxes_are_drawn_for_a_sample_and_an_upload_may_have_none(page, server, detr_weights):
     page.goto(f"{server.url}/detection?sample=astronaut")
     expect(page.get_by_role("rowheader", name="1. person")).to_be_visible()
     expect(page.get_by_role("img", name="After CLEAR")).to_be_visible()
+    photo = PIL.Image.open(SAMPLES / "astronaut.png").resize((2800, 2800))
+    upload(page, ("large.jpg", encode(photo, "JPEG")))
+    expect(page.get_by_text("large.jpg · Your upload")).to_be_visible()
+    open_popover(page, "Export")
+    assert 2700 < pd.read_csv(downloaded(page, "CSV"))["bottom"][0] < 2900
     upload(page, ("blank.png", encode(np.zeros((60, 90), np.uint8))))
     expect(verdict(page)).to_contain_text("finds nothing")

@@ -14,6 +14,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.activation import ACTIVATIONS, Activation
 from uncertainty_core.evidence.softmax import SoftmaxReading
 from uncertainty_core.inputs.datasets.dataset import some
+from uncertainty_core.inputs.spelling import key_of
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
@@ -190,4 +191,4 @@ class Spec(Description):
 
 
 def _plain(name: str) -> str:
-    return name.casefold().replace("_", " ").strip()
+    return key_of(name)

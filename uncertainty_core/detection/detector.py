@@ -64,6 +64,15 @@ def load_detector(folder: Path, device: torch.device, name: str = "") -> Detecto
     return detector
 
 
+def in_pixels_of(
+    boxes: pd.DataFrame, size: tuple[int, int], found_in: tuple[int, int]
+) -> pd.DataFrame:
+    """Boxes and bands that were found in one copy of an image, for a copy of another ``size``."""
+    down, across = np.divide(size, found_in)
+    zooms = zip([*EDGES, *BANDS], [across, down] * 6, strict=True)
+    return boxes.assign(**{name: boxes[name] * zoom for name, zoom in zooms})
+
+
 def detect(model: Detector, image: Image, progress: Progress = silent) -> pd.DataFrame:
     """A row per box, the surest first. A band is a 90% interval's half-width, in pixels."""
     progress("Finding objects", 0)

@@ -11,7 +11,7 @@ from torch import Tensor
 from uncertainty_core.analysis.changes import CHANGES, ChangeName
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.detection.detector import Detector
-from uncertainty_core.detection.train import Matches, Warp, fit_meta, gather
+from uncertainty_core.detection.train import Matches, Warp, fit_meta, gather, name_unmatched
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation import statistics as stats
 from uncertainty_core.evaluation.corruptions import corrupted
@@ -48,6 +48,7 @@ def evaluate_detector(
         name: gather(model.adapter, side, scenes, recipe, memo, renamed(progress, name), warp)
         for name, warp in warps.items()
     }
+    name_unmatched(scenes, sets["Clean"])
     names = np.random.default_rng(recipe.seed).permutation([x.name for x in scenes.images.items])
     device, tables = next(model.network.parameters()).device, []
     for fold in range(folds):

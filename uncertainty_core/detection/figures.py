@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgb
 
-from uncertainty_core.detection.detector import EDGES, Detector
+from uncertainty_core.detection.detector import EDGES, Detector, in_pixels_of
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.explanations import titled
 from uncertainty_core.figures.palette import ACCENT, UNFAMILIAR
@@ -24,13 +24,19 @@ NOTE = (
 
 
 def detection_exhibit(model: Detector, image: Image, boxes: pd.DataFrame) -> Exhibit[pd.DataFrame]:
+    """``boxes`` are in ``image``'s pixels. If it is a smaller copy, the result has the file's."""
     story, notice = detection_story(boxes), model.spec.about.notice
     panels = [
         Panel(title, "", drawn(image.pixels, boxes, prefix))
         for title, prefix in (("Before CLEAR", ""), ("After CLEAR", "adjusted_"))
     ]
     plate: Plate = [*titled(story, model.name, notice), Row(panels, 2, bars=False)]
-    caption = f"Boxes found by {model.boxes.hub.repository}. {story} {NOTE} {notice}"
+    size = image.frame.size if image.frame else image.size
+    boxes = in_pixels_of(boxes, size, image.size)
+    caption = (
+        f"Boxes found by {model.boxes.hub.repository}, in an image of {size[1]:,} x {size[0]:,} "
+        f"pixels. {story} {NOTE} {notice}"
+    )
     return Exhibit("detection", boxes, plate, caption.strip(), {"boxes": boxes})
 
 

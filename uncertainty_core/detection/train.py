@@ -1,5 +1,6 @@
 """Train the meta-model on a detector's errors (CLEAR appendices C.6 and E.4)."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,12 +17,13 @@ from uncertainty_core.clear.bins import bin_edges
 from uncertainty_core.detection.adapter import DETR, Adapter, Detr
 from uncertainty_core.detection.boxes import Sighting, match, sight
 from uncertainty_core.detection.detector import Detector
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, counted, warn
 from uncertainty_core.evaluation.outcome import Memo, fingerprint
 from uncertainty_core.evaluation.statistics import mean, resampled
 from uncertainty_core.inputs.coco import Scenes
 from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.spelling import key_of
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.regression import fit
 from uncertainty_core.regression.estimate import LEVEL, estimate
@@ -61,6 +63,7 @@ def train_detector(
     adapter, side = Detr(recipe.arch or DETR), min(recipe.size or [SIDE])
     adapter.network.to(device)
     matches = gather(adapter, side, scenes, recipe, memo, progress)
+    name_unmatched(scenes, matches)
     about = recipe.about.model_copy(update={"data": recipe.about.data or scenes.images.name})
     recipe = recipe.model_copy(update={"about": about})
     return Detector(fit_meta(adapter, side, matches, recipe, device, progress), adapter)
@@ -89,6 +92,15 @@ def gather(
         raise InputError(f"No image of {scenes.images.name} can be read. Check them.")
     seen, truth = Sighting.join([x.seen for x in parts]), torch.cat([x.truth for x in parts])
     return Matches(seen, truth, np.concatenate([x.images for x in parts]))
+
+
+def name_unmatched(scenes: Scenes, matches: Matches) -> None:
+    total = sum(map(len, scenes.boxes.values()))
+    if len(matches.truth) < total:
+        warn(
+            f"Left out {total - len(matches.truth):,} of {total:,} true boxes: the detector has no "
+            "box that matches them."
+        )
 
 
 def fit_meta(
@@ -138,12 +150,14 @@ def fit_meta(
 
 
 def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str, int]:
-    known = {label.casefold(): number for number, label in enumerate(adapter.labels)}
-    names = {
-        name: recipe.rename.get(name, name).casefold()
-        for x in scenes.boxes.values()
-        for name, _ in x
-    }
+    known = {key_of(label): number for number, label in enumerate(adapter.labels)}
+    counts = Counter(name for boxes in scenes.boxes.values() for name, _ in boxes)
+    if not counts:
+        raise InputError(f"{scenes.images.name} has no boxes to learn from. Add annotations.")
+    renames = {key_of(old): new for old, new in recipe.rename.items()}
+    names = {name: key_of(renames.get(key_of(name), name)) for name in counts}
+    if idle := [old for old in recipe.rename if key_of(old) not in map(key_of, counts)]:
+        warn(f"No box has the category {some(idle)}, so none is renamed from that.")
     unknown = [name for name, meant in names.items() if meant not in known]
     if len(unknown) == len(names):
         raise InputError(
@@ -151,5 +165,6 @@ def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str
             f"such as {some([x for x in adapter.labels if x != 'N/A'], 5)}, with --rename OLD=NEW."
         )
     if unknown:
-        warn(f"The detector does not know {some(unknown)}, so those boxes are left out.")
+        boxes = counted(sum(counts[name] for name in unknown), "box")
+        warn(f"Left out {boxes}: the detector does not know {some(unknown)}.")
     return {name: known[meant] for name, meant in names.items() if meant in known}

@@ -7,6 +7,8 @@ MAX_VOXELS = 250_000_000  # counting each colour of a voxel
 MAX_SIDE = 8192  # of a volume, in any direction
 MAX_FILES = 20_000
 MAX_BYTES = 2 * 2**30  # of a file, or of all in an archive, once unpacked
+MAX_ROWS = 1_000_000  # of a table, below its header
+MAX_TITLE_ROWS = 20
 
 
 def check_picture(name: str, height: int, width: int) -> None:
@@ -32,6 +34,11 @@ def check_bytes(name: str, size: int) -> None:
             f"{name} is too large: it holds or unpacks to over the limit of {MAX_BYTES >> 30} GB. "
             "Take out the one image or volume that you need."
         )
+
+
+def check_rows(name: str, count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{name} has over the limit of {MAX_ROWS:,} rows. Split it into parts.")
 
 
 def check_files(name: str, count: int) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.spelling import means_missing, tidy
 from uncertainty_core.inputs.tables import Table
 
 _WITH_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
@@ -17,25 +18,39 @@ Readings = tuple[float | None, float | None]
 """What a cell means with a decimal point, and with a decimal comma."""
 
 
-def read_numbers(table: Table, places: Sequence[int]) -> NDArray[np.float64]:
-    """``(rows, columns)``. What 1,234 means is told by its column, or else by the rest."""
+def read_numbers(
+    table: Table, places: Sequence[int], optional: int | None = None
+) -> NDArray[np.float64]:
+    """``(rows, columns)``. What 1,234 means is told by its column, or else by the rest.
+
+    Args:
+        optional: A column in which a missing value is NaN, and no error.
+    """
     if not table.lines:
         raise InputError(f"{table.name} has no rows below its header. Add some.")
     readings = [list(map(_readings, table.cells(place))) for place in places]
     marks = [_marks(column) for column in readings]
     columns = [
-        _column(table, place, column, own or set().union(*marks))
+        _column(table, place, column, own or set().union(*marks), place == optional)
         for place, column, own in zip(places, readings, marks, strict=True)
     ]
     return np.array(columns).T
 
 
-def _column(table: Table, place: int, readings: list[Readings], marks: set[int]) -> list[float]:
+def is_number(cell: str) -> bool:
+    return _readings(cell) != (None, None)
+
+
+def _column(
+    table: Table, place: int, readings: list[Readings], marks: set[int], optional: bool
+) -> list[float]:
     values = []
     for (line, _), cell, both in zip(table.lines, table.cells(place), readings, strict=True):
         possible = set(both) - {None}
         if len(possible) == 2 and (len(marks) == 1 or (not marks and "," not in cell)):
             possible = {both[min(marks, default=0)]}
+        if optional and means_missing(cell):
+            possible = {math.nan}
         if len(possible) != 1:
             where = f'{table.name}, row {line}, column "{table.header[place]}",'
             raise InputError(f"{where} {_complaint(cell, both)}")
@@ -47,7 +62,7 @@ def _complaint(cell: str, both: Readings) -> str:
     if not cell:
         return "is empty. Fill it in, or remove the row."
     if both == (None, None):
-        return f'holds "{cell[:40]}", which is not a number. Correct it, or remove the row.'
+        return f'holds "{tidy(cell)[:40]}", which is not a number. Correct it, or remove the row.'
     return (
         f'holds "{cell}", which could be {both[0]:g} or {both[1]:g}. '
         "Save the table with decimal points, and without thousands separators."

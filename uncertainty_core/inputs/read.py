@@ -2,7 +2,6 @@
 
 import operator
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from uncertainty_core.errors import DoubtmapWarning, InputError, reason
+from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.inputs import pictures, stacks
 from uncertainty_core.inputs.arrays import from_array, from_samples
 from uncertainty_core.inputs.image import Image
@@ -129,8 +128,7 @@ def choose_volume(
     if not (hasattr(frame, "__index__") and 0 <= operator.index(frame) < frames):
         raise InputError(f"{_name(files)} has no frame {frame}. Choose from 0 to {frames - 1}.")
     if contents.skipped:
-        message = f"Skipped {len(contents.skipped)} of the files. The first: {contents.skipped[0]}"
-        warnings.warn(message, DoubtmapWarning, stacklevel=3)
+        warn(f"Skipped {len(contents.skipped)} of the files. The first: {contents.skipped[0]}")
     return load_volume(files, found[0], operator.index(frame), within)
 
 

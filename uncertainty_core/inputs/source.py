@@ -13,7 +13,7 @@ from typing import IO, Any, Literal, Self, cast
 
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.trees import Within, folder_tree, is_stray, natural_order
+from uncertainty_core.inputs.trees import Within, folder_files, is_stray, natural_order, zip_name
 
 Kind = Literal["common picture", "picture", "dicom", "nifti", "zip"]
 
@@ -138,8 +138,8 @@ def unpacked(files: Sequence[File], within: Within = None) -> list[File]:
     found: list[File] = []
     for file in files:
         if isinstance(file.content, Path) and file.is_folder:
-            names = folder_tree(file.content, within)
-            found += [File(str(name), file.content / name) for name in names]
+            paths, _ = folder_files(file.content, within)
+            found += [File(path.relative_to(file.content).as_posix(), path) for path in paths]
         elif _is_zip(file):
             found += _members(file)
         else:
@@ -162,7 +162,7 @@ def _members(file: File) -> list[File]:
     # zipfile never gives more of a member than the size declared here.
     limits.check_bytes(file.name, sum(member.file_size for member in archive.infolist()))
     return [
-        File(member.filename, (archive, member))
+        File(zip_name(member), (archive, member))
         for member in archive.infolist()
         if not member.is_dir()
         and not any(is_stray(part) for part in PurePosixPath(member.filename).parts if part != "..")

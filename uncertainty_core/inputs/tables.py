@@ -1,22 +1,21 @@
-"""CSV files as people and spreadsheets save them."""
+"""Tables as people and spreadsheets save them: where the header is, and which column is meant."""
 
-import codecs
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, counted, some, warn
+from uncertainty_core.inputs import csv_rows, limits
 from uncertainty_core.inputs.read import read_file
+from uncertainty_core.inputs.spelling import tidy
+from uncertainty_core.inputs.workbook import Line, is_workbook, read_sheets
 
 Headings = Mapping[str, Sequence[str]]
 """For each column of interest, the headings that mean it, best first."""
 Row = tuple[int, dict[str, str]]
 """A line number, and the line's cells by column."""
-MAX_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -25,23 +24,37 @@ class Table:
 
     name: str
     header: list[str]
-    lines: list[tuple[int, list[str]]]
+    lines: list[Line]
 
-    def place(self, *headings: str) -> int | None:
-        """The column with the first of ``headings`` that is there, in any case and spacing."""
-        own = list(map(plain, self.header))
-        found = next((each for each in map(plain, headings) if each in own), None)
-        if found is not None and own.count(found) > 1:
-            heading = self.header[own.index(found)]
-            raise InputError(f'{self.name} has two columns called "{heading}". Rename one.')
-        return None if found is None else own.index(found)
+    def place(self, *headings: str, beside: Iterable[str] = ()) -> int | None:
+        """The column with the first of ``headings`` that is there, in any case and spacing.
+
+        Args:
+            beside: Other wanted columns. One that is spelt as they are is theirs.
+        """
+        theirs = set(beside) - set(headings)
+        for heading in headings:
+            others = {_folded(each) for each in theirs} - {_folded(heading)}
+            free = [
+                (place, own)
+                for place, own in enumerate(self.header)
+                if plain(own) == plain(heading) and own not in theirs and _folded(own) not in others
+            ]
+            closest = [place for place, own in free if _folded(own) == _folded(heading)]
+            found = closest or [place for place, _ in free]
+            if len(found) > 1:
+                first, second = (self.header[place] for place in found[:2])
+                called = first if first == second else f'{first}" and "{second}'
+                raise InputError(f'{self.name} has two columns called "{called}". Rename one.')
+            if found:
+                return found[0]
+        return None
 
     def cells(self, place: int) -> list[str]:
         return [cells[place] if place < len(cells) else "" for _, cells in self.lines]
 
-    def rows(self, columns: Headings, required: Sequence[str]) -> list[Row]:
+    def rows(self, places: Mapping[str, int | None], required: Sequence[str] = ()) -> list[Row]:
         """Only cells that are filled in, as those of the ``required`` columns must be."""
-        places = {name: self.place(*headings) for name, headings in columns.items()}
         found = {name: self.cells(place) for name, place in places.items() if place is not None}
         rows = [
             (line, {name: cells[index] for name, cells in found.items() if cells[index]})
@@ -50,49 +63,84 @@ class Table:
         for line, row in rows:
             if empty := [name for name in required if name not in row]:
                 raise InputError(f"{self.name}, row {line}, has no {empty[0]}. Fill it in.")
+            if broken := [name for name, cell in row.items() if "\n" in cell or "\r" in cell]:
+                raise InputError(
+                    f"{self.name}, row {line}, has a line break in its {broken[0]}. Remove it, or "
+                    "the quotation mark that is not closed."
+                )
         return rows
 
 
-def read_table(path: Path, columns: Headings, required: Sequence[str]) -> list[Row]:
-    table = parse_table(path.name, read_file(path), {name: columns[name] for name in required})
-    return table.rows(columns, required)
+def read_table(path: Path, required: Headings) -> Table:
+    if path.is_file():
+        limits.check_bytes(path.name, path.stat().st_size)
+    return parse_table(path.name, read_file(path), required)
 
 
 def parse_table(name: str, content: bytes, required: Headings) -> Table:
-    """The table whose header has the ``required`` columns, whatever its encoding and delimiter."""
-    text, missing, nearest = _decode(content), list(required), list[str]()
-    for delimiter in ",;\t|":
-        lines = _lines(name, text, delimiter)
-        for start, (_, cells) in enumerate(lines[:MAX_TITLE_ROWS]):
-            own = set(map(plain, cells))
-            absent = [x for x, headings in required.items() if not own & set(map(plain, headings))]
-            if not absent and not _is_title(cells, lines[start + 1 : start + 4]):
-                return _checked(Table(name, cells, lines[start + 1 :]))
-            if (len(absent), -len(cells)) < (len(missing), -len(nearest)):
-                missing, nearest = absent or missing, cells
-    has = f" Its header seems to be: {', '.join(nearest)[:200]}." * (
-        len(nearest) > 1 and "\0" not in text
-    )
-    raise InputError(
-        f"{name} has no header row with the column{'s' * (len(missing) > 1)} "
-        f"{', '.join(missing)[:200]}.{has} Add that, and save the file as CSV."
-    )
+    """The table whose header has the ``required`` columns, in a CSV file or a workbook."""
+    if is_workbook(content):
+        return _from_workbook(name, content, required)
+    lines = csv_rows.csv_lines(name, content)
+    starts = {
+        delimiter: csv_rows.first_rows(lines, delimiter, limits.MAX_TITLE_ROWS + 4)
+        for delimiter in csv_rows.DELIMITERS
+    }
+    headers = {x: found for x, rows in starts.items() if (found := _header(rows, required))}
+    if not headers:
+        raise _no_header(name, starts.values(), required)
+    # Cut at the wrong delimiter, a title can pass for a header, but for a narrower one.
+    delimiter = max(headers, key=lambda each: sum(map(bool, headers[each][1])))
+    rows = csv_rows.rows_from(name, lines, delimiter, headers[delimiter])
+    return _table(name, [row for row in starts[delimiter] if row[0] < rows[0][0]], rows)
 
 
 def plain(heading: str) -> str:
-    return re.sub(r"[\s_.-]+", "", unicodedata.normalize("NFKC", heading).casefold())
+    return re.sub(r"[\s_.-]+", "", _folded(heading))
 
 
-def _lines(name: str, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"{name} is no table ({reason(error)}). Save it as CSV.") from error
-    return [line for line in lines if any(line[1])]
+def rows_named(numbers: Sequence[int]) -> str:
+    if len(numbers) == 1:
+        return f"row {numbers[0]}"
+    return f"{len(numbers):,} rows ({some(map(str, numbers))})"
 
 
-def _is_title(cells: list[str], below: list[tuple[int, list[str]]]) -> bool:
+def _folded(heading: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(heading)).casefold()
+
+
+def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
+    sheets = read_sheets(name, content)
+    headers = {x: found for x, rows in sheets.items() if (found := _header(rows, required))}
+    if not headers:
+        raise _no_header(f"The workbook {name}", sheets.values(), required)
+    if len(headers) > 1:
+        raise InputError(
+            f"The workbook {name} has {len(headers)} sheets that could be meant: {some(headers)}. "
+            "Save the one that you mean by itself."
+        )
+    ((title, header),) = headers.items()
+    rows = sheets.pop(title)
+    if sheets:
+        others = counted(len(sheets), "other sheet")
+        warn(f'Read the sheet "{title}" of {name}, and left out {others}: {some(sheets)}.')
+    start = rows.index(header)
+    return _table(name, rows[:start], rows[start:])
+
+
+def _header(rows: list[Line], required: Headings) -> Line | None:
+    for start, row in enumerate(rows[: limits.MAX_TITLE_ROWS + 1]):
+        if not _absent(row[1], required) and not _is_title(row[1], rows[start + 1 : start + 4]):
+            return row
+    return None
+
+
+def _absent(cells: list[str], required: Headings) -> list[str]:
+    own = set(map(plain, filter(None, cells)))
+    return [name for name, headings in required.items() if not own & set(map(plain, headings))]
+
+
+def _is_title(cells: list[str], below: list[Line]) -> bool:
     """A title may be the very word that is looked for. Then the real header has it again."""
     words = set(map(plain, filter(None, cells)))
     return len(words) == 1 and any(
@@ -100,20 +148,45 @@ def _is_title(cells: list[str], below: list[tuple[int, list[str]]]) -> bool:
     )
 
 
-def _checked(table: Table) -> Table:
-    for line, cells in table.lines:
-        if any(cells[len(table.header) :]):
+def _no_header(name: str, readings: Iterable[list[Line]], required: Headings) -> InputError:
+    tried = [cells for rows in readings for _, cells in rows[: limits.MAX_TITLE_ROWS]]
+    nearest = min(
+        tried, key=lambda x: (len(_absent(x, required)), -sum(map(bool, x))), default=list[str]()
+    )
+    missing = _absent(nearest, required) or list(required)
+    has = f" Its header seems to be: {tidy(', '.join(nearest))[:200]}." if nearest[1:] else ""
+    advice = "Add that, or rename a column."
+    if any("\n" in cell for cell in nearest):
+        advice = "Look for a quotation mark that is not closed."
+    return InputError(
+        f"{name} has no header row with the column{'s' if missing[1:] else ''} "
+        f"{', '.join(missing)[:200]}.{has} {advice}"
+    )
+
+
+def _table(name: str, above: list[Line], rows: list[Line]) -> Table:
+    header, lines = rows[0][1], rows[1:]
+    limits.check_rows(name, len(lines))
+    if titles := [line for line, cells in above if not cells[0].startswith("sep=")]:
+        warn(f"Left out {rows_named(titles)} of {name}: above its header.")
+    # Files that were joined end to end keep their headers.
+    if repeats := [line for line, cells in lines if _is_repeat(cells, header)]:
+        warn(f"Left out {rows_named(repeats)} of {name}: its header again.")
+        lines = [row for row in lines if not _is_repeat(row[1], header)]
+    for line, cells in lines:
+        if any(cells[len(header) :]):
             raise InputError(
-                f"{table.name}, row {line}, has more cells than the header. "
+                f"{name}, row {line}, has more cells than the header. "
                 "Put quotes around any cell that holds the separator."
             )
-    return table
+    width = max(place + 1 for place, heading in enumerate(header) if heading)
+    if short := [line for line, cells in lines if len(cells) < width]:
+        warn(
+            f"{name} has fewer cells than its header in {rows_named(short)}. The last ones are "
+            "taken as empty: check that no earlier one is missing."
+        )
+    return Table(name, list(map(tidy, header)), lines)
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+def _is_repeat(cells: list[str], header: list[str]) -> bool:
+    return cells[1:] == header[1:] and tidy(cells[0]) == tidy(header[0])

@@ -1,6 +1,7 @@
 """What a regressor is asked about: a table's rows, or images, perhaps with their true values."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,14 +14,24 @@ from torch import Tensor
 from uncertainty_core.analysis.measure import units_of
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset
-from uncertainty_core.inputs.datasets.manifest import COLUMNS, manifest_items
+from uncertainty_core.errors import InputError, counted, some, warn
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.datasets.labels import merged_subjects
+from uncertainty_core.inputs.datasets.manifest import (
+    COLUMNS,
+    manifest_items,
+    manifest_places,
+    path_place,
+    split_of,
+)
 from uncertainty_core.inputs.datasets.read import is_table, read_dataset
 from uncertainty_core.inputs.numbers import read_numbers
-from uncertainty_core.inputs.read import read_file
-from uncertainty_core.inputs.tables import Table, parse_table
+from uncertainty_core.inputs.spelling import means_missing, tidy
+from uncertainty_core.inputs.tables import Table, parse_table, plain, read_table, rows_named
 from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.regression.columns import input_columns, role_places
+
+_SIGN = re.compile(r"[-.](?=[0-9])")  # t-1 need not be t1, nor PM2.5 PM25
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +41,7 @@ class Cases:
     Attributes:
         source: Numbers under ``columns``, or else the items of a data set.
         names: Row numbers in the file, or the images' names.
+        targets: NaN for a case that has none.
         units: The same for cases that must not be split apart: a subject's, or identical rows.
         splits: "train", "val", "test", or "" where none is given.
     """
@@ -52,6 +64,17 @@ class Cases:
     def part(self, split: str) -> Self:
         return self.take(self.splits == split)
 
+    def with_targets(self, target: str) -> Self:
+        """The cases that can be learnt from or measured on."""
+        if self.targets is None or not (blank := np.isnan(self.targets)).any():
+            return self
+        noun = "row" if self.columns else "image"
+        warn(
+            f"Left out {counted(blank.sum(), noun)} of {self.name} with no {target}: "
+            f"{some(map(str, self.names[blank]))}."
+        )
+        return self.take(~blank)
+
     def batches(self, size: int) -> Iterator[Self]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
@@ -63,18 +86,18 @@ class Cases:
 
 def training_cases(path: Path, target: str, ignore: Sequence[str]) -> Cases:
     """A manifest if the table has a column of paths. Otherwise all other columns are inputs."""
-    table = parse_table(path.name, read_file(path), {target: [target]})
-    if unknown := [name for name in ignore if table.place(name) is None]:
+    table = read_table(path, {target: [target]})
+    places = {name: table.place(name, beside=_others(table, name)) for name in (target, *ignore)}
+    if unknown := [name for name, place in places.items() if place is None]:
         raise InputError(f'{path.name} has no column "{unknown[0]}" to ignore. Check the name.')
-    left_out = {table.place(name) for name in (target, *ignore)}
-    if table.place(*COLUMNS["path"]) not in (None, *left_out):
-        return _image_cases(path, target)
-    left_out |= {table.place("split"), table.place(*COLUMNS["subject"])}
-    columns = [name for place, name in enumerate(table.header) if name and place not in left_out]
+    taken = set(places.values())
+    if path_place(table, path.parent) not in (None, *taken):
+        return _image_cases(table, path, target).with_targets(target)
+    columns = input_columns(table, taken)
     if not columns:
         raise InputError(f"{path.name} has no column beside {target} to learn from. Add some.")
     try:
-        return _row_cases(table, columns, target)
+        return _row_cases(table, columns, target, taken).with_targets(target)
     except InputError as error:
         raise InputError(f"{error} To leave out a whole column, use --ignore.") from error
 
@@ -82,24 +105,27 @@ def training_cases(path: Path, target: str, ignore: Sequence[str]) -> Cases:
 def cases_for(spec: RegressorSpec, source: str | Path) -> Cases:
     """A file or data set for a trained model. It need not have the target."""
     path = Path(source).expanduser()
+    if spec.pictures and is_table(path):
+        return _image_cases(read_table(path, {"path": COLUMNS["path"]}), path, spec.target)
     if spec.pictures:
-        return (
-            _image_cases(path, spec.target) if is_table(path) else image_cases(read_dataset(source))
-        )
+        return image_cases(read_dataset(source))
     if path.is_dir():
         raise InputError(f"{path.name} is a folder, and this model takes a table. Give a CSV file.")
-    return uploaded_cases(spec, path.name, read_file(path))
+    return _model_cases(spec, read_table(path, {x.name: [x.name] for x in spec.columns}))
 
 
 def uploaded_cases(spec: RegressorSpec, name: str, content: bytes) -> Cases:
-    columns = [column.name for column in spec.columns]
-    return _row_cases(parse_table(name, content, {x: [x] for x in columns}), columns, spec.target)
+    return _model_cases(spec, parse_table(name, content, {x.name: [x.name] for x in spec.columns}))
 
 
 def frame_cases(spec: RegressorSpec, frame: pd.DataFrame) -> Cases:
-    """Through the same reader as a file, so with the same checks. Its header is row 1."""
-    content = frame.drop(columns=spec.target, errors="ignore").to_csv(index=False, na_rep="NaN")
-    return uploaded_cases(spec, "The table", content.encode())
+    """With the same checks as a file. Its header is row 1, and every row of it counts."""
+    columns = [column.name for column in spec.columns]
+    header = [tidy(str(heading)) for heading in frame.columns]
+    used = [place for place, own in enumerate(header) if plain(own) in map(plain, columns)]
+    rows = frame.iloc[:, used].to_numpy(object).tolist()
+    lines = [(n, [str(cell).strip() for cell in row]) for n, row in enumerate(rows, start=2)]
+    return _row_cases(Table("The table", [header[place] for place in used], lines), columns, None)
 
 
 def image_cases(data: Dataset, values: dict[str, float] | None = None) -> Cases:
@@ -111,42 +137,77 @@ def image_cases(data: Dataset, values: dict[str, float] | None = None) -> Cases:
     names, splits = (
         np.array([getattr(x, field) or "" for x in source]) for field in ("name", "split")
     )
-    targets = np.array([values[item.label] for item in source]) if values else None
+    targets = np.array([values[item.label or ""] for item in source]) if values else None
     return Cases(data.name, source, (), names, targets, units_of(data), splits)
 
 
-def _image_cases(path: Path, target: str) -> Cases:
-    table = parse_table(path.name, read_file(path), {"path": COLUMNS["path"]})
-    place = _filled(table, target)
-    values = (
-        None
-        if place is None
-        else dict(zip(table.cells(place), read_numbers(table, [place])[:, 0], strict=True))
-    )
-    return image_cases(Dataset(path.stem, tuple(manifest_items(path, label=target))), values)
+def _image_cases(table: Table, path: Path, target: str) -> Cases:
+    place, values = _filled(table, table.place(target, beside=_others(table, target))), None
+    if place is not None:
+        numbers = read_numbers(table, [place], optional=place)[:, 0]
+        values = dict(zip(table.cells(place), numbers, strict=True))
+    places = {k: None if x == place else x for k, x in manifest_places(table, path.parent).items()}
+    if places["path"] is None:
+        raise InputError(f"{path.name} has no column of paths beside {target}. Add one.")
+    items = manifest_items(table, places | {"label": place}, path.parent)
+    usual = merged_subjects(path.name, [item.subject for item in items if item.subject])
+    items = [replace(item, subject=usual.get(item.subject or "")) for item in items]
+    return image_cases(Dataset(path.stem, tuple(items)), values)
 
 
-def _row_cases(table: Table, columns: Sequence[str], target: str) -> Cases:
-    places = [table.place(name) for name in columns] + [_filled(table, target)]
-    numbers = read_numbers(table, [place for place in places if place is not None])
-    source, targets = numbers[:, : len(columns)], None if places[-1] is None else numbers[:, -1]
-    rows = table.rows({name: COLUMNS[name] for name in ("split", "subject")}, required=())
-    for line, row in rows:
-        if row.get("split", "train").lower() not in SPLIT_NAMES:
-            raise InputError(
-                f'{table.name}, row {line}, has the split "{row["split"]}". '
-                "Write train, val or test."
-            )
-    splits = np.array([SPLIT_NAMES.get(row.get("split", "").lower(), "") for _, row in rows])
+def _model_cases(spec: RegressorSpec, table: Table) -> Cases:
+    cases = _row_cases(table, [column.name for column in spec.columns], spec.target)
+    if cases.targets is not None and (blank := np.isnan(cases.targets)).any():
+        rows = rows_named(cases.names[blank].tolist())
+        warn(f"{table.name} has no {spec.target} in {rows}, so no true value is given there.")
+    return cases
+
+
+def _row_cases(
+    table: Table, columns: Sequence[str], target: str | None, ignored: Collection[int | None] = ()
+) -> Cases:
+    wanted = [*columns, *([target] if target else [])]
+    inputs = _input_places(table, columns, wanted)
+    place = _filled(table, table.place(target, beside=wanted)) if target else None
+    place = None if place in inputs else place
+    numbers = read_numbers(table, inputs if place is None else [*inputs, place], optional=place)
+    source, targets = numbers[:, : len(columns)], None if place is None else numbers[:, -1]
+    rows = table.rows(role_places(table, {*inputs, place, *ignored}))
+    splits = np.array([split_of(table, row) or "" for row in rows])
+    usual = merged_subjects(table.name, [row["subject"] for _, row in rows if "subject" in row])
     twins = np.unique(source, axis=0, return_inverse=True)[1].ravel()
     units = np.array(
-        [row.get("subject", f"#{twin}") for (_, row), twin in zip(rows, twins, strict=True)]
+        [
+            usual.get(row.get("subject", ""), f"#{twin}")
+            for (_, row), twin in zip(rows, twins, strict=True)
+        ]
     )
     lines = np.array([line for line, _ in rows])
     return Cases(Path(table.name).stem, source, tuple(columns), lines, targets, units, splits)
 
 
-def _filled(table: Table, heading: str) -> int | None:
+def _input_places(table: Table, columns: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    places: dict[int, str] = {}
+    for name in columns:
+        place = table.place(name, beside=wanted)
+        if place is None:
+            raise InputError(f"{table.name} has no header row with the column {name}. Add that.")
+        if place in places:
+            raise InputError(
+                f'The column "{table.header[place]}" of {table.name} could be "{places[place]}" or '
+                f'"{name}". Give both, under those names.'
+            )
+        if _SIGN.findall(name) != _SIGN.findall(table.header[place]):
+            warn(f'Took the column "{table.header[place]}" of {table.name} for "{name}".')
+        places[place] = name
+    return list(places)
+
+
+def _others(table: Table, name: str) -> list[str]:
+    """Where a column is spelt just as the user says, the others are not meant."""
+    return table.header if name in table.header else []
+
+
+def _filled(table: Table, place: int | None) -> int | None:
     """A column that is wholly empty is still to be predicted."""
-    place = table.place(heading)
-    return place if place is not None and any(table.cells(place)) else None
+    return None if place is None or all(map(means_missing, table.cells(place))) else place

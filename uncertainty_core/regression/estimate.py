@@ -6,6 +6,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.chunks import in_chunks
@@ -68,6 +69,20 @@ def score_cases(
         table.insert(0, "true_value", cases.targets)
     table.insert(0, "image" if model.spec.pictures else "row", cases.names)
     return table
+
+
+def with_inputs(model: Regressor, table: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """``table`` followed by the model's columns. One that is called like a result gets a prefix."""
+    names = [column.name for column in model.spec.columns]
+    taken, inputs = {"row", "true_value", *table.columns}, {}
+    for name, values in zip(names, rows.T, strict=True):
+        heading = name
+        # A heading such as =A1 would run as a formula.
+        while heading in taken or heading[0] in "=+-@" or (heading != name and heading in names):
+            heading = f"input_{heading}"
+        taken.add(heading)
+        inputs[heading] = values
+    return pd.concat([table, pd.DataFrame(inputs, table.index)], axis=1)
 
 
 def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent) -> Tensor:

@@ -42,9 +42,9 @@ def evaluate_regressor(
         raise InputError(
             f"{own.name} has no column {model.spec.target}. The in-distribution set needs it."
         )
-    notes = [f"{own.name} has no test split, so all of it is taken as unseen."] * (
-        not own.part("test")
-    )
+    own, notes = own.with_targets(model.spec.target), []
+    if not own.part("test"):
+        notes.append(f"{own.name} has no test split, so all of it is taken as unseen.")
     (own_validation, own_test), *parts = (_drawn(each, plan) for each in (own, *strange))
     _check_apart(model, own_test, [test for _, test in parts])
     calibration = (own.part("test") and own.part("val")) or own_validation

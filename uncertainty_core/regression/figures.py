@@ -11,7 +11,7 @@ from uncertainty_core.figures.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILI
 from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import Block, Chart, Charts, Row, Series
 from uncertainty_core.networks.preprocessing import unstack
-from uncertainty_core.regression.estimate import LEVEL
+from uncertainty_core.regression.estimate import LEVEL, with_inputs
 from uncertainty_core.regression.regressor import Regressor
 
 MAX_COLUMNS = 12
@@ -36,6 +36,9 @@ def regression_exhibit(
         f"and what drives its latent conflict of {row['conflict']:.2f}. {story} {notice}"
     )
     tables = {"estimate": row.to_frame().T.infer_objects()}
+    if model.spec.columns:
+        values = one.numpy().astype(str).astype(float)  # 0.3, and not float32's 0.30000001
+        tables["estimate"] = with_inputs(model, tables["estimate"], values)
     return Exhibit("regression", row, plate, caption.strip(), tables, {"drivers": drivers.numpy()})
 
 

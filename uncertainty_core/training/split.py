@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uncertainty_core.analysis.measure import count_of
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, counted, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
 from uncertainty_core.inputs.datasets.dataset import Dataset, some
 from uncertainty_core.training.recipe import Recipe
@@ -42,11 +42,12 @@ def labelled(data: Dataset) -> Dataset:
     if len(data.classes) < 2:
         raise InputError(
             f"{data.name} has {'one class' if data.classes else 'no labels'}, and at least two "
-            "classes are needed. Put each class's images in a folder named after it."
+            f"classes are needed. {data.label_advice}"
         )
     known = data.of(item for item in data.items if item.label is not None)
     if len(known) < len(data):
-        warn(f"Left out {some((i.name for i in data.items if i.label is None), 3)}: no label.")
+        names = [item.name for item in data.items if item.label is None]
+        warn(f"Left out {counted(len(names), 'image')} with no label: {some(names, 3)}.")
     nobody = [item.name for item in known.items if item.subject is None]
     if known.has_subjects and nobody:
         raise InputError(f"No subject is given for {some(nobody, 3)}. Give one for every image.")

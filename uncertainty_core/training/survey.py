@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import resize
 from uncertainty_core.networks.atlas import Atlas, is_of_use
@@ -31,14 +31,24 @@ class Look:
 
 def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dataset:
     """``data`` without unreadable images, each named in a warning, or slices of no use."""
-    items = []
+    items, blank = [], []
     for done, (item, image) in enumerate(data.images(), start=1):
         if is_of_use(image.place, atlas):
             items.append(item)
+        else:
+            blank.append(item.name)
         progress("Checking images", done / len(data))
     if not items:
         raise InputError(f"No image in {data.name} can be read and shows anything. Check them.")
-    return data.of(items)
+    if blank:
+        warn(
+            f"Left out {counted(len(blank), 'slice')}, blank or beyond the heights that the model "
+            f"knows: {some(blank, 3)}."
+        )
+    kept = data.of(items)
+    if lost := [label for label in data.classes if label not in kept.classes]:
+        warn(f"Left out every image of {some(lost)}, so there is no such class.")
+    return kept
 
 
 def look_at(data: Dataset) -> Look:

@@ -13,10 +13,11 @@ from typing import IO, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.arrays import from_samples
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split, some
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.text import text_of
 from uncertainty_core.inputs.trees import Tree
 
 IN_MEMORY_BYTES = 2**26
@@ -34,15 +35,21 @@ _NPZ_KEYS: list[tuple[str, str, Split | None]] = [
 def npz_items(tree: Tree, name: str) -> list[Item]:
     """Items from the members of an ``.npz`` file."""
     members = {path.stem.lower(): path for path in tree}
-    items = []
+    items, used = [], set()
     for images, labels, split in _NPZ_KEYS:
         if images in members:
+            used |= {members[images], members.get(labels)}
             targets = _npy(tree, members[labels]) if labels in members else None
             items += array_items(_npy(tree, members[images]), targets, split, f"{name} ({images})")
     if not items:
         raise InputError(
             f"{name} holds the arrays {some(members)}, but no images under a known name. "
             "Name them x_train and y_train, or train_images and train_labels."
+        )
+    if unused := [path.stem for path in tree if path not in used]:
+        warn(
+            f"Left out {counted(len(unused), 'array')} of {name}: {some(unused)}. Images and "
+            "labels are read under names such as x_train and y_train."
         )
     return items
 
@@ -90,19 +97,22 @@ def _read(images: NDArray[Any], index: int, name: str) -> Image:
     return from_samples(np.asarray(images[index]), f"Image {index} of {name}")
 
 
-def _label_names(labels: NDArray[Any], count: int, name: str) -> list[str]:
+def _label_names(labels: NDArray[Any], count: int, name: str) -> list[str | None]:
     if labels.shape[:1] != (count,):
         raise InputError(f"{name} has {count} images but {labels.size} labels. Give one each.")
     labels = np.asarray(labels).reshape(count, -1) if count else np.empty((0, 1))
     if labels.shape[1] > 1:
         if labels.dtype.kind not in "buif" or not ((labels != 0).sum(1) == 1).all():
             raise InputError(f"{name} has several labels per image. Give each image one class.")
-        labels = labels.argmax(1)
+        labels = (labels != 0).argmax(1)
     if labels.dtype.kind == "f":
         if not (labels % 1 == 0).all():
             raise InputError(f"{name} has fractional or missing labels. Give each image a class.")
         labels = labels.astype(np.int64)
-    return labels.ravel().astype(str).tolist()
+    if labels.dtype.kind == "S":
+        texts = {label: text_of(label)[0] for label in set(labels.ravel().tolist())}
+        return [texts[label] or None for label in labels.ravel().tolist()]
+    return [label or None for label in labels.ravel().astype(str).tolist()]
 
 
 def _npy(tree: Tree, path: PurePosixPath) -> NDArray[Any]:

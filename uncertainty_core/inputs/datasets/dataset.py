@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Literal, Self
 
 from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import some as some
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.spelling import key_of, tidy
 
 Split = Literal["train", "val", "test"]
 
@@ -38,12 +40,15 @@ class Dataset:
     """Items under a name that is safe to show and to store: never a full path.
 
     ``order`` fixes the order of the classes, which must survive renaming: a user's network has
-    an output for each, by position.
+    an output for each, by position. ``notes`` say what reading left out, merged or renamed, and
+    ``label_advice`` how to give this form of set its labels.
     """
 
     name: str
     items: tuple[Item, ...]
     order: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    label_advice: str = "Put each class's images in a folder named after it."
 
     def __len__(self) -> int:
         return len(self.items)
@@ -54,7 +59,8 @@ class Dataset:
         labels = sorted({item.label for item in self.items if item.label is not None})
         if self.order:
             return tuple(sorted(labels, key=self.order.index))
-        return tuple(sorted(labels, key=int) if all(map(str.isdecimal, labels)) else labels)
+        are_numbers = all(label.isdecimal() and len(label) < 100 for label in labels)
+        return tuple(sorted(labels, key=int) if are_numbers else labels)
 
     @property
     def has_subjects(self) -> bool:
@@ -69,6 +75,9 @@ class Dataset:
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With classes renamed; classes that get the same name are merged."""
+        names = {
+            self._spelt_here(old): self._spelt_here(new, exactly=True) for old, new in names.items()
+        }
         unknown = [name for name in names if name not in self.classes]
         if unknown:
             raise InputError(
@@ -82,6 +91,12 @@ class Dataset:
         order = tuple(names.get(label, label) for label in self.classes)
         return replace(self, items=tuple(items), order=order)
 
+    def _spelt_here(self, name: str, exactly: bool = False) -> str:
+        """The class that ``name`` means. ``exactly`` leaves a change of case as it is asked for."""
+        key = tidy if exactly else key_of
+        alike = [label for label in self.classes if key(label) == key(name)]
+        return alike[0] if len(alike) == 1 else name
+
     def images(self, skip: Callable[[str], None] | None = None) -> Iterator[tuple[Item, Image]]:
         """Read the images one by one. An unreadable one is named to ``skip``, or in a warning."""
         for item in self.items:
@@ -91,10 +106,3 @@ class Dataset:
                 (skip or warn)(f"Skipped: {error}")
             else:
                 yield item, image
-
-
-def some(names: Iterable[str], most: int = 8) -> str:
-    """A few of ``names``, for a message."""
-    names = list(names)
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

@@ -1,18 +1,22 @@
 """The ImageFolder layout: ``[split/]class/file``."""
 
+from collections import Counter
 from functools import partial
 from pathlib import PurePosixPath
 
-from uncertainty_core.errors import warn
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, some
+from uncertainty_core.errors import counted, some, warn
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.spelling import tidy
 from uncertainty_core.inputs.trees import Tree, natural_order, read_member
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif", ".webp", ".bmp", ".gif"}
 SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm", ".dcm", ".dicom", ".ima"}
 _NOTES = {"readme", "license", "licence", "copying", "notice"}
+_TEXT = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml"}
+MAX_FOLDERS_NAMED = 30
 
 
 def image_folder_items(tree: Tree) -> list[Item]:
@@ -20,31 +24,73 @@ def image_folder_items(tree: Tree) -> list[Item]:
     paths = sorted(filter(_may_be_picture, tree), key=lambda path: natural_order(str(path)))
     depth = _wrapper_depth(paths)
     tops = {path.parts[depth] for path in paths if len(path.parts) > depth + 1}
-    splits = {top: SPLIT_NAMES[top.lower()] for top in tops if top.lower() in SPLIT_NAMES}
+    splits = {top: split for top in tops if (split := _split_named(top))}
     # "train" is also a kind of vehicle: alone among other folders, it is a class.
     if len(splits) < min(2, len(tops)):
         splits = {}
-    elif others := sorted(tops - set(splits)):
-        warn(f"Skipped {some(others)}: beside split folders, but not named as one.")
 
-    items = []
+    items, outside, nested = [], Counter[str](), Counter[str]()
     for path in paths:
-        name = "/".join(path.parts[depth:]).encode(errors="replace").decode()  # may not be UTF-8
-        folders = name.split("/")[:-1]
+        name, folders = "/".join(path.parts[depth:]), path.parts[depth:-1]
         split = splits.get(folders[0]) if folders else None
         if splits and split is None:
+            outside[path.parts[depth]] += 1
             continue
-        label = next(iter(folders[1:] if splits else folders), None)
+        label, *below = (folders[1:] if splits else folders) or (None,)
+        if below:
+            nested[f"{label}/{below[0]}"] += 1
         items.append(Item(name, partial(_read, tree, path, name), label, split=split))
+    if outside:
+        warn(
+            f"Skipped {counted(outside.total(), 'image')} in {some(outside)}: beside split "
+            "folders, but not named as one."
+        )
+    if nested:
+        warn(
+            f"Gave {counted(nested.total(), 'image')} in subfolders the class of the folder above: "
+            f"{some(nested, 4)}."
+        )
+    _name_the_rest(tree, paths)
     return items
+
+
+def _name_the_rest(tree: Tree, pictures: list[PurePosixPath]) -> None:
+    others = sorted(x for x in tree if not _may_be_picture(x) and not _is_text(x))
+    if others:
+        kinds = Counter(path.suffix.lower() for path in others)
+        warn(
+            f"Left out {counted(len(others), 'file')} without a picture's extension "
+            f"({some(kinds)}): {some(map(str, others), 3)}. Convert any pictures to PNG."
+        )
+    filled = {
+        folder for parent in {x.parent for x in pictures} for folder in (parent, *parent.parents)
+    }
+    folders = {
+        x
+        for folder in {*tree.folders, *(x.parent for x in tree)}
+        for x in (folder, *folder.parents)
+    }
+    if empty := sorted(str(x) for x in folders - filled if x.parent in filled):
+        warn(
+            f"Left out {counted(len(empty), 'folder')} with no picture that Doubtmap reads: "
+            f"{some(empty, MAX_FOLDERS_NAMED)}."
+        )
 
 
 def _read(tree: Tree, path: PurePosixPath, name: str) -> Image:
     return decode_image(File(name, read_member(tree, path)))
 
 
+def _split_named(folder: str) -> Split | None:
+    return SPLIT_NAMES.get(tidy(folder).lower())
+
+
 def _may_be_picture(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in SUFFIXES or not (path.suffix or path.name.lower() in _NOTES)
+    return path.suffix.lower() in SUFFIXES or not (path.suffix or _is_text(path))
+
+
+def _is_text(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in _TEXT or path.name.lower() in _NOTES
 
 
 def _wrapper_depth(paths: list[PurePosixPath]) -> int:
@@ -52,7 +98,7 @@ def _wrapper_depth(paths: list[PurePosixPath]) -> int:
     depth = 0
     while paths and all(len(path.parts) > depth + 1 for path in paths):
         names = {path.parts[depth] for path in paths}
-        if len(names) > 1 or names.pop().lower() in SPLIT_NAMES:
+        if len(names) > 1 or _split_named(names.pop()):
             break
         depth += 1
     return depth

@@ -1,30 +1,33 @@
-"""CSV files that list images: manifests, and the subject lists of ``--groups``."""
+"""Tables that list images: manifests, and the subject lists of ``--groups``."""
 
+import os
 import posixpath
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, some
+from uncertainty_core.errors import InputError, counted, some, warn
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, Split
+from uncertainty_core.inputs.datasets.labels import respelt
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.numbers import is_number
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.tables import read_table
+from uncertainty_core.inputs.spelling import usual_spellings, whole_number
+from uncertainty_core.inputs.tables import Row, Table, plain, read_table
 from uncertainty_core.inputs.trees import Within, is_within
 
 COLUMNS: dict[str, tuple[str, ...]] = {
     "path": (
         "path",
         "filepath",
-        "file_path",
         "image_path",
         "file",
         "filename",
-        "file_name",
         "image",
         "volume",
         "scan",
@@ -36,33 +39,84 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "frame": ("frame",),
     "slices": ("slices",),
 }
+LIKE_LABEL = ("labels", "class_name", "class_label", "diagnosis", "dx", "category", "target")
+"""Taken for the label if there is no other, and only one of these."""
+SAMPLE = 20
+
+_FILE_NAME = re.compile(r".\.[A-Za-z][A-Za-z0-9]{1,4}$")
 
 
-def manifest_items(manifest: Path, within: Within = None, label: str = "") -> list[Item]:
-    """Items from a table with a path, and any of label, subject and split. Paths start at it.
+def read_manifest(manifest: Path, within: Within = None) -> Dataset:
+    """From a table with a path, and any of label, subject and split. Paths start at it."""
+    table = read_table(manifest, {"path": COLUMNS["path"]})
+    places = manifest_places(table, manifest.parent)
+    alike = [place for heading in LIKE_LABEL if (place := table.place(heading)) is not None]
+    if places["label"] is None and len(alike) == 1:
+        places["label"] = alike[0]
+        warn(f'Took the column "{table.header[alike[0]]}" of {table.name} for the labels.')
+    unused = [own for place, own in enumerate(table.header) if own and place not in places.values()]
+    if unused:
+        warn(f"Did not use {counted(len(unused), 'column')} of {table.name}: {some(unused)}.")
+    advice = "Give each row its class in a column called label."
+    if places["label"] is None and unused:
+        advice = f"Rename the column that has the classes to label: {some(unused)}."
+    items = manifest_items(table, places, manifest.parent, within)
+    return respelt(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
 
-    A row that is a volume is one subject, and gives an item for each slice. ``label`` names
-    another column to take the labels from.
-    """
-    items = []
-    columns = COLUMNS | ({"label": (label,)} if label else {})
-    for line, row in read_table(manifest, columns, required=["path"]):
-        split = row.get("split", "").lower()
-        if split and split not in SPLIT_NAMES:
-            raise InputError(
-                f'{manifest.name}, row {line}, has the split "{row["split"]}". '
-                "Write train, val or test."
-            )
+
+def manifest_places(table: Table, folder: Path) -> dict[str, int | None]:
+    places = {name: table.place(*headings) for name, headings in COLUMNS.items()}
+    paths = path_place(table, folder)
+    return places if paths is None else places | {"path": paths}
+
+
+def path_place(table: Table, folder: Path) -> int | None:
+    """The column that names files. A heading is not enough: a volume may be in litres."""
+    for heading in COLUMNS["path"]:
+        for place in (x for x, own in enumerate(table.header) if plain(own) == plain(heading)):
+            cells = [cell for cell in table.cells(place) if cell][:SAMPLE]
+            files = [x for x in cells if _FILE_NAME.search(x) or exists(located(folder, x))]
+            if len(files) > len(cells) / 2:
+                return table.place(table.header[place])
+    return None
+
+
+def manifest_items(
+    table: Table, places: dict[str, int | None], folder: Path, within: Within = None
+) -> list[Item]:
+    """A row that is a volume is one subject, and gives an item for each slice."""
+    items, rows = [], table.rows(places, required=["path"])
+    for line, row in rows:
         name = _tidy(row["path"])
-        file = File(name, (manifest.parent / name).absolute())
-        read = partial(decode_image, file)
-        item = Item(name, read, row.get("label"), row.get("subject"), SPLIT_NAMES.get(split))
+        file = File(name, (path := located(folder, name)).absolute())
+        split = split_of(table, (line, row))
+        item = Item(name, partial(decode_image, file), row.get("label"), row.get("subject"), split)
         try:
-            _check_is_within(manifest.parent / name, name, within)
+            _check_path(path, name, within)
             items += slice_items(file, item, row, within) if is_volume(file) else [item]
         except InputError as error:  # it is named and skipped when the set is read, like any image
             items.append(replace(item, read=partial(_refuse, str(error))))
+    if rows and not any(exists(located(folder, row["path"])) for _, row in rows):
+        heading, first = table.header[places["path"] or 0], rows[0][1]["path"]
+        advice = "Give paths that start at its folder."
+        if is_number(first):
+            advice = "To train on a table of numbers, give --target COLUMN."
+        raise InputError(
+            f'{table.name} names no file that exists in its column "{heading}", which starts with '
+            f'"{first[:80]}". {advice}'
+        )
+    _name_repeats(table.name, rows)
     return items
+
+
+def split_of(table: Table, numbered: Row) -> Split | None:
+    line, row = numbered
+    split = row.get("split", "").lower()
+    if split and split not in SPLIT_NAMES:
+        raise InputError(
+            f'{table.name}, row {line}, has the split "{row["split"]}". Write train, val or test.'
+        )
+    return SPLIT_NAMES.get(split)
 
 
 def with_subjects(data: Dataset, groups: Path) -> Dataset:
@@ -71,20 +125,25 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     A row's path and an image's may start at different folders, as long as one ends in the other.
     """
     # Only here does "group" mean a subject. In a manifest it is more likely a diagnosis.
-    columns = COLUMNS | {"subject": (*COLUMNS["subject"], "group")}
-    rows = read_table(groups, columns, required=["path", "subject"])
+    columns = {"path": COLUMNS["path"], "subject": (*COLUMNS["subject"], "group")}
+    table = read_table(groups, columns)
+    paths = manifest_places(table, groups.parent)["path"]
+    rows = table.rows({"path": paths, "subject": table.place(*columns["subject"])}, list(columns))
+    usual = usual_spellings(row["subject"] for _, row in rows)
     whole: dict[str, set[str]] = defaultdict(set)
     by_ending: dict[str, set[str]] = defaultdict(set)
     for _, row in rows:
-        whole[_tidy(row["path"])].add(row["subject"])
-        for ending in _endings(_tidy(row["path"])):
+        path = unicodedata.normalize("NFC", _tidy(row["path"]))
+        whole[path].add(row["subject"])
+        for ending in _endings(path):
             by_ending[ending].add(row["subject"])
 
     def subject(item: Item) -> str | None:
-        name = re.sub(r"#[0-9]+$", "", item.name)  # a slice has its volume's subject
+        # A slice has its volume's subject.
+        name = unicodedata.normalize("NFC", re.sub(r"#[0-9]+$", "", item.name))
         shorter = (whole[ending] for ending in _endings(name) if ending in whole)
         found = whole.get(name) or by_ending.get(name) or next(shorter, set())
-        return next(iter(found)) if len(found) == 1 else None
+        return min(found) if len({usual[each] for each in found}) == 1 else None
 
     grouped = data.of(replace(item, subject=subject(item)) for item in data.items)
     missing = [item.name for item in grouped.items if item.subject is None]
@@ -96,9 +155,37 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     return grouped
 
 
-def _check_is_within(path: Path, name: str, within: Within) -> None:
+def _name_repeats(name: str, rows: list[Row]) -> None:
+    """A repeat can land on both sides of a split, or give one image two labels."""
+    counts = Counter(
+        (_tidy(row["path"]), *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")))
+        for _, row in rows
+    )
+    if repeats := [path for (path, *_), count in counts.items() if count > 1]:
+        warn(
+            f"{name} lists {counted(len(repeats), 'file')} more than once, and every row is used: "
+            f"{some(repeats)}."
+        )
+
+
+def located(folder: Path, name: str) -> Path:
+    """macOS stores a name's accents apart from their letters, and a keyboard types them joined."""
+    name = _tidy(name)
+    if name.isascii():
+        return folder / name
+    forms = name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
+    return next(filter(exists, (folder / form for form in forms)), folder / name)
+
+
+def exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long
+
+
+def _check_path(path: Path, name: str, within: Within) -> None:
     if "\0" in name or not is_within(path, within):
         raise InputError(f"{name} is outside the folders given with --data. Add its folder.")
+    if not exists(path):
+        raise InputError(f"Cannot read {name}: no such file or directory. Check the path.")
 
 
 def _refuse(message: str) -> Image:

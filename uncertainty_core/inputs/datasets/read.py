@@ -12,14 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, reason, taking_notes, warn
+from uncertainty_core.inputs import workbook
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
 from uncertainty_core.inputs.datasets.arrays import array_items, idx_items, is_idx_images, npz_items
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
-from uncertainty_core.inputs.datasets.manifest import manifest_items, with_subjects
-from uncertainty_core.inputs.read import read_image
+from uncertainty_core.inputs.datasets.labels import respelt
+from uncertainty_core.inputs.datasets.manifest import read_manifest, with_subjects
+from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
+from uncertainty_core.inputs.read import decode_image, read_image
+from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.trees import (
     Tree,
     Within,
@@ -36,6 +40,9 @@ DataSource = Dataset | str | os.PathLike[str] | Iterable[Any]
 
 _PACKED = (".npz", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 FORMS = "a folder of images, its zip or tar archive, an .npz file, IDX files or a CSV manifest"
+_ARRAY_ADVICE = (
+    "Store each image's class beside it: in y_train for x_train, or in an IDX label file."
+)
 
 
 def read_dataset(
@@ -55,6 +62,19 @@ def read_dataset(
         download: Whether a set given by name may be fetched.
         within: Folders that links and manifests may not lead out of.
     """
+    with taking_notes() as notes:
+        data = _listed(source, download, within, progress)
+        if not data.items:
+            raise InputError(
+                " ".join([f"No images were found in {data.name}.", *notes, f"Give {FORMS}."])
+            )
+        data = respelt(with_subjects(data, groups) if groups else data)
+    for note in notes:
+        warn(note)
+    return replace(data, notes=tuple(dict.fromkeys([*data.notes, *notes])))
+
+
+def _listed(source: DataSource, download: bool, within: Within, progress: Progress) -> Dataset:
     if isinstance(source, Dataset):
         data = source
     elif not isinstance(source, str | os.PathLike):
@@ -69,13 +89,11 @@ def read_dataset(
         raise InputError(
             f"{source} does not exist. Give {FORMS}, or one of {', '.join(named.SOURCES)}."
         )
-    if not data.items:
-        raise InputError(f"No images were found in {data.name}. Give {FORMS}.")
-    return with_subjects(data, groups) if groups else data
+    return data
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".txt")
+    return path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", *workbook.SUFFIXES)
 
 
 def datasets_in(folder: Path) -> list[Path]:
@@ -94,7 +112,7 @@ def datasets_in(folder: Path) -> list[Path]:
 def _from_path(path: Path, within: Within) -> Dataset:
     name = path.resolve().name
     try:
-        items = _items_at(path, within)
+        data = _set_at(path, within)
     except InputError:
         raise
     except OSError as error:
@@ -107,29 +125,46 @@ def _from_path(path: Path, within: Within) -> Dataset:
     except Exception as error:  # each archive format and codec has exceptions of its own
         raise _damaged(name, error) from error
     short = name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", name)
-    return Dataset(short, tuple(items))
+    return replace(data, name=short)
 
 
-def _items_at(path: Path, within: Within) -> list[Item]:
+def _set_at(path: Path, within: Within) -> Dataset:
     if path.is_dir():
-        return _items_in(folder_tree(path, within), path.name)
+        return _set_in(folder_tree(path, within), path.name)
     if is_idx_images(PurePosixPath(path.name)):
-        beside: Tree = {PurePosixPath(p.name): opener(p) for p in path.parent.iterdir()}
-        return idx_items(beside, [PurePosixPath(path.name)])
+        beside = Tree()
+        beside.update({PurePosixPath(x.name): opener(x) for x in path.parent.iterdir()})
+        items = idx_items(beside, [PurePosixPath(path.name)])
+        return Dataset(path.name, tuple(items), label_advice=_ARRAY_ADVICE)
     if is_table(path):
-        return manifest_items(path, within)
+        return read_manifest(path, within)
+    file = File.of(path)
+    if _is_picture_or_scan(file):
+        item = Item(file.name, partial(decode_image, file))
+        items = slice_items(file, item, {}, within) if is_volume(file) else [item]
+        return Dataset(path.name, tuple(items))
     if tarfile.is_tarfile(path):
-        return _items_in(tar_tree(path), path.name)
+        return _set_in(tar_tree(path), path.name)
     if zipfile.is_zipfile(path):
-        return _items_in(zip_tree(path), path.name)
-    raise InputError(f"{path.name} is cut short, or is not a data set. Give {FORMS}.")
+        return _set_in(zip_tree(path), path.name)
+    if path.name.lower().endswith(_PACKED):
+        raise InputError(f"{path.name} is cut short, or is not an archive. Copy it again.")
+    raise InputError(f"{path.name} is neither a picture nor a data set. Give {FORMS}.")
 
 
-def _items_in(tree: Tree, name: str) -> list[Item]:
+def _is_picture_or_scan(file: File) -> bool:
+    try:
+        return file.kind != "zip" and not file.name.lower().endswith(_PACKED)
+    except InputError:
+        return False
+
+
+def _set_in(tree: Tree, name: str) -> Dataset:
     if tree and all(path.suffix == ".npy" for path in tree):
-        return npz_items(tree, name)
-    idx_files = [path for path in tree if is_idx_images(path)]
-    return idx_items(tree, idx_files) if idx_files else image_folder_items(tree)
+        return Dataset(name, tuple(npz_items(tree, name)), label_advice=_ARRAY_ADVICE)
+    if idx_files := [path for path in tree if is_idx_images(path)]:
+        return Dataset(name, tuple(idx_items(tree, idx_files)), label_advice=_ARRAY_ADVICE)
+    return Dataset(name, tuple(image_folder_items(tree)))
 
 
 def _from_memory(source: Any) -> Dataset:
@@ -145,7 +180,9 @@ def _from_memory(source: Any) -> Dataset:
         for index, (image, label) in enumerate(source):
             value = label.item() if hasattr(label, "item") else label
             name = classes[value] if classes and isinstance(value, int) else value
-            items.append(Item(str(index), partial(read_image, image), str(name)))
+            is_blank = name is None or (isinstance(name, float) and np.isnan(name))
+            text = None if is_blank else str(name) or None
+            items.append(Item(str(index), partial(read_image, image), text))
     except InputError:
         raise
     except (TypeError, ValueError, RuntimeError) as error:

@@ -11,11 +11,13 @@ from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import choose_volume, list_volumes
 from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.spelling import whole_number
 from uncertainty_core.inputs.trees import Within
 from uncertainty_core.inputs.volume import Volume
 
 CACHE_BYTES = 2**30
 
+_RANGE = re.compile(r"([0-9]{1,9})(?:\s*(?:to|[-–—:]|\.\.+)\s*([0-9]{1,9}))?", re.IGNORECASE)
 _volumes: Cache[Volume] = Cache(CACHE_BYTES, lambda volume: volume.values.nbytes)
 
 
@@ -33,10 +35,10 @@ def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within)
         whole: The row as if it were one image.
         row: May choose ``series``, ``frame`` and ``slices``.
     """
-    frame = row.get("frame", "0")
-    if not frame.isdecimal():
+    frame, series = whole_number(row.get("frame", "0")), row.get("series")
+    if not re.fullmatch("[0-9]{1,9}", frame):
         raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
-    load = partial(choose_volume, [file], row.get("series"), int(frame), within)
+    load = partial(choose_volume, [file], series and whole_number(series), int(frame), within)
     count = len(_volumes.get(load, load))
 
     def read(index: int) -> Image:
@@ -53,7 +55,8 @@ def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within)
 def _chosen(text: str | None, count: int, name: str) -> range:
     if text is None:
         return range(count)
-    ends = [int(end) for end in re.findall(r"[0-9]{1,9}", text)]
-    if len(ends) not in (1, 2) or not 1 <= ends[0] <= ends[-1] <= count:
+    found = _RANGE.fullmatch(whole_number(text))
+    ends = [int(end) for end in found.groups() if end] if found else []
+    if not ends or not 1 <= ends[0] <= ends[-1] <= count:
         raise InputError(f'{name} has no slices "{text}". Write a range within "1 to {count}".')
     return range(ends[0] - 1, ends[-1])
