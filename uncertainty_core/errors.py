@@ -11,6 +11,9 @@ from pydantic import ValidationError
 class InputError(ValueError):
     """A file, table, bundle or option cannot be used. The message names cause and remedy."""
 
+    def __str__(self) -> str:
+        return " ".join(super().__str__().splitlines())  # a name or a cell may hold a line break
+
 
 class DoubtmapWarning(UserWarning):
     """The work was done, but something about it deserves a look."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.figures.palette import Quantity
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Chart, Charts, Plate, Row, Series, Text
+from uncertainty_core.figures.plate import Block, Chart, Charts, Plate, Row, Series, Text
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -44,14 +44,21 @@ def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
     return pack(list(plate)), arrays
 
 
-def unpack_plate(value: Any, arrays: Arrays) -> Any:
+def unpack_plate(layout: Any, arrays: Arrays) -> Plate:
+    plate = _unpack(layout, arrays)
+    if not isinstance(plate, tuple) or not all(isinstance(block, Block) for block in plate):
+        raise ValueError("its layout is not a list of texts, rows and charts")
+    return plate
+
+
+def _unpack(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, list):
-        return tuple(unpack_plate(each, arrays) for each in value)
+        return tuple(_unpack(each, arrays) for each in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
         return arrays[value["array"]]
     if "pairs" in value:
-        return dict(unpack_plate(value["pairs"], arrays))
-    parts = {name: unpack_plate(part, arrays) for name, part in value.items() if name != "type"}
+        return dict(_unpack(value["pairs"], arrays))
+    parts = {name: _unpack(part, arrays) for name, part in value.items() if name != "type"}
     return _TYPES[value["type"]](**parts)

@@ -66,7 +66,7 @@ def read_dataset(
         data = _listed(source, download, within, progress)
         if not data.items:
             raise InputError(
-                " ".join([f"No images were found in {data.name}.", *notes, f"Give {FORMS}."])
+                " ".join([f"No images were found in {data.name}.", *notes[-2:], f"Give {FORMS}."])
             )
         data = respelt(with_subjects(data, groups) if groups else data)
     for note in notes:
