@@ -47,7 +47,7 @@ def usual_spellings(labels: Iterable[str], apart: Collection[str] = ()) -> dict[
         key = key_of(label)
         as_spelt = key in apart or (key.isalpha() and len(key) <= 2)
         alike[whole_number(tidy(label)) if as_spelt else key].append(label)
-    usual = {}
+    usual: dict[str, str] = {}
     for spellings in alike.values():
         name = tidy(spellings[0]) or spellings[0]
         if only_whole or len(spellings) > 1:  # beside 1.5, a lone 1.0 is spelt as it should be

@@ -110,8 +110,9 @@ def _label_names(labels: NDArray[Any], count: int, name: str) -> list[str | None
             raise InputError(f"{name} has fractional or missing labels. Give each image a class.")
         labels = labels.astype(np.int64)
     if labels.dtype.kind == "S":
-        texts = {label: text_of(label)[0] for label in set(labels.ravel().tolist())}
-        return [texts[label] or None for label in labels.ravel().tolist()]
+        stored: list[Any] = labels.ravel().tolist()
+        texts = {label: text_of(label)[0] for label in set(stored)}
+        return [texts[label] or None for label in stored]
     return [label or None for label in labels.ravel().astype(str).tolist()]
 
 
