@@ -43,6 +43,7 @@ def examples(count):
     return settings(
         max_examples=count * TIMES,
         derandomize=TIMES == 1,
+        deadline=None,
         phases=[Phase.generate],  # shrinking a page's failure takes minutes
         suppress_health_check=[HealthCheck.too_slow],
     )

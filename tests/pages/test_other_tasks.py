@@ -58,7 +58,7 @@ def test_a_row_from_the_sliders_or_from_a_table(page, server):
     expect(page).not_to_have_url(re.compile("x0="))
     expect(page.get_by_text("has no quality in row 4")).to_be_visible()
     open_popover(page, "Export")
-    exported = pd.read_csv(downloaded(page, "CSV"))
+    exported = pd.read_csv(downloaded(page, re.compile("(?<!as )CSV")))  # not the grid's own button
     assert (list(exported["row"]), exported["chlorides"][1]) == ([2, 3, 4], 0.9)
 
 
