@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import links
 from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
-from pages.parts.feedback import input_errors_shown, progress_bar
+from pages.parts.feedback import input_errors_shown, progress_bar, show_notes
 from pages.parts.model_picker import pick_model
 from pages.parts.ownership import visitors_word
 from pages.parts.samples import samples_for
@@ -55,6 +55,7 @@ with input_errors_shown():
             f"Score {len(data):,} images", type="primary"
         ):
             st.caption("Scores every image in batches, then shows the ones that deserve a look.")
+            show_notes(data.notes)
             links.stop()
         with progress_bar(slot) as progress:
             fit: Fit = "auto" if name == UPLOADS else "resize"

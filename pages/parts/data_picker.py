@@ -9,6 +9,7 @@ from pages.parts.ownership import own_dataset, ownership_of, show_ownership
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import counted
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 
@@ -99,6 +100,8 @@ def _browse(model: Model, names: list[str]) -> None:
     if st.button("Show this image", disabled=shown) or (moved and not shown):
         choose(choice)
         st.rerun()
+    if data.notes:
+        st.caption(f"The Data set page has {counted(len(data.notes), 'note')} on reading this set.")
     if ownership.has_labels:
         show_ownership(model, name, ownership.is_own, ownership.reason, "browse")
 

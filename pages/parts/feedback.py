@@ -1,6 +1,6 @@
 """Tell the visitor what is going on, with their own text shown as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import streamlit as st
@@ -11,6 +11,8 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import Progress
 
+MAX_NOTES = 50
+
 
 def show_error(message: str) -> None:
     st.error(escape(message), icon=":material/error:")
@@ -18,6 +20,15 @@ def show_error(message: str) -> None:
 
 def show_warning(message: str) -> None:
     st.warning(escape(message), icon=":material/warning:")
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    """What was left out, merged or renamed on the way."""
+    if notes:
+        with st.expander(f"{len(notes):,} to note", len(notes) <= 2):
+            st.caption("\n\n".join(map(escape, notes[:MAX_NOTES])))
+            if len(notes) > MAX_NOTES:
+                st.caption(f"These are the first {MAX_NOTES}. `doubtmap scan` prints them all.")
 
 
 def show_input_error(error: InputError) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from pages.parts import links
 from pages.parts.feedback import show_error
 from pages.parts.uploads import drop_zone
+from pages.parts.visit import work
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.uploads import Upload
 from uncertainty_core.bundles.regressor_spec import Column
@@ -25,13 +26,13 @@ MAX_SHOWN = 5000
 
 def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     """What to call it, its ``(1, columns)`` values, and the scored table that it is from."""
-    tables = st.session_state.setdefault("tables", {})
+    tables = work().tables
     with st.sidebar:
-        about = "A CSV or Excel file with the model's columns, in any order. It stays in memory."
+        about = "A CSV or Excel file with the model's columns, in any order."
         drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
         if model.digest in tables:
             st.button(
-                "Remove my table", on_click=tables.clear, type="tertiary", icon=":material/delete:"
+                "Remove my table", on_click=_forget, type="tertiary", icon=":material/delete:"
             )
     if error := st.session_state.pop("table_error", None):
         show_error(error)
@@ -66,6 +67,10 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     )
 
 
+def _forget() -> None:
+    work().tables = {}
+
+
 def _take(model: Regressor, upload: Upload) -> None:
     try:
         if len(upload.content) > MAX_UPLOAD_BYTES:
@@ -74,9 +79,7 @@ def _take(model: Regressor, upload: Upload) -> None:
             )
         with taking_notes() as notes:
             cases = uploaded_cases(model.spec, upload.name, upload.content)
-        st.session_state.tables = {
-            model.digest: (cases, score_cases(model, cases, run=BACKEND.run), notes)
-        }
+        work().tables = {model.digest: (cases, score_cases(model, cases, run=BACKEND.run), notes)}
     except InputError as error:
         st.session_state.table_error = str(error)
 

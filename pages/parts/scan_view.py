@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.parts.choice import Choice, choose
 from pages.parts.export import export_control
+from pages.parts.feedback import show_notes
 from pages.parts.gallery import Tile, gallery, thumbnail
 from pages.parts.ownership import show_ownership
 from pages.parts.viewer import PLOT_CONFIG
@@ -14,10 +15,8 @@ from uncertainty_core.analysis.scan import Scan
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.scatter import doubt_scatter, scan_exhibit
 from uncertainty_core.inputs.datasets.dataset import Item
-from uncertainty_core.markdown import escape
 
 PER_LIST = 6
-MAX_NOTES = 50
 
 
 def show_scan(model: Model, scan: Scan, name: str, choice_of: Callable[[Item], Choice]) -> None:
@@ -40,9 +39,7 @@ def show_scan(model: Model, scan: Scan, name: str, choice_of: Callable[[Item], C
                 selection_mode="points",
                 alt="Each image's vacuity against its dissonance",
             ).selection.points
-            if scan.notes:
-                with st.expander(f"{len(scan.notes):,} to note", len(scan.notes) <= 2):
-                    st.caption("\n\n".join(map(escape, scan.notes[:MAX_NOTES])))
+            show_notes([*scan.data.notes, *scan.notes])
         with st.container(key="scan-lists"):
             clicked = gallery(_lists(scan), key="worth-a-look", columns=PER_LIST)
     row = clicked or (points[0]["customdata"][0] if points else None)

@@ -25,6 +25,7 @@ def site(trained_bundle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     data = write_shapes(folder / "my-shapes", 5, seed=3)
     (data / "bar" / "0.png").rename(data / "box" / "=misfiled.png")
+    (data / "ring").mkdir()
     shutil.copytree(trained_bundle, folder / "bundles" / "mine")
     for split, count in (("train", 3), ("test", 2)):
         write_shapes(folder / "split-shapes" / split, count, seed=count)
@@ -49,6 +50,7 @@ def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
 def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
     page.goto(f"{site.url}/dataset")
     expect(page.get_by_text("15 images scored, 93.3% correct")).to_be_visible()
+    expect(page.get_by_test_id("stMain")).to_contain_text("ring")  # an empty class folder
     open_popover(page, "Export")
     assert len(pd.read_csv(downloaded(page, "CSV"))) == 15
     page.keyboard.press("Escape")
