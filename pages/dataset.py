@@ -1,5 +1,7 @@
 """A whole data set, or many uploads: where the model doubts, and where it is wrong."""
 
+from functools import cache, partial
+
 import streamlit as st
 
 from pages.parts import links
@@ -63,7 +65,11 @@ with input_errors_shown():
             scored = score_dataset(
                 model, data, fit=fit, skip=skipped.append, progress=progress, run=BACKEND.run
             )
-        st.session_state.scan = key, (*scored, skipped), choices
-    _, (data, scores, skipped), choices = st.session_state.scan
-    scan = tabulate(model, data, scores, skipped, is_own=visitors_word(model, name))
+        st.session_state.scan = (
+            key,
+            cache(partial(tabulate, model, *scored, skipped, None)),
+            choices,
+        )
+    _, tabulated, choices = st.session_state.scan
+    scan = tabulated(visitors_word(model, name))
     show_scan(model, scan, name, lambda item: choices.get(item) or data_choice(name, item))

@@ -70,7 +70,7 @@ def test_a_student_follows_one_link_and_finds_the_rest_switched_off(browser, pag
     open_popover(page, "Export")
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
-    assert download.value.path().read_text().startswith("label")
+    assert download.value.path().read_text("utf-8-sig").startswith("label")
     assert get(classroom, download.value.url.removeprefix(classroom.url)).status == 403
     page.keyboard.press("Escape")
     visit(page, "Data set", "Evaluate")

@@ -118,7 +118,9 @@ def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, 
     upload(page, ("IMG_0042.JPG", encode(photo.resize((3000, 1440)), "JPEG")))
     expect(page.get_by_text("Doubtmap chose imagenet")).to_be_visible()
     expect(verdict(page)).to_contain_text("The model sees")
-    stage, tags = page.locator(".stage").bounding_box(), page.locator(".tags span")
+    tags = page.locator(".tags span")
+    expect(tags.nth(1)).to_be_visible()
+    stage = page.locator(".stage").bounding_box()
     middle = stage["x"] + stage["width"] / 2
     cup, cat = (tags.filter(has_text=re.compile(x)).first for x in ("espresso|cup", "cat|tabby"))
     assert cup.bounding_box()["x"] < middle < cat.bounding_box()["x"]

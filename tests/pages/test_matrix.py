@@ -52,7 +52,9 @@ def test_every_page_and_method(model):
             app = opened(page, model=model, method=method, **link)
             check(app, model)
             assert app.session_state["method"] == method
-            assert app.get("plotly_chart")
+            assert app.get("plotly_chart") or any(
+                "<figure>" in x.proto.body for x in app.get("html")
+            )
     for page in ("compare", "regions", "latent", "dataset", "robustness"):
         check(opened(page, model=model), model)
     check(opened("latent", model=model, part="inversion"), model)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 import cv2
@@ -55,6 +56,11 @@ class Curves:
             return opinion.belief(self.evidence)[..., self.evidence[0, 0].argmax()].numpy()
         if name == "vacuity":
             return 1 - opinion.vacuity(self.evidence).numpy()
+        return self._dissonance
+
+    @cached_property
+    def _dissonance(self) -> NDArray[np.float64]:
+        """Kept, since with a thousand classes it takes a second."""
         return opinion.dissonance(self.evidence).numpy()
 
     def areas(self, name: MapName) -> dict[str, float]:
