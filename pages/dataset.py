@@ -1,7 +1,5 @@
 """A whole data set, or many uploads: where the model doubts, and where it is wrong."""
 
-from functools import cache, partial
-
 import streamlit as st
 
 from pages.parts import links
@@ -65,11 +63,9 @@ with input_errors_shown():
             scored = score_dataset(
                 model, data, fit=fit, skip=skipped.append, progress=progress, run=BACKEND.run
             )
-        st.session_state.scan = (
-            key,
-            cache(partial(tabulate, model, *scored, skipped, None)),
-            choices,
-        )
-    _, tabulated, choices = st.session_state.scan
-    scan = tabulated(visitors_word(model, name))
-    show_scan(model, scan, name, lambda item: choices.get(item) or data_choice(name, item))
+        st.session_state.scan = key, (*scored, skipped), choices, {}
+    _, (data, scores, skipped), choices, by_word = st.session_state.scan
+    word = visitors_word(model, name)
+    if word not in by_word:
+        by_word[word] = tabulate(model, data, scores, skipped, is_own=word)
+    show_scan(model, by_word[word], name, lambda item: choices.get(item) or data_choice(name, item))

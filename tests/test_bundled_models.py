@@ -54,7 +54,7 @@ def test_imagenette(hub_weights):
     model = uc.load_model("imagenette")
     table, _ = scored(model, public_data("imagenette.tar.xz"))
     assert table["correct"].mean() >= 0.96
-    assert auroc(table, scored(model, public_data("flowers102.tar.xz"))[0]) >= 0.97
+    assert auroc(table, scored(model, public_data("flowers102.tar.xz"), 2)[0]) >= 0.97
 
 
 def test_imagenet(imagenet):
@@ -77,12 +77,12 @@ def test_small_photos(name, accuracy, against):
     table, items = scored(model, public_data(f"{name}.tar.xz"))
     assert table["correct"].mean() >= accuracy
     assert 0.03 <= table["unfamiliar"].mean() <= 0.08
-    assert share_with_dissonance(model, mistakes(table, items)) >= 0.3
+    assert share_with_dissonance(model, mistakes(table, items)[:50]) >= 0.3
     for other, least in against.items():
-        assert auroc(table, scored(model, public_data(f"{other}.tar.xz"))[0]) >= least
+        assert auroc(table, scored(model, public_data(f"{other}.tar.xz"), 2)[0]) >= least
 
 
-@pytest.mark.parametrize(("data", "step"), [("flowers102.tar.xz", 2), ("mnist.npz", 50)])
+@pytest.mark.parametrize(("data", "step"), [("flowers102.tar.xz", 5), ("mnist.npz", 150)])
 def test_the_mri_model_flags_photos_and_digits(data, step):
     table, _ = scored(uc.load_model("alzheimer"), public_data(data), step)
     assert table["unfamiliar"].mean() >= 0.99

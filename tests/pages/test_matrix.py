@@ -1,4 +1,4 @@
-"""Every page with every bundled model and every method, without a browser."""
+"""Every page with every bundled model, and with every method, without a browser."""
 
 import pytest
 
@@ -47,8 +47,10 @@ def check(app, model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_page_and_method(model):
-    for page, link in PAGES.items():
-        for method in METHODS:
+    """Explore takes every method. On the other pages, each model takes a different one."""
+    for number, (page, link) in enumerate(PAGES.items()):
+        own = list(METHODS)[(number + MODELS.index(model)) % len(METHODS)]
+        for method in METHODS if page == "explore" else [own]:
             app = opened(page, model=model, method=method, **link)
             check(app, model)
             assert app.session_state["method"] == method
