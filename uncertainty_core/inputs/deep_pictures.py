@@ -11,6 +11,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.tiff import Tiff
 
 Samples = NDArray[Any]
 
@@ -20,19 +21,23 @@ _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)
 
 @dataclass(frozen=True)
 class DeepPicture:
+    """``read`` leaves the pages among ``negatives``, in which zero is white, as they are stored."""
+
     count: int
     size: tuple[int, int]
     read: Callable[[int], Samples]
     profile: bytes | None
+    negatives: frozenset[int] = frozenset()
 
 
-def open_deep(stream: IO[bytes], name: str) -> DeepPicture | None:
+def open_deep(stream: IO[bytes], name: str, tiff: Tiff | None) -> DeepPicture | None:
     """The picture in ``stream``, unless Pillow does it justice."""
+    stream.seek(0)
     head = stream.read(26)
     stream.seek(0)
     if head.startswith(b"\x89PNG") and head[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06"):
         return _png(stream, name, grey=head[25] == 4)
-    return _tiff(stream, name) if head.startswith((b"II", b"MM")) else None
+    return _tiff(stream, name, tiff) if tiff else None
 
 
 def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
@@ -48,34 +53,36 @@ def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
     return DeepPicture(1, (height, width), read, header.info.get("icc_profile"))
 
 
-def _tiff(stream: IO[bytes], name: str) -> DeepPicture | None:
-    import tifffile
-
-    pages = tifffile.TiffFile(stream).pages
-    first = pages.first
-    if first.bitspersample < 16 or first.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
+def _tiff(stream: IO[bytes], name: str, tiff: Tiff) -> DeepPicture | None:
+    pages = [tiff.pages[part.page] for part in tiff.parts]
+    first = pages[0]
+    is_deep = first.bitspersample >= 16 or tiff.parts[0].channel is not None
+    if not is_deep or first.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
         return None
     limits.check_picture(name, first.imagelength, first.imagewidth)
-    read = partial(_tiff_page, stream, name, pages)
+    read = partial(_tiff_page, stream, name, tiff)
     size = first.imagelength, first.imagewidth
-    return DeepPicture(len(pages), size, read, first.tags.valueof(_PROFILE))
+    negatives = frozenset(n for n, page in enumerate(pages) if page.photometric == _WHITE_IS_ZERO)
+    return DeepPicture(len(pages), size, read, first.tags.valueof(_PROFILE), negatives)
 
 
-def _tiff_page(stream: IO[bytes], name: str, pages: Any, number: int) -> Samples:
-    page = pages[number].aspage()
+def _tiff_page(stream: IO[bytes], name: str, tiff: Tiff, number: int) -> Samples:
+    part = tiff.parts[number]
+    page = tiff.pages[part.page]
     limits.check_picture(name, page.imagelength * page.imagedepth, page.imagewidth)
-    if page.samplesperpixel > 4:
+    if part.channel is not None:
+        limits.check_volume(name, page.samplesperpixel, page.imagelength, page.imagewidth)
+    elif page.samplesperpixel > 4:
         raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
     try:
         samples = page.asarray()
     except (ValueError, ImportError):  # tifffile by itself lacks LZW, among others
-        samples = _through_opencv(stream, number)
-    else:
-        samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
-        samples = _upright(samples, page.tags.valueof(_ORIENTATION))
-    if page.photometric == _WHITE_IS_ZERO:
-        return samples.max() - samples
-    return samples
+        if part.channel is not None:  # OpenCV would blend them
+            raise
+        return _through_opencv(stream, part.page)
+    samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
+    samples = samples if part.channel is None else samples[..., part.channel].copy()
+    return _upright(samples, page.tags.valueof(_ORIENTATION))
 
 
 def _through_opencv(stream: IO[bytes], page: int) -> Samples:

@@ -12,7 +12,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.geometry import Geometry
 from uncertainty_core.inputs.source import File, damaged
-from uncertainty_core.inputs.volume import Volume, own_scale, tidy
+from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, tidy
 
 _CIFTI = range(3000, 3100)
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by NIfTI's codes for metres and micrometres
@@ -35,7 +35,7 @@ def read_nifti(file: File, frame: int) -> Volume:
     geometry = _geometry(header, shape)
     values, notes = tidy(geometry.to_axial(voxels))
     if frames > 1:
-        notes += (f"This is frame {frame} of the frames 0 to {frames - 1}.",)
+        notes += (frame_note(frame, frames),)
     colour = values.ndim == 4
     window = float(header["cal_min"]), float(header["cal_max"])
     return Volume(

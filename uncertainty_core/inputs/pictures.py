@@ -15,6 +15,7 @@ from uncertainty_core.inputs import deep_pictures, limits
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, to_bytes
 from uncertainty_core.inputs.source import File, damaged, reading
+from uncertainty_core.inputs.tiff import Tiff
 
 # Pillow knows many more, some of which (EPS) start other programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
@@ -24,35 +25,52 @@ Samples = NDArray[Any]
 
 @dataclass(frozen=True)
 class Pages:
-    """An open picture file. ``read`` decodes a page, upright and in sRGB, at its own bit depth."""
+    """An open picture file. ``read`` decodes a page, upright and in sRGB, at its own bit depth.
+
+    Attributes:
+        negatives: The pages that ``read`` gives with zero for white.
+    """
 
     count: int
     size: tuple[int, int]
     read: Callable[[int], Samples]
+    tiff: Tiff | None = None
+    negatives: frozenset[int] = frozenset()
 
 
 @contextmanager
 def open_pages(file: File) -> Iterator[Pages]:
     """Read no more than the header, until a page is asked for."""
     with file.open() as stream:
-        if deep := deep_pictures.open_deep(stream, file.name):
-            yield Pages(deep.count, deep.size, lambda page: _managed(deep.read(page), deep.profile))
+        tiff = Tiff(stream, file.name) if stream.read(2) in (b"II", b"MM") else None
+        if deep := deep_pictures.open_deep(stream, file.name, tiff):
+            yield Pages(
+                deep.count,
+                deep.size,
+                lambda page: _managed(deep.read(page), deep.profile),
+                tiff,
+                deep.negatives,
+            )
             return
         with _open(stream, file.name) as picture:
+            numbers = [part.page for part in tiff.parts] if tiff else range(_page_count(picture))
 
-            def read(page: int) -> Samples:
-                if page:
-                    picture.seek(page)
-                return _samples(picture, file.name)
+            def turn_to(page: int) -> PIL.Image.Image:
+                if page or tiff:  # a HEIC opens on its main picture, which need not be the first
+                    picture.seek(numbers[page])
+                return picture
 
-            limits.check_picture(file.name, picture.height, picture.width)
-            yield Pages(_page_count(picture), (picture.height, picture.width), read)
+            size = turn_to(0).height, picture.width
+            limits.check_picture(file.name, *size)
+            yield Pages(len(numbers), size, lambda page: _samples(turn_to(page), file.name), tiff)
 
 
 def first_page(file: File) -> tuple[Samples, tuple[str, ...]]:
     """The samples that a viewer would open on, with a note if there are more."""
     with open_pages(file) as pages:
-        return pages.read(0), _page_note(0, pages.count)
+        samples = pages.read(0)
+        samples = samples.max() - samples if 0 in pages.negatives else samples
+        return samples, _page_note(0, pages.count)
 
 
 def from_pillow(picture: PIL.Image.Image, name: str) -> Image:

@@ -142,13 +142,27 @@ def windowed(values: NDArray[Any], window: Window) -> Pixels:
     return pixels.clip(0, 1, out=pixels)
 
 
-def own_scale(values: NDArray[Any]) -> Window:
-    """From the 0.1st percentile to the 99.9th of what is brighter: hot voxels must not set it."""
+def own_scale(values: NDArray[Any], real: NDArray[np.bool_] | None = None) -> Window:
+    """From the 0.1st percentile to the 99.9th of what is brighter: hot voxels must not set it.
+
+    Args:
+        real: The voxels that are not padding, if some are.
+    """
+    if real is not None:
+        values = values[real].reshape(1, 1, -1)
     sample = _sample(values).astype(np.float64)
     low = float(np.percentile(sample, 0.1))
     above = sample[sample > low]
     high = float(np.percentile(above, 99.9) if above.size else values.max())
     return (low, high) if high > low else (min(low, float(values.min())), max(high, low + 1))
+
+
+def frame_note(frame: int, count: int, title: str = "") -> str:
+    return f"This is frame {frame} of the frames 0 to {count - 1}{f': {title}' if title else ''}."
+
+
+def shortfall(declared: int, found: int) -> str:
+    return f"The header counts {declared:,} images, against {found:,} here: some may be missing."
 
 
 def tidy(values: NDArray[Any]) -> tuple[NDArray[Any], tuple[str, ...]]:

@@ -5,8 +5,9 @@ import zlib
 from typing import IO, Any
 
 import pydicom
-from pydicom import uid
+from pydicom import encaps, uid
 from pydicom.filereader import read_dataset, read_preamble
+from pydicom.pixels.utils import get_expected_length
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
@@ -16,6 +17,7 @@ Dataset = Any
 
 _HEADER_BYTES = 32 * 2**20
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_CODESTREAMS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51")  # JPEG and JPEG-LS; JPEG 2000
 _NOT_IMAGES = {  # by a word in the name of the SOP class
     " SR ": "a structured report",
     "Key Object": "a list of key images",
@@ -56,6 +58,28 @@ def read_whole(file: File) -> Dataset:
 
 def frame_count(header: Dataset) -> int:
     return int(header.get("NumberOfFrames") or 1)
+
+
+def frame_notes(dataset: Dataset) -> tuple[str, ...]:
+    """A note if a whole file holds, or describes, more frames than it declares."""
+    count, content = frame_count(dataset), next(filter(None, map(dataset.get, _PIXELS)))
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax.is_encapsulated:
+        stream = io.BytesIO(content)
+        held = len(encaps.parse_basic_offsets(stream))
+        # Without offsets: a frame may be in several fragments, of which the first starts a JPEG.
+        held = held or sum(
+            syntax == uid.RLELossless or fragment.startswith(_CODESTREAMS)
+            for fragment in encaps.generate_fragments(stream)
+        )
+    else:
+        held = len(content) * count // get_expected_length(dataset)
+    if held > count:
+        return (f"A file holds {held:,} frames and declares {count:,}. The rest are left out.",)
+    described = len(dataset.get("PerFrameFunctionalGroupsSequence") or [])
+    if described > count:
+        return (f"A file describes {described:,} frames and holds {count:,}: some are missing.",)
+    return ()
 
 
 def _parse(stream: IO[bytes], most: int, pixels: bool) -> Dataset:

@@ -1,7 +1,5 @@
 """From stored pixels to values (rescale), and from values to brightness (window)."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,9 @@ from pydicom import pixels as pydicom_pixels
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.dicom.files import Dataset, frame_count, read_whole
+from uncertainty_core.inputs.dicom.attributes import attribute, numbers
+from uncertainty_core.inputs.dicom.files import Dataset, frame_count, frame_notes, read_whole
+from uncertainty_core.inputs.dicom.mosaic import mosaic_of
 from uncertainty_core.inputs.image import Image, Pixels, resize
 from uncertainty_core.inputs.source import File, damaged, reading
 from uncertainty_core.inputs.volume import Window, square_size, tidy, windowed
@@ -18,6 +18,7 @@ from uncertainty_core.inputs.volume import Window, square_size, tidy, windowed
 BURNED_IN = "The header declares text burned into the pixels, which may name the patient."
 
 Values = NDArray[Any]
+Mask = NDArray[np.bool_]
 
 
 def dicom_image(file: File) -> Image:
@@ -25,40 +26,49 @@ def dicom_image(file: File) -> Image:
     dataset = read_whole(file)
     count = frame_count(dataset)
     middle = (count - 1) // 2
-    values, notes = tidy(next(frame_values(dataset, [middle], file.name)))
-    notes += (f"Frame {middle + 1} of {count} is shown.",) if count > 1 else ()
+    values, padding = frame_values(dataset, middle, file.name)
+    shown = (f"Frame {middle + 1} of {count} is shown.",) if count > 1 else ()
+    try:
+        mosaic = mosaic_of(dataset, file.name)
+    except InputError:
+        mosaic, shown = None, ("This Siemens mosaic cannot be unpacked, so it is shown whole.",)
+    if mosaic:
+        tile = (mosaic.count - 1) // 2
+        values, padding = mosaic.tile(values, tile), mosaic.tile(padding, tile)
+        shown = (f"Slice {tile + 1} of {mosaic.count} in a Siemens mosaic is shown.",)
+    values, notes = tidy(values)
+    notes += (*shown, *frame_notes(dataset))
     notes += (BURNED_IN,) if has_burned_in_text(dataset) else ()
     if values.ndim == 3:
         pixels = windowed(values, (0, 255))
     else:
-        pixels = _brightness(values, dataset, middle)
+        real = values if padding.all() else values[~padding]
+        span = float(real.min()), float(real.max())
+        pixels = _brightness(values, span, dataset, middle)
         pixels = 1 - pixels if is_inverted(dataset) else pixels
+        pixels[values < span[0] if is_inverted(dataset) else values > span[1]] = 0  # bright padding
     size = square_size(values.shape, pixel_shape(dataset, middle))
     return Image(resize(pixels, size), notes, medical=True)
 
 
-def frame_values(dataset: Dataset, frames: list[int], name: str) -> Iterator[Values]:
-    """float32 frames: ``(H, W)`` in the modality's units, or ``(H, W, 3)`` RGB from 0 to 255."""
-    for frame in frames:
-        stored = _decode(dataset, frame, name)
-        with reading(name):
-            if dataset.PhotometricInterpretation == "PALETTE COLOR":
-                colours = apply_color_lut(stored, dataset)[..., :3]
-                values = colours * (255 / (65535 if colours.max() > 255 else 255))
-            elif stored.ndim == 3:
-                values = stored * (255 / (2**dataset.BitsStored - 1))
-            else:
-                values = _rescaled(stored, dataset, frame)
-        yield values.astype(np.float32, copy=False)
+def frame_values(dataset: Dataset, frame: int, name: str) -> tuple[Values, Mask]:
+    """A float32 frame, and where it is padding.
 
-
-def numbers(dataset: Dataset, frame: int, group: str, keyword: str) -> list[float]:
-    """An attribute's numbers for one frame; none if it is absent, empty or garbled."""
-    with suppress(TypeError, ValueError):
-        found = np.array(_holder(dataset, frame, group, keyword).get(keyword), float).ravel()
-        if np.isfinite(found).all():
-            return found.tolist()
-    return []
+    It is ``(H, W)`` in the modality's units, or ``(H, W, 3)`` RGB from 0 to 255.
+    """
+    stored = _decode(dataset, frame, name)
+    padding = np.zeros(stored.shape[:2], bool)
+    with reading(name):
+        if dataset.PhotometricInterpretation == "PALETTE COLOR":
+            # Some 16-bit palettes hold 8-bit colours. One dark frame would not tell.
+            indices = np.arange(2 ** min(dataset.BitsStored, 16)).astype(stored.dtype)
+            deep = apply_color_lut(indices, dataset)[..., :3].max() > 255
+            values = apply_color_lut(stored, dataset)[..., :3] * (255 / (65535 if deep else 255))
+        elif stored.ndim == 3:
+            values = stored * (255 / (2**dataset.BitsStored - 1))
+        else:
+            values, padding = _rescaled(stored, dataset, frame), _padding(stored, dataset)
+    return values.astype(np.float32, copy=False), padding
 
 
 def window_of(dataset: Dataset, frame: int) -> Window | None:
@@ -85,28 +95,23 @@ def pixel_shape(dataset: Dataset, frame: int) -> tuple[float, float]:
 
 def is_inverted(dataset: Dataset) -> bool:
     """Both attributes ask for the same inversion, so a file with both is inverted once."""
-    return "MONOCHROME1" in dataset.PhotometricInterpretation or (
-        dataset.get("PresentationLUTShape") == "INVERSE"
+    return not is_colour(dataset) and (
+        "MONOCHROME1" in dataset.PhotometricInterpretation
+        or dataset.get("PresentationLUTShape") == "INVERSE"
     )
+
+
+def is_colour(dataset: Dataset) -> bool:
+    palette = dataset.get("PhotometricInterpretation") == "PALETTE COLOR"
+    return palette or (dataset.get("SamplesPerPixel") or 1) != 1
 
 
 def has_burned_in_text(dataset: Dataset) -> bool:
     return str(dataset.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 
 
-def _holder(dataset: Dataset, frame: int, group: str, keyword: str) -> Dataset:
-    """Enhanced files keep an attribute in a functional group: the frame's own, or a shared one."""
-    own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
-    for groups in (*own, *(dataset.get("SharedFunctionalGroupsSequence") or [])):
-        for item in groups.get(group) or []:
-            if keyword in item:
-                return item
-    return dataset
-
-
 def _window_function(dataset: Dataset, frame: int) -> str:
-    holder = _holder(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction")
-    return holder.get("VOILUTFunction") or "LINEAR"
+    return attribute(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction") or "LINEAR"
 
 
 def _decode(dataset: Dataset, frame: int, name: str) -> Values:
@@ -135,7 +140,20 @@ def _rescaled(stored: Values, dataset: Dataset, frame: int) -> Values:
     return stored * np.float64(slope[0] if slope and slope[0] else 1) + sum(intercept[:1])
 
 
-def _brightness(values: Values, dataset: Dataset, frame: int) -> Pixels:
+def _padding(stored: Values, dataset: Dataset) -> Mask:
+    """The pixels outside what was scanned, which often lie far below air (PS3.3 C.7.5.1.1.2)."""
+    for kind in ("", "Float", "DoubleFloat"):
+        if value := numbers(dataset, 0, "", f"{kind}PixelPaddingValue"):
+            ends = np.array(value + numbers(dataset, 0, "", f"{kind}PixelPaddingRangeLimit"))
+            if (
+                stored.dtype.kind != "f" and stored.itemsize == 2
+            ):  # often written with the wrong sign
+                ends = ends.astype(np.int64).astype(stored.dtype)
+            return (stored >= ends.min()) & (stored <= ends.max())
+    return np.zeros(stored.shape, bool)
+
+
+def _brightness(values: Values, span: Window, dataset: Dataset, frame: int) -> Pixels:
     window = window_of(dataset, frame)
     if window and _window_function(dataset, frame) == "SIGMOID":
         low, high = window
@@ -145,10 +163,5 @@ def _brightness(values: Values, dataset: Dataset, frame: int) -> Pixels:
     if dataset.get("VOILUTSequence"):
         bits = dataset.VOILUTSequence[0].LUTDescriptor[2]
         return windowed(apply_voi(np.rint(values).astype(np.int64), dataset), (0, 2**bits - 1))
-    if isinstance(padding := dataset.get("PixelPaddingValue"), int):  # often far below air
-        real = values != np.float32(_rescaled(np.array(padding), dataset, frame))
-    else:
-        real = np.ones(values.shape, bool)
-    low, high = (float(values[real].min()), float(values[real].max())) if real.any() else (0, 0)
-    is_picture = dataset.get("BitsStored") == 8 and low >= 0 and high <= 255
-    return windowed(values, (0, 255) if is_picture else (low, high))
+    is_picture = dataset.get("BitsStored") == 8 and span[0] >= 0 and span[1] <= 255
+    return windowed(values, (0, 255) if is_picture else span)

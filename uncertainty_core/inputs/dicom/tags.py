@@ -2,8 +2,8 @@
 
 import re
 
+from uncertainty_core.inputs.dicom.attributes import numbers
 from uncertainty_core.inputs.dicom.files import Dataset
-from uncertainty_core.inputs.dicom.frames import numbers
 
 _WORDS = {"Modality": "Modality", "Manufacturer": "Manufacturer", "Model": "ManufacturerModelName"}
 _NUMBERS = {  # title: functional group, keyword and unit
@@ -17,11 +17,11 @@ _NUMBERS = {  # title: functional group, keyword and unit
 _PERSONAL = ("PatientName", "PatientID", "OtherPatientIDs", "AccessionNumber")
 
 
-def technical_tags(header: Dataset) -> dict[str, str]:
+def technical_tags(header: Dataset, frame: int) -> dict[str, str]:
     tags = {"Format": "DICOM"}
     tags |= {title: _impersonal(header, keyword) for title, keyword in _WORDS.items()}
     for title, (group, keyword, unit) in _NUMBERS.items():
-        if found := numbers(header, 0, group, keyword):
+        if found := numbers(header, frame, group, keyword):
             tags[title] = f"{found[0]:g} {unit}".replace(" °", "°")
     return {title: text for title, text in tags.items() if text}
 
