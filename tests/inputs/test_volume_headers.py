@@ -187,6 +187,11 @@ def test_pages_that_fall_short_of_the_header_are_noted_or_refused():
         uc.read_volume(content[: tifffile.TiffFile(io.BytesIO(content)).pages[3].offset])
 
 
+def test_an_ome_header_that_cannot_be_followed_is_noted():
+    content = tiff((HYPER[0], {"metadata": {"axes": "ZCYX"}}), ome=True)
+    assert "may be a mix" in uc.read_volume(content.replace(b"<Pixels", b"<Pixel<")).notes[0]
+
+
 def test_pages_in_which_zero_is_white_are_inverted_on_one_scale():
     values = (TISSUE - TISSUE.min()).astype(np.uint16)
     content = tiff((4000 - values, {"photometric": "miniswhite"}))

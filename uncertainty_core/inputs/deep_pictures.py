@@ -11,7 +11,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.tiff import Tiff
+from uncertainty_core.inputs.tiff import Tiff, has_grey_channels
 
 Samples = NDArray[Any]
 
@@ -56,7 +56,7 @@ def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
 def _tiff(stream: IO[bytes], name: str, tiff: Tiff) -> DeepPicture | None:
     pages = [tiff.pages[part.page] for part in tiff.parts]
     first = pages[0]
-    is_deep = first.bitspersample >= 16 or tiff.parts[0].channel is not None
+    is_deep = first.bitspersample >= 16 or has_grey_channels(first)
     if not is_deep or first.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
         return None
     limits.check_picture(name, first.imagelength, first.imagewidth)

@@ -1,6 +1,7 @@
 """What a TIFF's pages are: slices, channels, time points, or only previews of those."""
 
 import math
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -63,7 +64,8 @@ class Tiff:
         """How many images the header counts, here and in other files; 0 if it does not say."""
         said = self._file.imagej_metadata or {}
         counts = [said.get("images", 0), said.get("slices", 0)]
-        if self._file.is_ome or self._file.is_shaped:
+        counts.append(math.prod(self._ome_sizes().values()))
+        if self._file.is_shaped:
             counts += [math.prod(_page_axes(each)[1]) for each in self._file.series]
         numbering = np.ravel(self.pages[self._full[0]].tags.valueof(_PAGE_NUMBER, (0, 0)))
         return int(max(*counts, int(numbering[-1]) - (len(self.pages) - len(self._full))))
@@ -117,6 +119,15 @@ class Tiff:
                 )
             yield axes, np.reshape(pages, shape)
 
+    def _ome_sizes(self) -> dict[str, int]:
+        """The first image's, in pages. They are known even where tifffile cannot find the pages."""
+        text = self._file.ome_metadata or ""
+        found = {axis: re.search(rf'Size{axis}="(\d{{1,9}})"', text) for axis in "ZCT"}
+        sizes = {axis: int(match[1]) for axis, match in found.items() if match}
+        if "C" in sizes:
+            sizes["C"] = max(1, sizes["C"] // self.pages[self._full[0]].samplesperpixel)
+        return sizes
+
     def _by_size(self) -> Iterator[tuple[str, Any]]:
         alike = defaultdict(list)
         for number in self._full:
@@ -147,10 +158,9 @@ class Tiff:
             parts = parts[..., None]
         else:
             parts, letters = np.moveaxis(parts, along, -1), letters[:along] + letters[along + 1 :]
+        names = [_AXES.get(axis, f"axis {n} at") for n, axis in enumerate(letters, 1)]
         titles = (
-            ", ".join(
-                f"{_AXES.get(axis, 'part')} {n + 1}" for axis, n in zip(letters, at, strict=True)
-            )
+            ", ".join(f"{name} {n + 1}" for name, n in zip(names, at, strict=True))
             for at in np.ndindex(parts.shape[:-1])
         )
         return Layout(parts.reshape(-1, parts.shape[-1]).tolist(), (*titles,), title, (*notes,))
@@ -160,6 +170,12 @@ class Tiff:
             yield f"Left out: {counted(previews, 'page')} marked as a preview or a mask."
         if others := len(set(self._full) - used):
             yield f"Left out: {counted(others, 'page')} that the header puts in no stack."
+        sizes = self._ome_sizes()
+        if not _is_plain("".join(sizes), [*sizes.values()]) and self._file.series[0].kind != "ome":
+            yield (
+                "The OME header describes channels or time points, but is garbled or places them "
+                "in other files. The pages are taken as slices, and may be a mix of those."
+            )
 
 
 def _page_axes(series: Any) -> tuple[str, list[int]]:
@@ -176,9 +192,13 @@ def _is_plain(axes: str, shape: list[int]) -> bool:
     return len(long) < 2 and "C" not in long
 
 
+def has_grey_channels(page: Any) -> bool:
+    """Whether a grey page has several samples, and none is transparency."""
+    return page.photometric in (0, 1) and page.samplesperpixel > 1 and not any(page.extrasamples)
+
+
 def _channels(page: Any) -> list[int] | list[None]:
-    """Grey samples that are not transparency are channels. Three are shown as colours."""
-    is_grey = page.photometric in (0, 1) and not any(page.extrasamples)
-    if is_grey and page.samplesperpixel not in (1, 3):
+    """Three grey channels are not taken apart, but shown as colours."""
+    if has_grey_channels(page) and page.samplesperpixel != 3:
         return list(range(page.samplesperpixel))
     return [None]
