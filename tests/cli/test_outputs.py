@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,15 @@ def test_explain_keeps_what_was_of_another_image_model_or_target(run, tmp_path):
         assert run("explain", *command, "--out", "e", "--format", "npz")[0] == 0
     written = contents(tmp_path / "e")
     assert len(written) == len(set(written.values())) == 4
+
+
+def test_the_same_command_replaces_its_output_after_the_model_has_changed(run, bundle, mnist):
+    command = "explain", SEVEN, "--model", bundle, "--out", "e"
+    run(*command)
+    mnist.save(bundle)
+    run(*command)
+    (manifest,) = Path("e").glob("*.json")
+    assert mnist.digest in manifest.read_text()
 
 
 def test_explain_expands_wildcards_that_the_shell_left(run, tmp_path):

@@ -96,11 +96,11 @@ def ood(
         else:
             raise InputError(f"{model.name} finds objects. Use doubtmap evaluate detection.")
         if out:
-            _save(report, out, [own, *sources])
+            _save(report, out, model_name, [own, *sources])
     _print(report)
 
 
-def _save(report: "Report", out: Path, sources: list[str]) -> None:
+def _save(report: "Report", out: Path, model: str, sources: list[str]) -> None:
     from uncertainty_core.figures.evaluations import evaluation_exhibit
     from uncertainty_core.figures.export import export
     from uncertainty_core.figures.printing import Printing
@@ -111,7 +111,7 @@ def _save(report: "Report", out: Path, sources: list[str]) -> None:
         files[f"{table}.{kind}"] = export(exhibit, kind, printing, table=table)
     files["figure.pdf"] = export(exhibit, "pdf", printing)
     places = [str(real(Path(source).expanduser())) for source in sources]
-    outputs.write_outputs(out, files, [report.model_digest, report.plan, places])
+    outputs.write_outputs(out, files, [outputs.place_of(model), report.plan, places])
 
 
 def _print(report: "Report") -> None:

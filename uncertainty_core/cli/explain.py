@@ -109,7 +109,13 @@ def explain(
                 files = {f".{kind}": export(exhibit_of(result), kind, printing) for kind in formats}
             else:
                 files = {f"-{name}": content for name, content in result_files(result).items()}
-            subject = [model.digest, image.digest, request.model_dump(), size, theme]
+            subject = [
+                outputs.place_of(model_name),
+                image.digest,
+                request.model_dump(),
+                size,
+                theme,
+            ]
             outputs.write_outputs(
                 out, files, subject, f"{shortened(path.stem[:150], 220)}-{method}"
             )

@@ -40,6 +40,13 @@ def check_folder(out: Path | None) -> None:
         check_writable(out / "figure")
 
 
+def place_of(model: str) -> str:
+    """What names a model in a subject: one that is trained anew is still the same thing."""
+    from uncertainty_core.bundles.folder import locate
+
+    return str(real(locate(model)))
+
+
 def write_outputs(
     folder: Path, files: Mapping[str, bytes], subject: object, stem: str = ""
 ) -> list[Path]:
