@@ -16,7 +16,7 @@ from uncertainty_core.inputs import pictures, stacks
 from uncertainty_core.inputs.arrays import from_array, from_samples
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.isolation import isolated
-from uncertainty_core.inputs.source import FORMATS, File
+from uncertainty_core.inputs.source import DAMAGED, FORMATS, UNKNOWN, File
 from uncertainty_core.inputs.stacks import Contents
 from uncertainty_core.inputs.trees import Within
 from uncertainty_core.inputs.volume import Volume
@@ -92,9 +92,16 @@ def decode_image(file: File, trusted: bool = True) -> Image:
     return from_samples(samples, file.name, notes)
 
 
-def list_volumes(files: Sequence[File], within: Within = None) -> Contents:
-    """What ``files`` hold, by their headers: at least one volume, or there is an error."""
+def survey(files: Sequence[File], within: Within = None) -> Contents:
+    """What ``files`` hold, by their headers. Among the skipped, damaged scans come first."""
     contents = isolated(_name(files), stacks.list_stacks, files, within)
+    skipped = sorted(contents.skipped, key=lambda why: (DAMAGED not in why, UNKNOWN in why))
+    return replace(contents, skipped=tuple(skipped))
+
+
+def list_volumes(files: Sequence[File], within: Within = None) -> Contents:
+    """The ``survey``, with at least one volume, or there is an error."""
+    contents = survey(files, within)
     if not contents.stacks:
         causes = " ".join(contents.skipped[:2]) or f"{_name(files)} is empty. Give {FORMATS}."
         raise InputError(causes if contents.skipped[1:] == () else f"No image was found. {causes}")
@@ -114,7 +121,7 @@ def choose_volume(
     found = [
         index
         for index, stack in enumerate(contents.stacks)
-        if series is None or series in (index, str(index), stack.uid)
+        if (not stack.beside_scans if series is None else series in (index, str(index), stack.uid))
     ]
     if len(found) != 1:
         listed = "; ".join(f"{i}: {each}" for i, each in enumerate(contents.stacks[:MAX_LISTED]))
@@ -129,6 +136,12 @@ def choose_volume(
         raise InputError(f"{_name(files)} has no frame {frame}. Choose from 0 to {frames - 1}.")
     if contents.skipped:
         warn(f"Skipped {len(contents.skipped)} of the files. The first: {contents.skipped[0]}")
+    beside = [index for index, stack in enumerate(contents.stacks) if stack.beside_scans]
+    if beside and series is None:
+        warn(
+            f"Skipped the pictures beside the scan, starting with {contents.stacks[beside[0]]}. "
+            f"Read those with series={beside[0]}."
+        )
     return load_volume(files, found[0], operator.index(frame), within)
 
 

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -18,6 +18,8 @@ from uncertainty_core.inputs.trees import Within, folder_files, is_stray, natura
 Kind = Literal["common picture", "picture", "dicom", "nifti", "zip"]
 
 _FOREIGN = "Convert it to DICOM or to a single .nii file."
+_REPACK = "Unpack it, or pack it as a zip."
+_NO_SCAN = "If it holds a picture that you need, export that as PNG."
 # By offset and signature: a kind, or what the file is and what to do about it. The first one wins.
 _SIGNATURES: tuple[tuple[int, bytes, Kind | tuple[str, str]], ...] = (
     (128, rb"DICM", "dicom"),  # before TIFF, which its preamble may imitate
@@ -34,19 +36,37 @@ _SIGNATURES: tuple[tuple[int, bytes, Kind | tuple[str, str]], ...] = (
     (0, rb"%PDF", ("a PDF document", "Export the picture in it as PNG.")),
     (0, rb"(<\?xml.*)?<svg", ("an SVG drawing", "Export it as PNG.")),
     (4, rb"ftyp", ("a video", "Save one frame of it as PNG.")),
-    (257, rb"ustar", ("a tar archive", "Unpack it, or pack it as a zip.")),
+    (0, rb"\xd0\xcf\x11\xe0|\{\\rtf", ("an office document, not a picture or scan", _NO_SCAN)),
+    (257, rb"ustar", ("a tar archive", _REPACK)),
+    (0, rb"7z\xbc\xaf|Rar!\x1a", ("a 7z or RAR archive", _REPACK)),
     # Without a preamble, DICOM starts with an early element of group 2 or 8, in either byte order.
     (0, rb"(DICM)?([\x02\x08]\0.\0|\0\x08\0.)([A-Z]{2}|.\0\0\0)", "dicom"),
 )
+# Documents that are zips inside, by a member that tells them. The first one wins.
+_ZIPPED_DOCUMENTS = {
+    "word/document.xml": "a Word document",
+    "xl/workbook.xml": "an Excel workbook",
+    "ppt/presentation.xml": "a PowerPoint presentation",
+    "[Content_Types].xml": "an office document",
+    "META-INF/container.xml": "an e-book",
+    "mimetype": "an office document",
+    "Index/Document.iwa": "a Pages, Numbers or Keynote document",
+}
+DAMAGED = "is cut short or damaged"
+UNKNOWN = "is not a picture or scan that Doubtmap reads"
 FORMATS = "a PNG, JPEG, HEIC, AVIF, WebP, BMP or TIFF picture, DICOM or NIfTI"
 
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """Content under the ``name`` that messages call it by. Gzip is undone on the way."""
+    """Content under the ``name`` that messages call it by. Gzip is undone on the way.
+
+    If it is a zip, ``prefix`` goes before its members' names, and keeps them apart from another's.
+    """
 
     name: str
     content: bytes | Path | tuple[zipfile.ZipFile, zipfile.ZipInfo] = field(repr=False)
+    prefix: str = ""
 
     @classmethod
     def of(cls, source: Any) -> Self:
@@ -93,10 +113,18 @@ class File:
             if re.match(signature, head[offset:], re.DOTALL):
                 if isinstance(kind, tuple):
                     raise InputError(f"{self.name} is {kind[0]}. {kind[1]}")
+                if kind == "zip" and (document := self._zipped_document()):
+                    raise InputError(
+                        f"{self.name} is {document}, not a picture or scan. {_NO_SCAN}"
+                    )
                 return kind
-        raise InputError(
-            f"{self.name} is not a picture or scan that Doubtmap reads. Use {FORMATS}."
-        )
+        raise InputError(f"{self.name} {UNKNOWN}. Use {FORMATS}.")
+
+    def _zipped_document(self) -> str | None:
+        with suppress(InputError), self.open() as stream:  # damage is reported on unpacking
+            names = set(zipfile.ZipFile(stream).namelist())
+            return next((what for name, what in _ZIPPED_DOCUMENTS.items() if name in names), None)
+        return None
 
     def _raw(self) -> IO[bytes]:
         if isinstance(self.content, bytes):
@@ -130,40 +158,63 @@ def reading(name: str) -> Iterator[None]:
 
 
 def damaged(name: str, cause: str) -> InputError:
-    return InputError(f"{name} is cut short or damaged ({cause}). Save or copy it again.")
+    return InputError(f"{name} {DAMAGED} ({cause}). Save or copy it again.")
 
 
-def unpacked(files: Sequence[File], within: Within = None) -> list[File]:
-    """``files``, with each folder and zip replaced by what it holds. Nothing is written."""
-    found: list[File] = []
+def unpacked(
+    files: Sequence[File], within: Within = None
+) -> tuple[list[File], list[str], list[str]]:
+    """Replace each folder and zip by what it holds. Nothing is written.
+
+    Returns:
+        The files; why any zip could not be opened; and the names of hidden and system files.
+    """
+    found, failed, hidden = list[File](), list[str](), list[str]()
     for file in files:
         if isinstance(file.content, Path) and file.is_folder:
             paths, _ = folder_files(file.content, within)
             found += [File(path.relative_to(file.content).as_posix(), path) for path in paths]
-        elif _is_zip(file):
-            found += _members(file)
+        elif _kind_if_any(file) == "zip":
+            try:
+                members = _members(file)
+            except InputError as error:
+                failed.append(str(error))
+                continue
+            for member in members:
+                if _is_hidden(member.name.removeprefix(file.prefix)):
+                    hidden.append(member.name)
+                else:
+                    found.append(member)
+        elif len(files) > 1 and _is_hidden(file.name) and not _kind_if_any(file):
+            hidden.append(file.name)
         else:
             found.append(file)
         limits.check_files(file.name, len(found))
-    return sorted(found, key=lambda file: natural_order(file.name))
+    return sorted(found, key=lambda file: natural_order(file.name)), failed, hidden
 
 
-def _is_zip(file: File) -> bool:
+def _kind_if_any(file: File) -> Kind | None:
     try:
-        return file.kind == "zip"
+        return file.kind
     except InputError:
-        return False
+        return None
+
+
+def _is_hidden(name: str) -> bool:
+    return any(is_stray(part) for part in PurePosixPath(name).parts if part != "..")
 
 
 def _members(file: File) -> list[File]:
     with reading(file.name):
-        archive = zipfile.ZipFile(file._raw())
+        try:
+            archive = zipfile.ZipFile(file._raw())
+        except zipfile.BadZipFile as error:  # which says, of a zip, that it "is not a zip file"
+            raise damaged(file.name, "its list of files cannot be read") from error
     limits.check_files(file.name, len(archive.infolist()))
     # zipfile never gives more of a member than the size declared here.
     limits.check_bytes(file.name, sum(member.file_size for member in archive.infolist()))
     return [
-        File(zip_name(member), (archive, member))
+        File(file.prefix + zip_name(member), (archive, member))
         for member in archive.infolist()
         if not member.is_dir()
-        and not any(is_stray(part) for part in PurePosixPath(member.filename).parts if part != "..")
     ]
