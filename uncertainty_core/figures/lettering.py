@@ -3,10 +3,13 @@
 from functools import lru_cache
 from string import ascii_lowercase
 
-from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.ft2font import LoadFlags
 
+from uncertainty_core.figures.fonts import font_for
+
 LEADING = 1.3
+BOX_WIDTH = 1.15  # in ems, of what Matplotlib draws for a character that no font has
 
 
 def width_of(text: str, size: float, bold: bool = False) -> float:
@@ -42,7 +45,9 @@ def letter(index: int) -> str:
 
 @lru_cache(4096)
 def _advance(character: str, bold: bool) -> float:
-    font = get_font(findfont(FontProperties(weight="bold" if bold else "normal")))
+    font = get_font(findfont(font_for(character, bold)))
     font.set_size(100, 72)
-    glyph = font.load_glyph(font.get_char_index(ord(character)), LoadFlags.NO_HINTING)
+    if not (index := font.get_char_index(ord(character))):
+        return BOX_WIDTH
+    glyph = font.load_glyph(index, LoadFlags.NO_HINTING)
     return glyph.linearHoriAdvance / 65536 / 100

@@ -4,16 +4,20 @@ import io
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
 import matplotlib
+import matplotlib.text
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from uncertainty_core.figures.fonts import fallbacks
 from uncertainty_core.figures.lettering import LEADING, letter, longest_word, width_of, wrap
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
@@ -53,10 +57,34 @@ def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
     """The figure as a PNG, or as a PDF or SVG whose text stays text."""
     buffer = io.BytesIO()
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
-    with _SETTINGS, matplotlib.rc_context(_REAL_TEXT), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # it would quote users' text in a log
+    with _typeset([figure]):
         figure.savefig(buffer, format=kind, dpi=dpi, facecolor="auto", metadata=undated)
     return buffer.getvalue()
+
+
+def encode_pages(figures: Sequence[Figure], dpi: int, comment: str = "") -> bytes:
+    """One PDF with a page for each, and any ``comment`` in the first one's lower margin."""
+    buffer = io.BytesIO()
+    with _typeset(figures), PdfPages(buffer, metadata={"CreationDate": None}) as pages:
+        if comment:
+            pages.attach_note(comment, [10, 10, 34, 34])
+        for figure in figures:
+            pages.savefig(figure, dpi=dpi, facecolor="auto")
+    return buffer.getvalue()
+
+
+@contextmanager
+def _typeset(figures: Sequence[Figure]) -> Iterator[None]:
+    """Give each text the fonts that its script needs, and keep it as text while it is saved."""
+    settings = _REAL_TEXT
+    for text in (each for figure in figures for each in figure.findobj(matplotlib.text.Text)):
+        if families := fallbacks(text.get_text()):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+            text.set_fontweight("normal")  # few have a bold, and Matplotlib logs each lack
+            settings = _REAL_TEXT | {"pdf.fonttype": 3}  # type 42 cannot hold OpenType outlines
+    with _SETTINGS, matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it would quote users' text in a log
+        yield
 
 
 def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
