@@ -39,13 +39,42 @@ def inputs_as_maps(model, volume):
     }
 
 
-def test_the_report_is_one_page_however_much_was_written(site_model, case):
-    reviews = [Review.of(case, "Reviewer " * 30, "disagree", "WWWW $x_1$ " * 400)] * 9
-    (page,) = report_pages(site_model, case, reviews)
-    text = " ".join(page.extract_text().split())
-    for words in (NOTICE, "Trial 12", case.code, "“box”", "disagree", "$x_1$", "5 earlier"):
-        assert words in text
-    assert (page.mediabox.width, page.mediabox.height) == pytest.approx((595, 842), abs=1)
+def unspaced(*texts):
+    return "".join("".join(texts).split())
+
+
+def test_the_report_holds_every_note_whole_on_pages_that_name_the_case(site_model, case):
+    notes = [f"Note {n}: " + "WWWW $x_1$ " * 110 + f"\nConclusion {n}." for n in range(5)]
+    pages = report_pages(site_model, case, [Review.of(case, "A", "disagree", x) for x in notes])
+    first, *further = (page.extract_text() for page in pages)
+    for words in ("Trial 12", "“box”", "disagree", "Belief"):
+        assert words in first
+    assert len(further) == 2
+    body = unspaced(*(text.partition(NOTICE)[2] for text in further))
+    assert all(unspaced(note) in body for note in notes)
+    for page, text in zip(pages, [first, *further], strict=True):
+        assert case.code in text
+        assert (page.mediabox.width, page.mediabox.height) == pytest.approx((595, 842), abs=1)
+
+
+def test_the_report_prints_other_scripts_and_owns_up_to_a_box(site_model, case):
+    note = "左侧颞叶可见异常信号。経過観察。추적 검사"
+    (page,) = report_pages(site_model, case, [Review.of(case, "A", "agree", note)])
+    assert unspaced(note) in unspaced(page.extract_text())
+    fonts = " ".join(font["/BaseFont"] for font in page["/Resources"]["/Font"].values())
+    assert "LastResort" not in fonts
+    assert "boxes" not in page.extract_text()
+    unassigned = "\u0378\u0379"
+    (page,) = report_pages(site_model, case, [Review.of(case, "A", "agree", unassigned)])
+    assert unassigned in page["/Annots"][0]["/Contents"]
+    assert "has 2 of the characters" in page.extract_text()
+
+
+def test_a_report_without_an_answer_has_no_belief_map(site_model, case_of):
+    noise = case_of(nifti(np.random.default_rng(0).integers(0, 255, (16, 16, 4), np.int16)))
+    text = report_pages(site_model, noise)[0].extract_text()
+    assert "Dissonance" in text
+    assert not [word for word in ("Belief", *site_model.classes) if word in text]
 
 
 def test_a_scan_with_burned_in_text_is_reported_without_its_pictures(site_model, case, case_of):

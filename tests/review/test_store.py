@@ -11,6 +11,7 @@ import pytest
 import uncertainty_core as uc
 from tests.helpers import FIXTURES
 from tests.scans import lopsided, nifti
+from uncertainty_core.review.labels import Labels
 from uncertainty_core.review.store import Review, Reviews
 
 AWKWARD = "'); DROP TABLE reviews; -- <b>é\n$x$"
@@ -90,6 +91,21 @@ def test_version_1_reviews_still_open_and_still_belong_to_their_scan_and_model(t
         "Flou, à revoir.",
     )
     assert review.model_digest == uc.load_model(FIXTURES / "bundle-v1").digest
+
+
+def test_a_new_label_leaves_no_trace_of_the_old(tmp_path):
+    labels = Labels(tmp_path / "labels.sqlite")
+    labels.set("one", "Plantedsurname, typed by mistake")
+    labels.set("two", AWKWARD)
+    labels.set("one", "")
+    assert Labels(labels.path).all() == {"one": "", "two": AWKWARD}
+    assert b"Planted" not in labels.path.read_bytes()
+
+
+def test_version_1_labels_still_open_beside_their_reviews(tmp_path, monkeypatch):
+    shutil.copy(FIXTURES / "labels-v1.sqlite", tmp_path / "site-labels.sqlite")
+    monkeypatch.setenv("DOUBTMAP_REVIEWS", str(tmp_path / "site.sqlite"))
+    assert Labels().all() == {uc.read_volume(nifti(lopsided())).digest: "Étude 12"}
 
 
 def test_another_programs_database_is_left_alone(case, tmp_path):

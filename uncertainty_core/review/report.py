@@ -1,6 +1,6 @@
-"""A case as a chart and a one-page report, and the worklist and the reviews as tables."""
+"""A case as a chart and a report, and the worklist and the reviews as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 
 import numpy as np
@@ -13,13 +13,16 @@ from uncertainty_core.figures.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VA
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.figures.paper import A4
 from uncertainty_core.figures.plate import Block, Chart, Charts, Marker, Row, Series, Text
-from uncertainty_core.figures.sheet import draw, encode
-from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.figures.sheet import draw, encode_pages
 from uncertainty_core.review.case import NOTICE, Case, Reading, code_of
+from uncertainty_core.review.review_pages import (
+    about_boxes,
+    fit_first_page,
+    needs_plain_copy,
+    review_pages,
+    review_texts,
+)
 from uncertainty_core.review.store import Review
-
-REPORTED_REVIEWS = 4
-REPORTED_LETTERS = 900  # of all the notes together
 
 
 def strip_chart(reading: Reading, current: int | None = None) -> Chart:
@@ -48,13 +51,19 @@ def strip_chart(reading: Reading, current: int | None = None) -> Chart:
 
 
 def case_report(case: Case, index: int, result: Findings, reviews: Sequence[Review]) -> bytes:
-    """A PDF page, with ``result``, the explanation of the slice at ``index``.
+    """A PDF, with ``result``, the explanation of the slice at ``index``.
 
     Args:
         reviews: Of this case under this model, newest first.
     """
     reading, volume = case.reading, case.volume
     model = f"Model {reading.model_name} ({reading.model_digest[:12]})"
+    texts, further_pages = review_texts(reviews), []
+    typed = "\n".join([case.title, *(each.text for each in texts)])
+    if not fit_first_page(texts):
+        further_pages = review_pages(texts, case.code)
+        onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
+        texts = [texts[0], Text(onward)]
     plate: list[Block] = [
         Text(f"Doubtmap MRI review: {shorten(case.title, 120)}", "heading"),
         Text(reading.headline(), "title"),
@@ -63,16 +72,18 @@ def case_report(case: Case, index: int, result: Findings, reviews: Sequence[Revi
         Charts([strip_chart(reading, index)], shape=0.26),
         Text("The most doubtful slice", "heading"),
         Text(reading.about_slice(index)),
-        *_pictures(case, volume.slices[index].pixels, result),
+        *_pictures(case, index, result),
         Text("Reviews", "heading"),
-        *_reviews(reviews),
+        *(texts or [Text("None yet.")]),
+        *about_boxes(typed),
         Text("Technical details", "heading"),
         Text(" · ".join(f"{title}: {text}" for title, text in case.facts().items()), "note"),
         Text(" ".join([f"{model}. Pixel digest {volume.digest[:12]}.", *volume.notes]), "note"),
     ]
     if result.origin.notice not in ("", NOTICE):
         plate.append(Text(shorten(result.origin.notice, 300), "note"))
-    return encode(draw(plate, Style(opacity=0.6), A4), "pdf", dpi=200)
+    pages = [draw(plate, Style(opacity=0.6), A4), *further_pages]
+    return encode_pages(pages, dpi=200, comment=typed if needs_plain_copy(typed) else "")
 
 
 def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataFrame:
@@ -95,33 +106,27 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
     return pd.DataFrame(rows)
 
 
-def reviews_table(reviews: Sequence[Review]) -> pd.DataFrame:
+def reviews_table(
+    reviews: Sequence[Review], labels: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """``labels`` are the cases' current ones, by digest."""
     table = pd.DataFrame(map(asdict, reviews), columns=[field.name for field in fields(Review)])
     table["code"], table["notice"] = table["case_digest"].map(code_of), NOTICE
+    table["label_when_saved"] = table["label"]
+    table["label"] = [(labels or {}).get(each.case_digest, each.label) for each in reviews]
     first = ["saved_at", "label", "code", "reviewer", "decision", "note", "model_name", "finding"]
     return table[[*first, *table.columns.difference(first)]]
 
 
-def _pictures(case: Case, original: Pixels, result: Findings) -> list[Block]:
-    if case.volume.burned_in:
-        return [Text("No picture is shown: the header declares text burned into the pixels.")]
-    first, *maps = main_panels(result, original).values()
+def _pictures(case: Case, index: int, result: Findings) -> list[Block]:
+    if why := case.why_not_pictured(index):
+        return [Text(f"No picture is shown: {why}.")]
+    panels = main_panels(result, case.volume.slices[index].pixels)
+    if not case.reading.answers_for(index):
+        panels.pop("belief", None)  # it is the support for an answer, and names it
+    first, *maps = panels.values()
     sides = "The patient's right is on the left." if case.volume.is_axial else "Sides are unknown."
     return [
         Row([replace(first, title="Slice", subtitle="as scanned"), *maps], len(maps) + 1),
         Text(f"{sides} Maps by {METHODS[result.origin.options.method].title}.", "note"),
     ]
-
-
-def _reviews(reviews: Sequence[Review]) -> list[Text]:
-    shown = reviews[:REPORTED_REVIEWS]
-    lines = [
-        Text(
-            f"{each.when}, {shorten(each.reviewer, 60)}: {each.decision}. "
-            + shorten(each.note, REPORTED_LETTERS // len(shown))
-        )
-        for each in shown
-    ]
-    if len(reviews) > len(shown):
-        lines.append(Text(f"{len(reviews) - len(shown)} earlier reviews are not shown.", "note"))
-    return lines or [Text("None yet.")]
