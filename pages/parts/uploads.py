@@ -1,6 +1,6 @@
 """Taking in a visitor's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -8,15 +8,15 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.typing import UploadedFile
 
 from pages.parts.choice import Choice, choose, chosen
-from pages.parts.feedback import show_error
 from pages.parts.gallery import Tile, thumbnail
 from pages.parts.visit import forget, how_long_work_is_kept, work
 from uncertainty_core.backend.uploads import Upload
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.source import FORMATS
+from uncertainty_core.markdown import escape
 
-MAX_ERRORS_SHOWN = 5
+MAX_IN_ALERT = 100
 
 
 def uploader(label: str) -> None:
@@ -47,11 +47,20 @@ def drop_zone(
 
 
 def show_upload_errors() -> None:
-    errors = st.session_state.get("upload_errors", [])
-    for message in errors[:MAX_ERRORS_SHOWN]:
-        show_error(message)
-    if len(errors) > MAX_ERRORS_SHOWN:
-        show_error(f"{len(errors) - MAX_ERRORS_SHOWN} more files could not be read.")
+    show_file_errors(st.session_state.get("upload_errors", []))
+
+
+def show_file_errors(messages: Sequence[str]) -> None:
+    """All of them, in a box that scrolls: a count would hide the one file that matters."""
+    if not messages:
+        return
+    lines = [escape(message) for message in messages[:MAX_IN_ALERT]]
+    if len(messages) > 1:
+        lines = [f"**{len(messages):,} problems with your files**\n", *(f"- {x}" for x in lines)]
+    with st.container(key="file-errors"):
+        st.error("\n".join(lines), icon=":material/error:")
+        if rest := messages[MAX_IN_ALERT:]:
+            st.text("\n".join(rest))  # thousands of lines are too slow as Markdown
 
 
 def uploaded() -> list[Choice]:

@@ -13,15 +13,17 @@ from weakref import WeakValueDictionary
 import streamlit as st
 
 from pages.parts.visitor_cookie import COOKIE
+from uncertainty_core.backend.intake import Intake
 from uncertainty_core.backend.uploads import Uploads
 
 if TYPE_CHECKING:
+    from pages.parts.mri.review_form import Draft
     from pages.parts.pins import Pin
 
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (
     *("choice", "samples_of", "followed", "chosen_for", "classes_for", "show", "browsed"),
-    *("scan", "case", "reviewer", "offered_columns"),
+    *("scan", "case", "offered_columns"),
 )
 
 
@@ -32,7 +34,9 @@ class Work:
     Attributes:
         own_data: By a model's digest and a set's name, the visitor's word on whose the set is.
         reports: By a model's digest, its evaluations under their titles.
-        labels, readings: Of MRI cases.
+        intake: What became of the scans' files.
+        labels, drafts: Of MRI cases, by the digest of their voxels: what is not saved.
+        readings: By a model's digest and a volume's key.
     """
 
     uploads: Uploads = field(default_factory=Uploads)
@@ -43,7 +47,13 @@ class Work:
     reports: dict[str, dict[str, Any]] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
+    drafts: "dict[str, Draft]" = field(default_factory=dict)
+    reviewer: str = ""
     readings: dict[tuple[str, str], Any] = field(default_factory=dict)
+    intake: Intake = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.intake = Intake(self.uploads)
 
 
 @dataclass(eq=False)

@@ -10,11 +10,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES, shape
-from tests.pages.driver import DOUBTMAP, downloaded, serving, settle, upload, verdict
+from tests.pages.driver import DOUBTMAP, downloaded, serving, settle, upload, verdict, visit
 from tests.scans import SECRETS, lopsided, nifti, series, shape_scan, zipped
 
 RANDOM = np.random.default_rng(5)
 BOXES = series(shape_scan([shape("box", RANDOM) for _ in range(12)]))
+IN_A_FOLDER = {name.replace("Plantedsurname", "Sourcefolder"): x for name, x in BOXES.items()}
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
     with site() as server:
         page.goto(f"{server.url}/review?mri_model=mine")
         expect(page.get_by_text("For research and teaching, not for diagnosis")).to_be_visible()
-        upload(page, ("Plantedgiven.zip", zipped(BOXES)))
+        upload(page, ("Sourcename.zip", zipped(IN_A_FOLDER)))
         expect(verdict(page)).to_contain_text("“box”")
         viewer, count = page.get_by_role("group", name="Slice viewer"), page.locator(".count")
         expect(count).to_contain_text("/ 12")
@@ -57,29 +58,47 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
         page.get_by_label("Label for case").and_(page.locator("input")).fill("Trial *7*")
         page.keyboard.press("Enter")
         expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *7*")
-        page.get_by_role("textbox", name="Note").fill("Edge <b>looks</b> soft")
+        note, form = page.get_by_role("textbox", name="Note"), page.locator(".st-key-review-form")
+        expect(form).to_contain_text("Sourcename.zip/Sourcefolder/IM0 to IM11")
         page.get_by_role("radio", name="Disagree").click()
+        note.fill("Edge")
+        visit(page, "Learn")
+        expect(note).to_have_count(0)
+        visit(page, "MRI review")
+        expect(note).to_have_value("Edge")
+        note.fill("Edge <b>looks</b>")  # and the focus stays in it
+        page.wait_for_timeout(1000)
+        page.reload()
+        expect(note).to_have_value("Edge <b>looks</b>")
         page.get_by_role("button", name="Save review").click()
         expect(page.get_by_test_id("stAlert")).to_contain_text("Type your name")
         page.get_by_role("textbox", name="Your name").fill("Reviewer 1")
-        page.get_by_role("button", name="Save review").click()
+        note.fill("Edge <b>looks</b> soft")
+        page.get_by_role("button", name="Save review").dispatch_event("click")  # a tap: no blur
         expect(page.get_by_test_id("stSidebar")).to_contain_text("disagree")
+        expect(note).to_have_value("")
+        page.get_by_label("Label for case").and_(page.locator("input")).fill("Trial *8*")
+        expect(form).to_contain_text("Trial *8*")
 
         (report,) = pypdf.PdfReader(downloaded(page, "Report as PDF")).pages
         assert "Edge <b>looks</b> soft" in report.extract_text()
-        assert pd.read_csv(downloaded(page, "Worklist as CSV"))["decision"][0] == "disagree"
+        table = downloaded(page, "Worklist as CSV")
+        assert pd.read_csv(table)["decision"][0] == "disagree"
         page.get_by_role("button", name="NIfTI maps").click()
         assert "vacuity.nii.gz" in zipfile.ZipFile(downloaded(page, "Maps as NIfTI")).namelist()
-        seen = [page.content(), page.url, *addresses, server.log.read_text()]
+        screen = page.content()
+        seen = [page.url, *addresses, server.log.read_text(), table.read_text("utf-8")]
+        seen.append(report.extract_text())
 
     with site() as server:  # the first was killed, not stopped
         page.goto(f"{server.url}/review?mri_model=mine")
         expect(page.get_by_text("Edge <b>looks</b> soft")).to_be_visible()
         upload(page, *((name.split("/")[1], content) for name, content in BOXES.items()))
-        expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *7*")
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *8*")
         expect(page.locator(".st-key-case-body")).to_contain_text("Disagree · Reviewer 1")
-    seen.append((tmp_path / "reviews.sqlite").read_text("latin-1"))
-    assert not [word for word in SECRETS for text in seen if word in text.lower()]
+    seen += [path.read_text("latin-1") for path in tmp_path.glob("*.sqlite")]
+    assert not [word for word in SECRETS for text in (screen, *seen) if word in text.lower()]
+    assert not [text for text in seen if "Sourcename" in text or "Sourcefolder" in text]
 
 
 def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
@@ -94,4 +113,14 @@ def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
     expect(page.get_by_text("cut.nii is cut short")).to_be_visible()
     expect(page.locator(".st-key-worklist").get_by_role("button")).to_have_count(2)
     expect(verdict(page)).to_contain_text("unlike the data this model was calibrated on")
-    expect(page.get_by_test_id("stMain")).not_to_contain_text("demented")
+    for words in ("demented", "Do you agree", "Belief"):
+        expect(page.get_by_test_id("stMain")).not_to_contain_text(words)
+
+    note, cases = page.get_by_role("textbox", name="Note"), page.locator(".st-key-worklist button")
+    expect(cases.last).to_contain_text("not a scan")
+    note.fill("About the cat")
+    cases.first.click()
+    expect(page.locator(".st-key-review-form")).to_contain_text("study.zip")
+    expect(note).to_have_value("")
+    cases.last.click()
+    expect(note).to_have_value("About the cat")

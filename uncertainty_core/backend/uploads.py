@@ -2,8 +2,9 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import ClassVar
 from weakref import WeakSet
 
@@ -11,6 +12,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.stacks import Contents
 from uncertainty_core.inputs.volume import Volume
 
 BYTES_PER_VISITOR = 2**30
@@ -26,10 +28,38 @@ class Upload:
 
     @property
     def file(self) -> File:
-        return File(self.name, self.content)
+        return File(self.name, self.content, prefix=f"{self.name}/")
 
     def read(self) -> Image:
         return decode_image(self.file, trusted=False)
+
+
+@dataclass(eq=False)
+class Batch:
+    """Files that arrived together, while their volumes are chosen and decoded.
+
+    Attributes:
+        undecided: The indices of the stacks in ``contents`` that the visitor is to be asked about.
+        wanted: By a stack's index, the frame that is still to be decoded.
+    """
+
+    uploads: Sequence[Upload]
+    number: int
+    contents: Contents | None = None
+    undecided: Sequence[int] = ()
+    wanted: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[File]:
+        return [upload.file for upload in self.uploads]
+
+
+def key_of(volume: Volume) -> str:
+    """Unlike the digest, this tells apart equal voxels that are placed or declared differently."""
+    geometry = volume.geometry
+    place = geometry and (geometry.affine.tolist(), geometry.shape, geometry.space)
+    facts = volume.digest, place, volume.spacing, volume.scale, volume.burned_in
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 class Uploads:
@@ -37,7 +67,9 @@ class Uploads:
 
     Attributes:
         files: Images, by a key made from name and content.
-        volumes: By their digests.
+        volumes: By ``key_of``.
+        sources: By the same keys, the files that each came from. They may name the patient, so
+            they are for this visitor's screen only, and are kept apart from what is exported.
         unopened: Files whose volumes are still to be chosen or decoded.
     """
 
@@ -47,7 +79,9 @@ class Uploads:
     def __init__(self) -> None:
         self.files: dict[str, Upload] = {}
         self.volumes: dict[str, Volume] = {}
-        self.unopened: Sequence[Upload] = ()
+        self.sources: dict[str, str] = {}
+        self.unopened: Sequence[Batch] = ()
+        self._batches = 0
         with self._lock:
             self._everyone.add(self)
 
@@ -59,22 +93,34 @@ class Uploads:
             self.files = self.files | {key: upload}
         return key
 
-    def add_volume(self, volume: Volume) -> str:
-        key = volume.digest
+    def add_volume(self, volume: Volume, source: str) -> str:
+        """Keep ``volume``, unless it is here already, and return its key."""
+        key = key_of(volume)
         with self._lock:
-            self._check_room("This scan", 0 if key in self.volumes else volume.values.nbytes)
-            self.volumes = self.volumes | {key: volume}
+            if key not in self.volumes:
+                self._check_room("This scan", volume.values.nbytes)
+                self.sources = self.sources | {key: _distinct(source, self.sources.values())}
+                self.volumes = self.volumes | {key: volume}
         return key
 
     def remove_volume(self, key: str) -> None:
         self.volumes = {other: each for other, each in self.volumes.items() if other != key}
+        self.sources = {other: each for other, each in self.sources.items() if other != key}
 
     def hold(self, uploads: Sequence[Upload]) -> None:
-        """Keep ``uploads`` as the unopened files, in place of any earlier ones."""
+        """Keep ``uploads`` as a batch of unopened files, after any that wait already."""
+        named: dict[str, Upload] = {}
+        for upload in uploads:
+            name = _distinct(upload.name, named)
+            named[name] = replace(upload, name=name)
         with self._lock:
-            self.unopened = ()
             self._check_room("This upload", sum(len(each.content) for each in uploads))
-            self.unopened = uploads
+            self._batches += 1
+            self.unopened = (*self.unopened, Batch(list(named.values()), self._batches))
+
+    def release(self, batch: Batch) -> None:
+        with self._lock:
+            self.unopened = tuple(each for each in self.unopened if each is not batch)
 
     @classmethod
     def bytes_in_all(cls) -> int:
@@ -91,5 +137,11 @@ class Uploads:
             raise InputError(f"{name} does not fit: the server has no room now. Try again later.")
 
     def _size(self) -> int:
-        files = sum(len(each.content) for each in (*self.files.values(), *self.unopened))
+        waiting = (upload for batch in self.unopened for upload in batch.uploads)
+        files = sum(len(each.content) for each in (*self.files.values(), *waiting))
         return files + sum(volume.values.nbytes for volume in self.volumes.values())
+
+
+def _distinct(name: str, taken: Collection[str]) -> str:
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(each for each in chain([name], numbered) if each not in taken)

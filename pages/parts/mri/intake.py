@@ -1,19 +1,15 @@
-"""From dropped files to volumes, with a choice where they hold several series or frames."""
+"""Dropped files: a choice where they hold several series or frames, and what became of each."""
 
 import streamlit as st
 
-from pages.parts.feedback import show_error, show_warning
+from pages.parts.links import kept
 from pages.parts.samples import FOLDER
-from pages.parts.uploads import drop_zone
+from pages.parts.uploads import drop_zone, show_file_errors
 from pages.parts.visit import work
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.read import list_volumes, load_volume
-from uncertainty_core.inputs.stacks import Contents
+from uncertainty_core.backend.intake import MAX_OFFERED, Intake, source_of, suggested
+from uncertainty_core.backend.uploads import Batch, Upload
 from uncertainty_core.markdown import escape
 
-MAX_OFFERED = 60
-MAX_SKIPPED_SHOWN = 3
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
     "size that arrive together form one case."
@@ -22,81 +18,74 @@ HELP = (
 
 def scan_uploader() -> None:
     folders = st.session_state.get("whole_folder", False)
-    drop_zone("Add cases", HELP, _hold, folders=folders)
-    st.toggle("Choose a whole folder", key="whole_folder")
+    drop_zone("Add cases", HELP, work().intake.receive, folders=folders)
+    st.toggle("Choose a whole folder", **kept("whole_folder"))
 
 
 def offer_sample() -> None:
-    content = (FOLDER / "mni152.nii.gz").read_bytes
-    st.button("Try the MNI152 template", on_click=lambda: _hold([Upload("template", content())]))
+    def add() -> None:
+        work().intake.receive([Upload("MNI152 template", (FOLDER / "mni152.nii.gz").read_bytes())])
+
+    st.button("Try the MNI152 template", on_click=add)
 
 
 def open_uploads() -> None:
     """Turn the files that are waiting into volumes, asking first if there is a choice."""
-    uploads, state = work().uploads, st.session_state
-    if uploads.unopened:
-        files = [upload.file for upload in uploads.unopened]
-        try:
-            with st.spinner("Reading the headers…"):
-                state.contents = contents = state.get("contents") or list_volumes(files)
-            state.skipped = contents.skipped
-            chosen = _choose(contents)
-        except InputError as error:
-            state.intake_errors, chosen = [str(error)], {}
-        for index, frame in (chosen or {}).items():
-            try:
+    intake, opened = work().intake, []
+    with st.container():  # so that a spinner does not move what follows
+        for batch in intake.uploads.unopened:
+            if batch.contents is None:
+                with st.spinner("Reading the headers…"):
+                    intake.read_headers(batch)
+            for index, frame in batch.wanted.items():
                 with st.spinner("Decoding the slices…"):
-                    state.case = uploads.add_volume(load_volume(files, index, frame))
-            except InputError as error:
-                state.intake_errors = [*state.get("intake_errors", []), str(error)]
-        if chosen is not None:
-            state.case = None if len(chosen) > 1 else state.get("case")  # of many, the neediest
-            uploads.hold([])
-            st.rerun()
-    for message in state.get("intake_errors", []):
-        show_error(message)
-    if skipped := state.get("skipped"):
-        more = len(skipped) - MAX_SKIPPED_SHOWN
-        listed = " ".join(skipped[:MAX_SKIPPED_SHOWN])
-        show_warning(f"Left out: {listed}" + f" And {more} more files." * (more > 0))
+                    opened.append(intake.open(batch, index, frame))
+    if keys := set(filter(None, opened)):
+        st.session_state.case = keys.pop() if len(keys) == 1 else None  # of many, the neediest
+    _show_fates(intake)
+    for batch in intake.uploads.unopened:
+        if batch.undecided:
+            _ask(intake, batch)
 
 
-def dismiss_messages() -> None:
-    st.session_state.intake_errors, st.session_state.skipped = [], ()
+def _show_fates(intake: Intake) -> None:
+    if not (fates := intake.fates):
+        return
+
+    def dismiss() -> None:
+        intake.fates = [each for each in intake.fates if each not in fates]
+
+    with st.container(horizontal=True):
+        with st.container(gap="xsmall"):
+            show_file_errors([each.text for each in fates if each.kind == "problem"])
+            if notes := [escape(each.text) for each in fates if each.kind == "note"]:
+                st.container(key="file-notes").caption("  \n".join(notes))
+        st.button("Dismiss", on_click=dismiss, icon=":material/close:", type="tertiary")
 
 
-def _hold(uploads: list[Upload]) -> None:
-    dismiss_messages()
-    st.session_state.contents = st.session_state.picked = None
-    try:
-        work().uploads.hold(uploads)
-    except InputError as error:
-        st.session_state.intake_errors = [str(error)]
+def _ask(intake: Intake, batch: Batch) -> None:
+    assert batch.contents
+    stacks, offered = batch.contents.stacks, batch.undecided[:MAX_OFFERED]
+    keys, usual = {index: f"series-{batch.number}-{index}" for index in offered}, suggested(stacks)
 
+    def open_ticked() -> None:
+        state = st.session_state
+        frames = {i: state.get(f"{key}-frame", 0) for i, key in keys.items() if state[key]}
+        intake.decide(batch, offered, frames)
 
-def _choose(contents: Contents) -> dict[int, int] | None:
-    """The frame to open of each chosen volume, or ``None`` while the user is deciding."""
-    stacks, state = contents.stacks[:MAX_OFFERED], st.session_state
-    series = sum(stack.uid is not None for stack in stacks)
-    if series < 2 and stacks == contents.stacks and all(stack.frames == 1 for stack in stacks):
-        return dict.fromkeys(range(len(stacks)), 0)
-    if state.get("picked") is None:
-        with st.form("series"):
-            st.subheader("Which do you want to open?", anchor=False)
-            largest, picked = max(stacks, key=lambda stack: stack.slices), dict[int, int]()
-            for index, stack in enumerate(stacks):
-                with st.container(horizontal=True, vertical_alignment="center"):
-                    key = f"series-{state.uploads_taken}-{index}"
-                    wanted = st.checkbox(escape(str(stack)), stack is largest, key=key)
-                    frame = stack.frames > 1 and st.number_input(
-                        "Frame", 0, stack.frames - 1, key=f"{key}-frame", width=130
-                    )
-                picked |= {index: int(frame)} if wanted else {}
-            if stacks != contents.stacks:
-                st.caption(f"These are the first {MAX_OFFERED} of {len(contents.stacks)}.")
-            with st.container(horizontal=True):
-                if st.form_submit_button("Open these", type="primary"):
-                    state.picked = picked
-                if st.form_submit_button("Discard"):
-                    state.picked = {}
-    return state.get("picked")
+    with st.form(f"series-{batch.number}-{offered[0]}"):
+        st.subheader("Which do you want to open?", anchor=False)
+        for index, key in keys.items():
+            stack = stacks[index]
+            with st.container(horizontal=True, vertical_alignment="center"):
+                title = f"{source_of(batch, index)}, {stack.extent}"
+                st.checkbox(escape(title), index in usual, key=key)
+                if stack.frames > 1:
+                    st.number_input("Frame", 0, stack.frames - 1, key=f"{key}-frame", width=130)
+        if later := len(batch.undecided) - len(offered):
+            st.caption(f"{later:,} more are offered after these.")
+        with st.container(horizontal=True):
+            st.form_submit_button("Open these", type="primary", on_click=open_ticked)
+            st.form_submit_button(
+                "Discard", on_click=intake.decide, args=(batch, batch.undecided, {})
+            )

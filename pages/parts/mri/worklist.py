@@ -1,14 +1,15 @@
 """The visitor's cases, in order of need."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
 from pages.parts.downloads import download
 from pages.parts.feedback import progress_bar
-from pages.parts.mri.intake import dismiss_messages
+from pages.parts.mri.labels import label_field
 from pages.parts.visit import work
 from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.uploads import key_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.spreadsheet import to_csv
 from uncertainty_core.inputs.volume import Volume
@@ -19,19 +20,25 @@ from uncertainty_core.review.report import worklist_table
 from uncertainty_core.review.store import Review
 
 
-def worklist(model: Model, reviews: Sequence[Review]) -> Case | None:
+def source_of_case(case: Case) -> str:
+    """For the screen only: a file's name may be the patient's."""
+    return work().uploads.sources.get(key_of(case.volume), "")
+
+
+def worklist(model: Model, reviews: Sequence[Review], labels: Mapping[str, str]) -> Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
-    known = {each.case_digest: each.label for each in reversed(reviews)} | work().labels
-    volumes = work().uploads.volumes
+    volumes = work().uploads.volumes.values()
     cases = by_need(
-        Case(volume, _reading(model, volume, f"case {n} of {len(volumes)}"), known.get(digest, ""))
-        for n, (digest, volume) in enumerate(volumes.items(), start=1)
+        Case(
+            each, _reading(model, each, f"case {n} of {len(volumes)}"), labels.get(each.digest, "")
+        )
+        for n, each in enumerate(volumes, start=1)
     )
     if not cases:
         return None
-    by_digest = {case.volume.digest: case for case in cases}
-    if st.session_state.get("case") not in by_digest:
-        st.session_state.case = cases[0].volume.digest
+    by_key = {key_of(case.volume): case for case in cases}
+    if st.session_state.get("case") not in by_key:
+        st.session_state.case = next(iter(by_key))
     table = worklist_table(cases, reviews)
     with st.sidebar:
         st.subheader("Worklist", anchor=False)
@@ -40,30 +47,23 @@ def worklist(model: Model, reviews: Sequence[Review]) -> Case | None:
             for case, decision in zip(cases, table["decision"].fillna(""), strict=True):
                 _entry(case, decision)
         download("Worklist as CSV", lambda: to_csv(table), "worklist.csv")
-        _case_controls(by_digest[st.session_state.case])
-    return by_digest[st.session_state.case]
+        _case_controls(by_key[st.session_state.case])
+    return by_key[st.session_state.case]
 
 
 def _case_controls(case: Case) -> None:
     """The case's label, and the way to close it."""
-    digest, key = case.volume.digest, f"label-{case.code}"
+    own = work()
 
-    def relabel() -> None:
-        work().labels = work().labels | {digest: st.session_state[key].strip()}
+    def close() -> None:
+        closed = key_of(case.volume)
+        own.uploads.remove_volume(closed)
+        own.readings = {key: each for key, each in own.readings.items() if key[1] != closed}
 
-    st.text_input(
-        f"Label for case {case.code}",
-        case.label,
-        max_chars=80,
-        key=key,
-        on_change=relabel,
-        placeholder="A study number, say",
-        help="It goes into saved reviews and exports, so do not type the patient's name.",
-    )
+    label_field(case)
     st.button(
         "Close case",
-        on_click=work().uploads.remove_volume,
-        args=[digest],
+        on_click=close,
         icon=":material/close:",
         type="tertiary",
         help="Frees its memory. Its saved reviews stay.",
@@ -71,16 +71,19 @@ def _case_controls(case: Case) -> None:
 
 
 def _entry(case: Case, decision: str) -> None:
-    def choose() -> None:
-        st.session_state.case = case.volume.digest
-        dismiss_messages()
-
-    reading, current = case.reading, case.volume.digest == st.session_state.case
+    reading, key = case.reading, key_of(case.volume)
+    current = key == st.session_state.case
     status = "unfamiliar" if reading.unfamiliar else f"doubt {reading.doubt:.2f}"
+    if not reading.is_scan:
+        status = "not a scan"
+    if work().drafts.get(case.volume.digest):
+        decision = f"{decision}, unsaved changes" if decision else "review not saved"
     st.button(
-        f"**{escape(case.title)}**  \n{status}, {decision or 'not reviewed'}",
-        key=f"case-{case.volume.digest}",
-        on_click=choose,
+        f"**{escape(case.title)}**  \n:small[{escape(source_of_case(case))}]  \n"
+        f"{status}, {decision or 'not reviewed'}",
+        key=f"case-{key}",
+        on_click=st.session_state.update,
+        args=[{"case": key}],
         type="primary" if current else "secondary",
         icon=":material/arrow_right:" if current else None,
         width="stretch",
@@ -88,7 +91,7 @@ def _entry(case: Case, decision: str) -> None:
 
 
 def _reading(model: Model, volume: Volume, name: str) -> Reading:
-    own, key = work(), (model.digest, volume.digest)
+    own, key = work(), (model.digest, key_of(volume))
     if key not in own.readings:
         with progress_bar(st.empty()) as progress:
             report = renamed(progress, f"Scoring the slices of {name}")
