@@ -3,7 +3,7 @@
 // in typing, and before any click.
 if (!window.typingIsSent) {
   window.typingIsSent = true;
-  const FIELDS = '.st-key-review-form :is(textarea, input), [class*="st-key-label-"] input';
+  const FIELDS = '.st-key-review-form :is(textarea, input), .st-key-case-label input';
   const PAUSE_MS = 300;
   const ON_ITS_WAY_MS = 600;
   let unsent, timer;

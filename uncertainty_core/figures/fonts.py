@@ -40,7 +40,8 @@ def _family(character: str) -> str | None:
 @cache
 def _families() -> list[str]:
     fontManager.addfont(str(FONT_PATH))
-    names = {each.name for each in fontManager.ttflist if each.weight in (400, "normal")}
+    upright = (each for each in fontManager.ttflist if each.style == "normal")
+    names = {each.name for each in upright if each.weight in (400, "normal")}
     # A last resort has a box for everything, and TeX's fonts put symbols in letters' places.
     unfit = ("lastresort", "cm", "stix", ".")
     others = [name for name in names if not name.lower().replace(" ", "").startswith(unfit)]

@@ -33,7 +33,7 @@ def current_labels(reviews: Sequence[Review]) -> dict[str, str]:
 
 def label_field(case: Case) -> None:
     saved = "" if ACCESS.classroom else "is saved as you type and "
-    st.text_input(
+    st.container(key="case-label").text_input(
         f"Label for case {case.code}",
         max_chars=80,
         key=f"label-{case.volume.digest}",

@@ -95,7 +95,9 @@ def _fields(case: Case) -> None:
         )
     st.text_area("Note", height=100, on_change=keep, **kept(note_key))
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Save review", type="primary", icon=":material/save:", on_click=save)
+        # Its own key, or a tap during a change of case would save the next case's draft.
+        key = f"save-review-{digest}"
+        st.button("Save review", key, type="primary", icon=":material/save:", on_click=save)
         if draft:
             st.caption("Not saved yet.")
         elif state.get("review_saved") == (digest, draft.number - 1):
