@@ -115,7 +115,8 @@ def source_of(batch: Batch, index: int, frame: int | None = None) -> str:
     """Where a stack comes from, in words that tell it from the others in its batch."""
     assert batch.contents
     stack, patients = batch.contents.stacks[index], _patients(batch.contents.stacks)
-    parts = [_span(stack.files)]
+    is_named_by_title = stack.uid is None and len(stack.files) == 1  # with its part of a TIFF
+    parts = [stack.title if is_named_by_title else _span(stack.files)]
     if stack.patient and patients > 1:
         parts.append(f"patient {stack.patient} of {patients}")
     if stack.uid is not None:
