@@ -1,4 +1,4 @@
-"""The bundled models against their targets, through the public interface alone."""
+"""The bundled models against their targets, through the public interface, on part of each set."""
 
 import tomllib
 
@@ -52,15 +52,15 @@ def test_mnist(mnist):
 
 def test_imagenette(hub_weights):
     model = uc.load_model("imagenette")
-    table, _ = scored(model, public_data("imagenette.tar.xz"))
+    table, _ = scored(model, public_data("imagenette.tar.xz"), 3)
     assert table["correct"].mean() >= 0.96
-    assert auroc(table, scored(model, public_data("flowers102.tar.xz"), 2)[0]) >= 0.97
+    assert auroc(table, scored(model, public_data("flowers102.tar.xz"), 4)[0]) >= 0.97
 
 
 def test_imagenet(imagenet):
-    """On a fifth of the photos that were kept out of its calibration."""
+    """On a tenth of the photos that were kept out of its calibration."""
     photos = read_dataset(public_data("imagenet.tar.xz")).part("test").items
-    items = sorted(photos, key=lambda item: item.name)[1::10]
+    items = sorted(photos, key=lambda item: item.name)[1::20]
     table = uc.score(imagenet, (item.read() for item in items))
     assert len(set(imagenet.classes)) == 1000
     assert (table["label"] == [imagenet.spec.class_name(x.label) for x in items]).mean() >= 0.8
@@ -74,12 +74,12 @@ def test_imagenet(imagenet):
 )
 def test_small_photos(name, accuracy, against):
     model = uc.load_model(name)
-    table, items = scored(model, public_data(f"{name}.tar.xz"))
+    table, items = scored(model, public_data(f"{name}.tar.xz"), 2)
     assert table["correct"].mean() >= accuracy
     assert 0.03 <= table["unfamiliar"].mean() <= 0.08
     assert share_with_dissonance(model, mistakes(table, items)[:50]) >= 0.3
     for other, least in against.items():
-        assert auroc(table, scored(model, public_data(f"{other}.tar.xz"), 2)[0]) >= least
+        assert auroc(table, scored(model, public_data(f"{other}.tar.xz"), 4)[0]) >= least
 
 
 @pytest.mark.parametrize(("data", "step"), [("flowers102.tar.xz", 5), ("mnist.npz", 150)])

@@ -42,14 +42,10 @@ def test_the_maps_are_the_opinions_of_the_heads_scores_at_each_position(imagenet
         features = body.forward_features(imagenet.preprocess(SAMPLES / "cat-and-coffee.png"))
         scores = smoothed(body.fc(features.movedim(1, -1)))[0]
     evidence = imagenet.evidence(scores, at_positions=True)
-    grid = [[uc.Opinion.from_evidence(each) for each in row] for row in evidence]
-    answer = imagenet.classes.index(result.label)
-    expected = {
-        "belief": [[each.belief[answer] for each in row] for row in grid],
-        "vacuity": [[each.vacuity for each in row] for row in grid],
-    }
+    strength, answer = evidence.sum(-1) + 1000, imagenet.classes.index(result.label)
+    expected = {"belief": evidence[..., answer] / strength, "vacuity": 1000 / strength}
     for name, values in expected.items():
-        large = cv2.resize(np.array(values), result.image.size[::-1])
+        large = cv2.resize(values.numpy(), result.image.size[::-1])
         np.testing.assert_allclose(result.maps[name], large, atol=2e-3)
     whole = uc.explain(imagenet, SAMPLES / "cat-and-coffee.png", "gradcam")
     np.testing.assert_allclose(result.opinion.belief, whole.opinion.belief, atol=1e-3)

@@ -69,7 +69,15 @@ def opened(page, **link):
 
 def launch_chromium(playwright, path):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    return playwright.chromium.launch(executable_path=path, args=quiet)
+    # Unseen toolbars and an emulated graphics card would take a fifth of the time.
+    toolbars = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI"
+    lean = [
+        "--disable-gpu",
+        "--disable-software-rasterizer",
+        f"--disable-features={toolbars},WebUIReloadButton,PreloadTopChromeWebUI,"
+        "SpareRendererForSitePerProcess",
+    ]
+    return playwright.chromium.launch(executable_path=path, args=[*quiet, *lean])
 
 
 def new_page(browser, width=1440, **options):

@@ -87,7 +87,9 @@ def test_a_bad_file_gets_one_message_and_the_result_stays(page, server):
     expect(page.get_by_test_id("stAlert")).to_have_count(0)
 
 
-def test_pointing_at_a_place_reads_out_its_values(page, server, mnist, torn):
+def test_pointing_reads_a_place_a_click_maps_a_class_and_a_second_compares(
+    page, server, mnist, torn
+):
     page.goto(server.url)
     overlays(page)
     box, vacuity = page.locator(".stage").bounding_box(), uc.explain(mnist, torn).maps.vacuity
@@ -96,10 +98,6 @@ def test_pointing_at_a_place_reads_out_its_values(page, server, mnist, torn):
         page.mouse.move(box["x"] + (column + 0.5) * cell, box["y"] + (row + 0.5) * cell)
         expect(page.locator(".readout")).to_contain_text(f"Vacuity{vacuity[row, column]:.2f}")
 
-
-def test_one_click_maps_a_class_and_a_second_compares_another(page, server, mnist, torn):
-    page.goto(server.url)
-    overlays(page)
     bars = page.get_by_role("group", name="Belief in each class").get_by_role("button")
     first, second = (bars.nth(rank).get_attribute("title") for rank in (0, 1))
     bars.nth(1).click()

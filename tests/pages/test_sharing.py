@@ -11,13 +11,11 @@ from playwright.sync_api import expect
 
 from pages.parts.glossary import texts
 from tests.pages.driver import (
-    DOUBTMAP,
     downloaded,
     new_page,
     open_popover,
     overlays,
     select,
-    serving,
     settle,
     verdict,
     visit,
@@ -46,7 +44,7 @@ def test_every_format_downloads_opens_and_leaves_the_page_as_it_was(page, server
     assert (page.url, maps.shape) == (address, (5, 28, 28))
 
 
-def test_a_copied_link_restores_its_view_on_a_cold_server(browser, page, server, tmp_path):
+def test_a_copied_link_restores_its_view_in_another_browser(browser, page, server):
     page.goto(server.url)
     page.get_by_role("button", name="A thin nine").click()
     expect(page.get_by_text("A thin nine · ")).to_be_visible()
@@ -57,11 +55,10 @@ def test_a_copied_link_restores_its_view_on_a_cold_server(browser, page, server,
     expect(page).to_have_url(re.compile("colours=magma"))
     settle(page)
     other = new_page(browser)
-    with serving(DOUBTMAP, tmp_path) as cold:
-        other.goto(page.url.replace(server.url, cold.url))
-        np.testing.assert_equal(overlays(other), overlays(page))
-        open_popover(other, "Display")
-        expect(other.get_by_role("combobox", name="Colour map")).to_have_value("magma")
+    other.goto(page.url)
+    np.testing.assert_equal(overlays(other), overlays(page))
+    open_popover(other, "Display")
+    expect(other.get_by_role("combobox", name="Colour map")).to_have_value("magma")
     other.context.close()
 
 

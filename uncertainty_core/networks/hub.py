@@ -71,11 +71,12 @@ def download(repository: str, progress: Progress) -> None:
 def _download(repository: str, watched: list[Any] | None = None) -> Path:
     """Progress bars go on stderr, or else unseen into ``watched``."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils.tqdm import tqdm
+    from tqdm import tqdm
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
-            # The hub's own would stay hidden wherever stderr is not a terminal.
+            # The hub's own would stay hidden without a terminal, or once a detector is loaded.
+            options.pop("name", None)
             options |= {"desc": f"Downloading {repository}", "disable": False, "mininterval": 1}
             super().__init__(**options, file=None if watched is None else io.StringIO())
             if watched is not None:
