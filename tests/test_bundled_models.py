@@ -52,7 +52,7 @@ def test_mnist(mnist):
 
 def test_imagenette(hub_weights):
     model = uc.load_model("imagenette")
-    table, _ = scored(model, public_data("imagenette.tar.xz"), 3)
+    table, _ = scored(model, public_data("imagenette.tar.xz"))
     assert table["correct"].mean() >= 0.96
     assert auroc(table, scored(model, public_data("flowers102.tar.xz"), 4)[0]) >= 0.97
 

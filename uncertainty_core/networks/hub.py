@@ -73,7 +73,7 @@ def _download(repository: str, watched: list[Any] | None = None) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
-    class Bar(tqdm):
+    class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
             # The hub's own would stay hidden without a terminal, or once a detector is loaded.
             options.pop("name", None)
