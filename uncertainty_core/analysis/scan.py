@@ -26,15 +26,15 @@ class Scan:
     which is missing for foreign data, and where the true label is none of the model's classes.
 
     Attributes:
-        against_calibration: The AUROC with which ``ood_score`` tells these images from the
-            calibration images.
+        against_calibration: For foreign data, the AUROC with which ``ood_score`` tells it from
+            the calibration images.
     """
 
     data: Dataset
     table: pd.DataFrame
     notes: tuple[str, ...]
     ownership: Ownership
-    against_calibration: float
+    against_calibration: float | None
 
     def top(self, column: str, count: int) -> pd.DataFrame:
         return self.table.nlargest(count, column)
@@ -53,7 +53,7 @@ class Scan:
             parts.append(f"{self.table['correct'].mean():.1%} correct")
         if self.table["p_value"].notna().any():
             parts.append(f"{self.table['unfamiliar'].mean():.1%} unfamiliar")
-            if not self.ownership.is_own:
+            if self.against_calibration is not None:
                 parts.append(f"AUROC {self.against_calibration:.2f} against the calibration images")
         return ", ".join(parts) + "."
 
@@ -103,7 +103,9 @@ def tabulate(
     ]
     table.insert(1, "true_label", names)
     correct = pd.Series(scores.evidence.argmax(-1).numpy() == truth, dtype="boolean")
-    both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
-    separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
+    separation = None
+    if not ownership.is_own:
+        both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
+        separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
     table = table.assign(correct=correct.mask(truth < 0))
     return Scan(data, table, tuple(notes), ownership, separation)
