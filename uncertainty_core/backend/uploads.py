@@ -55,10 +55,11 @@ class Batch:
 
 
 def key_of(volume: Volume) -> str:
-    """Unlike the digest, this tells apart equal voxels that are placed or declared differently."""
+    """Unlike the digest, this tells apart equal voxels that are placed, declared or filed apart."""
     geometry = volume.geometry
     place = geometry and (geometry.affine.tolist(), geometry.shape, geometry.space)
-    facts = volume.digest, place, volume.spacing, volume.scale, volume.burned_in
+    origin = volume._origin and volume._origin.digest  # a DICOM export goes to that patient
+    facts = volume.digest, place, volume.spacing, volume.scale, volume.burned_in, origin
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

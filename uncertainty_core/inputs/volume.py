@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_core.inputs.dicom.origin import Origin
 from uncertainty_core.inputs.geometry import Geometry
 from uncertainty_core.inputs.image import Image, Pixels, Place, resize
 from uncertainty_core.inputs.limits import MAX_SIDE
@@ -45,6 +46,7 @@ class Volume:
     tags: Mapping[str, str] = field(default_factory=dict)
     burned_in: bool = False
     notes: tuple[str, ...] = ()
+    _origin: Origin | None = field(default=None, repr=False)  # names the patient: see its module
 
     def __len__(self) -> int:
         return len(self.values)

@@ -23,6 +23,7 @@ from uncertainty_core.inputs.dicom.frames import (
     pixel_shape,
     window_of,
 )
+from uncertainty_core.inputs.dicom.identifiers import origin_of
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
 from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, Frame, into_frames
 from uncertainty_core.inputs.geometry import SCANNER_SPACE, Geometry
@@ -111,6 +112,7 @@ def read_series(series: Series, frame: int, name: str) -> Volume:
         tags.technical_tags(middle.header, middle.frame),
         any(has_burned_in_text(plane.header) for plane in planes),
         tuple(dict.fromkeys((*_notes(series, frame, geometry), *file_notes, *notes))),
+        origin_of(planes),
     )
 
 

@@ -1,4 +1,4 @@
-"""The few things in a DICOM header that may be shown. Everything else stays in the worker."""
+"""The few things in a DICOM header that may be shown. For what is only kept, see ``origin``."""
 
 import re
 
