@@ -56,6 +56,12 @@ def read_whole(file: File) -> Dataset:
     return dataset
 
 
+def modality_of(file: File) -> str:
+    """Of any DICOM file, whether or not it holds an image."""
+    with file.open() as stream:
+        return str(_parse(stream, _HEADER_BYTES, pixels=False).get("Modality", ""))
+
+
 def frame_count(header: Dataset) -> int:
     return int(header.get("NumberOfFrames") or 1)
 

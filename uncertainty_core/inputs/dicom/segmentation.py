@@ -1,0 +1,119 @@
+"""Read a DICOM Segmentation as one outline. This runs in a worker."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom.pixels import pixel_array
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.dicom.attributes import numbers
+from uncertainty_core.inputs.dicom.files import Dataset, read_whole
+from uncertainty_core.inputs.dicom.identifiers import text
+from uncertainty_core.inputs.dicom.origin import Origin
+from uncertainty_core.inputs.dicom.planes import Plane, planes_of
+from uncertainty_core.inputs.geometry import SCANNER_SPACE, Geometry
+from uncertainty_core.inputs.source import File
+
+OUTLINE = "Outline"
+"""The label of the segment that stands for all, as in Doubtmap's own export."""
+
+_SAME_PLACE_MM = 0.05
+_TO_RAS = np.diag([-1.0, -1, 1, 1])
+
+Mask = NDArray[np.bool_]
+
+
+def read_segmentation(
+    file: File, scan: Geometry, origin: Origin | None
+) -> tuple[Mask, Geometry, list[str]]:
+    """The outline in its own voxel order, where that lies, and notes."""
+    dataset, planes = read_whole(file), planes_of(file)
+    notes = _check_references(dataset, origin, file.name)
+    frames, chosen = _frames(dataset)
+    if origin and (indices := _source_planes(planes, scan, origin)):
+        geometry = scan  # whose affine would misplace planes that are unevenly spaced
+    else:
+        geometry, indices = _own_grid(dataset, planes, file.name)
+    mask = np.zeros(geometry.shape[::-1], bool)
+    for index, frame in zip(indices, frames, strict=True):
+        mask[index] |= frame
+    return mask.T, geometry, notes + chosen
+
+
+def _check_references(dataset: Dataset, origin: Origin | None, name: str) -> list[str]:
+    own = origin.identifiers if origin else {}
+    series = dataset.get("ReferencedSeriesSequence") or []
+    checked = False
+    for what, keyword, items in (
+        ("series", "SeriesInstanceUID", series),
+        ("frame of reference", "FrameOfReferenceUID", [dataset]),
+    ):
+        theirs = {text(item, keyword) for item in items} - {""}
+        # What holds no digit is an anonymiser's blank, such as "***".
+        if theirs and any(map(str.isdigit, own.get(keyword, ""))):
+            if own[keyword] not in theirs:
+                raise InputError(
+                    f"{name} is a segmentation of another {what}. Open the series that it was "
+                    "drawn on, or give the outline of this one."
+                )
+            checked = True
+    return [] if checked else ["No UID confirms that the segmentation was drawn on this scan."]
+
+
+def _frames(dataset: Dataset) -> tuple[Mask, list[str]]:
+    """Each frame's share of the outline, and notes."""
+    labels = {each.SegmentNumber: text(each, "SegmentLabel") for each in dataset.SegmentSequence}
+    stored = pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
+    kind, notes = dataset.SegmentationType, []
+    if kind == "LABELMAP":
+        labels.pop(dataset.get("PixelPaddingValue") or 0, None)  # the background
+    wanted = [number for number, label in labels.items() if label == OUTLINE] or list(labels)
+    if len(wanted) < len(labels):
+        notes.append(f'Of the {len(labels)} segments, the one called "{OUTLINE}" was taken.')
+    elif len(labels) > 1:
+        notes.append(f"The {len(labels)} segments were joined into one outline.")
+    if kind == "LABELMAP":
+        return np.isin(stored, wanted), notes
+    frames = stored > (dataset.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 0)
+    if kind == "FRACTIONAL":
+        notes.append("The segmentation holds fractions, so the outline is what lies above a half.")
+    for index, frame in enumerate(frames):
+        number = numbers(dataset, index, "SegmentIdentificationSequence", "ReferencedSegmentNumber")
+        if number and number[0] not in wanted:
+            frame[:] = False
+    return frames, notes
+
+
+def _source_planes(planes: Sequence[Plane], scan: Geometry, origin: Origin) -> list[int]:
+    """For each frame, the plane of the series whose pixels it shares; none unless all do."""
+    positions, indices = np.array([image.position for image in origin.images]), []
+    for plane in planes:
+        if plane.directions is None or plane.spacing is None or plane.size != scan.shape[1::-1]:
+            return []
+        distances = np.linalg.norm(positions - plane.position, axis=1)
+        grid = (*plane.directions[:2].ravel(), *plane.spacing)
+        alike = np.allclose(grid, (*origin.orientation, *origin.pixel_spacing), atol=1e-3)
+        if distances.min() > _SAME_PLACE_MM or not alike:
+            return []
+        indices.append(int(distances.argmin()))
+    return indices
+
+
+def _own_grid(dataset: Dataset, planes: Sequence[Plane], name: str) -> tuple[Geometry, list[int]]:
+    """The grid that the frames lie on, with the empty planes between them, and each one's index."""
+    from highdicom.seg import Segmentation
+
+    placed = all(plane.position is not None for plane in planes)
+    grid = Segmentation.from_dataset(dataset, copy=False).get_volume_geometry() if placed else None
+    if grid is None:
+        raise InputError(
+            f"The planes of {name} are neither the scan's nor evenly spaced, so they cannot be "
+            "matched. Export the segmentation on the scan's own grid."
+        )
+    limits.check_volume(name, *grid.spatial_shape)
+    places = grid.map_reference_to_indices(np.array([plane.position for plane in planes]))
+    affine = _TO_RAS @ grid.affine[:, [2, 1, 0, 3]]
+    geometry = Geometry(affine, grid.spatial_shape[::-1], SCANNER_SPACE)
+    return geometry, np.rint(places[:, 0]).astype(int).tolist()

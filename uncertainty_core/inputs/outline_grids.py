@@ -1,0 +1,97 @@
+"""Bring an outline from its own grid to that of a scan's values."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.geometry import Geometry
+
+Mask = NDArray[np.bool_]
+
+_TEMPLATE_SPACES = (3, 4, 5)
+_CHECK = "Check that it lies where it should."
+
+
+def placed(
+    voxels: Mask, own: Geometry, scan: Geometry | None, shape: tuple[int, ...], name: str
+) -> tuple[Mask, list[str]]:
+    """``voxels``, in their file's order, as slices of ``shape``; and notes."""
+    if scan and scan.space and own.space:
+        if _same_grid(own, scan):
+            return _resampled(voxels, own, scan), []
+        fits = own.to_axial(voxels).shape == shape
+        # Without its origin, an outline may still overlap the scan, in the wrong place.
+        if own.affine[:3, 3].any() or not (fits or own.shape == scan.shape):
+            return _from_another_grid(voxels, own, scan, name)
+        cause = "The outline's header has lost its origin"
+        if fits and (_has_directions(own) or own.shape != scan.shape):
+            return own.to_axial(voxels), [f"{cause}, so it was laid edge to edge. {_CHECK}"]
+    else:
+        cause = f"The {'scan' if own.space else 'outline'} has no place in the patient"
+    note = f"{cause}, so the two were matched by voxel order. {_CHECK}"
+    if scan and own.shape == scan.shape:
+        return scan.to_axial(voxels), [note]
+    if not scan and own.shape == shape[::-1]:
+        return voxels.T, [note]
+    wanted = scan.shape if scan else shape[::-1]
+    raise InputError(
+        f"{name} has {_sides(own.shape)} voxels and the scan {_sides(wanted)}. "
+        f"{cause}, so the two cannot be matched. Save the outline on the scan's own grid."
+    )
+
+
+def _from_another_grid(
+    voxels: Mask, own: Geometry, scan: Geometry, name: str
+) -> tuple[Mask, list[str]]:
+    notes = ["The outline is on another grid than the scan, and was resampled to it."]
+    if own.space != scan.space and {own.space, scan.space} & {*_TEMPLATE_SPACES}:
+        notes.append(f"The outline and the scan name different spaces. {_CHECK}")
+    mask, marked = _resampled(voxels, own, scan), np.argwhere(voxels)
+    if not len(marked):
+        return mask, notes
+    places = _indices_in(scan, own, marked)
+    outside = ((places < -0.5) | (places > np.subtract(scan.shape, 0.5))).any(1).mean()
+    if not mask.any():
+        where = "outside the scan" if outside > 0.5 else "between the scan's voxels"
+        raise InputError(
+            f"The outline in {name} lies {where}. Check that it was drawn on this scan, and save "
+            "it on the scan's own grid."
+        )
+    if outside:
+        notes.append(f"{max(outside, 0.01):.0%} of the outline is outside the scan, and left out.")
+    return mask, notes
+
+
+def _resampled(voxels: Mask, own: Geometry, scan: Geometry) -> Mask:
+    from scipy.ndimage import affine_transform
+
+    matrix = np.linalg.solve(own.affine, scan.affine)
+    nearest = affine_transform(voxels, matrix, 0, scan.shape, order=0, mode="grid-constant")
+    return scan.to_axial(nearest)
+
+
+def _same_grid(own: Geometry, scan: Geometry) -> bool:
+    """Whether the two have the same corners and as many voxels, in whichever order of axes."""
+    corners = np.array(list(product(*((0, side - 1) for side in scan.shape))))
+    places = _indices_in(own, scan, corners)
+    misses = np.minimum(np.abs(places), np.abs(places - np.subtract(own.shape, 1)))
+    return sorted(own.shape) == sorted(scan.shape) and bool(misses.max() < 0.1)
+
+
+def _indices_in(
+    target: Geometry, source: Geometry, indices: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    matrix = np.linalg.solve(target.affine, source.affine)
+    return indices @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def _has_directions(geometry: Geometry) -> bool:
+    """Not if they are those that nibabel and ITK write for a bare array."""
+    signs = np.sign(geometry.affine[:3, :3])
+    return not any(np.array_equal(signs, np.diag([way, way, 1])) for way in (1, -1))
+
+
+def _sides(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))

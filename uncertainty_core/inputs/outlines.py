@@ -1,0 +1,159 @@
+"""A person's own outline of a scan: a label volume, pictures, or a DICOM Segmentation."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.errors import InputError, counted, some
+from uncertainty_core.inputs import mask_values, stacks
+from uncertainty_core.inputs.dicom.origin import Origin
+from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.isolation import isolated
+from uncertainty_core.inputs.outline_grids import placed
+from uncertainty_core.inputs.source import File, unpacked
+from uncertainty_core.inputs.trees import Within
+from uncertainty_core.inputs.volume import Volume
+
+Mask = NDArray[np.bool_]
+
+MAX_COVERED = 0.9
+_FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each slice"
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """What a worker needs of a volume, without its voxels."""
+
+    shape: tuple[int, ...]
+    size: tuple[int, int]
+    geometry: Geometry | None
+    origin: Origin | None
+
+
+def read_outline(
+    files: Sequence[File], volume: Volume, within: Within = None
+) -> tuple[Mask, tuple[str, ...]]:
+    """The outline in ``files`` as ``(len(volume), *volume.size)``, and what was assumed.
+
+    An empty outline is valid: it says that there is no lesion.
+
+    Raises:
+        InputError: The files hold no outline or several, or one that is not of this scan.
+    """
+    name = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
+    scan = _Scan(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
+    mask, notes = isolated(name, _read, files, within, scan, name)
+    if mask.mean() > MAX_COVERED:
+        raise InputError(
+            f"{name} marks nearly all of the scan. Save it with 0, or black, outside the outline."
+        )
+    return resize_outline(mask, volume.size), tuple(notes)
+
+
+def mask_of(pixels: Pixels) -> Mask:
+    """The outline in one decoded picture: what is not black, less any JPEG ringing.
+
+    Raises:
+        InputError: The picture has the many grey values of a scan or a photograph.
+    """
+    return mask_values.in_pictures(pixels[None] * 255, "The mask")[0][0]
+
+
+def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
+    """``(N, H, W)`` at ``size``, by the pixels' centres, so that enlarging can be undone."""
+    for axis, side in enumerate(size, 1):
+        mask = mask.take(((np.arange(side) + 0.5) * mask.shape[axis] / side).astype(int), axis)
+    return mask
+
+
+def _read(files: Sequence[File], within: Within, scan: _Scan, name: str) -> tuple[Mask, list[str]]:
+    members, failed, _ = unpacked(files, within)
+    modalities = {file: _modality(file) for file in members}
+    segmentations = [file for file in members if modalities[file] == "SEG"]
+    if len(segmentations) > 1:
+        raise _several(name, [file.name for file in segmentations])
+    if segmentations:
+        mask, notes = _from_segmentation(segmentations[0], scan)
+        used = 1
+    elif structures := [file for file in members if modalities[file] == "RTSTRUCT"]:
+        raise InputError(
+            f"{structures[0].name} is an RT structure set, which holds contours and no mask. "
+            "Convert it to a DICOM Segmentation or a NIfTI label volume, as 3D Slicer can."
+        )
+    else:
+        stack = _only_stack(stacks.list_stacks(files, within), name)
+        mask, notes = _from_volume(stacks.load_stack(files, 0, 0, within), scan, name)
+        used = len(stack.files)
+    if others := len(members) + len(failed) - used:
+        notes.append(f"Passed over: {counted(others, 'other file')} beside the outline.")
+    return mask, notes
+
+
+def _modality(file: File) -> str:
+    from uncertainty_core.inputs.dicom.files import modality_of  # only a worker loads pydicom
+
+    with suppress(InputError):  # listing the stacks says what is wrong with it
+        return modality_of(file) if file.kind == "dicom" else ""
+    return ""
+
+
+def _only_stack(contents: stacks.Contents, name: str) -> stacks.Stack:
+    found = contents.stacks
+    if not found:
+        cause = contents.skipped[0] if contents.skipped else f"{name} is empty."
+        raise InputError(f"No outline was found. {cause} An outline is {_FORMATS}.")
+    if len(found) > 1:
+        raise _several(name, [stack.title for stack in found])
+    if found[0].frames > 1:
+        raise InputError(
+            f"{name} holds {found[0].frames} frames. Save the outline as one 3-D label volume."
+        )
+    return found[0]
+
+
+def _several(name: str, titles: Sequence[str]) -> InputError:
+    return InputError(
+        f"{name} holds {len(titles)} volumes ({some(titles, 3)}). Give the one outline by itself."
+    )
+
+
+def _from_segmentation(file: File, scan: _Scan) -> tuple[Mask, list[str]]:
+    from uncertainty_core.inputs.dicom.segmentation import read_segmentation
+
+    if not (scan.geometry and scan.geometry.space):
+        raise InputError(
+            f"{file.name} is placed in the patient and the scan is not, so the two cannot be "
+            "matched. Open the DICOM series that it was drawn on."
+        )
+    voxels, geometry, notes = read_segmentation(file, scan.geometry, scan.origin)
+    mask, placing = placed(voxels, geometry, scan.geometry, scan.shape, file.name)
+    return mask, notes + placing
+
+
+def _from_volume(drawn: Volume, scan: _Scan, name: str) -> tuple[Mask, list[str]]:
+    values, own = drawn.values, drawn.geometry
+    if values.ndim == 4 or (not own and values.dtype.kind != "f"):
+        mask, notes = mask_values.in_pictures(values, name)
+    else:
+        mask, notes = mask_values.in_voxels(values, name, int(np.prod(scan.shape)))
+    notes += [note for note in drawn.notes if not (own and note in own.notes)]
+    if own:
+        mask, placing = placed(own.to_source(mask), own, scan.geometry, scan.shape, name)
+        return mask, notes + placing
+    count, height, width = scan.shape
+    if mask.shape not in (scan.shape, (count, *scan.size)):
+        raise InputError(
+            f"{name} holds {counted(len(mask), 'picture')} of {mask.shape[2]} x {mask.shape[1]}, "
+            f"and the scan has {counted(count, 'slice')} of {width} x {height}. Give one picture "
+            "of that size for each slice, the empty ones too, or a NIfTI label volume."
+        )
+    if scan.geometry:
+        notes.append(
+            "The pictures were laid on the slices as Doubtmap shows them, from the lowest up. "
+            "Check that the outline lies where it should."
+        )
+    return mask, notes
