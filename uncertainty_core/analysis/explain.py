@@ -21,7 +21,7 @@ from uncertainty_core.maps import ALWAYS, MAPS
 from uncertainty_core.maps.collection import Maps
 from uncertainty_core.maps.protocol import Ingredients
 from uncertainty_core.maps.uam import NEGLIGIBLE_BELIEF
-from uncertainty_core.networks.preprocessing import runs_of_one_size
+from uncertainty_core.networks.preprocessing import WHOLE_HEAD, runs_of_one_size
 from uncertainty_core.progress import Progress, share_of, silent
 
 LONG_TAIL = 0.1  # what a softmax may leave unmapped without a warning
@@ -127,7 +127,9 @@ def _findings(
     if options.adjusted_maps:
         given = given.under(adjusted, latent.scale)
     maps = Maps.of(given, options.shown)
-    warnings = [*image.warnings, *filter(None, [placed.warning])]
+    # Now and then, a rim of cortex passes for a scalp.
+    warnings = [each for each in image.warnings if each != WHOLE_HEAD or latent.unfamiliar]
+    warnings += filter(None, [placed.warning])
     if maps.skipped_belief > (LONG_TAIL if origin.is_softmax else NEGLIGIBLE_BELIEF):
         warnings.append(
             f"Only {len(maps.by_class)} of the classes were mapped. The others hold a belief "

@@ -23,6 +23,7 @@ from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions, smoothed
 from uncertainty_core.maps.protocol import Focus
 from uncertainty_core.maps.uam import Map, classes_to_map
 from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.lesion import LesionNetwork, pooled
 from uncertainty_core.networks.positions import scores_by_position
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress
@@ -55,22 +56,21 @@ def place_locally(
     model: Model, images: Sequence[Image], options: Options
 ) -> tuple[Observations, list[Placed]]:
     """One forward pass, in which each position joins the images where the network pools."""
-    assert model.pooling
     layers, x = (
         list(model.calibration(options.preset).geometries),
         model.network_input(stack(images)),
     )
     with differentiable(model.network), torch.no_grad(), tapped(model.network, layers) as latents:
-        scores, by_position = scores_by_position(model.network, model.pooling, x)
+        scores, by_position = _positions(model, x)
     seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
-    evidence = model.evidence(smoothed(by_position), at_positions=True).float()
-    placed = []
+    evidence = model.evidence(by_position, at_positions=True).float()
+    placed, ground = [], 0 if model.finds_lesions else None
     rankings, subjects = seen.evidence.argsort(descending=True), _subjects(model, seen, options)
     for grid, ranking, (focus, classes) in zip(evidence, rankings, subjects, strict=True):
-        places = LocalOpinions(grid.clone(), images[0].size, ranking.tolist())
+        places = LocalOpinions(grid.clone(), images[0].size, ranking.tolist(), ground=ground)
         mapped = dict.fromkeys([focus.predicted, *places.holders, *classes])
         by_class = {index: places.belief(index) for index in mapped}
-        warning = None if model.pooling.commutes else NOT_THE_MEAN
+        warning = NOT_THE_MEAN if model.pooling and not model.pooling.commutes else None
         placed.append(Placed(focus, by_class, places, warning=warning))
     return seen, placed
 
@@ -111,6 +111,16 @@ def place_by_attribution(
         by_map = dict(zip(makers, maps[len(classes) :], strict=True))
         placed.append(Placed(focus, by_class, None, by_map, found.residual, found.warning))
     return seen, placed
+
+
+def _positions(model: Model, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The images' ``(N, K)`` scores, and their positions' ``(N, h, w, K)``."""
+    if isinstance(model.network, LesionNetwork):
+        by_position = model.network.positions(x)
+        return pooled(by_position), by_position
+    assert model.pooling
+    scores, by_position = scores_by_position(model.network, model.pooling, x)
+    return scores, smoothed(by_position)
 
 
 def _subjects(model: Model, seen: Observations, options: Options) -> list[tuple[Focus, list[int]]]:

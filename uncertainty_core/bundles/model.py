@@ -104,8 +104,18 @@ class Model:
 
     @cached_property
     def pooling(self) -> Pooling | None:
-        """Where the network pools its positions. Without that, they have no opinions."""
+        """Where a classifier pools its positions, and so where its head can be put to them."""
+        if self.finds_lesions:
+            return None
         return find_pooling(self.network, self.network_input(self.spec.preprocessing.blank()))
+
+    @property
+    def finds_lesions(self) -> bool:
+        return self.spec.architecture.finds_lesions
+
+    @property
+    def has_local_opinions(self) -> bool:
+        return self.finds_lesions or self.pooling is not None
 
     def calibration(self, preset: Preset | None = None) -> Calibration:
         """The calibration for ``preset``, or the model's usual one."""

@@ -33,10 +33,12 @@ class About(Record):
     Attributes:
         summary: What the model recognises, in a line.
         notice: A warning shown wherever the model or its results appear.
+        modality: DICOM's code for its scans, such as MR. A case of another gets no answer.
     """
 
     summary: str = ""
     notice: str = ""
+    modality: str = ""
     data: str = ""
     credit: str = ""
     terms: str = ""
@@ -136,10 +138,13 @@ class Spec(Description):
 
     def gist(self) -> str:
         own = " Needs --model-factory." if self.architecture.source == "factory" else ""
-        return f"{len(self.classes):,} classes, {self._size()}.{own}"
+        kind = "Outlines" if self.architecture.finds_lesions else f"{len(self.classes):,} classes"
+        return f"{kind}, {self._size()}.{own}"
 
     def _size(self) -> str:
         size = "{} x {} pixels".format(*self.preprocessing.size)
+        if self.preprocessing.head:
+            return f"{size} around the head"
         return f"{size} in the image's own proportions" if self.preprocessing.proportional else size
 
     def facts(self) -> dict[str, str]:

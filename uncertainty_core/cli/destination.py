@@ -21,6 +21,12 @@ def check_for_classifier(out: Path, labels: Sequence[str], rename: Mapping[str, 
         raise _another(out, old)
 
 
+def check_for_lesion_model(out: Path) -> None:
+    old = _described(out)
+    if old and not (isinstance(old, Spec) and old.architecture.finds_lesions):
+        raise _another(out, old)
+
+
 def check_for_regressor(out: Path, target: str | None) -> None:
     """Of ``target``; or with none, of a detector's errors."""
     old = _described(out)

@@ -51,7 +51,7 @@ def mosaics(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )
     if not chosen:
-        chosen = ["local", "fullgrad"] if model.pooling else ["fullgrad"]
+        chosen = ["local", "fullgrad"] if model.has_local_opinions else ["fullgrad"]
     with progress_display() as progress:
         sets = [read_dataset(x, download=download, progress=progress) for x in sources]
         names = distinct_names([each.name for each in sets])

@@ -99,6 +99,48 @@ def make_bundle(
     offer(out, [data], model_factory, device, then_open)
 
 
+def make_lesion_model(
+    manifest: str,
+    out: Path,
+    recipe: "Recipe",
+    weights: Path | None,
+    novel: Sequence[str],
+    download: bool,
+    device: str,
+) -> None:
+    from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.cli.destination import check_for_lesion_model, check_spares
+    from uncertainty_core.inputs.datasets.outlined import read_outlined
+    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
+    from uncertainty_core.training.lesions.train import check_options, train_lesions
+
+    check_options(recipe)
+    check_for_lesion_model(out)
+    check_spares(out, weights)
+    check_writable(checkpoints_for(out))
+    path, chosen = Path(manifest).expanduser(), choose_device(device)
+    try:
+        with progress_display() as progress:
+            others = [read_dataset(x, download=download, progress=progress) for x in novel]
+            model = train_lesions(
+                read_outlined(path, progress),
+                path.stem,
+                recipe,
+                chosen,
+                weights=weights,
+                novel=others,
+                checkpoints=checkpoints_for(out),
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        say("Interrupted. Run the same command again to resume.")
+        raise
+    model.save(out)
+    clear_checkpoints(checkpoints_for(out))
+    report(model.spec, out)
+
+
 def make_regressor(
     data: str,
     out: Path,

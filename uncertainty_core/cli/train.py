@@ -57,7 +57,8 @@ def train(
     device: options.Device = "auto",
     then_open: making.Open = False,
 ) -> None:
-    """Train and calibrate a model on images, a table or COCO JSON. Resumes if run again."""
+    """Train and calibrate a model on images, masks, a table or COCO JSON. Resumes if rerun."""
+    from uncertainty_core.inputs.datasets.outlined import has_masks
     from uncertainty_core.training.recipe import Recipe
 
     recipe = Recipe.of(
@@ -88,6 +89,12 @@ def train(
         making.offer(out, [], None, device, then_open)
         return
     _check_is_manifest(Path(data))
+    if recipe.arch is None and has_masks(Path(data).expanduser()):
+        if groups:
+            raise InputError("--groups is not for masks. Give the manifest a subject column.")
+        making.make_lesion_model(data, out, recipe, weights, novel or (), download, device)
+        making.offer(out, [], None, device, then_open)
+        return
     making.make_bundle(
         data,
         out,

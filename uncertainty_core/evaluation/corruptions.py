@@ -20,4 +20,4 @@ def corrupted(image: Image, name: ChangeName, severity: int) -> Image:
     assert apply
     setting = Setting(None, image.pixels, seed=int(image.digest[:8], 16))
     pixels = apply(image.pixels, AMOUNTS[name][severity - 1], setting)
-    return Image(pixels.clip(0, 1).astype(np.float32))
+    return Image(pixels.clip(0, 1).astype(np.float32), frame=image.frame)

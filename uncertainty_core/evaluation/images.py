@@ -157,7 +157,8 @@ class _Court:
         """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""
         preprocessing, sizes = self.model.spec.preprocessing, {image.size for image in images}
         small = len(sizes) == 1 and all(map(int.__le__, images[0].size, preprocessing.size))
-        size = images[0].size if small and not preprocessing.atlas else preprocessing.size
+        is_cropped = preprocessing.atlas or preprocessing.head
+        size = images[0].size if small and not is_cropped else preprocessing.size
         # Attacks run on a batch, whose images must be of one size.
         preprocessing = preprocessing.model_copy(update={"size": size, "proportional": False})
         return [preprocessing.fit(image) for image in images]

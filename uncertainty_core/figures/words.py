@@ -9,6 +9,7 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+from uncertainty_core.networks.preprocessing import WHOLE_HEAD
 
 MOST_THINGS = 4
 SOFTMAX = "This is a softmax network, read as evidence. It was never trained to be evidential."
@@ -45,6 +46,8 @@ def weighing(result: Findings) -> str:
 
 def verdict(result: Findings) -> str:
     """One sentence. Unfamiliarity comes first, because it undermines all the rest."""
+    if WHOLE_HEAD in result.warnings:
+        return "This is a whole head, which is unlike the data this model was calibrated on."
     belief, vacuity = result.opinion.belief, result.opinion.vacuity
     ranked = np.argsort(-belief, kind="stable")
     best = f"“{result.label}”"

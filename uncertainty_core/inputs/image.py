@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_core.inputs.head import Head
+
 Pixels = NDArray[np.float32]
 Box = tuple[float, float, float, float]
 """Top, left, bottom and right, measured from an image's corner in its pixels."""
@@ -21,8 +23,10 @@ class Frame:
     size: tuple[int, int]
     box: Box
 
-    def lay(self, values: NDArray[Any], size: tuple[int, int] | None = None) -> Pixels:
-        """A map of the fitted image on the original's grid, or on one of ``size``. NaN outside.
+    def lay(
+        self, values: NDArray[Any], size: tuple[int, int] | None = None, outside: float = np.nan
+    ) -> Pixels:
+        """A map of the fitted image on the original's grid, or on one of ``size``.
 
         A map of integers names things, so it is not blended.
         """
@@ -38,8 +42,8 @@ class Frame:
         blending = cv2.INTER_NEAREST if values.dtype.kind in "iu" else cv2.INTER_LINEAR
         values, flags = values.astype(np.float32), blending | cv2.WARP_INVERSE_MAP
         laid = cv2.warpAffine(values, matrix, size[::-1], None, flags, cv2.BORDER_REPLICATE)
-        laid[(rows < -0.5) | (rows > values.shape[0] - 0.5)] = np.nan
-        laid[:, (columns < -0.5) | (columns > values.shape[1] - 0.5)] = np.nan
+        laid[(rows < -0.5) | (rows > values.shape[0] - 0.5)] = outside
+        laid[:, (columns < -0.5) | (columns > values.shape[1] - 0.5)] = outside
         return laid.astype(np.float32, copy=False)
 
 
@@ -60,6 +64,7 @@ class Place:
     depth: float | None
     centre: tuple[float, float]
     level: float
+    head: Head
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A stack of slices on one scale of brightness, and where it lies in the patient."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from uncertainty_core.inputs.dicom.origin import Origin
 from uncertainty_core.inputs.geometry import Geometry
-from uncertainty_core.inputs.image import Image, Pixels, Place, resize
+from uncertainty_core.inputs.head import find_head
+from uncertainty_core.inputs.image import Image, Pixels, Place, resize, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
 
 Window = tuple[float, float]
@@ -21,6 +23,7 @@ TISSUE = 0.12  # of the scale; above it, a voxel is neither air nor noise
 BLANK_SHARE = 0.05  # of the largest cross-section of tissue
 WHOLE_HEAD_MM = 100
 SAMPLED_VOXELS = 4_000_000
+SAMPLED_SLICES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +84,10 @@ class Volume:
     @cached_property
     def places(self) -> tuple[Place, ...]:
         """Each slice's place, going by the outline of the tissue."""
-        threshold = self.scale[0] + TISSUE * (self.scale[1] - self.scale[0])
+        spread = range(0, len(self), math.ceil(len(self) / SAMPLED_SLICES))
+        head = find_head([to_grey(self.shown(index, self.scale)) for index in spread])
+        # Exported pictures keep their own scale, on which a whole head can be nearly black.
+        threshold = self.scale[0] + min(TISSUE, head.level / 2) * (self.scale[1] - self.scale[0])
         areas, outline = [], np.zeros(self.values.shape[1:3], np.int32)
         for plane in self.values:
             tissue = (plane.max(2) if plane.ndim == 3 else plane) > threshold
@@ -105,6 +111,7 @@ class Volume:
                 (top - index) * self.spacing[0] if whole else None,
                 (row, column),
                 level,
+                head,
             )
             for index, area in enumerate(areas)
         )

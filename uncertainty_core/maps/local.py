@@ -30,7 +30,7 @@ NOT_THE_MEAN = (
 
 
 def why_no_positions(model: Model) -> str | None:
-    if model.pooling:
+    if model.has_local_opinions:
         return None
     return (
         f"{model.name} has no opinion at each position, because its head reads the whole feature "
@@ -58,12 +58,14 @@ class LocalOpinions:
         unscaled: ``(h, w, K)`` evidence.
         scale: CLEAR's factor on it.
         ranking: The whole image's classes, the most believed first.
+        ground: A class that means "nothing here", and is not named as holding a region.
     """
 
     unscaled: Tensor
     size: tuple[int, int]
     ranking: Sequence[int]
     scale: float = 1.0
+    ground: int | None = None
 
     @property
     def evidence(self) -> Tensor:
@@ -92,7 +94,7 @@ class LocalOpinions:
     def holders(self) -> list[int]:
         """The classes that firmly hold a region of some size, by their belief summed over it."""
         classes, beliefs = self._beliefs.argmax(-1).ravel(), self._beliefs.max(-1).ravel()
-        beliefs = beliefs * np.isin(classes, self.ranking[:CANDIDATES])
+        beliefs = beliefs * np.isin(classes, self.ranking[:CANDIDATES]) * (classes != self.ground)
         firm = beliefs > min(HELD_ABOVE, 0.8 * beliefs.max())
         held = np.bincount(classes[firm], beliefs[firm], minlength=1)
         ranked = np.argsort(-held, kind="stable")[:MOST_NAMED]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import nn
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.networks import lesion
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
 from uncertainty_core.networks.features import Features, Scores, feature_width
 from uncertainty_core.networks.hub import HubWeights
@@ -48,6 +49,10 @@ class Architecture(BaseModel):
     hub: HubWeights | None = None
     output_stride: Literal[8, 16] | None = None
 
+    @property
+    def finds_lesions(self) -> bool:
+        return (self.source, self.name) == ("doubtmap", lesion.NAME)
+
 
 def build_classifier(
     architecture: Architecture, preprocessing: Preprocessing, factory: Factory | None = None
@@ -67,6 +72,8 @@ def build_classifier(
         )
     if architecture.name == "lenet":
         return lenet(len(preprocessing.mean))
+    if architecture.finds_lesions:
+        return lesion.LesionNetwork(resnet("resnet18-cut"))
     return resnet(architecture.name)
 
 
@@ -74,6 +81,8 @@ def build_network(
     classifier: nn.Module, architecture: Architecture, preprocessing: Preprocessing, classes: int
 ) -> nn.Module:
     """Preprocessed batch → class scores. ``classifier`` becomes part of the result."""
+    if architecture.finds_lesions:
+        return classifier.eval()
     if architecture.hidden is None:
         return Scores(classifier).eval()
     example = preprocessing.normalise(preprocessing.blank())

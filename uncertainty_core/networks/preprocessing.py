@@ -10,14 +10,20 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.image import Box, Frame, Image, resize, to_grey
+from uncertainty_core.inputs.head import find_head, has_skull
+from uncertainty_core.inputs.image import Box, Frame, Image, Pixels, resize, shrink, to_grey
 from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.handwriting import centre_handwriting
+from uncertainty_core.networks.head_crop import cropped
 
 Fit = Literal["resize", "auto"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 MAX_ASPECT = 6  # a longer strip is squashed to this, or it would be one position high
+WHOLE_HEAD = (
+    "This is a whole head, and the model knows only brains whose skull was stripped, so it cannot "
+    "answer. The model glioma reads whole heads."
+)
 
 
 class Preprocessing(BaseModel):
@@ -29,6 +35,7 @@ class Preprocessing(BaseModel):
         mean, std: Normalisation, one value per channel of the network.
         proportional: Images keep their proportions instead, with as many pixels as ``size`` has.
         handwriting: The model knows light marks centred on black, so ``fit="auto"`` makes them.
+        head: Images are cropped to the head, and brought to one brightness.
         atlas: The model knows brain slices of one form, which slices of a volume are brought to.
     """
 
@@ -41,6 +48,7 @@ class Preprocessing(BaseModel):
     handwriting: bool = False
     atlas: Atlas | None = None
     proportional: bool = False
+    head: bool = False
 
     @model_validator(mode="after")
     def _channels_agree(self) -> Self:
@@ -57,9 +65,15 @@ class Preprocessing(BaseModel):
         box: Box = (0, 0, *image.size)
         if len(self.fill) == 1:
             pixels = to_grey(pixels)
+        if self.atlas and image.frame is None and has_skull(to_grey(shrink(pixels, 512))):
+            warnings += (WHOLE_HEAD,)
         if self.atlas and place and place.pixel_mm:
             pixels, box = self.atlas.fit(pixels, place, place.pixel_mm, self.size)
             notes += ("Brought to the pixel size, position and brightness of the training slices.",)
+        elif self.head and not (image.frame and image.size == self.size):
+            head = place.head if place else find_head([pixels])
+            pixels, box = cropped(pixels, head, self.size), head.box
+            notes += ("Cropped to the head, and brought to the brightness of the training slices.",)
         elif fit == "auto" and self.handwriting and pixels.ndim == 2:
             centred = centre_handwriting(pixels, self.size)
             pixels, box = centred.pixels, centred.box
@@ -68,7 +82,8 @@ class Preprocessing(BaseModel):
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         fitted_before = image.frame if box == (0, 0, *image.size) else None
-        frame, medical = fitted_before or Frame(image.size, box), image.medical or bool(self.atlas)
+        frame = fitted_before or Frame(image.size, box)
+        medical = image.medical or self.head or bool(self.atlas)
         return Image(pixels, notes, frame=frame, medical=medical, warnings=warnings)
 
     def size_for(self, height: int, width: int) -> tuple[int, int]:
@@ -103,4 +118,10 @@ def stack(images: Sequence[Image]) -> Tensor:
 
 def unstack(pictures: Tensor) -> list[Image]:
     """The inverse of ``stack``."""
-    return [Image(each.squeeze(-1).contiguous().numpy()) for each in pictures.movedim(1, -1)]
+    return [as_fitted(each.squeeze(-1).contiguous().numpy()) for each in pictures.movedim(1, -1)]
+
+
+def as_fitted(pixels: Pixels) -> Image:
+    """What was made from fitted images, marked so that it is not cropped a second time."""
+    height, width = pixels.shape[:2]
+    return Image(pixels, frame=Frame((height, width), (0, 0, height, width)))

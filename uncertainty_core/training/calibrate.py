@@ -44,7 +44,7 @@ def calibrate(
     if len(trained_on) > MAX_TRAINED_ON:
         trained_on = hold_out(trained_on, MAX_TRAINED_ON / len(trained_on), seed)[1]
     data = held_out.of(held_out.items + trained_on.items)
-    if model.spec.softmax:
+    if model.spec.softmax or model.finds_lesions:
         settings = [x.model_copy(update={"clustered": x.preset == "default"}) for x in settings]
         layers = layers or list(model.calibration().geometries)
     needs_classes = not all(each.clustered for each in settings)

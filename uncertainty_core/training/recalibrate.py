@@ -46,8 +46,11 @@ def recalibrate(
     A set with split folders is calibrated on its validation part, or failing that on its
     training part, and measured on its test part.
     """
-    check_labels(model.spec, data)
-    data = labelled(usable(data, progress, model.spec.preprocessing.atlas))
+    if model.finds_lesions:  # its CLEAR groups slices by their look, and needs no labels
+        data = usable(data, progress)
+    else:
+        check_labels(model.spec, data)
+        data = labelled(usable(data, progress, model.spec.preprocessing.atlas))
     held_out = data.part("val") or data.part(None) or data.part("train") or data
     test = data.part("test") if held_out is not data else data.of(())
     if {item.subject for item in test.items} & {item.subject for item in held_out.items} - {None}:
@@ -70,6 +73,8 @@ def recalibrate(
         "measures": tuple(each for each in model.spec.measures if not each.of_clear),
     }
     model = replace(model, spec=model.spec.model_copy(update=update))
+    if model.finds_lesions:
+        return model
     return assess(model, test or held_out, "test" if test else "calibration", (), progress)
 
 

@@ -50,6 +50,7 @@ class Recipe(BaseModel):
     blend_share: Share = 0.125
     pseudo_ood: tuple[PseudoOod, ...] = ("noise", "shuffle")
     ood_ratio: Share = 0.3
+    outlined_on: str | None = None
 
     # Optimisation
     method: MethodName = "edl"

@@ -54,14 +54,19 @@ def read_manifest(manifest: Path, within: Within = None) -> Dataset:
     if places["label"] is None and len(alike) == 1:
         places["label"] = alike[0]
         warn(f'Took the column "{table.header[alike[0]]}" of {table.name} for the labels.')
-    unused = [own for place, own in enumerate(table.header) if own and place not in places.values()]
-    if unused:
-        warn(f"Did not use {counted(len(unused), 'column')} of {table.name}: {some(unused)}.")
+    unused = name_unused_columns(table, places)
     advice = "Give each row its class in a column called label."
     if places["label"] is None and unused:
         advice = f"Rename the column that has the classes to label: {some(unused)}."
     items = manifest_items(table, places, manifest.parent, within)
     return respelt(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
+
+
+def name_unused_columns(table: Table, places: dict[str, int | None]) -> list[str]:
+    unused = [own for place, own in enumerate(table.header) if own and place not in places.values()]
+    if unused:
+        warn(f"Did not use {counted(len(unused), 'column')} of {table.name}: {some(unused)}.")
+    return unused
 
 
 def manifest_places(table: Table, folder: Path) -> dict[str, int | None]:
@@ -75,10 +80,14 @@ def path_place(table: Table, folder: Path) -> int | None:
     for heading in COLUMNS["path"]:
         for place in (x for x, own in enumerate(table.header) if plain(own) == plain(heading)):
             cells = [cell for cell in table.cells(place) if cell][:SAMPLE]
-            files = [x for x in cells if _FILE_NAME.search(x) or exists(located(folder, x))]
+            files = [x for x in cells if names_a_file(folder, x)]
             if len(files) > len(cells) / 2:
                 return table.place(table.header[place])
     return None
+
+
+def names_a_file(folder: Path, cell: str) -> bool:
+    return bool(_FILE_NAME.search(cell)) or exists(located(folder, cell))
 
 
 def manifest_items(
@@ -105,7 +114,7 @@ def manifest_items(
             f'{table.name} names no file that exists in its column "{heading}", which starts with '
             f'"{first[:80]}". {advice}'
         )
-    _name_repeats(table.name, rows)
+    name_repeats(table.name, rows)
     return items
 
 
@@ -155,7 +164,7 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     return grouped
 
 
-def _name_repeats(name: str, rows: list[Row]) -> None:
+def name_repeats(name: str, rows: list[Row]) -> None:
     """A repeat can land on both sides of a split, or give one image two labels."""
     counts = Counter(
         (_tidy(row["path"]), *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")))

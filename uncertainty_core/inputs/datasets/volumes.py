@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from uncertainty_core.cache import Cache
@@ -35,10 +35,7 @@ def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within)
         whole: The row as if it were one image.
         row: May choose ``series``, ``frame`` and ``slices``.
     """
-    frame, series = whole_number(row.get("frame", "0")), row.get("series")
-    if not re.fullmatch("[0-9]{1,9}", frame):
-        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
-    load = partial(choose_volume, [file], series and whole_number(series), int(frame), within)
+    load = volume_loader(file, row, within)
     count = len(_volumes.get(load, load))
 
     def read(index: int) -> Image:
@@ -48,11 +45,18 @@ def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within)
     subject = whole.subject or whole.name
     return [
         Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
-        for index in _chosen(row.get("slices"), count, file.name)
+        for index in chosen_slices(row.get("slices"), count, file.name)
     ]
 
 
-def _chosen(text: str | None, count: int, name: str) -> range:
+def volume_loader(file: File, row: Mapping[str, str], within: Within) -> Callable[[], Volume]:
+    frame, series = whole_number(row.get("frame", "0")), row.get("series")
+    if not re.fullmatch("[0-9]{1,9}", frame):
+        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
+    return partial(choose_volume, [file], series and whole_number(series), int(frame), within)
+
+
+def chosen_slices(text: str | None, count: int, name: str) -> range:
     if text is None:
         return range(count)
     found = _RANGE.fullmatch(whole_number(text))

@@ -1,0 +1,117 @@
+"""A lesion model's reading of a whole volume: an opinion at every voxel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from uncertainty_core.analysis.observe import fitted_batches, observations
+from uncertainty_core.analysis.score import Run, Scores, directly
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import in_chunks
+from uncertainty_core.inputs.image import Frame, Image
+from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.maps.uam import Map
+from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.lesion import LesionNetwork, log_masses, pooled
+from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.progress import Progress, silent
+
+POSSIBLE, LIKELY, SURE = 0.1, 0.5, 0.9
+"""The beliefs in a lesion at which the three outlines are drawn."""
+NEIGHBOURS_MM = 3.0
+HEAD_MM = 140  # from the chin or the skull's base to the top, in a usual scan
+LEAST_HEAD_MM = 80
+
+
+@dataclass(frozen=True, eq=False)
+class LesionMaps:
+    """Masses on the network's ``(slices, h, w)`` grid, which ``frame`` lays on the slices."""
+
+    belief: Map
+    vacuity: Map
+    frame: Frame
+
+    @cached_property
+    def dissonance(self) -> Map:
+        return maps_from(self.belief, self.vacuity)["dissonance"]
+
+    @cached_property
+    def by_slice(self) -> Map:
+        """Each slice's highest belief in a lesion."""
+        return np.asarray(self.belief.max((1, 2)))
+
+    def laid(self, index: int) -> dict[str, Map]:
+        """One slice's maps on its own grid. They are 0 outside the box around the head."""
+        belief, vacuity = (self.frame.lay(x[index], outside=0) for x in (self.belief, self.vacuity))
+        return maps_from(belief, vacuity)
+
+    def outline(self, level: float = LIKELY) -> NDArray[np.bool_]:
+        """``(slices, H, W)``."""
+        inside = np.zeros((len(self.belief), *self.frame.size), bool)
+        for index in np.flatnonzero(self.by_slice > level):
+            inside[index] = self.frame.lay(self.belief[index], outside=0) > level
+        return inside
+
+
+def find_lesions(
+    model: Model, volume: Volume, progress: Progress = silent, run: Run = directly
+) -> tuple[Scores, LesionMaps]:
+    """Each slice's scores by itself, and the maps that it has among its neighbours."""
+    scores, grids, done = [], [], 0
+    for batch in fitted_batches(model, volume.slices):
+        for part, grid in run(read_slices, model, batch):
+            scores.append(part)
+            grids.append(grid)
+        done += len(batch)
+        progress("Looking for lesions", done / len(volume))
+    masses = log_masses(with_neighbours(torch.cat(grids), volume)).exp().numpy()
+    assert batch[0].frame
+    maps = LesionMaps(masses[..., 1].copy(), masses[..., 2].copy(), batch[0].frame)
+    return Scores.join(scores, len(model.classes)), maps
+
+
+def read_slices(
+    model: Model, fitted: Sequence[Image], progress: Progress = silent
+) -> list[tuple[Scores, Tensor]]:
+    """In parts: the slices' scores, and their positions'."""
+    network, calibration = model.network, model.calibration()
+    assert isinstance(network, LesionNetwork)
+
+    @torch.no_grad()
+    def read(rows: slice) -> tuple[Scores, Tensor]:
+        x = model.network_input(stack(fitted[rows]))
+        with tapped(network, list(calibration.geometries)) as latents:
+            grid = network.positions(x)
+        seen = observations(model, fitted[rows], pooled(grid), latents)
+        return Scores(seen.evidence, calibration.check(seen)), grid.cpu().float()
+
+    return list(in_chunks(read, len(fitted), model.batch_size))
+
+
+def with_neighbours(scores: Tensor, volume: Volume) -> Tensor:
+    """``(slices, h, w, 2)`` scores whose classes' shares are smoothed across the slices.
+
+    How much evidence there is stays each slice's own, so a flaw on one keeps its vacuity.
+    """
+    places = torch.arange(len(scores)) * slice_step(volume)
+    weights = (-((places[:, None] - places) ** 2) / (2 * NEIGHBOURS_MM**2)).softmax(1)
+    shares = torch.einsum("ij,jhwk->ihwk", weights, scores).log_softmax(-1)
+    return shares + scores.logsumexp(-1, keepdim=True)
+
+
+def slice_step(volume: Volume) -> float:
+    """Millimetres between slices. Without a header that a head fits into, they share one out."""
+    if volume.geometry and len(volume) * volume.spacing[0] >= LEAST_HEAD_MM:
+        return volume.spacing[0]
+    return HEAD_MM / len(volume)
+
+
+def maps_from(belief: Map, vacuity: Map) -> dict[str, Map]:
+    """All three by name. With two classes, dissonance is twice the smaller belief."""
+    dissonance = np.asarray(2 * np.minimum(belief, 1 - belief - vacuity).clip(0), np.float32)
+    return {"belief": belief, "vacuity": vacuity, "dissonance": dissonance}

@@ -1,0 +1,1 @@
+"""Train a lesion model from slices and their outlines."""
