@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -12,6 +13,14 @@ from uncertainty_core.networks.backbones import RESNET_WEIGHTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000, 20, 20)  # each full collection walks all of torch and Streamlit
+
+SLOW = ("test_ray", "test_bundled_models", "test_train", "test_reproduce")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files first, so that the workers finish together."""
+    items.sort(key=lambda x: not (x.path.parent.name == "pages" or x.path.stem in SLOW))
 
 
 @pytest.fixture(scope="session", autouse=True)

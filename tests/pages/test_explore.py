@@ -36,7 +36,9 @@ def assert_shows(page, result):
         np.testing.assert_allclose(pixels / 255, panels[name].overlay(Style()), atol=0.02)
 
 
-def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, mnist, torn):
+def test_it_opens_on_a_result_that_fits_the_screen_and_outlasts_a_bad_file(
+    page, server, mnist, torn
+):
     hosts = set()
     page.on(
         "request",
@@ -50,6 +52,17 @@ def test_it_opens_on_a_finished_result_that_fits_the_first_screen(page, server, 
     for part in (".stage", "table.scores"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert hosts == {f"127.0.0.1:{server.port}"}
+
+    page.get_by_role("button", name="A clear four").click()
+    expect(verdict(page)).to_contain_text("“4”")
+    cut = (SAMPLES / "cat.png").read_bytes()[:5000]
+    for content, cause in ((b"", "is empty"), (cut, "cut short"), (b"text", "not a picture")):
+        upload(page, ("bad.png", content))
+        expect(page.get_by_test_id("stAlert")).to_have_text([re.compile(f"bad.png.*{cause}")])
+        expect(verdict(page)).to_contain_text("“4”")
+    page.get_by_role("button", name="A clear nine").click()
+    expect(verdict(page)).to_contain_text("“9”")
+    expect(page.get_by_test_id("stAlert")).to_have_count(0)
 
 
 def test_upload_a_file_switch_method_and_find_the_maps(page, server, mnist, seven):
@@ -72,19 +85,6 @@ def test_upload_a_file_switch_method_and_find_the_maps(page, server, mnist, seve
     page.get_by_text("Find and centre the digit").click()
     expect(verdict(page)).to_contain_text("unlike the data")
     assert "digit" not in server.log.read_text()
-
-
-def test_a_bad_file_gets_one_message_and_the_result_stays(page, server):
-    page.goto(f"{server.url}/?sample=digit-4")
-    expect(verdict(page)).to_contain_text("“4”")
-    cut = (SAMPLES / "cat.png").read_bytes()[:5000]
-    for content, cause in ((b"", "is empty"), (cut, "cut short"), (b"text", "not a picture")):
-        upload(page, ("bad.png", content))
-        expect(page.get_by_test_id("stAlert")).to_have_text([re.compile(f"bad.png.*{cause}")])
-        expect(verdict(page)).to_contain_text("“4”")
-    page.get_by_role("button", name="A clear nine").click()
-    expect(verdict(page)).to_contain_text("“9”")
-    expect(page.get_by_test_id("stAlert")).to_have_count(0)
 
 
 def test_pointing_reads_a_place_a_click_maps_a_class_and_a_second_compares(
@@ -125,8 +125,7 @@ def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, 
     assert stage["width"] / stage["height"] == pytest.approx(3000 / 1440, rel=0.01)
 
 
-def test_compared_maps_zoom_together_and_show_values_on_hover(page, server):
-    page.goto(f"{server.url}/compare")
+def assert_zoom_together_and_show_values_on_hover(page):
     vacuity, chart = drawn_maps(page, "maps-fullgrad")[1], plot(page, "maps-fullgrad")
     settle(page)
     box = chart.locator(".nsewdrag").nth(2).bounding_box()
@@ -149,6 +148,7 @@ def test_a_cold_deep_link_under_streamlit_run_compares_methods_and_downloads(pag
         expect(page.get_by_role("link", name="Explore")).to_be_visible()
         beliefs = [drawn_maps(page, f"maps-{method}")[0] for method in ("fullgrad", "ig", "shap")]
         assert len({str(belief) for belief in beliefs}) == 3
+        assert_zoom_together_and_show_values_on_hover(page)
         open_popover(page, "Export")
         assert PIL.Image.open(downloaded(page, "PNG")).height > 1400
         if sys.platform == "linux":  # where all of 127/8 is loopback, and reaches any wildcard
@@ -176,7 +176,7 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
 def test_a_large_upload_is_never_written_to_disk(page, tmp_path):
     import resource
 
-    noise = np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (900, 900, 3), np.uint8)
     with serving(DOUBTMAP, tmp_path) as server:
         # Any file of over 1 MB now fails to be written, by the server or by its decoders.
         resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))

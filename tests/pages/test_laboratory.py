@@ -39,45 +39,35 @@ def test_a_click_on_a_region_reads_it(page, server):
     expect(page.get_by_role("slider", name="Region")).to_have_value(re.compile(r"^[4-9]\d$"))
 
 
-def test_the_image_model_and_method_follow_from_page_to_page(page, server):
-    page.goto(f"{server.url}/?model=svhn&method=gradcam")
+def test_the_image_and_choices_survive_the_first_change_of_page_and_every_later_one(page, server):
+    page.goto(f"{server.url}/?model=svhn&method=gradcam&opacity=0.5")
     expect(verdict(page)).to_be_visible()
     upload(page, ("mine.png", (SAMPLES / "house-5.png").read_bytes()))
     expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
-    visit(page, "Deletion", "Laboratory")
-    expect(verdict(page)).to_contain_text("The belief map by Grad-CAM")
-    expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
-    expect(page).to_have_url(re.compile(r"/deletion\?model=svhn&method=gradcam$"))
-
-
-def test_choices_survive_the_first_change_of_page_and_every_later_one(page, server):
-    page.goto(f"{server.url}/?model=svhn&method=gradcam&opacity=0.5")
-    expect(verdict(page)).to_be_visible()
     for name, method, title in (("Deletion", "gradcam", "FullGrad"), ("Sweeps", "fullgrad", "")):
         visit(page, name, "Laboratory")
         expect(page).to_have_url(re.compile(f"/{name.lower()}[?].*model="))
         link = dict(parse_qsl(urlsplit(page.url).query))
         assert (link["model"], link["method"], link["opacity"]) == ("svhn", method, "0.5")
         assert "threshold" not in link
+        expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
         if title:
+            expect(verdict(page)).to_contain_text("The belief map by Grad-CAM")
             page.get_by_role("radio", name=title).click()
             expect(verdict(page)).to_contain_text(title)
 
 
-def test_a_long_job_shows_progress_and_can_be_cancelled(page, server):
-    page.goto(f"{server.url}/sweeps?model=svhn&method=shap&frames=73")
-    expect(page.get_by_text(re.compile(r"SHAP maps: \d+%"))).to_be_visible()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_role("button", name="Run again")).to_be_visible()
-    settle(page)
-    expect(page.get_by_role("progressbar")).to_have_count(0)
-
-
-def test_a_job_ends_when_its_visitor_leaves(browser, page, server):
+def test_a_long_job_can_be_cancelled_and_ends_when_its_visitor_leaves(browser, page, server):
     other = new_page(browser)
     other.goto(f"{server.url}/sweeps?model=svhn&method=shap&frames=72")
     page.goto(f"{server.url}/status")
     jobs = page.get_by_test_id("stMetric").filter(has_text="Jobs")
+    expect(other.get_by_text(re.compile(r"SHAP maps: \d+%"))).to_be_visible()
+    other.get_by_role("button", name="Cancel").click()
+    expect(other.get_by_role("button", name="Run again")).to_be_visible()
+    settle(other)
+    expect(other.get_by_role("progressbar")).to_have_count(0)
+    other.get_by_role("button", name="Run again").click()
     expect(other.get_by_text(re.compile(r"SHAP maps: \d+%"))).to_be_visible()
     expect(jobs).to_contain_text("1 of")
     results = page.get_by_text(re.compile(r"^Results \(")).inner_text()

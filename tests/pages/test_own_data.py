@@ -47,7 +47,7 @@ def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
     expect(page.get_by_test_id("stMain")).to_contain_text("192 training images")
 
 
-def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
+def test_a_scan_exports_csv_opens_a_mistake_and_is_still_there_afterwards(page, site):
     page.goto(f"{site.url}/dataset")
     expect(page.get_by_text("15 images scored, 93.3% correct")).to_be_visible()
     expect(page.get_by_test_id("stMain")).to_contain_text("ring")  # an empty class folder
@@ -58,9 +58,7 @@ def test_a_scan_exports_csv_and_a_mistake_opens_in_explore(page, site):
     expect(page.get_by_text("box/=misfiled.png · True label: box")).to_be_visible()
     expect(verdict(page)).to_contain_text("“bar”")
 
-
-def test_the_split_and_its_scan_are_still_there_after_a_look_at_an_image(page, site):
-    page.goto(f"{site.url}/dataset")
+    visit(page, "Data set", "Evaluate")
     select(page, "Data set", "split-shapes")
     expect(page.get_by_text("6 images scored")).to_be_visible()
     select(page, "Split", "train")

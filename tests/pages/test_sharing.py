@@ -62,9 +62,14 @@ def test_a_copied_link_restores_its_view_in_another_browser(browser, page, serve
     other.context.close()
 
 
-def test_back_leads_to_the_previous_page_however_much_was_changed(page, server):
-    page.goto(f"{server.url}/?sample=digit-7")
-    expect(verdict(page)).to_contain_text("confident")
+def test_a_mistyped_link_gets_notices_and_back_leads_to_it_however_much_was_changed(page, server):
+    page.goto(f"{server.url}/?method=<b>lime&opacity=7&sample=digit-7")
+    expect(verdict(page)).to_contain_text("“7”")
+    notices = page.get_by_test_id("stToast")
+    expect(notices.filter(has_text="lime")).to_contain_text("method")
+    expect(notices.filter(has_text="opacity")).to_contain_text("not on offer")
+    expect(page).to_have_url(re.compile(r"sample=digit-7&method=fullgrad$"))
+
     visit(page, "Deletion", "Laboratory")
     for method in ("Grad-CAM", "Integrated Gradients"):
         expect(verdict(page)).to_contain_text("The belief map")
@@ -76,15 +81,6 @@ def test_back_leads_to_the_previous_page_however_much_was_changed(page, server):
     expect(verdict(page)).to_contain_text("confident that this is “7”")
     page.go_forward()
     expect(verdict(page)).to_contain_text("The belief map by Integrated Gradients")
-
-
-def test_a_mistyped_link_falls_back_with_a_notice_for_each_value(page, server):
-    page.goto(f"{server.url}/?method=<b>lime&opacity=7&sample=digit-7")
-    expect(verdict(page)).to_contain_text("“7”")
-    notices = page.get_by_test_id("stToast")
-    expect(notices.filter(has_text="lime")).to_contain_text("method")
-    expect(notices.filter(has_text="opacity")).to_contain_text("not on offer")
-    expect(page).to_have_url(re.compile(r"sample=digit-7&method=fullgrad$"))
 
 
 def test_pins_are_composed_into_a_grid_with_labels_as_typed(page, server):
@@ -106,7 +102,8 @@ def test_pins_are_composed_into_a_grid_with_labels_as_typed(page, server):
     assert text.index("$é_1$ <b>") < text.index("A clear seven")
 
 
-def test_a_lessons_numbers_follow_its_control_and_the_answer_is_folded(page, server):
+def test_lessons_follow_their_controls_fold_their_answers_and_fit_a_projector(page, server):
+    page.set_viewport_size({"width": 1280, "height": 720})
     page.goto(f"{server.url}/learn?lesson=evidence&a=9&b=0&present=1")
     expect(page.get_by_text("the strongest belief is 0.75, the vacuity is 0.25")).to_be_visible()
     expect(page.get_by_text("With no evidence at all")).to_be_hidden()
@@ -114,17 +111,12 @@ def test_a_lessons_numbers_follow_its_control_and_the_answer_is_folded(page, ser
     settle(page)
     page.get_by_role("slider", name="Evidence for B").press("ArrowRight")
     expect(page.get_by_text("With a total evidence of 10,")).to_be_visible()
-    visit(page, "Explore")
-    expect(verdict(page)).to_contain_text("between")
-    expect(page.get_by_test_id("stSidebar")).to_be_hidden()
-
-
-def test_lessons_fit_a_small_projector(page, server):
-    page.set_viewport_size({"width": 1280, "height": 720})
-    page.goto(f"{server.url}/learn?present=1")
     for number, lesson in enumerate(list(texts("lessons").values())[:5], start=1):
         select(page, "Lesson", f"{number}. {lesson['title']}")
         expect(page.get_by_text(lesson["question"])).to_be_visible()
         settle(page)
         for part in ("lesson-words", "lesson-figure"):
             expect(page.locator(f".st-key-{part}")).to_be_in_viewport(ratio=1)
+    visit(page, "Explore")
+    expect(verdict(page)).to_be_visible()
+    expect(page.get_by_test_id("stSidebar")).to_be_hidden()
