@@ -57,7 +57,7 @@ def optimise(
     network = nn.Sequential(backbone, head)
     first, last = recipe.head_epochs or 0, (recipe.head_epochs or 0) + (recipe.epochs or 0)
     groups = [{"params": list(part.parameters())} for part in (backbone, head)]
-    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay)
+    optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
     start, saved_at = 0, -math.inf
     if state := checkpoint.load():
         network.load_state_dict(state["network"])
