@@ -5,7 +5,7 @@
 # Sets given with --ood are only measured against, after training.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?Name a model: mnist, imagenet, imagenette, cifar10, svhn, alzheimer, wine or pedestrians}
+name=${1:?Name a model: mnist, imagenet, imagenette, cifar10, svhn, alzheimer, glioma, wine or pedestrians}
 data=${DOUBTMAP_TEST_DATA:?Set DOUBTMAP_TEST_DATA to the folder of data sets}
 fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 scratch=$(mktemp -d)
@@ -37,6 +37,16 @@ alzheimer)
     tar -xf "$data/alzheimer_mri.tar.xz" -C "$scratch"
     run train "$scratch/alzheimer_mri" --groups "$scratch/alzheimer_mri/subjects.csv" \
         --ood "$data/imagenette.tar.xz" --ood "$data/mnist.npz"
+    ;;
+glioma)
+    # The first model leaves a hospital out, to be measured on it. The second goes on with all three.
+    tar -xf "$data/glioma_mri.tar.xz" -C "$scratch"
+    python recipes/glioma_splits.py "$scratch/glioma_mri/slices.csv"
+    first=${KEPT_APART:-$scratch/two-hospitals}
+    "${DOUBTMAP:-doubtmap}" train "$scratch/glioma_mri/two-hospitals.csv" --recipe recipes/glioma.toml \
+        --epochs 14 --out "$first"
+    run train "$scratch/glioma_mri/all-hospitals.csv" --weights "$first/weights.safetensors" \
+        --epochs 5 --learning-rate 0.004
     ;;
 wine)
     python recipes/split_tables.py "$data" "$scratch"

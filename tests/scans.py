@@ -9,6 +9,8 @@ import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
+from tests.helpers import SAMPLES
+
 PATIENT = {
     "PatientName": "Plantedsurname^Plantedgiven",
     "PatientID": "PID7731904",
@@ -103,3 +105,9 @@ def stacked(volume):
 def shape_scan(pictures):
     """uint8 pictures as the axial slices of a volume in RAS order."""
     return np.stack(pictures).astype(np.int16).T[::-1, ::-1]
+
+
+def head_slab(name="colin27-painted", slices=slice(26, 42, 2)):
+    """A few slices of a sample head, in RAS order, and their affine."""
+    image = nibabel.load(SAMPLES / f"{name}.nii.gz").slicer[:, :, slices]
+    return np.asarray(image.dataobj).astype(np.int16), image.affine

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from uncertainty_core.api.explaining import conflict_map, explain, fullgrad
     from uncertainty_core.api.models import adapt, load_model, wrap
     from uncertainty_core.api.scoring import score
+    from uncertainty_core.api.volumes import explain_volume
     from uncertainty_core.errors import InputError
     from uncertainty_core.evidence.opinion import Opinion
     from uncertainty_core.inputs.read import read_image, read_volume
@@ -28,6 +29,7 @@ __all__ = [
     "conflict_map",
     "deletion_curves",
     "explain",
+    "explain_volume",
     "fullgrad",
     "invert_features",
     "latent_view",
@@ -49,6 +51,7 @@ _HOMES = (
     "api.scoring",
     "api.explaining",
     "api.experiments",
+    "api.volumes",
 )
 
 

@@ -7,7 +7,7 @@ from platformdirs import user_cache_path
 
 
 def app_root() -> Path:
-    """The folder that holds ``app.py``, ``pages``, ``assets`` and ``models``.
+    """The folder that holds ``app.py``, ``pages``, ``assets``, ``docs`` and ``models``.
 
     That is inside the package when installed from a wheel, and beside it in a checkout.
     """

@@ -25,7 +25,7 @@ def test_each_kind_of_picture_finds_its_model(name, model):
 
 def test_a_digit_on_paper_and_a_scan_are_not_taken_for_photos(seven):
     assert suited_model(uc.read_image(digit_on_paper(seven.pixels))) == "mnist"
-    assert suited_model(uc.read_image(nifti(lopsided()))) == "alzheimer"
+    assert suited_model(uc.read_image(nifti(lopsided()))) == "glioma"
 
 
 def test_another_model_is_offered_only_if_the_current_one_cannot_read_the_image(mnist, seven):

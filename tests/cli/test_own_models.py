@@ -186,6 +186,7 @@ def test_models_lists_bundled_own_and_damaged_ones(run, bundle):
         "cifar10",
         "svhn",
         "alzheimer",
+        "glioma",
         "wine",
         "pedestrians",
         "shapes-model",

@@ -1,17 +1,13 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import uncertainty_core as uc
-from tests.helpers import SAMPLES, public_data, shape, skip_outside_ci
+from tests.helpers import SAMPLES, public_data, shape
 from tests.inputs.test_dicom import FILES
 from tests.scans import nifti, shape_scan
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.review.case import by_need
-
-TEMPLATES = Path("/usr/share/mricron/templates")
 
 
 @pytest.fixture(scope="module")
@@ -45,20 +41,18 @@ def test_the_worklist_has_unfamiliar_cases_first_and_then_the_doubtful(case, cas
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "cause"),
     [
-        TEMPLATES / "ch2.nii.gz",
-        FILES / "693_J2KI.dcm",
-        nifti(np.zeros((176, 208, 3), np.int16)),
-        SAMPLES / "cat.png",
+        (SAMPLES / "colin27.nii.gz", "whole head"),
+        (FILES / "693_J2KI.dcm", "another modality"),
+        (nifti(np.zeros((176, 208, 3), np.int16)), "nothing in range"),
+        (SAMPLES / "cat.png", "not a scan"),
     ],
     ids=["skull on", "CT", "blank", "cat"],
 )
-def test_what_the_mri_model_does_not_know_gets_no_diagnosis(source, alzheimer, case_of):
-    if isinstance(source, Path) and not source.exists():
-        skip_outside_ci("needs Debian's mricron-data")
+def test_what_the_mri_model_does_not_know_gets_no_diagnosis(source, cause, alzheimer, case_of):
     reading = case_of(source, model=alzheimer).reading
-    assert "unlike the data this model was calibrated on" in reading.headline()
+    assert (reading.no_answer.cause, reading.answer) == (cause, None)
     assert reading.accepted == 0
     said = [reading.headline(), reading.summary(), *map(reading.about_slice, reading.by_doubt())]
     assert not any(name in text for name in alzheimer.classes for text in said)

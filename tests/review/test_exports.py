@@ -1,6 +1,5 @@
 import gzip
 import io
-import zipfile
 from dataclasses import replace
 
 import nibabel
@@ -11,32 +10,21 @@ import pytest
 
 import uncertainty_core as uc
 from tests.inputs.test_volumes import reoriented
-from tests.scans import SECRETS, lopsided, nifti, series, zipped
+from tests.scans import SECRETS, lopsided, nifti, series, stacked, zipped
 from uncertainty_core.figures.spreadsheet import to_csv
 from uncertainty_core.review.case import NOTICE, Case, read_case
-from uncertainty_core.review.map_volumes import maps_as_nifti
+from uncertainty_core.review.map_volumes import as_nifti
 from uncertainty_core.review.report import case_report, reviews_table, worklist_table
 from uncertainty_core.review.store import Review, Reviews
 
 
 def report_pages(model, case, reviews=()):
-    index = case.reading.by_doubt()[0]
-    content = case_report(case, index, uc.explain(model, case.volume.slices[index]), reviews)
-    return pypdf.PdfReader(io.BytesIO(content)).pages
+    return pypdf.PdfReader(io.BytesIO(case_report(model, case, reviews))).pages
 
 
-def exported(volume, results, name="belief"):
-    archive = zipfile.ZipFile(io.BytesIO(maps_as_nifti(volume, results)))
-    return nibabel.Nifti1Image.from_stream(gzip.open(archive.open(f"{name}.nii.gz")))
-
-
-def inputs_as_maps(model, volume):
-    """Results whose belief map is the model's input, which must land on the scan itself."""
-    results = {index: uc.explain(model, image) for index, image in enumerate(volume.slices)}
-    return {
-        i: replace(r, maps=replace(r.maps, named={**r.maps.named, "belief": r.image.pixels}))
-        for i, r in results.items()
-    }
+def exported(volume):
+    """The slices as a map, which must land on the scan itself."""
+    return nibabel.Nifti1Image.from_bytes(gzip.decompress(as_nifti(volume, stacked(volume))))
 
 
 def unspaced(*texts):
@@ -91,11 +79,11 @@ def test_the_worklist_has_the_newest_review_and_keeps_labels_as_text(case):
 
 
 @pytest.mark.parametrize("codes", ["RAS", "LPS", "PIR", "SLA"])
-def test_maps_lie_on_the_nifti_that_they_came_from(site_model, codes):
+def test_maps_lie_on_the_nifti_that_they_came_from(codes):
     affine = nibabel.affines.from_matvec(np.diag([2, 1, 3]), [-7, 12, 30])
     source = reoriented(lopsided(), affine, codes)
     volume = uc.read_volume(source.to_bytes())
-    image = exported(volume, inputs_as_maps(site_model, volume))
+    image = exported(volume)
     assert image.shape == source.shape
     np.testing.assert_allclose(image.affine, source.affine)
     assert np.corrcoef(image.get_fdata().ravel(), source.get_fdata().ravel())[0, 1] > 0.995
@@ -103,9 +91,9 @@ def test_maps_lie_on_the_nifti_that_they_came_from(site_model, codes):
 
 
 @pytest.mark.parametrize("sagittal", [False, True])
-def test_maps_of_a_series_lie_where_the_patient_was(site_model, sagittal):
+def test_maps_of_a_series_lie_where_the_patient_was(sagittal):
     volume = uc.read_volume(zipped(series(lopsided(), (2, 1, 3), sagittal)))
-    image = nibabel.as_closest_canonical(exported(volume, inputs_as_maps(site_model, volume)))
+    image = nibabel.as_closest_canonical(exported(volume))
     np.testing.assert_allclose(image.affine, np.diag([2, 1, 3, 1]), atol=1e-5)
     assert np.corrcoef(image.get_fdata().ravel(), lopsided().ravel())[0, 1] > 0.995
 
@@ -126,7 +114,7 @@ def test_nothing_about_the_patient_reaches_an_export_or_the_database(site_model,
         to_csv(worklist_table([case], store.find())),
         to_csv(reviews_table(store.find())),
         report_pages(site_model, case, store.find())[0].extract_text().encode(),
-        exported(volume, inputs_as_maps(site_model, volume)).to_bytes(),
+        exported(volume).to_bytes(),
         repr((volume, case.facts())).encode(),
     ]
     assert b"seen" in outputs[3]

@@ -13,7 +13,7 @@ class Access:
     """The launcher's choices. ``streamlit run`` has no flags for them, so they are variables too.
 
     Attributes:
-        classroom: Switches off saved reviews, data-set downloads and whole-set evaluations.
+        classroom: Switches off reviews, DICOM exports, data-set downloads and whole-set runs.
     """
 
     token: str = os.environ.get("DOUBTMAP_TOKEN", "")

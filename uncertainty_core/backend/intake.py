@@ -112,9 +112,13 @@ class Intake:
 
 
 def source_of(batch: Batch, index: int, frame: int | None = None) -> str:
-    """Where a stack comes from, in words that tell it from the others in its batch."""
     assert batch.contents
-    stack, patients = batch.contents.stacks[index], _patients(batch.contents.stacks)
+    return stack_source(batch.contents.stacks, index, frame)
+
+
+def stack_source(stacks: Sequence[Stack], index: int, frame: int | None = None) -> str:
+    """Where a stack comes from, in words that tell it from the others."""
+    stack, patients = stacks[index], _patients(stacks)
     is_named_by_title = stack.uid is None and len(stack.files) == 1  # with its part of a TIFF
     parts = [stack.title if is_named_by_title else _span(stack.files)]
     if stack.patient and patients > 1:

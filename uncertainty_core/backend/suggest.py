@@ -9,7 +9,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
 from uncertainty_core.inputs.image import Image, shrink
 
-DIGITS, PHOTOS, SCANS = "mnist", "imagenet", "alzheimer"
+DIGITS, PHOTOS, SCANS = "mnist", "imagenet", "glioma"
 TINY_PHOTOS = ("cifar10", "svhn")
 TINY_SIDE = 64
 PAPER_CHROMA = 0.3  # a yellow pad, or white paper under a warm lamp

@@ -18,6 +18,7 @@ from uncertainty_core.cli import (
     explain,
     models,
     reproduce,
+    review,
     scan,
     train,
 )
@@ -30,6 +31,7 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 cli.command()(app.app)
 cli.command()(explain.explain)
 cli.command()(scan.scan)
+cli.command()(review.review)
 cli.command()(train.train)
 cli.command()(adapt.adapt)
 cli.command()(calibrate.calibrate)

@@ -13,6 +13,7 @@ from uncertainty_core.inputs.image import Pixels, shrink, to_bytes
 from uncertainty_core.inputs.volume import Volume
 
 Appearance = Literal["scan", "lettered scan", "document", "photo"]
+NO_SCANS = ("document", "photo")
 
 SIDE = 1200
 LEAST_SIDE = 64  # nothing smaller can be read or recognised

@@ -5,16 +5,25 @@ from dataclasses import asdict, fields, replace
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.explain import explain_fitted
+from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.attribution import METHODS
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.map_panels import main_panels
 from uncertainty_core.figures.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.figures.paper import A4
 from uncertainty_core.figures.plate import Block, Chart, Charts, Marker, Row, Series, Text
 from uncertainty_core.figures.sheet import draw, encode_pages
-from uncertainty_core.review.case import NOTICE, Case, Reading, code_of
+from uncertainty_core.review.case import NOTICE, Case, code_of
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.map_volumes import slice_maps
+from uncertainty_core.review.outline_figures import area_chart, lesion_pictures
+from uncertainty_core.review.reading import Reading
 from uncertainty_core.review.review_pages import (
     about_boxes,
     fit_first_page,
@@ -24,9 +33,13 @@ from uncertainty_core.review.review_pages import (
 )
 from uncertainty_core.review.store import Review
 
+LINES_BELOW_ONE_ROW, LINES_BELOW_TWO_ROWS = 12, 3
+
 
 def strip_chart(reading: Reading, current: int | None = None) -> Chart:
-    """Vacuity, dissonance and familiarity, slice by slice."""
+    """Vacuity, dissonance and familiarity, slice by slice; or the size of a lesion."""
+    if isinstance(reading, LesionReading) and not reading.unfamiliar:
+        return area_chart(reading, current)
     table = reading.slices
     x, used = table.index.to_numpy() + 1, np.flatnonzero(table["in_range"]) + 1
     marker: Marker | None = "circle" if len(table) < 8 else None
@@ -50,40 +63,47 @@ def strip_chart(reading: Reading, current: int | None = None) -> Chart:
     )
 
 
-def case_report(case: Case, index: int, result: Findings, reviews: Sequence[Review]) -> bytes:
-    """A PDF, with ``result``, the explanation of the slice at ``index``.
+def case_report(model: Model, case: Case, reviews: Sequence[Review], run: Run = directly) -> bytes:
+    """A PDF. The ``reviews`` are of this case under this model, newest first."""
+    typed, pages = _typed(case, reviews), report_pages(model, case, reviews, run)
+    return encode_pages(pages, dpi=200, comment=typed if needs_plain_copy(typed) else "")
 
-    Args:
-        reviews: Of this case under this model, newest first.
-    """
-    reading, volume = case.reading, case.volume
-    model = f"Model {reading.model_name} ({reading.model_digest[:12]})"
+
+def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) -> list[Figure]:
+    reading, volume, index = case.reading, case.volume, case.reading.by_doubt()[0]
+    made_by = f"Model {reading.model_name} ({reading.model_digest[:12]})"
     texts, further_pages = review_texts(reviews), []
-    typed = "\n".join([case.title, *(each.text for each in texts)])
-    if not fit_first_page(texts):
+    is_full = isinstance(reading, LesionReading) and reading.lesions  # with a second row of cuts
+    if not fit_first_page(texts, LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW):
         further_pages = review_pages(texts, case.code)
         onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
         texts = [texts[0], Text(onward)]
     plate: list[Block] = [
         Text(f"Doubtmap MRI review: {shorten(case.title, 120)}", "heading"),
         Text(reading.headline(), "title"),
-        Text(reading.summary()),
+        Text(" ".join([reading.summary(), *([why.step] if (why := reading.no_answer) else [])])),
+        *([Text(" ".join(case.notes), "note")] if case.notes else []),
         Text(NOTICE, "heading"),
-        Charts([strip_chart(reading, index)], shape=0.26),
-        Text("The most doubtful slice", "heading"),
-        Text(reading.about_slice(index)),
-        *_pictures(case, index, result),
+        Charts([strip_chart(reading, index)], shape=0.19 if is_full else 0.26),
+        *_second_look(reading, index),
+        *_pictures(model, case, index, run),
         Text("Reviews", "heading"),
         *(texts or [Text("None yet.")]),
-        *about_boxes(typed),
+        *about_boxes(_typed(case, reviews)),
         Text("Technical details", "heading"),
         Text(" · ".join(f"{title}: {text}" for title, text in case.facts().items()), "note"),
-        Text(" ".join([f"{model}. Pixel digest {volume.digest[:12]}.", *volume.notes]), "note"),
+        Text(f"{made_by}. Pixel digest {volume.digest[:12]}.", "note"),
     ]
-    if result.origin.notice not in ("", NOTICE):
-        plate.append(Text(shorten(result.origin.notice, 300), "note"))
-    pages = [draw(plate, Style(opacity=0.6), A4), *further_pages]
-    return encode_pages(pages, dpi=200, comment=typed if needs_plain_copy(typed) else "")
+    if model.spec.about.notice not in ("", NOTICE):
+        plate.append(Text(shorten(model.spec.about.notice, 300), "note"))
+    return [draw(plate, Style(opacity=0.6), A4), *further_pages]
+
+
+def slices_table(case: Case) -> pd.DataFrame:
+    """A row per slice, numbered from 1."""
+    table = case.reading.slices.assign(notice=NOTICE)
+    table.insert(0, "slice", range(1, len(table) + 1))
+    return table
 
 
 def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataFrame:
@@ -97,6 +117,8 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
         rows.append(
             {"rank": rank, "label": case.label, "code": case.code}
             | {"unfamiliar": reading.unfamiliar, "answer": answer, "probability": share}
+            | {"finding": reading.headline()}
+            | _sizes(reading)
             | {column: reading.mean(column) for column in ("vacuity", "dissonance")}
             | {"slices": len(case.volume), "in_range": reading.in_range}
             | {"accepted": reading.accepted, "most_doubtful_slice": reading.by_doubt()[0] + 1}
@@ -118,9 +140,39 @@ def reviews_table(
     return table[[*first, *table.columns.difference(first)]]
 
 
-def _pictures(case: Case, index: int, result: Findings) -> list[Block]:
+def _typed(case: Case, reviews: Sequence[Review]) -> str:
+    return "\n".join([case.title, *(each.text for each in review_texts(reviews))])
+
+
+def _sizes(reading: Reading) -> dict[str, object]:
+    if not isinstance(reading, LesionReading):
+        return {}
+    levels = {"size": LIKELY, "sure_size": SURE, "possible_size": POSSIBLE}
+    sizes = {name: round(reading.size(level), 2) for name, level in levels.items()}
+    return (
+        dict.fromkeys([*sizes, "unit"])
+        if reading.unfamiliar
+        else sizes | {"unit": reading.unit.name}
+    )
+
+
+def _second_look(reading: Reading, index: int) -> list[Block]:
+    if isinstance(reading, LesionReading) and reading.doubts:
+        places = " ".join(f"{each.words}." for each in reading.doubts)
+        return [Text("Where to look twice", "heading"), Text(places)]
+    is_plain = reading.unfamiliar or isinstance(reading, LesionReading)
+    heading = "The middle slice" if is_plain else "The most doubtful slice"
+    return [Text(heading, "heading"), Text(reading.about_slice(index))]
+
+
+def _pictures(model: Model, case: Case, index: int, run: Run) -> list[Block]:
     if why := case.why_not_pictured(index):
         return [Text(f"No picture is shown: {why}.")]
+    if isinstance(case.reading, LesionReading):
+        is_safe = not any(map(case.why_not_pictured, range(len(case.volume))))
+        return lesion_pictures(case.volume, case.reading, index, with_cuts=is_safe)
+    fitted = model.spec.preprocessing.fit(case.volume.slices[index])
+    result = run(explain_fitted, model, fitted, Options(maps=slice_maps(model)))
     panels = main_panels(result, case.volume.slices[index].pixels)
     if not case.reading.answers_for(index):
         panels.pop("belief", None)  # it is the support for an answer, and names it

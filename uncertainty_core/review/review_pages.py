@@ -12,7 +12,6 @@ from uncertainty_core.figures.plate import Text
 from uncertainty_core.review.case import NOTICE
 from uncertainty_core.review.store import Review
 
-LINES_ON_FIRST_PAGE = 12
 LINES_ON_A_PAGE = 58
 
 _WIDTH = (A4.width - 2 * A4.margin) / 1.04  # wrap lets a line without spaces run over by that
@@ -27,8 +26,8 @@ def review_texts(reviews: Sequence[Review]) -> list[Text]:
     return texts
 
 
-def fit_first_page(texts: Sequence[Text]) -> bool:
-    return len(_lines(texts)) <= LINES_ON_FIRST_PAGE
+def fit_first_page(texts: Sequence[Text], lines: int) -> bool:
+    return len(_lines(texts)) <= lines
 
 
 def about_boxes(text: str) -> list[Text]:

@@ -1,0 +1,122 @@
+"""Ask a model about a whole scan."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.lesions import LIKELY
+from uncertainty_core.api.sources import Sources
+from uncertainty_core.backend.loading import classifier
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.files import replace_file
+from uncertainty_core.inputs.read import FileSource, read_volume
+from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.maps.collection import Maps
+from uncertainty_core.review import map_volumes
+from uncertainty_core.review.case import NOTICE, Case, read_case
+from uncertainty_core.review.lesion_reading import LesionReading
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VolumeExplanation:
+    """What a model makes of a scan.
+
+    Attributes:
+        maps: Each is ``(slices, H, W)``, on the grid of ``volume.slices``, and 0 where the model
+            does not look.
+        outline: Where a lesion model sees a lesion, on familiar slices and on others. ``None``
+            for a classifier.
+        table: A row per slice: the columns of ``score``, a lesion model's ``lesion``, and
+            ``in_range`` and ``accepted``, which say whether to trust the slice.
+    """
+
+    maps: Maps
+    outline: NDArray[np.bool_] | None
+    table: pd.DataFrame
+    _model: Model = field(repr=False)
+    _case: Case = field(repr=False)
+    _sources: Sources = field(repr=False)
+
+    def figure(self) -> "Figure":
+        """The report's page as a Matplotlib figure."""
+        from uncertainty_core.review.report import report_pages  # slow to import
+
+        return report_pages(self._model, self._case, (), BACKEND.run)[0]
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that ``path`` names. A file there is replaced, unless it is the scan.
+
+        The report is ``.pdf``, ``.png`` or ``.svg``; the table ``.csv``; the arrays ``.npz``; the
+        outline ``.nii.gz``; and a ``.zip`` has every outline and map as NIfTI.
+        """
+        target = Path(path).expanduser()
+        self._sources.check_spared(target)
+        replace_file(target, self._content(target.name.lower()))
+
+    def __repr__(self) -> str:
+        return f"<{self._case.title}: {self._case.reading.headline()} {NOTICE}>"
+
+    def _content(self, name: str) -> bytes:
+        from uncertainty_core.figures.archive import to_npz
+        from uncertainty_core.figures.sheet import encode
+        from uncertainty_core.figures.spreadsheet import to_csv
+        from uncertainty_core.review.report import case_report, slices_table
+
+        case, kind = self._case, name.rpartition(".")[2]
+        arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
+        if kind == "pdf":
+            return case_report(self._model, case, (), BACKEND.run)
+        if kind in ("png", "svg"):
+            return encode(self.figure(), "png" if kind == "png" else "svg", 200)
+        if kind == "csv":
+            return to_csv(slices_table(case))
+        if kind == "npz":
+            return to_npz(arrays if self.outline is None else arrays | {"outline": self.outline})
+        if kind == "zip":
+            return map_volumes.maps_as_nifti(case, map_volumes.for_export(case, arrays))
+        if not name.endswith(".nii.gz"):
+            raise InputError(
+                f'A scan cannot be exported as ".{kind}". '
+                "Choose .pdf, .png, .svg, .csv, .npz, .nii.gz or .zip."
+            )
+        if outlines := map_volumes.outlines_of(case):
+            return map_volumes.as_nifti(case.volume, outlines["Outline"])
+        why = "This case has no answer" if case.reading.unfamiliar else "This is no lesion model"
+        raise InputError(f"{why}, so there is no outline. Export the maps as .zip.")
+
+
+def explain_volume(
+    model: Model, volume: Volume | FileSource | Iterable[FileSource]
+) -> VolumeExplanation:
+    """Score and map every slice of a scan: by a lesion model's opinions, or else by FullGrad.
+
+    Warns, with the cause, if the scan as a whole gets no answer.
+
+    Args:
+        volume: From ``read_volume``, or anything that it takes.
+    """
+    model, scan = classifier(model), volume if isinstance(volume, Volume) else read_volume(volume)
+    reading, outline = read_case(model, scan, run=BACKEND.run), None
+    if isinstance(reading, LesionReading):
+        maps = map_volumes.laid_maps(reading.everywhere)
+        outline = maps["belief"] > LIKELY
+    else:
+        maps = map_volumes.attributed_maps(model, scan, range(len(scan)), run=BACKEND.run)
+    for array in maps.values():
+        array.setflags(write=False)
+    if why := reading.no_answer:
+        warn(f"{why.headline} {why.reason} {why.step}")
+    sources = Sources.of([volume], [scan.slices[len(scan) // 2]])  # type: ignore[list-item]
+    table, case = reading.slices.copy(), Case(scan, reading)
+    return VolumeExplanation(Maps(maps, {}, 0), outline, table, model, case, sources)

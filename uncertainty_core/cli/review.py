@@ -1,0 +1,135 @@
+"""``doubtmap review``."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from uncertainty_core.cli import options, outputs
+from uncertainty_core.cli.console import complain, progress_display, say
+from uncertainty_core.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.inputs.volume import Volume
+    from uncertainty_core.progress import Progress
+    from uncertainty_core.review.case import Case
+
+_OWN_OUTPUT = re.compile(r"(case-[0-9A-F]{6}-.+|worklist(-[0-9]+)?\.csv)")
+
+
+def review(
+    scans: Annotated[
+        list[Path],
+        Argument(help="NIfTI files, DICOM series as folders or zips, or folders of them."),
+    ],
+    model_name: options.ModelName,
+    out: Annotated[
+        Path, Option(help="A folder for the worklist, and each case's report and maps.")
+    ],
+    dicom: Annotated[
+        bool,
+        Option("--dicom", help="Write DICOM too. Those files carry the patient's identifiers."),
+    ] = False,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Read every scan, and write its report and maps, and a worklist of all."""
+    import pandas as pd
+
+    from uncertainty_core.api.models import load_model
+    from uncertainty_core.backend.loading import classifier
+    from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.backend.uploads import key_of
+    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.review.case import NOTICE, Case, need_of, read_case
+    from uncertainty_core.review.report import worklist_table
+
+    factory, out = options.import_factory(model_factory), out.expanduser()
+    model = classifier(load_model(model_name, device, factory=factory))
+    outputs.check_folder(out)
+    place, given = outputs.place_of(model_name), [Path(each) for each in options.expanded(scans)]
+    rows, sources, failures = [], dict[str, str](), list[str]()
+    for source, volume in _volumes(given, out, failures):
+        if (key := key_of(volume)) in sources:
+            say(f"{source}: the same scan as {sources[key]}.")
+            continue
+        sources[key] = source
+        with progress_display(announce=False) as progress:
+            case = Case(volume, read_case(model, volume, progress, BACKEND.run))
+            files = _files(model, case, dicom, progress)
+        report = outputs.write_outputs(out, files, [place, key], f"case-{case.code}")[0]
+        rows.append((need_of(case), worklist_table([case], ()).assign(report=report.name)))
+        why = case.reading.no_answer
+        for note in (*case.notes, *([f"{why.reason} {why.step}"] if why else [])):
+            say(f"{source}: {note}")
+        print(f"{source}: {case.reading.headline()} ({report})", flush=True)
+    if rows:
+        table = pd.concat([row for _, row in sorted(rows, key=lambda each: each[0])])
+        table["rank"] = range(1, len(table) + 1)
+        subject = [place, sorted(str(each.expanduser().absolute()) for each in given)]
+        (worklist,) = outputs.write_outputs(out, {"worklist.csv": to_csv(table)}, subject)
+        say(f"The worklist is {worklist}. {NOTICE}")
+    elif not failures:
+        raise InputError("No scan was found. Give NIfTI files, DICOM series or exported slices.")
+    if failures:
+        raise Exit(2)
+
+
+def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tuple[str, "Volume"]]:
+    """Each with its source. One that fails is named, and the others still get their answer."""
+    from uncertainty_core.backend.intake import stack_source
+    from uncertainty_core.files import same_file
+    from uncertainty_core.inputs.read import load_volume, survey
+    from uncertainty_core.inputs.scan_folders import scan_groups
+    from uncertainty_core.inputs.source import DAMAGED
+
+    def fail(message: str) -> None:
+        failures.append(message)
+        complain(message)
+
+    def is_output(path: Path) -> bool:
+        return bool(_OWN_OUTPUT.fullmatch(path.name)) and same_file(path.parent, out)
+
+    named = tuple(each.expanduser().as_posix() for each in given if not each.expanduser().is_dir())
+    for group in scan_groups(given, out):
+        if not (files := [each for each in group if not is_output(Path(each.name))]):
+            continue
+        try:
+            contents = survey(files)
+        except InputError as error:
+            fail(str(error))
+            continue
+        for why in contents.skipped:
+            if DAMAGED in why or any(name in why for name in named):
+                fail(why)
+            else:
+                warn(f"Skipped: {why}")
+        for index in range(len(contents.stacks)):
+            source = stack_source(contents.stacks, index, 0)
+            try:
+                yield source, load_volume(files, index, 0)
+            except InputError as error:
+                fail(str(error) if str(error).startswith(source) else f"{source}: {error}")
+
+
+def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:
+    from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.review.dicom_export import why_no_dicom
+    from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, nifti_files
+    from uncertainty_core.review.report import case_report, slices_table
+
+    files = {"-report.pdf": case_report(model, case, (), BACKEND.run)}
+    files["-slices.csv"] = to_csv(slices_table(case))
+    if case.reading.is_scan:
+        maps = exported_maps(model, case, progress, BACKEND.run)
+        files |= {f"-{name}": content for name, content in nifti_files(case, maps).items()}
+        if dicom and (why := why_no_dicom(case.volume)):
+            warn(f"{case.title} gets no DICOM. {why}")
+        elif dicom:
+            warn("The DICOM files carry the patient's name, ID and birth date.")
+            files["-dicom.zip"] = maps_as_dicom(case, maps)
+    return files

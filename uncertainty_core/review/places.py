@@ -1,0 +1,130 @@
+"""The places in a volume that a lesion model points to: its findings, and its doubts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE, LesionMaps
+
+MOST_DOUBTS = 4
+LEAST_POSITIONS = 6  # of the network's grid on one slice: about half a square centimetre
+OFF_CENTRE = 0.05  # of the head's width
+
+
+@dataclass(frozen=True)
+class Region:
+    """Connected voxels above some level of a map.
+
+    Attributes:
+        peak, mass: The map's highest value there, and its sum.
+        widest: The slice on which it is largest, and ``area`` its positions there.
+        centre: Its row and column on that slice of ``volume.slices``.
+        where: As in "on the left, on slices 9 to 14".
+    """
+
+    peak: float
+    mass: float
+    widest: int
+    area: int
+    centre: tuple[int, int]
+    where: str
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason to look twice at the slice at ``index``, and the map that shows it."""
+
+    index: int
+    map: Literal["dissonance", "vacuity"]
+    words: str
+    centre: tuple[int, int] | None = None
+
+
+def regions_of(maps: LesionMaps, has_sides: bool) -> list[Region]:
+    """The parts of the possible outline, the largest first."""
+    return _regions(maps, maps.belief, POSSIBLE, has_sides)
+
+
+def doubts_of(
+    maps: LesionMaps,
+    regions: Sequence[Region],
+    band: NDArray[Any],
+    answered: NDArray[np.bool_],
+    unanswered: NDArray[np.bool_],
+) -> list[Doubt]:
+    """The gravest first: what may be a lesion unseen, what is unknown, and then a border.
+
+    Args:
+        maps: With what the model sees on the ``unanswered`` slices too.
+        band: Each slice's pixels between the sure and the possible outline.
+    """
+    hidden, gaps = list[Doubt](), list[Doubt]()
+    for (run,) in ndimage.find_objects(ndimage.label(unanswered)[0]):
+        which = _slices(run.start, run.stop - 1)
+        if maps.by_slice[run].max() > LIKELY:
+            index = run.start + int(maps.belief[run].sum((1, 2)).argmax())
+            hidden.append(Doubt(index, "vacuity", f"Something unfamiliar on {which}"))
+        elif answered[: run.start].any() and answered[run.stop :].any():  # not the neck or scalp
+            gaps.append(Doubt((run.start + run.stop) // 2, "vacuity", f"No answer for {which}"))
+    unknown = [
+        Doubt(each.widest, "vacuity", f"Unknown tissue {each.where}", each.centre)
+        for each in _regions(maps, maps.vacuity * answered[:, None, None], LIKELY, False)
+        if each.area >= LEAST_POSITIONS
+    ]
+    unsure = [
+        (each, Doubt(each.widest, "dissonance", f"Perhaps a lesion {each.where}", each.centre))
+        for each in regions
+        if each.peak <= SURE and (each.peak > LIKELY or each.area >= LEAST_POSITIONS)
+    ]
+    border = []
+    if any(each.peak > SURE for each in regions):
+        index = int((band * (maps.by_slice > SURE)).argmax())
+        words = f"The least sure border, on slice {index + 1}"
+        border = [Doubt(index, "dissonance", words, _centre(maps, maps.belief[index] > POSSIBLE))]
+    likely = [doubt for each, doubt in unsure if each.peak > LIKELY]
+    faint = [doubt for each, doubt in unsure if each.peak <= LIKELY]
+    return [*hidden[:1], *unknown[:1], *border, *likely, *gaps[:1], *faint][:MOST_DOUBTS]
+
+
+def _regions(maps: LesionMaps, values: NDArray[Any], level: float, has_sides: bool) -> list[Region]:
+    labels, regions = ndimage.label(values > level, np.ones((3, 3, 3)))[0], []
+    for label, (across, *_) in enumerate(ndimage.find_objects(labels), start=1):
+        inside = labels[across] == label
+        own, areas = values[across][inside], inside.sum((1, 2))
+        widest, column = int(areas.argmax()), np.nonzero(inside)[2].mean()
+        where = [f"on {_slices(across.start, across.stop - 1)}"] if len(values) > 1 else []
+        if has_sides:
+            where.insert(0, _side((column + 0.5) / values.shape[2]))
+        regions.append(
+            Region(
+                float(own.max()),
+                float(own.sum()),
+                across.start + widest,
+                int(areas[widest]),
+                _centre(maps, inside[widest]),
+                ", ".join(where) or "on this slice",
+            )
+        )
+    return sorted(regions, key=lambda region: -region.mass)
+
+
+def _centre(maps: LesionMaps, inside: NDArray[np.bool_]) -> tuple[int, int]:
+    start, end = np.reshape(maps.frame.box, (2, 2))
+    place = start + (np.argwhere(inside).mean(0) + 0.5) / inside.shape * (end - start)
+    row, column = place.clip(0, np.subtract(maps.frame.size, 1)).astype(int).tolist()
+    return row, column
+
+
+def _side(across: float) -> str:
+    """Slices are seen from the feet."""
+    if abs(across - 0.5) < OFF_CENTRE:
+        return "near the midline"
+    return f"on the patient's {'right' if across < 0.5 else 'left'}"
+
+
+def _slices(first: int, last: int) -> str:
+    return f"slice {first + 1}" if first == last else f"slices {first + 1} to {last + 1}"

@@ -1,0 +1,95 @@
+"""Axial, coronal and sagittal cuts through a scan, and through what lies on its grid."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.lesions import HEAD_MM, LesionMaps, maps_from, slice_step
+from uncertainty_core.inputs.image import Frame, Pixels, resize
+from uncertainty_core.inputs.volume import Volume, Window, windowed
+from uncertainty_core.maps.uam import Map
+
+Plane = Literal["axial", "coronal", "sagittal"]
+PLANES: tuple[Plane, ...] = ("axial", "coronal", "sagittal")
+
+LEAST_SLICES = 8
+HEAD_BOX_MM = 215  # from front to back
+MOST_STRETCH = 2
+
+
+def planes_of(volume: Volume) -> tuple[Plane, ...]:
+    return PLANES if len(volume) >= LEAST_SLICES else PLANES[:1]
+
+
+def extent(volume: Volume, plane: Plane) -> int:
+    """How many cuts there are."""
+    return (len(volume), *volume.size)[PLANES.index(plane)]
+
+
+@dataclass(frozen=True)
+class Section:
+    """A slice, row or column of ``volume.slices``. The last two have the top of the head up."""
+
+    volume: Volume
+    plane: Plane
+    index: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        volume = self.volume
+        if self.plane == "axial":
+            return volume.size
+        place, width = volume.places[0], volume.size[2 - self._axis]
+        pixel_mm, step = place.pixel_mm, slice_step(volume)
+        if pixel_mm is None or step == HEAD_MM / len(volume):  # then go by a usual head
+            pixel_mm = HEAD_BOX_MM / (place.head.box[2] - place.head.box[0])
+        return int(np.clip(len(volume) * step / pixel_mm, 8, MOST_STRETCH * width)), width
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The letters for its left and right edges, as radiologists look at it."""
+        if not self.volume.is_axial:
+            return "?", "?"
+        return ("A", "P") if self.plane == "sagittal" else ("R", "L")
+
+    def picture(self, window: Window) -> Pixels:
+        volume = self.volume
+        if self.plane == "axial":
+            return volume.shown(self.index, window)
+        stored = int((self.index + 0.5) * volume.values.shape[self._axis] / self._count)
+        return resize(windowed(volume.values.take(stored, self._axis)[::-1], window), self.size)
+
+    def maps(self, maps: LesionMaps) -> dict[str, Map]:
+        if self.plane == "axial":
+            return maps.laid(self.index)
+        low, left, high, right = maps.frame.box
+        if self.plane == "sagittal":
+            left, low, right, high = maps.frame.box
+        count = maps.belief.shape[self._axis]
+        at = float(np.clip((self.index + 0.5 - low) / (high - low) * count - 0.5, 0, count - 1))
+        frame = Frame(self.size, (0, left, self.size[0], right))
+
+        def cut(values: Map) -> Map:
+            near, far = (values.take(x, self._axis) for x in (int(at), int(np.ceil(at))))
+            between = np.asarray(near + at % 1 * (far - near)) * (low <= self.index < high)
+            return frame.lay(between[::-1], outside=0)
+
+        return maps_from(cut(maps.belief), cut(maps.vacuity))
+
+    def mask(self, inside: NDArray[Any]) -> NDArray[np.bool_]:
+        """From ``(slices, H, W)``."""
+        cut = inside.take(self.index, self._axis)
+        if self.plane == "axial":
+            return np.asarray(cut, bool)
+        return np.asarray(cv2.resize(cut[::-1].astype(np.float32), self.size[::-1]) > 0.5)
+
+    @property
+    def _axis(self) -> int:
+        return PLANES.index(self.plane)
+
+    @property
+    def _count(self) -> int:
+        return extent(self.volume, self.plane)
