@@ -57,6 +57,7 @@ def main() -> None:
         ]
         for section, pages in PAGES.items()
     }
+    sections["More"].append(st.Page("pages/manual.py", title="Manual", visibility="hidden"))
     page = st.navigation(sections, position="top")
     welcome()
     # These need torch, which the server imports while the browser opens, not before it listens.

@@ -1,5 +1,27 @@
-// One slice under its map. The wheel and the arrow keys ask for another; dragging pans when zoomed.
+// One slice under its map and outlines.
+// The wheel and the arrow keys ask for another; dragging pans when zoomed.
 const SETTLE_MS = 60;
+
+function path({ lines, colour, fill, width, dashed }, zoom) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", "path");
+  element.setAttribute("d", lines);
+  Object.assign(element.style, {
+    fill: colour,
+    fillOpacity: fill,
+    stroke: colour,
+    strokeWidth: width / zoom,
+    strokeDasharray: dashed ? `${4 / zoom} ${3 / zoom}` : "none",
+    vectorEffect: "non-scaling-stroke",
+  });
+  return element;
+}
+
+function keyEntry({ name, colour, fill, dashed }) {
+  const [entry, mark] = ["span", "i"].map((tag) => document.createElement(tag));
+  mark.style.borderTop = `${fill ? 9 : 2}px ${dashed ? "dashed" : "solid"} ${colour}`;
+  entry.append(mark, name);
+  return entry;
+}
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const part = (name) => parentElement.querySelector(`.${name}`);
@@ -17,6 +39,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
     part("bar").src = data.overlay.bar;
     for (const name of ["low", "high"]) part(name).textContent = data.overlay[name];
   }
+  part("shapes").setAttribute("viewBox", `0 0 ${data.size[1]} ${data.size[0]}`);
+  part("shapes").replaceChildren(...data.shapes.map((shape) => path(shape, data.zoom)));
+  part("key").replaceChildren(...data.shapes.filter((shape) => shape.name).map(keyEntry));
   for (const side of ["left", "right"]) part(side).textContent = data[side];
   part("count").textContent = `${data.index + 1} / ${data.count}`;
   view.dataset.zoomed = data.zoom > 1;

@@ -15,7 +15,7 @@ from uncertainty_core.views.maps import CompareView, ExplainView
 
 bench = Bench(original="Lay the maps over the original")
 compared: list[MethodName] = ["fullgrad", "ig", "shap"]
-if bench.model.pooling:
+if bench.model.has_local_opinions:
     compared.insert(0, "local")
 with bench.tools:
     requests = request_controls(bench.model, compared)

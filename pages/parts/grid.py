@@ -78,7 +78,7 @@ def compose(
         if source not in inputs:
             inputs.append(source)
         method = pin.options.method if by_model else column
-        if by_model and method == "local" and not models[number].pooling:
+        if by_model and method == "local" and not models[number].has_local_opinions:
             method = "fullgrad"
         options = pin.options_for(models[number], method)
         return Cell(model=number, input=inputs.index(source), options=options)

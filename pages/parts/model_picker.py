@@ -15,7 +15,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.hub import download, is_cached
 
-MRI_MODEL = "alzheimer"
+MRI_MODELS = ("glioma", "alzheimer")
 
 
 def pick_model() -> Model:
@@ -46,8 +46,8 @@ def recognises(name: str) -> str:
 
 
 def pick_mri_model(notice: str) -> Model:
-    """The same, among the bundled MRI model and the user's own, and always with ``notice``."""
-    names = [MRI_MODEL, *filter(CATALOGUE.is_own, CATALOGUE.models())]
+    """The same, among the bundled MRI models and the user's own, and always with ``notice``."""
+    names = [*MRI_MODELS, *filter(CATALOGUE.is_own, CATALOGUE.models())]
     return classifier(_pick(names, "mri_model", notice))
 
 

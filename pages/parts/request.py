@@ -19,11 +19,11 @@ PHOTO_SIDE = 200
 
 
 def method_control(model: Model, widget: Callable[..., Any] = st.segmented_control) -> MethodName:
-    """Until the visitor chooses, a photo model shows local opinions, and any other FullGrad."""
+    """Until the visitor chooses, photo and lesion models show local opinions; others, FullGrad."""
     preprocessing = model.spec.preprocessing
     sees_photos = len(preprocessing.fill) == 3 and min(preprocessing.size) >= PHOTO_SIDE
     usual: MethodName = "fullgrad"
-    if sees_photos and model.pooling and model.pooling.commutes:
+    if model.finds_lesions or (sees_photos and model.pooling and model.pooling.commutes):
         usual = "local"
     if not links.is_chosen("method"):
         st.session_state.method = usual

@@ -25,11 +25,15 @@ def uploader(label: str) -> None:
 
 
 def drop_zone(
-    label: str, about: str, take: Callable[[list[Upload]], None], folders: bool = False
+    label: str,
+    about: str,
+    take: Callable[[list[Upload]], None],
+    folders: bool = False,
+    name: str = "uploader",
 ) -> None:
     """Hand files to ``take``, and empty the zone again."""
     about += f" Uploads are never written to disk. They are {how_long_work_is_kept()}."
-    key = f"uploader-{st.session_state.setdefault('uploads_taken', 0)}-{folders}"
+    key = f"{name}-{st.session_state.setdefault('uploads_taken', 0)}-{folders}"
 
     def arrived() -> None:
         # A click made while files are being taken sends the old drop zone's state once more.

@@ -19,6 +19,7 @@ from uncertainty_core.backend.uploads import Uploads
 if TYPE_CHECKING:
     from pages.parts.mri.review_form import Draft
     from pages.parts.pins import Pin
+    from uncertainty_core.review.own_outline import OwnOutline
 
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (
@@ -36,6 +37,7 @@ class Work:
         reports: By a model's digest, its evaluations under their titles.
         intake: What became of the scans' files.
         labels, drafts: Of MRI cases, by the digest of their voxels: what is not saved.
+        outlines: The reviewer's own, by a volume's key.
         readings: By a model's digest and a volume's key.
     """
 
@@ -48,6 +50,7 @@ class Work:
     tables: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     drafts: "dict[str, Draft]" = field(default_factory=dict)
+    outlines: "dict[str, OwnOutline]" = field(default_factory=dict)
     reviewer: str = ""
     readings: dict[tuple[str, str], Any] = field(default_factory=dict)
     intake: Intake = field(init=False)

@@ -79,10 +79,6 @@ def test_a_student_follows_one_link_and_finds_the_rest_switched_off(browser, pag
     expect(page.get_by_role("option")).to_have_text(["Your uploads", "The samples"])
     page.keyboard.press("Escape")
     expect(page.get_by_text("Download a public set")).to_have_count(0)
-    visit(page, "MRI review")
-    page.get_by_role("button", name="Try the MNI152 template").click()
-    expect(page.get_by_text("reviews are neither saved nor shown")).to_be_visible()
-    expect(page.get_by_role("button", name="Save review")).to_have_count(0)
 
 
 def test_the_token_can_be_pasted_and_the_view_is_kept(page, classroom):

@@ -1,4 +1,4 @@
-"""Every page with every bundled model, and with every method, without a browser."""
+"""Every page with every kind of bundled model, and with every method, without a browser."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.cache import Cache
 from uncertainty_core.networks import hub
 
-MODELS = ["mnist", "svhn", "cifar10", "alzheimer", "imagenette"]
+MODELS = ["mnist", "cifar10", "alzheimer", "glioma", "imagenette"]  # svhn is built as cifar10 is
 PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}}
 
 
@@ -42,7 +42,7 @@ def check(app, model):
     assert not app.error, [each.value for each in app.error]
     assert app.header[0].value
     notices = " ".join(each.value for each in app.markdown)
-    assert ("not for diagnosis" in notices) == (model == "alzheimer")
+    assert ("not for diagnosis" in notices) == (model in ("alzheimer", "glioma"))
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -1,5 +1,6 @@
 """The MRI review page, in Chromium against the real server."""
 
+import re
 import shutil
 import zipfile
 
@@ -10,8 +11,21 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES, shape
-from tests.pages.driver import DOUBTMAP, downloaded, serving, settle, upload, verdict, visit
-from tests.scans import SECRETS, lopsided, nifti, series, shape_scan, zipped
+from tests.pages.driver import (
+    DOUBTMAP,
+    downloaded,
+    open_popover,
+    opened,
+    serving,
+    settle,
+    upload,
+    verdict,
+    visit,
+)
+from tests.scans import SECRETS, head_slab, lopsided, nifti, series, shape_scan, zipped
+from uncertainty_core.backend.access import ACCESS
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.uploads import Upload
 
 RANDOM = np.random.default_rng(5)
 BOXES = series(shape_scan([shape("box", RANDOM) for _ in range(12)]))
@@ -25,7 +39,9 @@ def site(trained_bundle, tmp_path):
     return lambda: serving([*DOUBTMAP, "--models", "mine"], tmp_path, DOUBTMAP_REVIEWS=reviews)
 
 
-def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, tmp_path):
+def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(
+    page, site, tmp_path, monkeypatch
+):
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
     with site() as server:
@@ -84,18 +100,21 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(page, site, 
         assert "Edge <b>looks</b> soft" in report.extract_text()
         table = downloaded(page, "Worklist as CSV")
         assert pd.read_csv(table)["decision"][0] == "disagree"
-        page.get_by_role("button", name="NIfTI maps").click()
+        open_popover(page, "Maps")
+        page.get_by_role("button", name="Make NIfTI files").click()
         assert "vacuity.nii.gz" in zipfile.ZipFile(downloaded(page, "Maps as NIfTI")).namelist()
         screen = page.content()
         seen = [page.url, *addresses, server.log.read_text(), table.read_text("utf-8")]
         seen.append(report.extract_text())
 
-    with site() as server:  # the first was killed, not stopped
-        page.goto(f"{server.url}/review?mri_model=mine")
-        expect(page.get_by_text("Edge <b>looks</b> soft")).to_be_visible()
-        upload(page, *((name.split("/")[1], content) for name, content in BOXES.items()))
-        expect(page.get_by_test_id("stSidebar")).to_contain_text("Trial *8*")
-        expect(page.locator(".st-key-case-body")).to_contain_text("Disagree · Reviewer 1")
+    # The server was killed, not stopped.
+    monkeypatch.setenv("DOUBTMAP_REVIEWS", str(tmp_path / "reviews.sqlite"))
+    monkeypatch.setattr(CATALOGUE, "_model_folders", [tmp_path / "mine"])
+    app = opened("review", mri_model="mine")
+    assert [each.value for each in app.text] == ["Edge <b>looks</b> soft"]
+    app.session_state.work.intake.receive([Upload(*each) for each in BOXES.items()])
+    assert "Trial *8*" in [each.value for each in app.run().sidebar.text_input]
+    assert len([x for x in app.markdown if x.value.startswith("**Disagree** · Reviewer")]) == 2
     seen += [path.read_text("latin-1") for path in tmp_path.glob("*.sqlite")]
     assert not [word for word in SECRETS for text in (screen, *seen) if word in text.lower()]
     assert not [text for text in seen if "Sourcename" in text or "Sourcefolder" in text]
@@ -112,8 +131,8 @@ def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
     upload(page, ("cut.nii", nifti(lopsided())[:900]), ("cat", (SAMPLES / "cat.png").read_bytes()))
     expect(page.get_by_text("cut.nii is cut short")).to_be_visible()
     expect(page.locator(".st-key-worklist").get_by_role("button")).to_have_count(2)
-    expect(verdict(page)).to_contain_text("unlike the data this model was calibrated on")
-    for words in ("demented", "Do you agree", "Belief"):
+    expect(verdict(page)).to_contain_text("No answer")
+    for words in ("sees", "Do you agree", "Belief"):
         expect(page.get_by_test_id("stMain")).not_to_contain_text(words)
 
     note, cases = page.get_by_role("textbox", name="Note"), page.locator(".st-key-worklist button")
@@ -124,3 +143,49 @@ def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
     expect(note).to_have_value("")
     cases.last.click()
     expect(note).to_have_value("About the cat")
+
+
+def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page, server):
+    page.goto(f"{server.url}/review?mri_model=alzheimer")
+    voxels, _ = head_slab(slices=slice(20, 56))
+    upload(page, ("head.zip", zipped(series(voxels, (1, 1, 3), StudyDate="***"))))
+    expect(verdict(page)).to_contain_text("whole head")
+    page.get_by_role("button", name="Use glioma").click()
+    expect(page.get_by_text("A first look at the middle slice")).to_be_visible()
+    expect(verdict(page)).to_contain_text(re.compile("sees a lesion.* ml"))
+    expect(page.locator(".st-key-answers")).to_contain_text("on the patient's left")
+    expect(page.get_by_role("radio", name="Dissonance")).to_be_checked()
+    page.get_by_role("radio", name="Sagittal").click()
+    expect(page.locator(".view .left")).to_have_text("A")
+    expect(page.locator(".view .key")).to_contain_text("Sure outline")
+
+    own = np.zeros(voxels.shape, np.uint8)
+    own[110:130, 50:70, 4] = 1
+    open_popover(page, "Your outline")
+    file = {"name": "mine.nii", "mimeType": "", "buffer": nifti(own, np.diag([1, 1, 3, 1]))}
+    page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(file)
+    expect(page.locator(".st-key-agreement")).to_contain_text("Of your 1.2 ml the model misses 1.2")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="gravest disagreement").click()
+    expect(page.locator(".view .key")).to_contain_text("Differs, without doubt")
+
+    open_popover(page, "Maps")
+    expect(page.get_by_text("carry the patient's name")).to_be_visible()
+    page.get_by_role("button", name="Make DICOM files").click()
+    assert "outlines.dcm" in zipfile.ZipFile(downloaded(page, "Maps as DICOM")).namelist()
+
+
+def test_a_classroom_has_no_dicom_export_and_no_saved_reviews(monkeypatch):
+    monkeypatch.setattr(ACCESS, "classroom", True)
+    app = opened("review")
+    scan = zipped(series(head_slab(slices=slice(33, 34))[0], (1, 1, 3)))
+    app.session_state.work.intake.receive([Upload("head.zip", scan)])
+    assert not app.run().exception
+    buttons = [x.label for x in app.button if x.label.startswith(("Make", "Save"))]
+    assert buttons == ["Make NIfTI files"]
+
+
+def test_the_manual_opens_with_the_heading_that_a_missing_answer_links_to():
+    text = opened("manual", chapter="mri-review").markdown[0].value
+    assert "### Unknown sequence" in text
+    assert "](manual?chapter=files#volumes)" in text

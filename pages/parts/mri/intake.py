@@ -1,19 +1,31 @@
 """Dropped files: a choice where they hold several series or frames, and what became of each."""
 
+from dataclasses import replace
+
 import streamlit as st
 
+from pages.parts.feedback import show_error
 from pages.parts.links import kept
 from pages.parts.samples import FOLDER
 from pages.parts.uploads import drop_zone, show_file_errors
 from pages.parts.visit import work
 from uncertainty_core.backend.intake import MAX_OFFERED, Intake, source_of, suggested
-from uncertainty_core.backend.uploads import Batch, Upload
+from uncertainty_core.backend.uploads import Batch
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.read import read_volume
 from uncertainty_core.markdown import escape
 
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
     "size that arrive together form one case."
 )
+SYNTHETIC = "The lesion is synthetic: it was painted into the scan of a healthy head."
+HEADS = {  # each button's source and file
+    "Try a healthy head": ("Colin 27", "colin27"),
+    "Try it with a synthetic lesion": ("Colin 27 with a painted lesion", "colin27-painted"),
+}
+BRAINS = {"Try the MNI152 template": ("MNI152 template", "mni152")}
 
 
 def scan_uploader() -> None:
@@ -22,11 +34,18 @@ def scan_uploader() -> None:
     st.toggle("Choose a whole folder", **kept("whole_folder"))
 
 
-def offer_sample() -> None:
-    def add() -> None:
-        work().intake.receive([Upload("MNI152 template", (FOLDER / "mni152.nii.gz").read_bytes())])
+def offer_samples(model: Model, horizontal: bool) -> None:
+    def add(title: str, name: str) -> None:
+        volume = read_volume(FOLDER / f"{name}.nii.gz")
+        notes = (SYNTHETIC,) if name.endswith("painted") else ()
+        try:
+            st.session_state.case = work().uploads.add_volume(replace(volume, notes=notes), title)
+        except InputError as error:
+            show_error(str(error))
 
-    st.button("Try the MNI152 template", on_click=add)
+    with st.container(horizontal=horizontal, gap="xsmall"):
+        for label, sample in (BRAINS if model.spec.preprocessing.atlas else HEADS).items():
+            st.button(label, on_click=add, args=sample)
 
 
 def open_uploads() -> None:

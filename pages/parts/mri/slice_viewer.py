@@ -1,5 +1,6 @@
-"""Scrolling through a case: the slice under its map, and the strip chart beside it."""
+"""One cut through a case, under its map and outlines."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,15 @@ import streamlit as st
 
 from pages.parts.component import component
 from pages.parts.links import kept
-from pages.parts.viewer import show_chart
+from pages.parts.mri.navigation import move
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.screen import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volume import Window
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.report import strip_chart
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.sections import Section, extent
 
 MAX_SIDE = 1024
 VIEWS = ("Radiological", "Neurological")
@@ -25,9 +27,27 @@ class View:
     """How a slice is shown. None of it reaches the model."""
 
     window: Window
-    zoom: float
-    opacity: float
-    mirrored: bool
+    zoom: float = 1
+    opacity: float = 0.7
+    mirrored: bool = False
+    outlines: bool = True
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Closed lines of (column, row). What is inside an odd number of them is filled.
+
+    Attributes:
+        name: For the key.
+        fill, width: The opacity of its inside, and the width of its lines in screen pixels.
+    """
+
+    name: str
+    lines: Sequence[np.ndarray]
+    colour: str
+    fill: float = 0
+    width: float = 2
+    dashed: bool = False
 
 
 def view_controls(case: Case) -> View:
@@ -48,6 +68,8 @@ def view_controls(case: Case) -> View:
         st.caption("These change the display only, never the model's input.")
         zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, help="Drag to pan.", **kept("zoom"))
         opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, **kept("slice_opacity"))
+        has_outlines = isinstance(case.reading, LesionReading)
+        outlines = has_outlines and st.toggle("Outlines", True, **kept("outlines"))
         side = st.radio(
             "Convention",
             VIEWS,
@@ -59,44 +81,51 @@ def view_controls(case: Case) -> View:
             **kept("convention"),
         )
     window = level - width / 2, level + width / 2
-    return View(window, zoom, opacity, mirrored=volume.is_axial and side == VIEWS[1])
+    return View(window, zoom, opacity, volume.is_axial and side == VIEWS[1], outlines)
 
 
-def navigate(case: Case) -> int:
-    """The strip chart, the slider and the jump. Returns the current slice's index."""
-    key, order = _key(case), case.reading.by_doubt()
-    index = st.session_state.setdefault(key, order[0] + 1) - 1
-    show_chart(
-        strip_chart(case.reading, index), "strip", 220, on_click=lambda x: _go(case, round(x) - 1)
-    )
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if len(case.volume) > 1:
-            st.slider("Slice", 1, len(case.volume), **kept(key))
-            st.button("Most doubtful", on_click=_go, args=(case, order[0]), help=_ORDER)
-            following = order[(order.index(index) + 1) % len(order)] if index in order else order[0]
-            st.button("Next", on_click=_go, args=(case, following), help="The next most doubtful.")
-    return index
+def show_slice(
+    case: Case, section: Section, view: View, panel: Panel | None, shapes: Sequence[Shape] = ()
+) -> None:
+    """``panel``'s map covers the same ground as the cut, and ``shapes`` are in its pixels."""
+    key = f"viewer-{case.code}-{section.plane}"
+
+    def scrolled() -> None:
+        move(case, section.plane, st.session_state[key].wanted)
+
+    draw_section(section, view, panel, shapes, key, scrolled)
 
 
-def show_slice(case: Case, index: int, view: View, panel: Panel | None) -> None:
-    """The slice at ``index``, under ``panel``'s map, which is on the slice's own grid."""
-    left, right = ("LR" if view.mirrored else "RL") if case.volume.is_axial else "??"
+def draw_section(
+    section: Section,
+    view: View,
+    panel: Panel | None,
+    shapes: Sequence[Shape],
+    key: str,
+    on_scroll: Callable[[], None] = lambda: None,
+) -> None:
+    count, mirrored = extent(section.volume, section.plane), view.mirrored
+    mirrored &= section.plane != "sagittal"
+    left, right = section.sides[::-1] if mirrored else section.sides
     data = {
-        "picture": data_url(shrink(case.volume.shown(index, view.window), MAX_SIDE)),
-        "alt": f"Slice {index + 1} of {len(case.volume)}",
+        "picture": data_url(shrink(section.picture(view.window), MAX_SIDE)),
+        "alt": f"{section.plane.capitalize()} slice {section.index + 1} of {count}",
         "overlay": panel and _overlay(panel),
-        "index": index,
-        "count": len(case.volume),
+        "size": section.size,
+        "shapes": [vars(each) | {"lines": _path(each.lines)} for each in shapes if len(each.lines)],
+        "index": section.index,
+        "count": count,
         "left": left,
         "right": right,
-    } | vars(view)
-    key = f"viewer-{case.code}"
-    component("slice")(
-        key=key, data=data, on_wanted_change=lambda: _go(case, st.session_state[key].wanted)
-    )
+        "zoom": view.zoom,
+        "opacity": view.opacity,
+        "mirrored": mirrored,
+    }
+    component("slice")(key=key, data=data, on_wanted_change=on_scroll)
 
 
-_ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
+def _path(lines: Sequence[np.ndarray]) -> str:
+    return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line) + "Z" for line in lines)
 
 
 def _overlay(panel: Panel) -> dict[str, str]:
@@ -104,12 +133,3 @@ def _overlay(panel: Panel) -> dict[str, str]:
     low, high = panel.bar_ends(style)
     bar = colour_strip(style.colour_map(panel.quantity))
     return {"picture": data_url(panel.veil(style)), "bar": bar, "low": low, "high": high}
-
-
-def _key(case: Case) -> str:
-    return f"slice-{case.code}"
-
-
-def _go(case: Case, index: object) -> None:
-    if isinstance(index, int):
-        st.session_state[_key(case)] = min(max(index, 0), len(case.volume) - 1) + 1

@@ -7,6 +7,7 @@ import streamlit as st
 from pages.parts.downloads import download
 from pages.parts.feedback import progress_bar
 from pages.parts.mri.labels import label_field
+from pages.parts.mri.lesion_view import first_look
 from pages.parts.visit import work
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.uploads import key_of
@@ -15,7 +16,8 @@ from uncertainty_core.figures.spreadsheet import to_csv
 from uncertainty_core.inputs.volume import Volume
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import renamed
-from uncertainty_core.review.case import RULE, Case, Reading, by_need, read_case
+from uncertainty_core.review.case import LESION_RULE, RULE, Case, by_need, read_case
+from uncertainty_core.review.reading import Reading
 from uncertainty_core.review.report import worklist_table
 from uncertainty_core.review.store import Review
 
@@ -42,7 +44,7 @@ def worklist(model: Model, reviews: Sequence[Review], labels: Mapping[str, str])
     table = worklist_table(cases, reviews)
     with st.sidebar:
         st.subheader("Worklist", anchor=False)
-        st.caption(RULE)
+        st.caption(LESION_RULE if model.finds_lesions else RULE)
         with st.container(gap="xsmall", key="worklist"):
             for case, decision in zip(cases, table["decision"].fillna(""), strict=True):
                 _entry(case, decision)
@@ -59,6 +61,7 @@ def _case_controls(case: Case) -> None:
         closed = key_of(case.volume)
         own.uploads.remove_volume(closed)
         own.readings = {key: each for key, each in own.readings.items() if key[1] != closed}
+        own.outlines = {key: each for key, each in own.outlines.items() if key != closed}
 
     label_field(case)
     st.button(
@@ -73,14 +76,11 @@ def _case_controls(case: Case) -> None:
 def _entry(case: Case, decision: str) -> None:
     reading, key = case.reading, key_of(case.volume)
     current = key == st.session_state.case
-    status = "unfamiliar" if reading.unfamiliar else f"doubt {reading.doubt:.2f}"
-    if not reading.is_scan:
-        status = "not a scan"
     if work().drafts.get(case.volume.digest):
         decision = f"{decision}, unsaved changes" if decision else "review not saved"
     st.button(
         f"**{escape(case.title)}**  \n:small[{escape(source_of_case(case))}]  \n"
-        f"{status}, {decision or 'not reviewed'}",
+        f"{reading.status()}, {decision or 'not reviewed'}",
         key=f"case-{key}",
         on_click=st.session_state.update,
         args=[{"case": key}],
@@ -93,7 +93,12 @@ def _entry(case: Case, decision: str) -> None:
 def _reading(model: Model, volume: Volume, name: str) -> Reading:
     own, key = work(), (model.digest, key_of(volume))
     if key not in own.readings:
-        with progress_bar(st.empty()) as progress:
-            report = renamed(progress, f"Scoring the slices of {name}")
+        bar, preview = st.empty(), st.empty()
+        if model.finds_lesions and len(volume) > model.batch_size:
+            with preview.container():
+                first_look(model, volume)
+        with progress_bar(bar) as progress:
+            report = renamed(progress, f"Reading the slices of {name}")
             own.readings = own.readings | {key: read_case(model, volume, report, BACKEND.run)}
+        preview.empty()
     return own.readings[key]

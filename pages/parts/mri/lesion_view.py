@@ -1,0 +1,116 @@
+"""A lesion model's view of a case: outlines and maps on any of three planes."""
+
+import numpy as np
+import streamlit as st
+
+from pages.parts.links import kept
+from pages.parts.mri.navigation import go_to, key_of_case, plane_key
+from pages.parts.mri.slice_viewer import Shape, View, draw_section, show_slice
+from pages.parts.visit import remember, work
+from uncertainty_core.analysis.lesions import POSSIBLE, SURE
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.uploads import key_of
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.maps.uam import Map
+from uncertainty_core.markdown import escape
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.no_answer import other_modality
+from uncertainty_core.review.outline_figures import (
+    BAND_COLOUR,
+    MAPS,
+    SURE_COLOUR,
+    contours,
+    map_panel,
+)
+from uncertainty_core.review.own_outline import disputed
+from uncertainty_core.review.places import Doubt
+from uncertainty_core.review.sections import Section, planes_of
+
+NO_MAP, DISAGREEMENT = "no map", "disagreement"
+OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
+
+
+def open_on_doubt(case: Case, reading: LesionReading) -> None:
+    """Once for each case and model; after that, the view stays where the reviewer leaves it."""
+    key = f"opened-{key_of_case(case)}"
+    if st.session_state.get(key) != reading.model_digest:
+        st.session_state[key] = reading.model_digest
+        usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
+        show_doubt(case, next(iter(reading.doubts), usual))
+    remember(key)
+
+
+def show_doubt(case: Case, doubt: Doubt) -> None:
+    go_to(case, doubt.index, doubt.centre)
+    st.session_state[map_key(case)] = doubt.map
+
+
+def map_key(case: Case) -> str:
+    return f"map-{key_of_case(case)}"
+
+
+def show_lesions(case: Case, reading: LesionReading, section: Section, view: View) -> None:
+    own = None if reading.unfamiliar else work().outlines.get(key_of(case.volume))
+    names = ["vacuity"] if reading.unfamiliar else list(MAPS)
+    names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
+    if st.session_state.get(map_key(case)) not in names:
+        st.session_state[map_key(case)] = names[-1]
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        for label, options, key in (
+            ("Plane", planes_of(case.volume), plane_key(case)),
+            ("Map", names, map_key(case)),
+        ):
+            if len(options) > 1:
+                st.segmented_control(
+                    label,
+                    options,
+                    format_func=str.capitalize,
+                    required=True,
+                    label_visibility="collapsed",
+                    **kept(key),
+                )
+    which, maps = st.session_state[map_key(case)], section.maps(reading.maps)
+    shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
+    if own:
+        mine = section.mask(own.inside)
+        if which == DISAGREEMENT:
+            answered = np.broadcast_to(reading.answered[:, None, None], own.inside.shape)
+            doubted, certain = (x & section.mask(answered) for x in disputed(mine, maps))
+            shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
+            shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
+        shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
+    panel = map_panel(which, maps["belief"], maps) if which in MAPS else None
+    show_slice(case, section, view, panel, shapes if view.outlines else [])
+    if section.plane == "axial":
+        st.markdown(escape(reading.about_slice(section.index)))
+    if panel:
+        st.caption(escape(f"{panel.title} map. {panel.note}"))
+
+
+def first_look(model: Model, volume: Volume) -> None:
+    """The middle slice by itself, to be on the screen while the others are read."""
+    section, shapes = Section(volume, "axial", len(volume) // 2), []
+    options = Options(method="local", target=1)
+    result = BACKEND.explain(model, volume.slices[section.index], options)
+    if not (result.latent.unfamiliar or other_modality(model, volume)):
+        assert result.image.frame
+        shapes = outline_shapes(result.image.frame.lay(result.maps.belief, outside=0), filled=True)
+    with st.container(width=560):
+        view = View(volume.window or volume.scale)
+        draw_section(section, view, None, shapes, f"first-look-{key_of(volume)}")
+        st.caption("A first look at the middle slice, while the others are read.")
+
+
+def outline_shapes(belief: Map, filled: bool) -> list[Shape]:
+    """Under a map, the band is not ``filled``."""
+    sure, possible = (contours(belief, level) for level in (SURE, POSSIBLE))
+    band = Shape("Doubtful band", sure + possible, BAND_COLOUR, fill=0.35, width=0)
+    edge = Shape("" if filled else "Possible outline", possible, BAND_COLOUR, width=1, dashed=True)
+    return [*([band] if filled else []), edge, Shape("Sure outline", sure, SURE_COLOUR)]
+
+
+def _around(inside: np.ndarray) -> list[np.ndarray]:
+    return contours(inside.astype(np.float32), 0.5)
