@@ -7,7 +7,7 @@ from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
 from pages.parts.feedback import input_errors_shown, progress_bar, show_notes
 from pages.parts.model_picker import pick_model
 from pages.parts.ownership import visitors_word
-from pages.parts.samples import samples_for
+from pages.parts.samples import gallery_of, samples_for
 from pages.parts.scan_view import show_scan
 from pages.parts.uploads import show_upload_errors, uploaded, uploader
 from uncertainty_core.analysis.scan import tabulate
@@ -22,7 +22,7 @@ UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
 
 model = pick_model()
-own = {UPLOADS: uploaded(), SAMPLES: samples_for(model.name)}
+own = {UPLOADS: uploaded(), SAMPLES: samples_for(gallery_of(model))}
 with st.sidebar:
     uploader("Your own images")
     sets = [] if ACCESS.classroom else CATALOGUE.datasets()

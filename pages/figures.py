@@ -28,7 +28,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     pinned = pins().values()
     if across == "Methods":
         methods: dict[str, str] = {name: method.title for name, method in METHODS.items()}
-        columns = pick_several("Methods", methods, (x.options.method for x in pinned), width=260)
+        columns = pick_several(
+            "Methods", methods, (x.options.method_name for x in pinned), width=260
+        )
     else:
         names = {name: name for name in CATALOGUE.models()}
         columns = pick_several("Models", names, (pin.model for pin in pinned), width=260)

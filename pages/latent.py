@@ -9,12 +9,16 @@ from pages.parts.latent import calibration_controls, inversion_section, show_ste
 from pages.parts.viewer import show_charts, show_table
 from uncertainty_core.analysis.latent import Dials
 from uncertainty_core.figures import latents
+from uncertainty_core.markdown import escape
 from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.views.laboratory import LatentView
 
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
 
 bench = Bench(maps=False)
+if not bench.model.calibrations:
+    st.info(escape(bench.model.why_uncalibrated()), icon=":material/info:")
+    links.stop()
 with bench.tools:
     part = links.choice(st.segmented_control, "Part", PARTS, "part", label_visibility="collapsed")
     bench.model, preset = calibration_controls(bench.model)

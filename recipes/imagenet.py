@@ -7,12 +7,8 @@ Every second test photo calibrates the model. The others are kept apart for its 
 
 import shutil
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-
-from timm.data import ImageNetInfo
-from torchvision.models import ResNet50_Weights
 
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.cli.console import progress_display
@@ -20,6 +16,7 @@ from uncertainty_core.cli.making import report
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks.architecture import build_classifier
+from uncertainty_core.networks.class_names import imagenet_names
 from uncertainty_core.training.assess import assess
 from uncertainty_core.training.backbone import Backbone, choose_backbone
 from uncertainty_core.training.recipe import Recipe
@@ -29,31 +26,6 @@ from uncertainty_core.training.survey import Look, look_at
 
 OUTPUT_STRIDE = 16
 FOREIGN_IMAGES = 200
-# Where two classes have one name, or a name alone would mislead.
-RENAMED = {
-    134: "crane (bird)",
-    264: "Cardigan Welsh corgi",
-    517: "crane (machine)",
-    639: "tank suit",
-    673: "computer mouse",
-}
-
-
-def class_names() -> list[str]:
-    """The first name of each WordNet synset, in ImageNet's usual order."""
-    usual = ResNet50_Weights.DEFAULT.meta["categories"]
-    return [RENAMED.get(index, name) for index, name in enumerate(usual)]
-
-
-def aliases(classes: list[str]) -> dict[str, str]:
-    """Each class's WordNet id, and those of its other names that no other class has."""
-    info = ImageNetInfo()
-    others = [info.index_to_description(index).split(", ") for index in range(len(classes))]
-    uses = Counter(name.casefold() for names in others for name in names)
-    found = dict(zip(info.label_names(), classes, strict=True))
-    for own, names in zip(classes, others, strict=True):
-        found |= {name: own for name in names if uses[name.casefold()] == 1 and name not in classes}
-    return found
 
 
 def with_own_head(recipe: Recipe, look: Look) -> Backbone:
@@ -82,7 +54,7 @@ def some_of(path: str) -> Dataset:
 
 
 def main(source: Path, out: Path, kept_apart: Path, foreign: list[str]) -> None:
-    data, classes = read_dataset(source), class_names()
+    data, names = read_dataset(source), imagenet_names()
     test = sorted(data.part("test").items, key=lambda item: item.name)
     parts = Parts(data.part("train"), data.of(test[0::2]), data.of(test[1::2]))
     for item in parts.test.items:
@@ -91,7 +63,7 @@ def main(source: Path, out: Path, kept_apart: Path, foreign: list[str]) -> None:
     backbone = with_own_head(Recipe.of(Path(__file__).with_suffix(".toml")), look_at(parts.train))
     with progress_display() as progress:
         model = read_as_evidence(
-            backbone, classes, aliases(classes), parts, choose_device("auto"), progress
+            backbone, names.classes, names.aliases, parts, choose_device("auto"), progress
         )
         model = assess(model, parts.test, "test", list(map(some_of, foreign)), progress)
     model.save(out)

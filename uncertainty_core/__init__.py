@@ -14,8 +14,9 @@ if TYPE_CHECKING:
         region_map,
         sweep,
     )
-    from uncertainty_core.api.explaining import conflict_map, explain, fullgrad
+    from uncertainty_core.api.explaining import conflict_map, explain, explain_many, fullgrad
     from uncertainty_core.api.models import adapt, load_model, wrap
+    from uncertainty_core.api.results import grid
     from uncertainty_core.api.scoring import score
     from uncertainty_core.api.volumes import explain_volume
     from uncertainty_core.errors import InputError
@@ -29,8 +30,10 @@ __all__ = [
     "conflict_map",
     "deletion_curves",
     "explain",
+    "explain_many",
     "explain_volume",
     "fullgrad",
+    "grid",
     "invert_features",
     "latent_view",
     "load_model",
@@ -49,6 +52,7 @@ _HOMES = (
     "evidence.opinion",
     "api.models",
     "api.scoring",
+    "api.results",
     "api.explaining",
     "api.experiments",
     "api.volumes",

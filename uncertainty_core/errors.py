@@ -1,9 +1,12 @@
 """The one exception, and the one warning, that users are meant to see."""
 
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 from pydantic import ValidationError
 
@@ -25,9 +28,19 @@ _notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 def warn(message: str) -> None:
     notes = _notes.get()
     if notes is None:
-        warnings.warn(message, DoubtmapWarning, stacklevel=3)
+        warnings.warn(message, DoubtmapWarning, stacklevel=_callers_level())
     elif message not in notes:
         notes.append(message)
+
+
+def _callers_level() -> int:
+    """How far up the stack the user's own line is."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
+    return 1 + len(
+        list(takewhile(lambda x: x.startswith(("uncertainty_core", "contextlib")), modules))
+    )
 
 
 @contextmanager

@@ -7,7 +7,14 @@ from pages.parts.choice import Choice, choose, chosen
 from pages.parts.data_picker import browse_data, first_of_own_data
 from pages.parts.gallery import gallery
 from pages.parts.large_view import photo_url
-from pages.parts.samples import sample, sample_groups, sample_tile, samples_for
+from pages.parts.samples import (
+    first_sample,
+    gallery_of,
+    sample,
+    sample_groups,
+    sample_tile,
+    samples_for,
+)
 from pages.parts.uploads import forget_uploads, show_upload_errors, upload_tile, uploaded, uploader
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
@@ -24,7 +31,7 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
     with st.sidebar:
         uploader("Your own image")
         fit = _upload_controls(model, choice)
-        show_gallery(model.name, choice)
+        show_gallery(gallery_of(model), choice)
         browse_data(model)
     with st.container():
         show_upload_errors()
@@ -56,7 +63,7 @@ def forget_decoded() -> None:
 
 def pick_second_image(model: Model, first: Choice) -> Input:
     """A menu of the samples and the uploads. Only a sample goes into the link."""
-    samples = {x.id: x for x in samples_for(model.name) if x.id != first.id}
+    samples = {x.id: x for x in samples_for(gallery_of(model)) if x.id != first.id}
     own = {x.id: x for x in uploaded() if x.id != first.id}
     titles = {key: f"Towards: {each.item.name}" for key, each in (samples | own).items()}
     key = links.choice(
@@ -70,13 +77,13 @@ def pick_second_image(model: Model, first: Choice) -> Input:
 
 def _current(model: Model) -> Choice:
     """The last choice; but a sample belongs to its model, and gives way when the model changes."""
-    choice, samples = chosen(), samples_for(model.name)
+    choice, samples = chosen(), samples_for(gallery_of(model))
     same_model = st.session_state.get("samples_of", model.name) == model.name
     if choice is None:
         choice = links.linked_value("sample", sample)
     elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
         choice = None
-    st.session_state.choice = choice or first_of_own_data(model) or samples[0]
+    st.session_state.choice = choice or first_of_own_data(model) or first_sample(model)
     st.session_state.samples_of = model.name  # last, as a click may end this run at any line
     return st.session_state.choice
 

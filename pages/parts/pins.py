@@ -7,7 +7,7 @@ import streamlit as st
 from pages.parts.choice import Choice
 from pages.parts.visit import work
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.exhibit import Input
 from uncertainty_core.inputs.image import Image
@@ -35,7 +35,7 @@ class Pin:
         chose_classes = (self.options.target, self.options.versus) != (None, None)
         return self.key if chose_classes else f"{self.options.method}-{self.choice.id}"
 
-    def options_for(self, model: Model, method: MethodName) -> Options:
+    def options_for(self, model: Model, method: AnyMethod) -> Options:
         """The pinned classes mean nothing to another model."""
         if model.name != self.model:
             return Options(method=method)

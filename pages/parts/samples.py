@@ -6,6 +6,9 @@ from typing import Any
 
 from pages.parts.choice import Choice
 from pages.parts.gallery import Tile, thumbnail
+from uncertainty_core.analysis.score import score_images
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.locations import app_root
@@ -23,6 +26,26 @@ def sample(name: str) -> Choice:
     entry = _index()["samples"][name]
     item = Item(entry["title"], partial(read_image, FOLDER / f"{name}.png"), entry.get("label"))
     return Choice("sample", name, item, _index()["credits"][entry["credit"]])
+
+
+def gallery_of(model: Model) -> str:
+    """The name that a model's samples go by: its own, or that of the bundled one like it."""
+    if model.name in _index()["galleries"]:
+        return model.name
+    if model.finds_lesions:
+        return "glioma"
+    return "imagenet" if "espresso" in model.classes and "tabby" in model.classes else "*"
+
+
+def first_sample(model: Model) -> Choice:
+    """Of samples that were not chosen for ``model``, the one that it finds most ordinary."""
+    samples = samples_for(gallery_of(model))
+    if gallery_of(model) != "*":
+        return samples[0]
+    if not model.calibrations:
+        return sample("digit-7") if model.spec.preprocessing.is_small_and_grey else samples[0]
+    scores = score_images(model, (each.item.read() for each in samples), run=BACKEND.compute)
+    return samples[int(scores.check.ood_score.argmin())]
 
 
 def sample_groups(model: str) -> dict[str, list[str]]:

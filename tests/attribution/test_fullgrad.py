@@ -12,9 +12,9 @@ from torch.nn import functional
 
 import uncertainty_core as uc
 from tests.helpers import hook_count
-from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
-from uncertainty_core.attribution.targets import ClassScore, Outputs
+from uncertainty_core.attribution.targets import ClassScore
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def with_random_statistics(network):
 
 def residual(network, x, classes=(0, 2)):
     with differentiable(network):
-        forward = run_forward(lambda batch: Outputs(network(batch)), x)
+        forward = linearised_forward(network, x)
         return full_gradients(forward, [list(map(ClassScore, classes))])[0].residual
 
 
@@ -121,9 +121,9 @@ def test_maps_equal_the_literal_version_on_resnet():
         np.testing.assert_allclose(found, literal_fullgrad(network, x, index), atol=1e-4)
 
 
-def test_a_smooth_activation_gets_a_warning_that_suggests_ig():
+def test_a_softmax_at_the_end_gets_a_warning_that_suggests_ig():
     with pytest.warns(UserWarning, match="not complete.*Integrated Gradients"):
-        uc.fullgrad(small(nn.GELU()), torch.randn(1, 3, 12, 12), [0])
+        uc.fullgrad(small(nn.ReLU()).append(nn.Softmax(1)), torch.randn(1, 3, 12, 12), [0])
 
 
 def test_a_network_without_a_biased_spatial_layer_gets_a_message():

@@ -7,15 +7,13 @@ import uncertainty_core as uc
 from tests.helpers import hook_count, write_shapes
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import fullgrad
-from uncertainty_core.attribution.forward import differentiable, run_forward
-from uncertainty_core.attribution.targets import ClassScore, Outputs
+from uncertainty_core.attribution.forward import differentiable, linearised_forward
+from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend import uploads
 from uncertainty_core.backend.catalogue import Catalogue
 from uncertainty_core.backend.shared import Backend
 from uncertainty_core.cache import Cache
 from uncertainty_core.evidence import losses, opinion
-from uncertainty_core.maps.uam import vacuity_map
-from uncertainty_core.networks.layers import tapped
 
 
 def test_the_cache_keeps_the_most_recent_within_its_budget():
@@ -105,16 +103,16 @@ def test_tensors_follow_the_model_to_its_device(torn):
     model = uc.load_model("mnist", device="cpu")
     model.network.to("meta")
     layers = list(model.calibration().geometries)
-    with differentiable(model.network), tapped(model.network, layers) as latents:
-        forward = run_forward(lambda x: Outputs(model.network(x)), model.preprocess(torn))
+    with differentiable(model.network):
+        forward = linearised_forward(model.network, model.preprocess(torn), layers)
         class_maps, residual = fullgrad._one_pass(forward, [ClassScore(3)])
     evidence = forward.outputs.scores.exp()
     results = [
         residual,
-        *latents.values(),
+        *forward.outputs.latents.values(),
         model.network_input(model.background / 255),
         opinion.dissonance(evidence),
         losses.misleading_evidence(evidence, torch.zeros_like(evidence)),
-        vacuity_map(class_maps, opinion.belief(evidence)[0, :1]),
+        class_maps,
     ]
     assert {result.device.type for result in results} == {"meta"}

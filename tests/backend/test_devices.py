@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core import chunks
-from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
-from uncertainty_core.attribution.targets import ClassScore, Outputs
+from uncertainty_core.attribution.targets import ClassScore
 
 
 def cramped(most):
@@ -78,7 +78,7 @@ def test_batches_grow_with_the_accelerators_free_memory(monkeypatch):
 
 def test_batched_class_gradients_equal_those_taken_one_by_one(mnist, torn):
     with differentiable(mnist.network):
-        forward = run_forward(lambda x: Outputs(mnist.network(x)), mnist.preprocess(torn))
+        forward = linearised_forward(mnist.network, mnist.preprocess(torn))
         targets = [list(map(ClassScore, range(10)))]
         (looped,), (batched,) = (full_gradients(forward, targets, None, n) for n in (1, 32))
     torch.testing.assert_close(batched.maps, looped.maps, atol=1e-5, rtol=0)

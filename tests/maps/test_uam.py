@@ -51,7 +51,7 @@ def test_maps_equal_the_literal_algorithms_despite_skipped_classes(evidence, thr
     every = np.random.default_rng(seed).uniform(-0.3, 1, (len(belief), 4, 5)).clip(0).astype("f")
     kept = classes_to_map(torch.tensor(belief)[None], threshold)[0]
     mapped, skipped = weighed({k: every[k] for k in kept}, belief), np.delete(belief, kept).sum()
-    vacuity, dissonance = vacuity_map(*mapped).numpy(), dissonance_map(*mapped, threshold).numpy()
+    vacuity, dissonance = vacuity_map(*mapped), dissonance_map(*mapped, threshold)
     assert skipped < 1 / 255
     assert kept[0] == belief.argmax()
     assert vacuity == pytest.approx(algorithm_1(every, belief), abs=skipped + 1e-6)

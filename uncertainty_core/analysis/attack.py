@@ -93,7 +93,7 @@ def enlarged(model: Model, pictures: Tensor) -> Tensor:
 
 
 def _pass(model: Model, pictures: Tensor, watch: bool) -> tuple[Tensor, dict[str, Tensor]]:
-    with tapped(model.network, list(model.calibration().geometries) * watch) as latents:
+    with tapped(model.network, list(model.calibration().geometries) if watch else []) as latents:
         scores = model.network(model.network_input(enlarged(model, pictures)))
     return scores.cpu().double(), latents
 

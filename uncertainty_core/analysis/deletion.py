@@ -16,7 +16,6 @@ from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
@@ -111,7 +110,7 @@ def delete_by(
     progress: Progress,
 ) -> Deletion:
     """Test the named maps of one image's ``results``. A blank dissonance map is left out."""
-    image, by_title = results[0].image, {METHODS[r.origin.options.method].title: r for r in results}
+    image, by_title = results[0].image, {r.origin.options.method_title: r for r in results}
     controls = {RANDOM: np.zeros(image.size, np.float32)} | _model_blind(model, image)
     maps = {
         (name, title): result.maps[name]

@@ -11,7 +11,7 @@ from uncertainty_core.analysis.measure import has_rivals, true_classes, units_of
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import score_dataset
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -23,7 +23,7 @@ PER_CLASS = 200
 def deletion_study(
     model: Model,
     data: Dataset,
-    methods: Sequence[MethodName],
+    methods: Sequence[AnyMethod],
     per_class: int = PER_CLASS,
     seed: int = 0,
     progress: Progress = silent,

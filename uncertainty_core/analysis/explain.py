@@ -7,11 +7,11 @@ from uncertainty_core.analysis.explanation import Findings, Latent, Origin, late
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.placing import (
     Placed,
+    layers_to_read,
     place_by_attribution,
     place_locally,
     rows_per_pass,
 )
-from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
@@ -64,6 +64,8 @@ def check_request(model: Model, options: Options) -> None:
     for name in (*ALWAYS, *options.shown):
         if obstacle := MAPS[name].obstacle(model, options.method):
             raise InputError(obstacle)
+    if options.layer:
+        layers_to_read(model, options.layer)
     named = [model.spec.class_named(x) for x in (options.target, options.versus) if x is not None]
     if len(set(named)) < len(named):
         raise InputError(
@@ -78,8 +80,8 @@ def _explain_batch(
     background: Sequence[Image],
     progress: Progress,
 ) -> list[Findings]:
-    calibration = model.calibration(options.preset)
-    progress(METHODS[options.method].title, 0)
+    calibration = model.calibration_if_any(options.preset)
+    progress(options.method_title, 0)
     if options.method == "local":
         seen, placed = place_locally(model, images, options)
     else:

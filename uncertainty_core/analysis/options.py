@@ -1,11 +1,24 @@
 """The request for an explanation, which the app, the command line and the library all make."""
 
 import operator
-from typing import Annotated, Any
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, StrictStr, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StrictInt,
+    StrictStr,
+    field_validator,
+    model_validator,
+)
 
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import METHODS, AnyMethod, method_of
+from uncertainty_core.attribution.own import own_method
+from uncertainty_core.attribution.protocol import Method
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.maps import ALWAYS, MAPS
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
@@ -22,13 +35,27 @@ def _name_or_index(value: Any) -> Any:
     return operator.index(value)
 
 
+def _ours_or_own(value: Any) -> AnyMethod:
+    if callable(value):
+        return own_method(value)
+    if not (isinstance(value, Method) or (isinstance(value, str) and value in METHODS)):
+        raise ValueError(f"the methods are {', '.join(METHODS)}, or a function of your own")
+    return value
+
+
+def _stored_name(method: AnyMethod) -> str:
+    return f"own-{method.title}" if isinstance(method, Method) else method
+
+
+MethodField = Annotated[AnyMethod, PlainValidator(_ours_or_own), PlainSerializer(_stored_name)]
 ClassName = Annotated[StrictInt | StrictStr, BeforeValidator(_name_or_index)]
 
 
 class Options(Parameters):
     """Every parameter of an explanation. ``uc.explain`` documents them."""
 
-    method: MethodName = "fullgrad"
+    method: MethodField = "fullgrad"
+    layer: str | None = None
     target: ClassName | None = None
     versus: ClassName | None = None
     maps: tuple[str, ...] = ()
@@ -48,6 +75,21 @@ class Options(Parameters):
             raise ValueError(f"the maps are {', '.join(MAPS)}")
         return listed
 
+    @model_validator(mode="after")
+    def _layer_is_read(self) -> Self:
+        if self.layer is not None and self.method != "gradcam":
+            raise ValueError('layer: only the method "gradcam" reads one layer')
+        return self
+
+    @property
+    def method_name(self) -> str:
+        """For file names and keys."""
+        return _stored_name(self.method)
+
+    @property
+    def method_title(self) -> str:
+        return method_of(self.method).title
+
     @property
     def shown(self) -> tuple[str, ...]:
         """The maps of the figure, in order: those that were named, or else the usual ones."""
@@ -57,5 +99,17 @@ class Options(Parameters):
         return names
 
 
-def usual_maps(method: MethodName) -> tuple[str, ...]:
+def distinct_methods(given: Iterable[Any]) -> list[AnyMethod]:
+    """Each once. Own functions of one name are numbered, since results go by their titles."""
+    methods: dict[str, AnyMethod] = {}
+    taken = {each.title for each in METHODS.values()}
+    for number, each in enumerate(given, start=1):
+        method = Options.of(method=each).method
+        if isinstance(method, Method) and method.title in taken | methods.keys():
+            method = replace(method, title=f"{method.title}_{number}")
+        methods[method_of(method).title] = method
+    return list(methods.values())
+
+
+def usual_maps(method: AnyMethod) -> tuple[str, ...]:
     return ("classes", *ALWAYS) if method == "local" else ALWAYS

@@ -5,28 +5,36 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.analysis.observe import observations
+from uncertainty_core.analysis.observe import observations, observe_batch
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.attribution import METHODS
-from uncertainty_core.attribution.forward import Forward, differentiable, run_forward
+from uncertainty_core.attribution import method_of
+from uncertainty_core.attribution.forward import (
+    Forward,
+    differentiable,
+    linearised_forward,
+    plain_forward,
+)
 from uncertainty_core.attribution.protocol import Request, Tick
-from uncertainty_core.attribution.targets import ClassScore, Outputs, Target
+from uncertainty_core.attribution.targets import ClassScore, Target
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import Observations
+from uncertainty_core.errors import InputError, some
 from uncertainty_core.evidence.opinion import belief
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions, smoothed
 from uncertainty_core.maps.protocol import Focus
 from uncertainty_core.maps.uam import Map, classes_to_map
-from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.layers import full_name, layer_name, tapped
+from uncertainty_core.networks.layouts import Layout
 from uncertainty_core.networks.lesion import LesionNetwork, pooled
 from uncertainty_core.networks.positions import scores_by_position
 from uncertainty_core.networks.preprocessing import stack
-from uncertainty_core.progress import Progress
+from uncertainty_core.progress import Progress, silent
 
 GRAPH_COST = 8  # an image with its graph and gradients takes the room of this many without
 LEAST_SOFTMAX_BELIEF = 0.01
@@ -46,23 +54,41 @@ class Placed:
 
 def rows_per_pass(model: Model) -> int:
     """How many images, or classes of one image, may share a pass with gradients."""
-    # Only in a plain convolutional network is every layer sure to keep the images apart by row.
-    source, rows = model.spec.architecture.source, model.batch_size // GRAPH_COST
-    plain = rows > 1 and (source == "doubtmap" or (source != "factory" and model.outline.stages))
-    return rows if plain else 1
+    height, width = model.spec.preprocessing.size
+    rows = batch_size((GRAPH_COST * height, width), next(model.network.parameters()).device)
+    is_ours = model.spec.architecture.source == "doubtmap"
+    return rows if rows > 1 and (is_ours or model.outline.keeps_rows) else 1
+
+
+def layers_to_read(model: Model, named: str | None) -> dict[str, Layout]:
+    """The layer that was ``named`` for Grad-CAM; or else those to try, the last one first."""
+    layouts = model.outline.layouts
+    layers = [full_name(model.network, named)] if named else model.outline.last[::-1]
+    if not layers:
+        raise InputError(
+            "Grad-CAM needs a layer with a place for each part of the image, and none was found "
+            'in this network. Use Integrated Gradients (method "ig").'
+        )
+    if layers[0] not in layouts:
+        usual = map(layer_name, model.outline.stages or model.outline.last)
+        raise InputError(
+            f'The layer "{named}" does not run exactly once, or its output cannot be laid on the '
+            f"image. Choose another, such as {some(usual)}."
+        )
+    return {layer: layouts[layer] for layer in layers}
 
 
 def place_locally(
     model: Model, images: Sequence[Image], options: Options
 ) -> tuple[Observations, list[Placed]]:
     """One forward pass, in which each position joins the images where the network pools."""
-    layers, x = (
-        list(model.calibration(options.preset).geometries),
-        model.network_input(stack(images)),
-    )
+    layers = list(model.calibration_if_any(options.preset).geometries)
+    x = model.network_input(stack(images))
     with differentiable(model.network), torch.no_grad(), tapped(model.network, layers) as latents:
         scores, by_position = _positions(model, x)
     seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
+    if layers and model.pooling and model.pooling.own_values:  # CLEAR knows the true last block
+        seen = observe_batch(model, images, layers)
     evidence = model.evidence(by_position, at_positions=True).float()
     placed, ground = [], 0 if model.finds_lesions else None
     rankings, subjects = seen.evidence.argsort(descending=True), _subjects(model, seen, options)
@@ -83,16 +109,13 @@ def place_by_attribution(
     progress: Progress,
 ) -> tuple[Observations, list[Placed]]:
     """One forward pass, then the gradients of the believed classes and of each map's target."""
-    calibration, method = model.calibration(options.preset), METHODS[options.method]
+    calibration, method = model.calibration_if_any(options.preset), method_of(options.method)
     assert method.attribute
     makers = {name: make for name in options.shown if (make := MAPS[name].target)}
-
-    def network(batch: Tensor) -> Outputs:
-        with tapped(model.network, list(calibration.geometries)) as latents:
-            return Outputs(model.network(batch), latents)
-
+    run = linearised_forward if method.linearised else plain_forward
     with differentiable(model.network):
-        forward = run_forward(network, model.network_input(stack(images)))
+        x = model.network_input(stack(images))
+        forward = run(model.network, x, list(calibration.geometries))
         seen = observations(model, images, forward.outputs.scores, forward.outputs.latents)
         subjects = _subjects(model, seen, options)
         targets = [
@@ -113,6 +136,20 @@ def place_by_attribution(
     return seen, placed
 
 
+def target_map(model: Model, image: Image, options: Options, progress: Progress = silent) -> Map:
+    """The belief map of ``options.target`` alone, without the passes for other classes."""
+    assert options.target is not None
+    index, method = model.spec.class_named(options.target), method_of(options.method)
+    if method.attribute is None:
+        return place_locally(model, [image], options)[1][0].by_class[index]
+    run = linearised_forward if method.linearised else plain_forward
+    with differentiable(model.network):
+        forward = run(model.network, model.network_input(stack([image])))
+        tick = partial(progress, method.title)
+        found = method.attribute(_request(model, forward, [[ClassScore(index)]], options, (), tick))
+    return found[0].maps[0].cpu().float().numpy()
+
+
 def _positions(model: Model, x: Tensor) -> tuple[Tensor, Tensor]:
     """The images' ``(N, K)`` scores, and their positions' ``(N, h, w, K)``."""
     if isinstance(model.network, LesionNetwork):
@@ -120,7 +157,7 @@ def _positions(model: Model, x: Tensor) -> tuple[Tensor, Tensor]:
         return pooled(by_position), by_position
     assert model.pooling
     scores, by_position = scores_by_position(model.network, model.pooling, x)
-    return scores, smoothed(by_position)
+    return scores, smoothed(by_position, model.pooling)
 
 
 def _subjects(model: Model, seen: Observations, options: Options) -> list[tuple[Focus, list[int]]]:
@@ -158,16 +195,12 @@ def _request(
         sized = [functional.interpolate(each, size, mode="bilinear") for each in pictures]
         return model.network_input(torch.cat(sized))
 
-    def last_stage() -> nn.Module | None:
-        stages = model.outline.stages
-        return model.network.get_submodule(stages[-1]) if stages else None
-
     return Request(
         forward,
         targets,
         baseline=model.network_input(model.spec.preprocessing.blank(size)),
         background=background_inputs,
-        last_stage=last_stage,
+        layers=partial(layers_to_read, model, options.layer),
         arranged=model.arranged,
         batch_size=max(1, model.batch_size // 2),
         rows_per_pass=rows_per_pass(model),

@@ -104,7 +104,7 @@ def tabulate(
     table.insert(1, "true_label", names)
     correct = pd.Series(scores.evidence.argmax(-1).numpy() == truth, dtype="boolean")
     separation = None
-    if not ownership.is_own:
+    if model.calibrations and not ownership.is_own:
         both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
         separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
     table = table.assign(correct=correct.mask(truth < 0))

@@ -61,6 +61,12 @@ class Scores:
         labels = [classes[index] for index in self.evidence.argmax(-1).tolist()]
         return pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
 
+    def by_class(self, classes: tuple[str, ...]) -> pd.DataFrame:
+        """A row per image, with each class's evidence and expected probability."""
+        parts = {"evidence": self.evidence, "probability": opinion.probability(self.evidence)}
+        columns = [f"{kind}_{name}" for kind in parts for name in classes]
+        return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
+
 
 Run = Callable[..., Any]
 """Calls ``function(model, *arguments, progress=...)`` somewhere: ``directly``, or a backend."""
@@ -73,7 +79,7 @@ def directly(function: Callable[..., Any], *arguments: object, progress: Progres
 def score_batch(
     model: Model, fitted: Sequence[Image], preset: Preset | None, progress: Progress = silent
 ) -> Scores:
-    calibration = model.calibration(preset)
+    calibration = model.calibration_if_any(preset)
     seen = observe_batch(model, fitted, list(calibration.geometries))
     return Scores(seen.evidence, calibration.check(seen))
 
@@ -89,7 +95,7 @@ def score_images(
     run: Run = directly,
 ) -> Scores:
     """Score images in batches. ``count``, if known, is only for the progress reports."""
-    model.calibration(preset)  # refused before any image is read
+    model.calibration_if_any(preset)  # refused before any image is read
 
     def batches() -> Iterator[Scores]:
         done = 0

@@ -6,11 +6,13 @@ from typing import Any
 from uncertainty_core.analysis.changes import ChangeName
 from uncertainty_core.analysis.inversion import Aim
 from uncertainty_core.analysis.latent import Dials
-from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.options import Options, distinct_methods
 from uncertainty_core.analysis.sweep import Corners, Course
 from uncertainty_core.api.exporting import Experiment
+from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution.own import Function
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
@@ -29,7 +31,7 @@ def sweep(
     *,
     span: tuple[float, float] | None = None,
     frames: int = 19,
-    method: MethodName = "fullgrad",
+    method: MethodName | Function = "fullgrad",
     other: ImageSource | None = None,
     corners: Corners = "auto",
     fit: Fit = "resize",
@@ -53,13 +55,15 @@ def sweep(
 def deletion_curves(
     model: Model,
     image: ImageSource,
-    methods: MethodName | Iterable[MethodName] = "fullgrad",
+    methods: MethodName | Function | Iterable[MethodName | Function] = "fullgrad",
     *,
     fit: Fit = "resize",
     seed: int = 0,
 ) -> Experiment:
     """Remove pixels in each map's order, and in two controls'. The table has AOPC and AUPC."""
-    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    names = distinct_methods(
+        [methods] if isinstance(methods, str) or callable(methods) else methods
+    )
     if not names:
         raise InputError('There is no method to test. Pass one, such as "fullgrad".')
     options = tuple(Options.of(method=name, seed=seed) for name in names)
@@ -107,6 +111,7 @@ def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Expe
     return _run(laboratory.RegionView(), model, [image], fit)
 
 
+@usual_modes()
 def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
     preprocessing, read = classifier(model).spec.preprocessing, list(map(read_image, images))
     inputs = [Input(preprocessing.fit(each, fit)) for each in read]

@@ -1,77 +1,53 @@
 """Ask a model about images."""
 
 import operator
-import os
-import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterable, Sized
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from tqdm.auto import tqdm
 
-from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis import explain as analysis
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.api.exporting import Exportable
-from uncertainty_core.api.scoring import several
+from uncertainty_core.api.images import reader_for, several
+from uncertainty_core.api.modes import usual_modes
+from uncertainty_core.api.results import Explanation, Original
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.attribution import MethodName
-from uncertainty_core.attribution.forward import differentiable, run_forward
+from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
+from uncertainty_core.attribution.own import Function
 from uncertainty_core.attribution.protocol import Attribution
-from uncertainty_core.attribution.targets import ClassScore, Outputs
+from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import DoubtmapWarning, InputError
-from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.maps import conflict
-from uncertainty_core.networks.features import first_tensor
+from uncertainty_core.networks import own
+from uncertainty_core.networks.features import Scores
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress, silent
-from uncertainty_core.views.maps import exhibit_of
+
+BAR_AFTER_SECONDS = 1
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation(Findings, Exportable):
-    """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
-
-    _sources: Sources = field(default=Sources(), repr=False)
-
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
-
-        An earlier result there is replaced. Any other file of those names is an error.
-        """
-        from uncertainty_core.figures.saved_result import FIGURE, save_result  # slow to import
-
-        self._sources.check_spared(Path(folder).expanduser() / FIGURE)
-        save_result(self, Path(folder).expanduser())
-
-    def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
-        """One of the maps at the size of the image as it was read; NaN outside any crop.
-
-        Whole numbers, such as the class indices of the ``classes`` map, are not blended.
-        """
-        assert self.image.frame
-        return self.image.frame.lay(np.asarray(values))
-
-    def _exhibit(self) -> Exhibit[object]:
-        return exhibit_of(self)
-
-
+@usual_modes()
 def explain(
     model: Model,
     image: ImageSource,
-    method: MethodName = "fullgrad",
+    method: MethodName | Function = "fullgrad",
     *,
     target: str | int | None = None,
     versus: str | int | None = None,
     maps: Iterable[str] | None = None,
+    layer: str | None = None,
+    preprocessed: bool = False,
     fit: Fit = "resize",
     preset: Preset | None = None,
     threshold: float = 0.1,
@@ -86,13 +62,17 @@ def explain(
     Args:
         image: Anything that ``read_image`` takes.
         method: ``"fullgrad"``, ``"ig"``, ``"shap"`` or ``"gradcam"``, which show what the answer
-            rests on; or ``"local"``, which shows what each part of the image is taken for.
+            rests on; ``"local"``, which shows what each part of the image is taken for; or your
+            own ``function(network, x, class_index)``, which returns attributions, ``H x W`` or
+            shaped like ``x``.
         target: The class of the belief map, by name or index. By default, the predicted one.
         versus: The class that the ``contrast`` map sets ``target`` against; giving it adds that
             map. By default, and where it is the predicted class and no ``target`` is given, the
             most believed other class.
         maps: The maps to make and to draw, in order. Belief, vacuity and dissonance are always
             made, and by default drawn; so is ``"classes"`` for local opinions.
+        layer: For Grad-CAM, a name from the network's ``named_modules()``.
+        preprocessed: The image is a ``C x H x W`` tensor that is normalised for the network.
         fit: ``"auto"`` also inverts, crops and centres a digit for a handwriting model.
         preset: CLEAR's ``"default"`` or ``"paper"``; by default, the model's usual one.
         threshold: The belief above which a class counts as a rival in the dissonance map.
@@ -105,6 +85,7 @@ def explain(
         target=target,
         versus=versus,
         maps=maps,
+        layer=layer,
         fit=fit,
         preset=preset,
         threshold=threshold,
@@ -113,15 +94,71 @@ def explain(
         samples=samples,
         seed=seed,
     )
-    model, given = classifier(model), [image, *several(background)]
-    images = list(map(read_image, given))
-    result = BACKEND.explain(model, images[0], options, images[1:])
-    for warning in result.warnings:
-        warnings.warn(warning, DoubtmapWarning, stacklevel=2)
-    own_maps = replace(result.maps, by_class=dict(result.maps.by_class))  # the cache keeps its own
-    return Explanation(**vars(replace(result, maps=own_maps)), _sources=Sources.of(given, images))
+    read = reader_for(classifier(model).spec.preprocessing, preprocessed)
+    picture, others = read(image), list(several(background))
+    backdrop = list(map(read, others))
+    found = BACKEND.explain(model, picture, options, backdrop)
+    for warning in found.warnings:
+        warn(warning)
+    return Explanation.of(found, Original.of(image, picture, Sources.of(others, backdrop)))
 
 
+@usual_modes()
+def explain_many(
+    model: Model,
+    images: Iterable[Any],
+    method: MethodName | Function = "fullgrad",
+    *,
+    preprocessed: bool = False,
+    background: Iterable[ImageSource] = (),
+    progress: bool = True,
+    **options: Any,
+) -> list[Explanation]:
+    """``explain`` for each image, with passes shared among them. It takes the same options.
+
+    Args:
+        images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
+        progress: Show a bar, once the work has taken a second.
+    """
+    request, preprocessing = (
+        Options.of(method=method, **options),
+        classifier(model).spec.preprocessing,
+    )
+    analysis.check_request(model, request)
+    read, others = reader_for(preprocessing, preprocessed), list(several(background))
+    backdrop = list(map(read, others))
+    shared = Sources.of(others, backdrop)
+    backdrop = [preprocessing.fit(each, request.fit) for each in backdrop]
+    waiting, results = several(images), list[Explanation]()
+    with tqdm(
+        total=_count(images), unit="image", delay=BAR_AFTER_SECONDS, disable=not progress
+    ) as bar:
+
+        def report(_stage: str, done: float) -> None:
+            bar.update(len(results) + int(done * len(fitted)) - bar.n)
+
+        while sources := list(islice(waiting, model.batch_size)):
+            fitted, originals = [], []
+            for source in sources:
+                picture = read(source)
+                fitted.append(preprocessing.fit(picture, request.fit))
+                originals.append(Original.of(source, picture, shared))
+            found = BACKEND.run(
+                analysis.explain_many, model, fitted, request, backdrop, progress=report
+            )
+            results += map(Explanation.of, found, originals)
+            report("", 0)
+    for warning in dict.fromkeys(each for result in results for each in result.warnings):
+        warn(warning)
+    return results
+
+
+def _count(images: Any) -> int | None:
+    listed = images.dataset if hasattr(images, "batch_sampler") else images
+    return len(listed) if isinstance(listed, Sized) else None
+
+
+@usual_modes()
 def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:
     """Where ``image`` is unlike the calibration images: ``(H, W)`` of the model input, in [0, 1].
 
@@ -131,6 +168,7 @@ def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> ND
     return BACKEND.compute(conflict.conflict_map, model, fitted).copy()
 
 
+@usual_modes()
 def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[np.float32]:
     """FullGrad maps for any network, ``(len(classes), H, W)``, each in [0, 1].
 
@@ -149,9 +187,11 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
     if not indices:
         return np.empty((0, *x.shape[2:]), np.float32)
 
+    plain = network if own.is_plain(own.checked(network)) else own.working_copy(network)
+
     def job(_tick: Progress) -> Attribution:
-        with differentiable(network):
-            forward = run_forward(lambda batch: Outputs(first_tensor(network(batch))), x)
+        with differentiable(plain):
+            forward = linearised_forward(Scores(plain), x.to(next(plain.parameters(), x)))
             count = forward.outputs.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
@@ -159,5 +199,5 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
 
     attribution = BACKEND.local.turns.run(network, job, silent)
     if attribution.warning:
-        warnings.warn(attribution.warning, DoubtmapWarning, stacklevel=2)
+        warn(attribution.warning)
     return attribution.maps.cpu().float().numpy()

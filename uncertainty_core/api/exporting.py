@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from uncertainty_core.api.sources import Sources
+from uncertainty_core.errors import InputError
 from uncertainty_core.figures.exhibit import Exhibit
 
 if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
@@ -19,17 +20,18 @@ NOTEBOOK_DPI = 100
 class Exportable:
     _sources = Sources()
 
-    def figure(self, **look: Any) -> "Figure":
+    def figure(self, *, original: bool = False, **look: Any) -> "Figure":
         """The result as a Matplotlib figure.
 
         Args:
+            original: Draw an explanation on the image as it was read, not as the model saw it.
             look: ``size`` (``"screen"``, ``"one-column"``, ``"two-columns"`` or ``"slide"``),
                 ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
                 ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
         """
         from uncertainty_core.figures.printing import Printing
 
-        return Printing.for_size(**look).figure(self._exhibit().plate)
+        return Printing.for_size(**look).figure(self._exhibit(original).plate)
 
     def export(
         self,
@@ -37,6 +39,7 @@ class Exportable:
         *,
         table: str | None = None,
         include_input: bool | None = None,
+        original: bool = False,
         **look: Any,
     ) -> None:
         """Write a ``.png``, ``.pdf``, ``.svg``, ``.gif``, ``.csv``, ``.tex``, ``.npz`` or ``.zip``.
@@ -46,7 +49,7 @@ class Exportable:
         Args:
             table: Which table a ``.csv`` or ``.tex`` file gets; by default the main one.
             include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
-            look: As for ``figure``.
+            original, look: As for ``figure``.
         """
         from uncertainty_core.figures.export import export_to
         from uncertainty_core.figures.printing import Printing
@@ -54,7 +57,7 @@ class Exportable:
         self._sources.check_spared(Path(path).expanduser())
         export_to(
             Path(path).expanduser(),
-            self._exhibit(),
+            self._exhibit(original),
             Printing.for_size(**look),
             table,
             include_input,
@@ -65,12 +68,12 @@ class Exportable:
 
         return Printing(dpi=NOTEBOOK_DPI).file(self._exhibit().plate, "png")
 
-    def _exhibit(self) -> Exhibit[object]:
+    def _exhibit(self, original: bool = False) -> Exhibit[object]:
         raise NotImplementedError
 
 
 class Experiment(Exportable):
-    """The result of a sweep, a deletion test, a latent view, an inversion or a region map."""
+    """A sweep, a deletion test, a latent view, an inversion, a region map or a grid."""
 
     def __init__(self, exhibit: Exhibit[object], sources: Sources) -> None:
         self._made, self._sources = exhibit, sources
@@ -86,5 +89,7 @@ class Experiment(Exportable):
     def __repr__(self) -> str:
         return f"<{self._made.name}: {self._made.caption}>"
 
-    def _exhibit(self) -> Exhibit[object]:
+    def _exhibit(self, original: bool = False) -> Exhibit[object]:
+        if original:
+            raise InputError("original= is for an explanation's figure, or for uc.grid itself.")
         return self._made

@@ -1,104 +1,148 @@
-"""Get a model: from a bundle, or from a network of one's own."""
+"""Get a model: from a bundle, by a pretrained network's name, or from a network of one's own."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
 from torch import nn
 
+from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.loading import load
-from uncertainty_core.bundles.folder import locate
+from uncertainty_core.bundles.folder import is_network_name, locate
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.activation import Activation
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.evidence.activation import Activation, EvidenceFunction
+from uncertainty_core.inputs.arrays import from_normalised
+from uncertainty_core.inputs.datasets import memory
+from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import DataSource, read_dataset
 from uncertainty_core.networks.architecture import Factory
-from uncertainty_core.training import recalibrate
+from uncertainty_core.networks.own import checked
+from uncertainty_core.training import wrap as wrapping
+from uncertainty_core.training.backbone import format_of, name_of
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.train import train
 
 
+@usual_modes()
 def load_model(
     model: str | os.PathLike[str],
     device: str | torch.device = "auto",
     *,
     factory: Factory | None = None,
 ) -> Any:
-    """Load a bundled model by name, or a bundle from its folder. Each call gives a fresh copy.
+    """Load a bundled model by name, a bundle from its folder, or a pretrained classifier.
 
-    It is a classifier, a regressor or a detector, as the bundle says. ``score`` takes all three.
+    Each call gives a fresh copy. A bundle is a classifier, a regressor or a detector, and
+    ``score`` takes all three.
 
     Args:
+        model: Such as ``"mnist"``, ``"runs/my-model"``, ``"timm/resnet18.a1_in1k"``,
+            ``"torchvision/resnet50"`` or ``"google/vit-base-patch16-224"``.
         device: ``"auto"`` takes CUDA or MPS if there is one.
         factory: For a bundle made from your own network, a function that builds that network.
     """
+    if isinstance(model, str) and is_network_name(model):
+        named = wrapping.load_named(model, choose_device(device))
+        warn(named.why_uncalibrated())
+        return named
     folder = locate(model if isinstance(model, str) else Path(model))
     return load(folder, choose_device(device), factory)
 
 
+@usual_modes()
 def adapt(
-    network: nn.Module,
+    network: nn.Module | str,
     data: DataSource,
     *,
     size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
+    preprocessed: bool = False,
     groups: str | os.PathLike[str] | None = None,
     epochs: int | None = None,
     seed: int = 0,
     device: str | torch.device = "auto",
 ) -> Model:
-    """Train and calibrate an evidential head on a frozen copy of an ordinary classifier.
+    """Train and calibrate an evidential head on a frozen copy of a classifier or feature extractor.
 
     Args:
-        data: The path of a data set, arrays ``(images, labels)``, or ``(image, label)`` pairs.
-        size, mean, std: The input that the network was trained on. timm's networks know theirs;
-            otherwise the defaults are the data's own size, and pixels in [0, 1].
+        network: A module, or a pretrained one's name.
+        data: The path of a data set, arrays ``(images, labels)``, ``(image, label)`` pairs, a
+            ``Dataset`` or a ``DataLoader``.
+        size, mean, std: The input that the network was trained on. The networks of timm and
+            transformers know theirs; otherwise the defaults are the data's own size, and pixels
+            in [0, 1].
+        preprocessed: The data's tensors are already normalised, by that ``mean`` and ``std``.
         groups: A CSV file of path and subject, to split by subject.
     """
     recipe = Recipe.of(size=size, mean=mean, std=std, epochs=epochs, seed=seed)
-    dataset = read_dataset(data, groups=Path(groups) if groups else None)
-    return train(dataset, recipe, choose_device(device), network=_checked(network))
+    own = None if isinstance(network, str) else checked(network)
+    if own is None:
+        recipe = recipe.unless_given(arch=network, frozen=True)
+    dataset, recipe = _read(data, network, recipe, groups, preprocessed)
+    model = train(dataset, recipe, choose_device(device), network=own)
+    return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
 
 
+@usual_modes()
 def wrap(
     network: nn.Module,
-    data: DataSource,
+    data: DataSource | None = None,
     *,
-    activation: Activation | None = None,
+    output: wrapping.Output | None = None,
+    activation: Activation | EvidenceFunction | None = None,
     classes: Sequence[str] | None = None,
     size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
+    preprocessed: bool = False,
+    keep_proportions: bool = False,
     groups: str | os.PathLike[str] | None = None,
     device: str | torch.device = "auto",
 ) -> Model:
-    """Calibrate a copy of a network that is evidential already, on images it was not trained on.
+    """A model from a copy of a trained classifier, which keeps its own head.
 
-    The other arguments are those of ``adapt``.
+    The other arguments are those of ``adapt``. Whatever has to be guessed is said in a warning.
 
     Args:
-        activation: ``"softplus"``, ``"exp"`` or ``"relu"``: what turns the network's output into
-            evidence. By default, output that is never negative is evidence, and any other goes
-            through softplus.
-        classes: The name of each output, if that is not the data's classes in sorted order.
+        data: Images that it was not trained on. Without any, familiarity is not judged. Labels
+            add each class's own geometry, or a softmax's temperature, and the card's figures.
+        output: What it returns: an ordinary network's ``"logits"``, ``"evidence"``, or ``"alpha"``,
+            which is evidence plus 1.
+        activation: Instead, for an evidential network that returns scores: ``"softplus"``,
+            ``"exp"``, ``"relu"``, or a function from ``N x K`` scores to evidence.
+        classes: The name of each output. By default, the data's classes or the network's own.
+        keep_proportions: Give it images in their own proportions, with as many pixels as ``size``.
     """
-    if activation not in (None, *get_args(Activation)):
-        raise InputError(f'Unknown activation "{activation}". Choose softplus, exp or relu.')
-    return recalibrate.wrap(
-        _checked(network),
-        read_dataset(data, groups=Path(groups) if groups else None),
-        Recipe.of(size=size, mean=mean, std=std),
-        choose_device(device),
-        classes=None if classes is None else [str(name) for name in classes],
-        activation=activation,
-    )
+    names = None if classes is None else [str(name) for name in classes]
+    given = wrapping.Wrapping(output, activation, names, keep_proportions)
+    dataset, recipe = None, Recipe.of(size=size, mean=mean, std=std)
+    if data is not None:
+        dataset, recipe = _read(data, checked(network), recipe, groups, preprocessed)
+    return wrapping.wrap(checked(network), dataset, recipe, choose_device(device), given)
 
 
-def _checked(network: nn.Module) -> nn.Module:
-    if not isinstance(network, nn.Module):
-        raise InputError(f"A {type(network).__name__} is not a network. Pass a torch.nn.Module.")
-    return network
+def _read(
+    data: DataSource,
+    network: nn.Module | str,
+    recipe: Recipe,
+    groups: str | os.PathLike[str] | None,
+    preprocessed: bool,
+) -> tuple[Dataset, Recipe]:
+    """Preprocessed tensors become images again, and set the size unless that is given."""
+    if preprocessed:
+        if isinstance(data, str | os.PathLike):
+            raise InputError("preprocessed=True is for tensors, and not for files. Leave it out.")
+        known = recipe.unless_given(**format_of(network))
+        undo = partial(from_normalised, mean=known.mean or (0,), std=known.std or (1,))
+        data = memory.memory_dataset(data, undo)
+    dataset = read_dataset(data, groups=Path(groups) if groups else None)
+    if preprocessed:
+        recipe = recipe.unless_given(size=dataset.items[0].read().size)
+    return dataset, recipe

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from uncertainty_core.analysis.score import score_images
+from uncertainty_core.api.images import reader_for, several
+from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.clear.calibration import Preset
@@ -22,12 +24,15 @@ from uncertainty_core.regression.estimate import estimate, estimates_table, scor
 from uncertainty_core.regression.regressor import Regressor
 
 
+@usual_modes()
 def score(
     model: AnyModel,
     images: Iterable[ImageSource] | pd.DataFrame | str | os.PathLike[str],
     *,
     fit: Fit = "resize",
     preset: Preset | None = None,
+    preprocessed: bool = False,
+    by_class: bool = False,
 ) -> pd.DataFrame:
     """A row per image, computed in batches and without maps.
 
@@ -35,19 +40,25 @@ def score(
     ``adjusted_vacuity``, ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and
     ``unfamiliar``. A regressor of tables takes a DataFrame or a CSV file in place of ``images``,
     and a detector gives a row per box. The manual lists their columns.
+
+    Args:
+        images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
+        by_class: Add the columns ``evidence_CLASS`` and ``probability_CLASS`` for each class.
     """
-    if isinstance(model, Regressor | Detector) and (fit, preset or "default") != (
-        "resize",
-        "default",
-    ):
-        raise InputError("fit and preset are for classifiers. Leave them out.")
+    is_asked = fit != "resize" or preset not in (None, "default") or preprocessed or by_class
+    if isinstance(model, Regressor | Detector) and is_asked:
+        raise InputError(
+            "fit, preset, preprocessed and by_class are for classifiers. Leave them out."
+        )
     if isinstance(model, Detector):
         return boxes_table(model, enumerate(each_image(images)))
     if isinstance(model, Regressor):
         return _regress(model, images)
     model = classifier(model)
-    scores = score_images(model, each_image(images), fit=fit, preset=preset, run=BACKEND.run)
-    return scores.table(model.classes)
+    read = map(reader_for(model.spec.preprocessing, preprocessed), several(images))
+    scores = score_images(model, read, fit=fit, preset=preset, run=BACKEND.run)
+    table = scores.table(model.classes)
+    return table.join(scores.by_class(model.classes)) if by_class else table
 
 
 def boxes_table(model: Detector, images: Iterable[tuple[object, Image]]) -> pd.DataFrame:
@@ -58,13 +69,6 @@ def boxes_table(model: Detector, images: Iterable[tuple[object, Image]]) -> pd.D
 
 def each_image(images: Any) -> Iterator[Image]:
     return map(read_image, several(images))
-
-
-def several(images: Any) -> Iterable[Any]:
-    one_array = getattr(images, "ndim", None) == 2
-    if one_array or isinstance(images, str | bytes) or not isinstance(images, Iterable):
-        raise InputError("Several images are expected. Put a single one in a list.")
-    return images
 
 
 def _regress(model: Regressor, source: Any) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -31,6 +31,11 @@ class Sources:
             else:
                 digests.append(image.digest)
         return cls(tuple(paths), tuple(digests))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        paths = (path for part in parts for path in part.paths)
+        return cls(tuple(paths), tuple(digest for part in parts for digest in part.digests))
 
     def check_spared(self, path: Path) -> None:
         if any(same_file(path, each) for each in self.paths) or self._are_in(path):

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.lesions import LIKELY
+from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
@@ -96,6 +97,7 @@ class VolumeExplanation:
         raise InputError(f"{why}, so there is no outline. Export the maps as .zip.")
 
 
+@usual_modes()
 def explain_volume(
     model: Model, volume: Volume | FileSource | Iterable[FileSource]
 ) -> VolumeExplanation:

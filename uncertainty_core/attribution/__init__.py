@@ -6,10 +6,12 @@ from uncertainty_core.attribution import fullgrad, gradcam, integrated_gradients
 from uncertainty_core.attribution.protocol import Method
 
 MethodName = Literal["local", "fullgrad", "ig", "shap", "gradcam"]
+AnyMethod = MethodName | Method
+"""One of ours by name, or a user's own."""
 
 METHODS: dict[MethodName, Method] = {
     "local": Method("Local opinions", "an opinion formed at each place", None),
-    "fullgrad": Method("FullGrad", "what every layer contributes", fullgrad.attribute),
+    "fullgrad": Method("FullGrad", "what every layer contributes", fullgrad.attribute, True),
     "ig": Method(
         "Integrated Gradients",
         "what each pixel adds to an empty image",
@@ -18,3 +20,7 @@ METHODS: dict[MethodName, Method] = {
     "shap": Method("SHAP", "what each pixel adds to typical images", shap_gradients.attribute),
     "gradcam": Method("Grad-CAM", "where the last stage responds", gradcam.attribute),
 }
+
+
+def method_of(method: AnyMethod) -> Method:
+    return method if isinstance(method, Method) else METHODS[method]

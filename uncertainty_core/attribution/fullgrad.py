@@ -1,6 +1,6 @@
 """FullGrad (Srinivas and Fleuret, 2019; UAM eq. 5).
 
-For a ReLU network, score = ∇ₓf·x + Σ ∇_z f·bias over every biased layer. The map is
+In a linearised pass, score = ∇ₓf·x + Σ ∇_z f·bias over every bias. The map is
 ψ(∇ₓf ⊙ x) + Σ ψ(∇_z f ⊙ bias) over the spatial layers, summed over channels, where ψ takes
 absolute values, rescales to [0, 1] over all of a layer's channels, and upsamples. A signed
 target gets the terms themselves, each spread over the pixels that its position stands for. In a
@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.attribution.forward import Forward, run_forward
+from uncertainty_core.attribution.forward import Forward, linearised_forward
 from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
+from uncertainty_core.networks.layouts import Layout, as_grid, has_proportions
 
 INCOMPLETE_ABOVE = 0.01
 SMOOTHED_ABOVE, SMOOTHED_CELLS = 64, 7  # pixels and cells, along a side
@@ -35,9 +36,9 @@ def full_gradients(
     rows_per_pass: int = 1,
 ) -> list[Attribution]:
     """One backward pass serves every input's first target. The others follow, as is fastest."""
-    if not any(site.spatial for site in forward.sites):
+    if not any(site.layout for site in forward.sites):
         raise InputError(
-            "FullGrad needs a convolution or BatchNorm layer with a bias, and this network "
+            "FullGrad needs a convolution or a normalising layer with a bias, and this network "
             'runs none. Use Integrated Gradients (method "ig").'
         )
     pairs = [(row, target) for row, own in enumerate(targets) for target in own[1:]]
@@ -48,7 +49,9 @@ def full_gradients(
         if tick:
             tick((part.start + 1) / (len(pairs) + 1))
         rows, wanted = map(list, zip(*pairs[part], strict=True))
-        again = forward if same_graph else run_forward(forward.network, forward.x[rows])
+        if same_graph:
+            return _one_pass(forward, wanted)
+        again = linearised_forward(forward.network, forward.x[rows], forward.layers)
         return _one_pass(again, wanted)
 
     passes = [_one_pass(forward, [own[0] for own in targets])]
@@ -56,7 +59,7 @@ def full_gradients(
     maps, residuals = (torch.cat(parts) for parts in zip(*passes, strict=True))
     in_order = [*(own[0] for own in targets), *(target for _, target in pairs)]
     maps = scaled(maps, in_order)
-    gaps = [gap if x.linear else 0 for gap, x in zip(residuals.tolist(), in_order, strict=True)]
+    gaps = [gap if x.weights else 0 for gap, x in zip(residuals.tolist(), in_order, strict=True)]
     places = [[row] for row in range(len(targets))]
     for place, (row, _) in enumerate(pairs, start=len(targets)):
         places[row].append(place)
@@ -66,7 +69,7 @@ def full_gradients(
 def _attribution(maps: Tensor, worst: float) -> Attribution:
     warning = (
         f"FullGrad is not complete for this network: its terms miss the score by {worst:.0%} of "
-        "their size, as happens with GELU, SiLU or attention. Prefer Integrated Gradients (IG)."
+        "their size, as happens with a softmax at its end. Prefer Integrated Gradients (IG)."
     )
     return Attribution(maps, worst, warning if worst > INCOMPLETE_ABOVE else None)
 
@@ -78,22 +81,24 @@ def _one_pass(forward: Forward, targets: Sequence[Target]) -> tuple[Tensor, Tens
     signed = [row for row, target in enumerate(targets) if target.signed]
     size = forward.x.shape[2:]
     places = [forward.x, *(site.output for site in forward.sites)]
-    factors = [(forward.x.detach(), True), *((site.bias, site.spatial) for site in forward.sites)]
+    factors: list[tuple[Tensor, Layout | None]] = [(forward.x.detach(), "channels-first")]
+    factors += [(site.bias, site.layout) for site in forward.sites]
     gradients = torch.autograd.grad(scores.sum(), places, retain_graph=True, allow_unused=True)  # type: ignore[arg-type]
 
     totals = []
     # One buffer for every layer's term stays in the processor's cache; fresh ones would not.
     scratch = forward.x.new_empty(max(each.numel() for each in gradients if each is not None))
     by_size: dict[torch.Size, Tensor] = {}  # upsampling is linear, so add first and upsample once
-    for gradient, (factor, spatial) in zip(gradients, factors, strict=True):
+    for gradient, (factor, layout) in zip(gradients, factors, strict=True):
         if gradient is None:
             continue
         room = scratch[: gradient.numel()]
         term = torch.mul(gradient, factor, out=_laid_out_like(gradient, room))
         totals.append(room.view(len(targets), -1).sum(1))
-        if spatial:
-            part = _layer_map(term, signed, size)
-            by_size[term.shape[2:]] = part + by_size.get(term.shape[2:], 0)
+        grid = as_grid(term, layout, size) if layout and len(term) == len(targets) else None
+        if grid is not None and (layout == "channels-first" or has_proportions(grid, size)):
+            part = _layer_map(grid, signed, size)
+            by_size[grid.shape[2:]] = part + by_size.get(grid.shape[2:], 0)
 
     maps = forward.x.new_zeros(len(targets), *size)
     for part in by_size.values():

@@ -1,13 +1,14 @@
 """What every attribution method is given, and gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from uncertainty_core.attribution.forward import Forward
+from uncertainty_core.attribution.forward import Forward, outputs_of
 from uncertainty_core.attribution.targets import Target
+from uncertainty_core.networks.layouts import Layout
 
 Tick = Callable[[float], None]
 
@@ -17,11 +18,11 @@ class Request:
     """Attribute each input's ``targets`` to it.
 
     Attributes:
-        forward: The pass that gave the opinion, with its graph.
+        forward: The pass that gave the opinion.
         targets: For each of its inputs.
         baseline: ``(1, C, H, W)`` input that stands for "nothing".
         background: Makes ``(N, C, H, W)`` inputs that stand for "anything".
-        last_stage: Finds the last convolutional stage, if the network has one.
+        layers: Finds the layers that suit a method which reads one, the best first.
         arranged: Puts a batch in the memory order that suits the network.
         batch_size: How many versions of an input to run at once.
         rows_per_pass: How many inputs may share a pass in which every layer is read.
@@ -34,7 +35,7 @@ class Request:
     targets: Sequence[Sequence[Target]]
     baseline: Tensor
     background: Callable[[], Tensor]
-    last_stage: Callable[[], nn.Module | None]
+    layers: Callable[[], Mapping[str, Layout]]
     arranged: Callable[[Tensor], Tensor]
     batch_size: int
     rows_per_pass: int
@@ -44,8 +45,8 @@ class Request:
     tick: Tick
 
     def values(self, targets: Sequence[Target], batch: Tensor) -> Tensor:
-        """``(N, len(targets))`` for a copy of ``batch``, which the network may overwrite."""
-        outputs = self.forward.network(self.arranged(batch).clone())
+        """``(N, len(targets))`` for ``batch``, with the network's true gradient."""
+        outputs = outputs_of(self.forward.network, self.arranged(batch), self.forward.layers)
         return torch.stack([target(outputs) for target in targets], dim=1)
 
     def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[Target], Tick]]:
@@ -74,13 +75,19 @@ class Attribution:
     warning: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Method:
-    """``attribute`` is missing for local opinions, which are read off and need no gradient."""
+    """A way to place an opinion.
+
+    Attributes:
+        attribute: Missing for local opinions, which are read off and need no gradient.
+        linearised: Whether its request must come with a ``linearised_forward``.
+    """
 
     title: str
     shows: str
     attribute: Callable[[Request], list[Attribution]] | None
+    linearised: bool = False
 
 
 def rescale(maps: Tensor) -> Tensor:

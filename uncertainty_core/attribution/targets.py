@@ -1,6 +1,6 @@
 """What an attribution method differentiates: one number for each input."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -15,19 +15,19 @@ class Outputs:
     latents: Mapping[str, Tensor] = field(default_factory=dict)
 
 
-Network = Callable[[Tensor], Outputs]
-
-
 class Target:
     """A function of a forward pass. Equal targets must hash alike.
 
     Attributes:
         signed: Whether its map keeps what speaks against it, in [-1, 1], or lies in [0, 1].
-        linear: Whether it is a weighted sum of scores, which FullGrad's terms add up to.
     """
 
     signed: ClassVar[bool] = False
-    linear: ClassVar[bool] = True
+
+    @property
+    def weights(self) -> dict[int, int]:
+        """By class, if it is a weighted sum of scores, which FullGrad's terms add up to."""
+        return {}
 
     def __call__(self, outputs: Outputs) -> Tensor:
         """``(N,)``."""
@@ -39,6 +39,10 @@ class ClassScore(Target):
     """A class's score, before it becomes evidence."""
 
     index: int
+
+    @property
+    def weights(self) -> dict[int, int]:
+        return {self.index: 1}
 
     def __call__(self, outputs: Outputs) -> Tensor:
         return outputs.scores[:, self.index]

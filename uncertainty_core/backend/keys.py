@@ -1,5 +1,6 @@
 """What a job is filed under in the cache, and how much room its result takes there."""
 
+import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.backend.loading import AnyModel
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.tensors import digest_of
 from uncertainty_core.cache import Cache
 from uncertainty_core.inputs.image import Image
@@ -20,8 +22,11 @@ MODEL_BYTES = 2 * 2**30
 
 def key_of(argument: object) -> Hashable:
     """Equal for equal arguments. All but the kinds below must hash by value."""
+    if isinstance(argument, Model) and argument.spec.architecture.source == "factory":
+        # Two networks of a user's may have the same weights, and do different things with them.
+        return model_key(argument), weakref.ref(argument.network)
     if isinstance(argument, AnyModel):
-        return argument.name, argument.digest, _fingerprint(argument.network)
+        return model_key(argument)
     if isinstance(argument, Image):
         return argument.digest, argument.notes, argument.warnings, argument.frame, argument.medical
     if isinstance(argument, Tensor):
@@ -30,6 +35,11 @@ def key_of(argument: object) -> Hashable:
         return tuple(map(key_of, argument))
     assert isinstance(argument, Hashable)
     return argument
+
+
+def model_key(model: AnyModel) -> Hashable:
+    """The same in every process."""
+    return model.name, model.digest, _fingerprint(model.network)
 
 
 def size_of(result: object, counted: set[int] | None = None) -> int:

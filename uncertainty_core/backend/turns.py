@@ -28,6 +28,7 @@ class Ticket:
     """A job's place in a line. ``arrival`` is the line's clock when it joined."""
 
     visitor: Hashable = field(default_factory=lambda: VISITOR.get() or threading.get_ident())
+    thread: int = field(default_factory=threading.get_ident)
     called: threading.Event = field(default_factory=threading.Event)
     excused: bool = False
     arrival: float = 0
@@ -107,7 +108,11 @@ class Turns:
         own = ticket or Ticket()
         with self._lock:
             line = self._lines.setdefault(network, _Line())
-            line.present.add(own)
+            is_nested = line.holder is not None and line.holder.thread == own.thread
+            if not is_nested:
+                line.present.add(own)
+        if is_nested:  # a user's own method, which calls the library in its turn
+            return job(progress)
 
         def wait(stage: str, done: float) -> None:
             with self._lock:

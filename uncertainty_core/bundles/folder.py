@@ -13,6 +13,7 @@ from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.locations import app_root
+from uncertainty_core.networks.hub import REPOSITORY
 
 SPEC = "model.json"
 CARD = "README.md"
@@ -57,6 +58,14 @@ def task_of(folder: Path) -> str:
     return task if task in ("regression", "detection") else CLASSIFICATION
 
 
+def is_network_name(name: str) -> bool:
+    """Whether it is like "timm/resnet50" or "google/vit-base-patch16-224", and no path here."""
+    if not re.fullmatch(REPOSITORY, name) or Path(name).exists():
+        return False
+    owner = name.partition("/")[0]
+    return owner in ("timm", "torchvision") or not Path(owner).exists()
+
+
 def locate(model: str | Path) -> Path:
     """The folder of a bundled model's name or of a path. A name wins; write ``./name`` if not."""
     bundled = installed()
@@ -70,7 +79,8 @@ def locate(model: str | Path) -> Path:
     if not (folder / SPEC).is_file():
         problem = f"has no {SPEC}" if folder.is_dir() else "is neither a bundled model nor a folder"
         raise InputError(
-            f"{model} {problem}. Choose one of {', '.join(bundled)}, or the folder of a bundle."
+            f"{model} {problem}. Choose one of {', '.join(bundled)}, the folder of a bundle, or a "
+            "pretrained network such as timm/resnet18.a1_in1k."
         )
     return folder
 

@@ -25,7 +25,7 @@ from uncertainty_core.bundles.tensors import (
 )
 from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
 from uncertainty_core.chunks import batch_size
-from uncertainty_core.clear.calibration import Calibration, Preset
+from uncertainty_core.clear.calibration import UNCALIBRATED, Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import ImageSource, read_image
@@ -65,6 +65,11 @@ class Model:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there. Other files stay."""
+        if self.spec.function:
+            raise InputError(
+                "A bundle holds no code, so it cannot hold your activation function. Apply that in "
+                'the network\'s forward, and wrap the network with output="evidence".'
+            )
         target = Path(folder).expanduser()
         files = bundle_files(target, self.spec, self.network, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
@@ -92,6 +97,9 @@ class Model:
         parts = {"classes", "preprocessing", "activation", "softmax", "presets"}
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
         facts += [digest_of({"": self.background})]
+        if self.spec.function:  # known by what it does
+            scores = torch.linspace(-20, 20, 64 * len(self.classes)).view(64, -1)
+            facts += [digest_of({"": self.spec.evidence(scores)})]
         for each in self.calibrations.values():
             settings = each.settings.model_dump(exclude_defaults=True)
             facts += [{"reference": each.reference} | settings, digest_of(scoring_tensors(each))]
@@ -119,12 +127,25 @@ class Model:
 
     def calibration(self, preset: Preset | None = None) -> Calibration:
         """The calibration for ``preset``, or the model's usual one."""
+        if not self.calibrations:
+            raise InputError(self.why_uncalibrated())
         if preset is not None and preset not in self.calibrations:
             raise InputError(
                 f'{self.name} is not calibrated for the preset "{preset}". Choose '
                 f"{' or '.join(self.calibrations)}, or run doubtmap calibrate with --preset."
             )
         return self.calibrations[preset or self.spec.presets[0]]
+
+    def calibration_if_any(self, preset: Preset | None = None) -> Calibration:
+        """The same, for opinions and maps, which can do without."""
+        is_missing = not self.calibrations and preset in (None, "default")
+        return UNCALIBRATED if is_missing else self.calibration(preset)
+
+    def why_uncalibrated(self) -> str:
+        return (
+            f"{self.name} has seen no ordinary images, so CLEAR is off and familiarity cannot be "
+            "judged. Give some, with or without labels, to doubtmap calibrate or uc.wrap."
+        )
 
     def network_input(self, pictures: Tensor) -> Tensor:
         """``(N, C, H, W)`` pictures in [0, 1], normalised and beside the weights."""
@@ -133,7 +154,7 @@ class Model:
 
     def arranged(self, batch: Tensor) -> Tensor:
         """Channels last is faster for several images; but a user's network may not take it."""
-        if len(batch) == 1 or self.spec.architecture.source == "factory":
+        if len(batch) == 1 or self.spec.architecture.source in ("factory", "transformers"):
             return batch
         return batch.to(memory_format=torch.channels_last)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.activation import ACTIVATIONS, Activation
+from uncertainty_core.evidence.activation import ACTIVATIONS, Activation, EvidenceFunction
 from uncertainty_core.evidence.softmax import SoftmaxReading
 from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.spelling import key_of
@@ -106,17 +106,20 @@ class Spec(Description):
 
     Attributes:
         aliases: Other names that data sets use for the classes, such as WordNet ids.
+        activation: What makes evidence of the scores. ``"alpha"`` takes 1 away.
+        function: A user's own activation, which no bundle can hold.
         softmax: For a network that was not trained to be evidential, in place of ``activation``.
-        presets: The CLEAR presets that the bundle is calibrated for; the first is its usual one.
+        presets: The CLEAR presets that it is calibrated for, if any; the first is its usual one.
     """
 
     classes: Annotated[tuple[str, ...], Field(min_length=2)]
     aliases: dict[str, str] = {}
     architecture: Architecture
     preprocessing: Preprocessing
-    activation: Activation
+    activation: Activation | Literal["alpha", "function"]
+    function: Annotated[EvidenceFunction | None, Field(exclude=True)] = None
     softmax: SoftmaxReading | None = None
-    presets: Annotated[tuple[Preset, ...], Field(min_length=1)] = ("default",)
+    presets: tuple[Preset, ...] = ("default",)
 
     @model_validator(mode="after")
     def _names_are_consistent(self) -> Self:
@@ -124,6 +127,8 @@ class Spec(Description):
             raise ValueError("two classes have the same name")
         if not set(self.aliases.values()) <= set(self.classes):
             raise ValueError("an alias points to no class")
+        if self.activation == "function" and not self.function:
+            raise ValueError("the activation is missing")
         return self
 
     @property
@@ -134,6 +139,11 @@ class Spec(Description):
         """From the network's ``(..., K)`` output, for whole images or for positions in them."""
         if self.softmax:
             return self.softmax.evidence(scores, at_positions)
+        if self.activation == "function":
+            assert self.function
+            return self.function(scores.flatten(0, -2).float()).reshape(scores.shape).to(scores)
+        if self.activation == "alpha":
+            return (scores - 1).relu()
         return ACTIVATIONS[self.activation](scores)
 
     def gist(self) -> str:
@@ -155,11 +165,12 @@ class Spec(Description):
             name = f"{name} ({source})"
         colour = "grey" if len(self.preprocessing.fill) == 1 else "colour"
         evidence = "softmax, read as" if self.softmax else self.activation
+        presets = " and ".join(self.presets) + (" presets" if self.presets[1:] else " preset")
         return {
             "Classes": some(self.classes, MAX_CLASSES_LISTED),
             "Network": f"{name}; {evidence} evidence",
             "Input": f"{self._size()}, {colour}",
-            "CLEAR": " and ".join(self.presets) + (" presets" if self.presets[1:] else " preset"),
+            "CLEAR": presets if self.presets else "not calibrated",
         }
 
     def class_index(self, label: str | None) -> int | None:

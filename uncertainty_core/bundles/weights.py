@@ -21,6 +21,7 @@ from uncertainty_core.networks.architecture import (
     build_network,
 )
 from uncertainty_core.networks.features import Scores
+from uncertainty_core.networks.own import COMPILED, load_state, working_copy
 from uncertainty_core.networks.preprocessing import Preprocessing
 
 
@@ -45,7 +46,7 @@ def bundle_files(
 
 
 def check_belong_together(folder: Path, weights_digest: str, fitted_on: Sequence[str]) -> None:
-    if set(fitted_on) != {weights_digest}:
+    if set(fitted_on) - {weights_digest}:
         raise InputError(
             f"The calibration in {folder} was made for other weights, or the weights are "
             "damaged. Restore the files that belong together, or train the model again."
@@ -66,12 +67,14 @@ def load_network(
     pretrained = hub.fetch(source.repository, source.sha256)[0] if source else None
     with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
         classifier = build_classifier(architecture, preprocessing, factory)
+        if architecture.source == "factory" and not any(COMPILED in name for name in stored):
+            classifier = working_copy(classifier)
         try:
-            if pretrained:
-                classifier.load_state_dict(pretrained)
+            if pretrained and architecture.source != "transformers":  # which renames as it loads
+                load_state(classifier, pretrained)
             network = build_network(classifier, architecture, preprocessing, outputs)
             fetched = {k: v for k, v in network.state_dict().items() if not k.startswith("head.")}
-            network.load_state_dict(fetched | stored if source else stored)
+            load_state(network, fetched | stored if source else stored)
         except RuntimeError as error:
             if architecture.source == "factory":
                 raise InputError(

@@ -199,3 +199,14 @@ class Calibration:
             return torch.full_like(ood_score, torch.nan)
         at_least = count - torch.searchsorted(self.held_out, ood_score.contiguous())
         return (1 + at_least).double() / (count + 1)
+
+
+class _Uncalibrated(Calibration):
+    """With no ordinary images to compare with, evidence stays, and only its lack is scored."""
+
+    def check(self, seen: Observations) -> Check:
+        lack = log_signals(seen.evidence[:, :0], seen.evidence)[:, -1]
+        return Check(torch.zeros_like(lack), torch.ones_like(lack), lack, self._p_value(lack))
+
+
+UNCALIBRATED = _Uncalibrated(Settings(), {}, torch.empty(0), torch.empty(0), 1.0, torch.empty(0))

@@ -11,7 +11,7 @@ def adapt(
     backbone: Annotated[
         str,
         Argument(
-            help="A timm or torchvision name, such as timm/resnet50.a1_in1k; "
+            help="A name such as timm/resnet50.a1_in1k or facebook/dinov2-small; "
             "or MODULE:FUNCTION, a function that returns your own network."
         ),
     ],

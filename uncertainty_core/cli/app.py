@@ -49,7 +49,7 @@ def app(
 
         with progress_display(announce=False) as progress:
             factory = options.import_factory(model_factory)
-            CATALOGUE.offer(options.existing(models), data or [], factory, progress)
+            CATALOGUE.offer(options.offered(models), data or [], factory, progress)
 
     from click import Abort
     from streamlit.web import cli as streamlit

@@ -51,6 +51,13 @@ def check_for_calibration(out: Path, source: Path, spec: Spec) -> None:
         raise _another(out, old)
 
 
+def check_for_named(out: Path, spec: Spec) -> None:
+    """Calibrating a pretrained network replaces an earlier calibration of it."""
+    old = _described(out)
+    if old and not (isinstance(old, Spec) and old.architecture == spec.architecture):
+        raise _another(out, old)
+
+
 def check_spares(out: Path, *inputs: Path | None) -> None:
     for path in filter(None, inputs):
         if any(same_file(path, out / name) for name in bundle.PARTS):

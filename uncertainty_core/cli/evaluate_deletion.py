@@ -16,7 +16,8 @@ def deletion(
         list[str] | None,
         Option(
             "--method",
-            help="fullgrad, ig, shap, gradcam or local. Repeatable. [default: the first three]",
+            help="fullgrad, ig, shap, gradcam, local or MODULE:FUNCTION. Repeatable. "
+            "[default: the first three]",
         ),
     ] = None,
     per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
@@ -31,14 +32,12 @@ def deletion(
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
     from uncertainty_core.analysis.deletion_study import deletion_study
-    from uncertainty_core.analysis.options import Options
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.figures.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
-    names = dict.fromkeys(methods or ("fullgrad", "ig", "shap"))
-    chosen = [Options.of(method=name).method for name in names]
+    chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))
     outputs.check_named_file(out, data, groups, options.factory_file(model_factory))
     model = classifier(
         load_model(model_name, device, factory=options.import_factory(model_factory))

@@ -23,7 +23,8 @@ def mosaics(
         list[str] | None,
         Option(
             "--method",
-            help="local, fullgrad, gradcam, ig or shap. Repeatable. [default: the first two]",
+            help="local, fullgrad, gradcam, ig, shap or MODULE:FUNCTION. Repeatable. "
+            "[default: the first two]",
         ),
     ] = None,
     count: Annotated[int, Option("--mosaics", min=2, help="How many for each test.")] = 40,
@@ -36,7 +37,6 @@ def mosaics(
     device: options.Device = "auto",
 ) -> None:
     """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
-    from uncertainty_core.analysis.options import Options
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.evaluation.mosaics import CHANCE, mosaic_study
@@ -44,7 +44,7 @@ def mosaics(
     from uncertainty_core.figures.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
-    chosen = [Options.of(method=name).method for name in dict.fromkeys(methods or ())]
+    chosen = options.methods_named(methods or ())
     sources = [data, *options.expanded(foreign or ())]
     outputs.check_named_file(out, *sources, options.factory_file(model_factory))
     model = classifier(

@@ -20,7 +20,11 @@ def explain(
     model_name: options.ModelName,
     method: Annotated[
         Literal["fullgrad", "ig", "shap", "gradcam", "local"],
-        Option(help="An attribution method, or local for an opinion at each place."),
+        Option(
+            parser=str,  # which lets a function's name pass too
+            metavar="fullgrad|ig|shap|gradcam|local|MODULE:FUNCTION",
+            help="An attribution method, or local for an opinion at each place.",
+        ),
     ] = "fullgrad",
     target: Annotated[
         str | None,
@@ -38,6 +42,9 @@ def explain(
             help="A map to draw, such as classes, contrast or conflict. Repeatable. "
             "[default: the method's usual ones]",
         ),
+    ] = None,
+    layer: Annotated[
+        str | None, Option(help="The layer that Grad-CAM reads. [default: the last with places]")
     ] = None,
     out: Annotated[
         Path | None, Option(help="A folder for each image's figure, arrays and manifest.")
@@ -85,7 +92,8 @@ def explain(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )
     request = Options.of(
-        method=method,
+        method=options.methods_named([method])[0],
+        layer=layer,
         target=_class(target, model.spec),
         versus=_class(versus, model.spec),
         maps=maps,
@@ -117,7 +125,7 @@ def explain(
                 theme,
             ]
             outputs.write_outputs(
-                out, files, subject, f"{shortened(path.stem[:150], 220)}-{method}"
+                out, files, subject, f"{shortened(path.stem[:150], 200)}-{request.method_name[:40]}"
             )
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")

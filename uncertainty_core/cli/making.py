@@ -182,7 +182,7 @@ def offer(
     from uncertainty_core.cli.app import app
 
     if then_open:
-        app(data=data, models=[out], model_factory=model_factory, device=device)
+        app(data=data, models=[str(out)], model_factory=model_factory, device=device)
         return
     flags = [flag for each in data for flag in ("--data", each)]
     flags += ["--model-factory", model_factory] if model_factory else []

@@ -9,7 +9,7 @@ def models(folders: options.ModelFolders = None) -> None:
     from uncertainty_core.bundles.folder import installed, read_description
     from uncertainty_core.networks.hub import is_cached
 
-    found = installed(options.existing(folders))
+    found = installed(options.offered(folders))
     for name, folder in found.items():
         try:
             spec = read_description(folder)

@@ -1,18 +1,21 @@
 """Options that several commands share."""
 
+import atexit
 import os
 import sys
+import tempfile
 from collections.abc import Iterable
 from glob import glob
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from uncertainty_core.errors import InputError, reason
 
 if TYPE_CHECKING:
+    from uncertainty_core.attribution import AnyMethod
     from uncertainty_core.networks.architecture import Factory
 
 PresetName = Literal["default", "paper"]
@@ -30,9 +33,15 @@ Rename = Annotated[
     list[str] | None,
     Option(metavar="OLD=NEW", help="Rename a class; the same new name merges classes. Repeatable."),
 ]
-ModelName = Annotated[str, Option("--model", help="A bundled model's name, or a bundle's folder.")]
+ModelName = Annotated[
+    str,
+    Option("--model", help="A bundled model, a bundle's folder, or a name such as timm/resnet50."),
+]
 ModelFolders = Annotated[
-    list[Path] | None, Option("--models", help="A bundle, or a folder of bundles. Repeatable.")
+    list[str] | None,
+    Option(
+        "--models", help="A bundle, a folder of them, or a name such as timm/resnet50. Repeatable."
+    ),
 ]
 ModelFactory = Annotated[
     str | None,
@@ -63,12 +72,35 @@ Fit = Annotated[
 ]
 
 
-def existing(folders: list[Path] | None) -> list[Path]:
-    """The folders given with ``--models``, provided that they are there."""
-    for folder in folders or ():
+def offered(models: list[str] | None) -> list[Path]:
+    """The folders behind ``--models``. A pretrained network becomes a bundle, for this launch."""
+    from uncertainty_core.bundles.folder import is_network_name
+
+    folders = []
+    for each in map(str, models or ()):
+        folder = _bundle_of(each) if is_network_name(each) else Path(each).expanduser()
         if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder. Give a bundle, or a folder of bundles.")
-    return [folder.absolute() for folder in folders or ()]
+            raise InputError(f"{each} is not a folder. Give a bundle, or a folder of bundles.")
+        folders.append(folder.absolute())
+    return folders
+
+
+def _bundle_of(name: str) -> Path:
+    from uncertainty_core.api.models import load_model
+
+    parent = tempfile.TemporaryDirectory(prefix="doubtmap-")
+    atexit.register(parent.cleanup)
+    folder = Path(parent.name, name.partition("/")[2])
+    load_model(name, "cpu").save(folder)
+    return folder
+
+
+def methods_named(names: Iterable[str]) -> "list[AnyMethod]":
+    """Ours by name, and the user's own as ``package.module:function``."""
+    from uncertainty_core.analysis.options import distinct_methods
+
+    unique = dict.fromkeys(names)
+    return distinct_methods(_imported(x, "method") if ":" in x else x for x in unique)
 
 
 def expanded(patterns: Iterable[str | Path]) -> list[str]:
@@ -108,16 +140,7 @@ def import_factory(name: str | None) -> "Factory | None":
         return None
     from torch import nn
 
-    module, _, attribute = name.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        function = getattr(import_module(module), attribute)
-    except Exception as error:  # importing runs the user's code
-        raise InputError(
-            f"Cannot import the model factory {name} ({reason(error)}). "
-            "Write package.module:function, for a module that is installed or in this folder."
-        ) from error
+    function = _imported(name, "model factory")
 
     def factory() -> nn.Module:
         try:
@@ -131,3 +154,16 @@ def import_factory(name: str | None) -> "Factory | None":
         return network
 
     return factory
+
+
+def _imported(name: str, role: str) -> Any:
+    module, _, attribute = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(import_module(module), attribute)
+    except Exception as error:  # importing runs the user's code
+        raise InputError(
+            f"Cannot import the {role} {name} ({reason(error)}). "
+            "Write package.module:function, for a module that is installed or in this folder."
+        ) from error

@@ -42,9 +42,9 @@ def check_folder(out: Path | None) -> None:
 
 def place_of(model: str) -> str:
     """What names a model in a subject: one that is trained anew is still the same thing."""
-    from uncertainty_core.bundles.folder import locate
+    from uncertainty_core.bundles.folder import is_network_name, locate
 
-    return str(real(locate(model)))
+    return model if is_network_name(model) else str(real(locate(model)))
 
 
 def write_outputs(

@@ -12,8 +12,9 @@ from uncertainty_core.analysis.explain import check_request, explain_fitted
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.ownership import doubt_about
+from uncertainty_core.analysis.placing import target_map
 from uncertainty_core.analysis.score import score_dataset
-from uncertainty_core.attribution import METHODS, MethodName
+from uncertainty_core.attribution import AnyMethod, method_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.opinion import belief
@@ -47,7 +48,7 @@ def mosaic_study(
     model: Model,
     data: Dataset,
     foreign: Sequence[Dataset],
-    methods: Sequence[MethodName],
+    methods: Sequence[AnyMethod],
     count: int,
     seed: int = 0,
     progress: Progress = silent,
@@ -58,7 +59,7 @@ def mosaic_study(
     if doubt := doubt_about(model, data):
         warn(doubt)
     photos, rows = recognised(model, data, seed, progress), []
-    series = {"Named class": _named(photos, seed)}
+    series = {"Named class": named_mosaics(photos, seed)}
     series |= {f"Tile from {each.name}": _with_foreign(photos, each, seed) for each in foreign}
     series["Blended tile"] = _with_blend(photos, seed)
     for name, mosaics in series.items():
@@ -67,7 +68,7 @@ def mosaic_study(
             def report(*_: object, name: str = name, share: float = done / count) -> None:
                 progress(name, share)
 
-            maps = {METHODS[x].title: _map_by(model, mosaic, x, seed, report) for x in methods}
+            maps = {method_of(x).title: map_by(model, mosaic, x, seed, report) for x in methods}
             # Anyone would guess that a thing is where the edges are, and doubt where they are not.
             maps[CONTROL] = edges(mosaic.image) * (1 if mosaic.map == "belief" else -1)
             rows += [
@@ -115,16 +116,18 @@ def judged(mosaic: Mosaic, values: Map) -> dict[str, float]:
     return {"peak on its photo": wins(tiles.max(1)), "share of its map there": float(share)}
 
 
-def _map_by(model: Model, mosaic: Mosaic, method: MethodName, seed: int, progress: Progress) -> Map:
+def map_by(model: Model, mosaic: Mosaic, method: AnyMethod, seed: int, progress: Progress) -> Map:
     fitted = model.spec.preprocessing.fit(mosaic.image)
     assert fitted.frame
     options = Options(method=method, target=mosaic.target, maps=ALWAYS, seed=seed)
+    if mosaic.map == "belief":
+        return fitted.frame.lay(target_map(model, fitted, options, progress))
     return fitted.frame.lay(
         explain_fitted(model, fitted, options, progress=progress).maps[mosaic.map]
     )
 
 
-def _named(photos: Recognised, seed: int) -> Iterator[Mosaic]:
+def named_mosaics(photos: Recognised, seed: int) -> Iterator[Mosaic]:
     for classes, tiles, place in _draws(photos, seed):
         yield Mosaic(_joined(tiles), "belief", place, classes[place])
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 Activation = Literal["exp", "softplus", "relu"]
+EvidenceFunction = Callable[[Tensor], Tensor]
 
 MAX_LOG_EVIDENCE = 20.0
 
@@ -17,7 +18,7 @@ def _clamped_exp(scores: Tensor) -> Tensor:
     return torch.exp(clamped + (scores - scores.detach()))
 
 
-ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+ACTIVATIONS: dict[Activation, EvidenceFunction] = {
     "exp": _clamped_exp,
     "softplus": nn.functional.softplus,
     "relu": torch.relu,

@@ -19,6 +19,8 @@ from uncertainty_core.evidence.activation import ACTIVATIONS
 IMAGE_GAIN, MEDIAN_VACUITY = 0.5, 0.1
 # Positions differ far more than images do, since a small thing must carry the whole image's score.
 POSITION_GAIN, BACKGROUND_SHARE = 0.35, 0.65
+# Patch tokens beside a class token were never trained to give logits, and give flat ones.
+TOKEN_SHARPNESS = 3.0
 
 
 class Scale(BaseModel):
@@ -31,37 +33,50 @@ class Scale(BaseModel):
 
 
 class SoftmaxReading(BaseModel):
-    """The temperature T, and a scale each for a whole image and for a position in it."""
+    """The temperature T, and a scale each for a whole image and for a position in it.
+
+    Attributes:
+        sharpness: A factor on the logits of positions.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     temperature: Annotated[FiniteFloat, Field(gt=0)]
     image: Scale
     position: Scale
+    sharpness: Annotated[FiniteFloat, Field(gt=0)] = 1.0
 
     def evidence(self, logits: Tensor, at_positions: bool = False) -> Tensor:
         """For logits of shape ``(..., K)``."""
         scale = self.position if at_positions else self.image
+        logits = logits * self.sharpness if at_positions else logits
         amount = scale.gain * (_energy(logits, self.temperature) - scale.offset)
         total = logits.shape[-1] * ACTIVATIONS["exp"](amount)
         return total[..., None] * (logits / self.temperature).softmax(-1)
 
     @classmethod
-    def fit(cls, logits: Tensor, labels: Tensor, position_logits: Tensor) -> Self:
+    def fit(
+        cls, logits: Tensor, labels: Tensor | None, position_logits: Tensor, sharpness: float = 1.0
+    ) -> Self:
         """From ordinary images that the network was not trained on.
 
-        The temperature is the one under which their labels are likeliest. The median image gets
-        a vacuity of 0.1, and 65% of the positions get one above 0.5.
+        The temperature is the one under which their labels are likeliest, or 1 without labels.
+        The median image gets a vacuity of 0.1, and 65% of the positions get one above 0.5.
         """
-        candidates = torch.logspace(-1, 1, 201).tolist()
-        temperature = min(candidates, key=lambda t: functional.cross_entropy(logits / t, labels))
+        temperature = 1.0
+        if labels is not None:
+            candidates = torch.logspace(-1, 1, 201).tolist()
+            temperature = min(
+                candidates, key=lambda t: functional.cross_entropy(logits / t, labels)
+            )
         usual = _energy(logits, temperature).median().item()
         lead = math.log(1 / MEDIAN_VACUITY - 1) / IMAGE_GAIN
-        ground = _energy(position_logits, temperature).quantile(BACKGROUND_SHARE).item()
+        ground = _energy(sharpness * position_logits, temperature).quantile(BACKGROUND_SHARE).item()
         return cls(
             temperature=round(temperature, 3),
             image=Scale(gain=IMAGE_GAIN, offset=round(usual - lead, 3)),
             position=Scale(gain=POSITION_GAIN, offset=round(ground, 3)),
+            sharpness=sharpness,
         )
 
 

@@ -8,27 +8,21 @@ from uncertainty_core.analysis.deletion import RANDOM, SHARES, Deletion, Directi
 from uncertainty_core.figures.exhibit import Exhibit
 from uncertainty_core.figures.explanations import heading
 from uncertainty_core.figures.map_panels import map_panel
-from uncertainty_core.figures.palette import NEUTRAL
+from uncertainty_core.figures.palette import NEUTRAL, class_colour
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Chart, Charts, Plate, Series, Text
+from uncertainty_core.figures.plate import Chart, Charts, Legend, Marker, Plate, Series, Text
 from uncertainty_core.figures.words import unfamiliar_note
 from uncertainty_core.maps import MAPS
 
 SCORED_ON = {"belief": "Belief", "vacuity": "1 − vacuity", "dissonance": "Dissonance"}
+MARKERS: tuple[Marker, ...] = get_args(Marker)
 
 
 def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibit[Deletion]:
     """The title is about the ``headline`` map, and the caption about all of them."""
     results, methods = list(deletion.results.values()), list(deletion.results)
-    rows = [
-        Charts(
-            [
-                replace(x, title=f"{method}: {x.title.lower()}")
-                for x in deletion_charts(deletion, method)
-            ]
-        )
-        for method in methods
-    ]
+    measured = headline if headline in deletion.curves else "belief"
+    charts = [_all_methods(deletion, name) for name in deletion.curves]
     stories = {name: deletion_story(deletion, name) for name in deletion.curves}
     story, origin = stories.pop(headline, None) or stories.pop("belief"), results[0].origin
     rest = " ".join([*stories.values(), *unfamiliar_note(results[0].latent.unfamiliar)])
@@ -36,6 +30,7 @@ def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibi
         f"Deletion curves of the model {origin.model_name} on one image, for the maps of "
         f"{', '.join(methods)}. Pixels are replaced by the fill colour, the most relevant first "
         "(MoRF, solid) or the least (LeRF, dashed). Grey lines are controls that ignore the model. "
+        f"The legend has the {measured} map's AOPC for MoRF, and Δ, its lead over that for LeRF. "
         f"{story} {rest} {origin.notice}"
     )
     arrays = {
@@ -43,7 +38,8 @@ def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibi
         for name, by_order in deletion.curves.items()
         for order, curves in by_order.items()
     }
-    plate: Plate = [*heading(story, results), *rows, Text(rest, "note")]
+    blocks = Charts(charts, 0.8), _legend(deletion, measured)
+    plate: Plate = [*heading(story, results), *blocks, Text(rest, "note")]
     tables = {"areas": deletion.table()}
     return Exhibit(
         "deletion", deletion, plate, caption.strip(), tables, {"shares": SHARES} | arrays
@@ -88,6 +84,34 @@ def deletion_panels(
             for direction, scores in zip(get_args(Direction), curves.of(name), strict=True)
         ),
     ]
+
+
+def _line(deletion: Deletion, order: str) -> Series:
+    """How one order is drawn in every chart, with no points yet."""
+    if order not in deletion.results:
+        return Series(order, [], [], NEUTRAL, "dot" if order == RANDOM else "solid")
+    rank = list(deletion.results).index(order)
+    return Series(order, [], [], class_colour(rank), marker=MARKERS[rank % len(MARKERS)], size=5)
+
+
+def _all_methods(deletion: Deletion, name: MapName) -> Chart:
+    series = []
+    for order, curves in reversed(list(deletion.curves[name].items())):  # the controls go beneath
+        line, (most, least) = replace(_line(deletion, order), x=100 * SHARES), curves.of(name)
+        series.append(replace(line, name=f"{order}, MoRF", y=most))
+        if order != RANDOM:
+            series.append(replace(line, name=f"{order}, LeRF", y=least, dash="dash", marker=None))
+    title, limits = f"{name.capitalize()} map", (-0.03, 1.03)
+    return Chart(title, "Pixels removed, %", SCORED_ON[name], series, limits, own_legend=False)
+
+
+def _legend(deletion: Deletion, name: MapName) -> Legend:
+    lines = []
+    for order, curves in deletion.curves[name].items():
+        areas = {key: round(value, 2) + 0 for key, value in curves.areas(name).items()}
+        about = f"{order}: {name} AOPC {areas['AOPC MoRF']:.2f}, Δ {areas['ΔAOPC']:.2f}"
+        lines.append(replace(_line(deletion, order), name=about.replace(" -", " −")))
+    return Legend([*lines, Series("Dashed: least relevant first", [], [], NEUTRAL, "dash")])
 
 
 def _chart(deletion: Deletion, name: MapName, method: str) -> Chart:

@@ -18,6 +18,7 @@ from uncertainty_core.figures.map_panels import (
     class_panels,
     main_panels,
     map_panel,
+    over_original,
 )
 from uncertainty_core.figures.panels import Panel, shorten
 from uncertainty_core.figures.plate import Block, Row, Text
@@ -53,7 +54,7 @@ def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exh
         "familiarity": pd.DataFrame({"calibration_ood_score": origin.held_out_scores}),
     }
     plate, arrays = explanation_plate(result, original), explanation_arrays(result)
-    return Exhibit(origin.options.method, result, plate, caption.strip(), tables, arrays)
+    return Exhibit(origin.options.method_name, result, plate, caption.strip(), tables, arrays)
 
 
 def explanation_plate(result: Findings, original: Pixels | None = None) -> list[Block]:
@@ -111,7 +112,7 @@ def comparison_exhibit(
         Text(notes, "note"),
         *_footer(results),
     ]
-    numbers = _numbers({result.origin.options.method: result for result in results})
+    numbers = _numbers({result.origin.options.method_name: result for result in results})
     return Exhibit("methods", results, plate, caption.strip(), *numbers)
 
 
@@ -125,7 +126,10 @@ def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
 
 
 def grid_exhibit(
-    rows: Sequence[Sequence[Findings]], labels: Sequence[str], shown: Sequence[str]
+    rows: Sequence[Sequence[Findings]],
+    labels: Sequence[str],
+    shown: Sequence[str],
+    originals: Sequence[Pixels | None],
 ) -> Exhibit[Sequence[Sequence[Findings]]]:
     """A row per image, with the ``shown`` panels for each of its results (UAM figure 6).
 
@@ -134,10 +138,13 @@ def grid_exhibit(
     results = [result for row in rows for result in row]
     by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
     plate: list[Block] = []
-    for row, label in zip(rows, labels, strict=True):
-        panels = [panel for result in row for panel in _cells(result, shown, by_model)]
+    for row, label, original in zip(rows, labels, originals, strict=True):
+        panels = [
+            over_original(x, each, original) for each in row for x in _cells(each, shown, by_model)
+        ]
         if INPUT in shown:
             image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
+            image = over_original(image, row[0], original)
             panels.insert(0 if shown[0] == INPUT else len(panels), image)
         plate.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)

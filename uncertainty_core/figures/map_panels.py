@@ -1,13 +1,12 @@
 """A result's maps as panels. Whatever draws a map gets it here, by name."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.panels import Panel, shorten
-from uncertainty_core.inputs.image import Frame, Pixels, shrink
+from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.belief import NO_SUPPORT
 
@@ -46,10 +45,22 @@ def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, P
         INPUT: Panel("Input", _about_input(result, "as the model sees it"), result.image.pixels)
     }
     panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
-    if original is None or result.image.frame is None:
-        return panels
-    panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, "the original"))
-    return _laid_over(panels, result.image.frame, shrink(original, ORIGINAL_SIDE))
+    if original is not None:
+        panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, "the original"))
+        original = shrink(original, ORIGINAL_SIDE)
+    return {name: over_original(panel, result, original) for name, panel in panels.items()}
+
+
+def over_original(panel: Panel, result: Findings, original: Pixels | None) -> Panel:
+    """A panel of ``result`` on the ``original``, if there is one."""
+    frame = result.image.frame
+    if original is None or frame is None:
+        return panel
+    values, strength = (
+        None if each is None else frame.lay(each, original.shape[:2])
+        for each in (panel.values, panel.strength)
+    )
+    return replace(panel, image=original, values=values, strength=strength)
 
 
 def class_panels(result: Findings) -> list[Panel]:
@@ -85,14 +96,3 @@ def _is_adjusted(result: Findings) -> bool:
 def _about_input(result: Findings, usual: str) -> str:
     """A figure may be printed without its verdict, but never without this."""
     return "unfamiliar to the model" if result.latent.unfamiliar else usual
-
-
-def _laid_over(panels: Mapping[str, Panel], frame: Frame, image: Pixels) -> dict[str, Panel]:
-    def laid(panel: Panel) -> Panel:
-        values, strength = (
-            None if each is None else frame.lay(each, image.shape[:2])
-            for each in (panel.values, panel.strength)
-        )
-        return replace(panel, image=image, values=values, strength=strength)
-
-    return {name: laid(panel) for name, panel in panels.items()}

@@ -46,6 +46,7 @@ class Chart:
         band: A stretch of the x axis to shade, and its name.
         cursor: A place on the x axis to mark.
         keyed: Name even a lone series.
+        own_legend: False where a ``Legend`` serves several charts.
         rows: Names for places on the y axis. They stand in for a legend, and bars lie along them.
     """
 
@@ -60,6 +61,7 @@ class Chart:
     keyed: bool = False
     rows: Mapping[float, str] = field(default_factory=dict)
     x_range: tuple[float, float] | None = None
+    own_legend: bool = True
 
     def numbers(self) -> pd.DataFrame:
         """A row per point."""
@@ -106,6 +108,13 @@ class Charts:
     shape: float = 0.62
 
 
-Block = Text | Row | Charts
+@dataclass(frozen=True, eq=False)
+class Legend:
+    """The names and looks of ``series``, across the page."""
+
+    series: Sequence[Series]
+
+
+Block = Text | Row | Charts | Legend
 Plate = Sequence[Block]
 """A figure, from top to bottom."""

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from uncertainty_core.figures.palette import Quantity
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Block, Chart, Charts, Plate, Row, Series, Text
+from uncertainty_core.figures.plate import Block, Chart, Charts, Legend, Plate, Row, Series, Text
 
 Arrays = dict[str, NDArray[Any]]
 
 # These names, and those of their fields, are part of the figure archive's format.
-_TYPES = {kind.__name__: kind for kind in (Text, Row, Charts, Chart, Series, Panel, Quantity)}
+_TYPES = {
+    kind.__name__: kind for kind in (Text, Row, Charts, Chart, Series, Panel, Quantity, Legend)
+}
 
 
 def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:

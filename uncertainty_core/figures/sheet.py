@@ -22,8 +22,8 @@ from uncertainty_core.figures.lettering import LEADING, letter, longest_word, wi
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.paper import LIGHT, SCREEN, SMALLEST_TYPE, Paper, Theme
-from uncertainty_core.figures.plate import Block, Chart, Charts, Plate, Row, Text
-from uncertainty_core.figures.sheet_chart import draw_chart, legend_lines
+from uncertainty_core.figures.plate import Block, Chart, Charts, Legend, Plate, Row, Text
+from uncertainty_core.figures.sheet_chart import draw_chart, draw_legend, legend_lines
 from uncertainty_core.figures.sheet_panel import draw_bar, draw_label, draw_lines, draw_picture
 
 PICTURES_SHARE = 0.6  # of a slide's width, when charts stand beside them
@@ -144,6 +144,8 @@ class _Sheet:
                 charts = _sharing_an_axis(block.charts) if columns == 1 else block.charts
                 for start in range(0, len(charts), columns):
                     self._charts(charts[start : start + columns], columns, flatter)
+            elif isinstance(block, Legend):
+                self._legend(Chart("", "", "", block.series, keyed=True))
             elif block.text:
                 self.used += 0.5 * self.em * (block.role == "heading")
                 self.used += self._write(block, self.left, self.width) + self.em / 3
@@ -218,6 +220,13 @@ class _Sheet:
             )
             self.placed.append(((x + indent, self.used, width, height), paint))
         self.used += height + (3.4 if any(chart.x_label for chart in charts) else 1.9) * em
+
+    def _legend(self, chart: Chart) -> None:
+        size, room = self.paper.small_type, 0.9 * self.width
+        height = (1 + 1.25 * legend_lines(chart, room, size)[0]) * self.em
+        paint = partial(draw_legend, chart=chart, theme=self.theme, size=size, width=room)
+        self.placed.append(((self.left, self.used, self.width, height), paint))
+        self.used += height + self.em / 3
 
     def _lettered(self, title: str) -> str:
         return f"({next(self.letters)}) {title}" if self.letters and title else title

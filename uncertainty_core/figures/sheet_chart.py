@@ -19,7 +19,7 @@ def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
     """The lines and the columns that the legend takes above a chart of ``width`` inches."""
     names = [each.name for each in chart.series if not each.tag]
     names += [chart.band[2]] if chart.band else []
-    if chart.rows or (len(names) < 2 and not chart.keyed):
+    if chart.rows or not chart.own_legend or (len(names) < 2 and not chart.keyed):
         return 0, 0
     widths = np.array([width_of(name, size) + 3 * size / 72 for name in names])  # with their keys
 
@@ -67,21 +67,39 @@ def draw_chart(
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set(color=theme.muted, linewidth=0.6)
     if columns := legend_lines(chart, cell, size)[1]:
-        spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 0.9}
-        key = axes.legend(
-            list(legend.values()),
-            ["name"] * len(legend),  # set below: Matplotlib hides names that start with "_"
-            loc="lower center",
-            bbox_to_anchor=(0.5 - 0.33 * (cell - width) / width, 1),
-            ncols=columns,
-            fontsize=size,
-            frameon=False,
-            handlelength=1.7,
-            handletextpad=0.4,
-            **spacing,
-        )
-        for text, name in zip(key.get_texts(), legend, strict=True):
-            text.set(text=name, color=theme.ink, parse_math=False)
+        anchor = 0.5 - 0.33 * (cell - width) / width, 1
+        _draw_legend(axes, legend, columns, anchor, theme, size)
+
+
+def draw_legend(axes: Axes, chart: Chart, theme: Theme, size: float, width: float) -> None:
+    """The legend of ``chart`` alone, in axes of ``width`` inches."""
+    lines = {each.name: _draw(axes, each, theme, size, False) for each in chart.series}
+    _draw_legend(axes, lines, legend_lines(chart, width, size)[1], (0.5, 0), theme, size)
+
+
+def _draw_legend(
+    axes: Axes,
+    entries: dict[str, Any],
+    columns: int,
+    anchor: tuple[float, float],
+    theme: Theme,
+    size: float,
+) -> None:
+    spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.3, "columnspacing": 0.9}
+    key = axes.legend(
+        list(entries.values()),
+        ["name"] * len(entries),  # set below: Matplotlib hides names that start with "_"
+        loc="lower center",
+        bbox_to_anchor=anchor,
+        ncols=columns,
+        fontsize=size,
+        frameon=False,
+        handlelength=1.7,
+        handletextpad=0.4,
+        **spacing,
+    )
+    for text, name in zip(key.get_texts(), entries, strict=True):
+        text.set(text=name, color=theme.ink, parse_math=False)
 
 
 def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.attribution import METHODS
 from uncertainty_core.figures.panels import shorten
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.networks.preprocessing import WHOLE_HEAD
@@ -16,7 +15,7 @@ SOFTMAX = "This is a softmax network, read as evidence. It was never trained to 
 
 
 def method_of(result: Findings) -> str:
-    return METHODS[result.origin.options.method].title
+    return result.origin.options.method_title
 
 
 def by_method(result: Findings) -> str:
@@ -81,6 +80,9 @@ def verdict(result: Findings) -> str:
 def familiarity(result: Findings) -> str:
     """Where the image falls among the calibration images."""
     p_value, count = result.latent.p_value, len(result.origin.held_out_scores)
+    if not count:
+        scale = ", and the scale of its vacuity is a rough one" if result.origin.is_softmax else ""
+        return f"Familiarity cannot be judged: the model was not calibrated on any images{scale}."
     if math.isnan(p_value):
         return f"Familiarity cannot be judged from only {count} calibration images."
     stranger = round(p_value * (count + 1)) - 1
@@ -93,6 +95,8 @@ def familiarity(result: Findings) -> str:
 def clear_effect(result: Findings) -> str:
     """What CLEAR did to the evidence."""
     conflict, scale = result.latent.conflict, result.latent.scale
+    if not len(result.origin.held_out_scores):
+        return "CLEAR is off, so all the evidence is kept."
     if conflict == 0:
         return "CLEAR found no latent conflict and kept all the evidence."
     kept = "under 1%" if scale < 0.01 else f"{scale:.0%}"

@@ -1,5 +1,6 @@
 """From raw samples of any depth and layout to an ``Image``."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,36 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image, Pixels
+
+IF_NORMALISED = "If they are normalised for the network, pass preprocessed=True, with mean and std."
+ROUNDING = 0.02  # of the range; bfloat16 and bicubic resizing overshoot a little
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also of a tensor that requires gradients, is on a GPU, or is in bfloat16."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    return np.asarray(values)
+
+
+def from_normalised(values: Any, mean: Sequence[float], std: Sequence[float]) -> Image:
+    """The image that became the ``(C, H, W)`` input of a network, by ``mean`` and ``std``."""
+    array = as_array(values)
+    if array.dtype.kind != "f" or array.ndim < 2 or array[..., 0, 0].size not in (1, 3):
+        raise InputError(
+            f"A preprocessed image is C x H x W floats, and this is {array.dtype} of shape "
+            f"{array.shape}. Pass what the network takes, or leave preprocessed out."
+        )
+    pixels = array.reshape(-1, *array.shape[-2:]).transpose(1, 2, 0) * std + mean
+    if not (-ROUNDING <= pixels.min() <= pixels.max() <= 1 + ROUNDING):
+        raise InputError(
+            f"With the mean {tuple(mean)} and std {tuple(std)} undone, the pixels run from "
+            f"{pixels.min():.2f} to {pixels.max():.2f}, and not within 0 to 1. Give wrap or adapt "
+            "the mean= and std= that the images were normalised with."
+        )
+    pixels = np.ascontiguousarray(pixels.clip(0, 1), np.float32)
+    return Image(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def from_array(array: NDArray[Any], name: str = "The array") -> Image:
@@ -17,12 +48,13 @@ def from_array(array: NDArray[Any], name: str = "The array") -> Image:
         if not np.isfinite(array).all():
             raise InputError(f"{name} holds NaN or infinite values. Replace them first.")
         if array.min() < -1e-4 or array.max() > 1 + 1e-4:
+            advice = f" {IF_NORMALISED}" if array.min() < 0 else ""
             raise InputError(
                 f"{name} holds floats from {array.min():.3g} to {array.max():.3g}. "
-                "Scale them to [0, 1], or pass uint8."
+                f"Scale them to [0, 1], or pass uint8.{advice}"
             )
         array = array.clip(0, 1)
-    return from_samples(array, name)
+    return from_samples(array[0] if array.ndim == 4 and len(array) == 1 else array, name)
 
 
 def from_samples(samples: NDArray[Any], name: str, notes: tuple[str, ...] = ()) -> Image:

@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.inputs import pictures, stacks
-from uncertainty_core.inputs.arrays import from_array, from_samples
+from uncertainty_core.inputs.arrays import as_array, from_array, from_samples
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.source import DAMAGED, FORMATS, UNKNOWN, File
@@ -44,7 +43,7 @@ def read_image(source: ImageSource) -> Image:
     if _is_file(source):
         return decode_image(File.of(source))
     if hasattr(source, "__array__"):
-        return from_array(np.asarray(source))
+        return from_array(as_array(source))
     raise InputError(
         f"A {type(source).__name__} is not an image. "
         "Pass a path, bytes, an open file, a Pillow image or an array."

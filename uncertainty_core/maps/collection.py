@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.maps import MAPS
@@ -32,10 +31,9 @@ class Maps:
         named = {x: kind.compute(given) for x, kind in MAPS.items() if kind.always or x in wanted}
         for array in (*named.values(), *given.by_class.values()):
             array.setflags(write=False)
-        skipped = (
-            0 if given.is_local else np.delete(given.opinion.belief, list(given.by_class)).sum()
-        )
-        return cls(named, given.by_class, float(skipped))
+        left_out = given.opinion.belief.copy()
+        left_out[list(given.by_class)] = 0
+        return cls(named, given.by_class, 0.0 if given.is_local else float(left_out.sum()))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self.named:

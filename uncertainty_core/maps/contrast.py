@@ -21,6 +21,10 @@ class ScoreLead(Target):
     target: int
     versus: int
 
+    @property
+    def weights(self) -> dict[int, int]:
+        return {self.target: 1, self.versus: -1}
+
     def __call__(self, outputs: Outputs) -> Tensor:
         return outputs.scores[:, self.target] - outputs.scores[:, self.versus]
 

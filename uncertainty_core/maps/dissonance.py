@@ -10,7 +10,7 @@ def _compute(given: Ingredients) -> uam.Map:
     if given.is_local:
         return given.local.dissonance()
     class_maps, belief = uam.weighed(given.by_class, given.opinion.belief)
-    return uam.dissonance_map(class_maps, belief, given.threshold).float().numpy()
+    return uam.dissonance_map(class_maps, belief, given.threshold)
 
 
 def _legend(given: Ingredients) -> Legend:

@@ -1,12 +1,12 @@
 """The drivers map: which pixels raise CLEAR's latent conflict."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import AnyMethod
+from uncertainty_core.attribution.protocol import Method
 from uncertainty_core.attribution.targets import Outputs, Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
@@ -20,8 +20,6 @@ DRIVERS = Quantity("Drivers", "what raises the latent conflict", CONFLICT.colour
 class LatentConflict(Target):
     """The raw conflict with one class's geometry, in deviations of its logarithm."""
 
-    linear: ClassVar[bool] = False
-
     calibration: Calibration
     group: int
 
@@ -30,7 +28,11 @@ class LatentConflict(Target):
         return self.calibration.deviation(outputs.latents, groups).float().to(outputs.scores.device)
 
 
-def _limit(_model: Model, method: MethodName) -> str | None:
+def _limit(model: Model, method: AnyMethod) -> str | None:
+    if not model.calibrations:
+        return model.why_uncalibrated()
+    if isinstance(method, Method):
+        return f"{method.title} attributes classes, so it has no drivers map. Use the conflict map."
     if method != "local":
         return None
     return (

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
 
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
@@ -128,9 +128,9 @@ class MapKind:
     target: Callable[[Focus, Calibration], Target] | None = None
     probe: Callable[[Model, Image], Map] | None = None
     needs_positions: bool = False
-    limit: Callable[[Model, MethodName], str | None] = lambda _model, _method: None
+    limit: Callable[[Model, AnyMethod], str | None] = lambda _model, _method: None
 
-    def obstacle(self, model: Model, method: MethodName) -> str | None:
+    def obstacle(self, model: Model, method: AnyMethod) -> str | None:
         """Why ``model`` cannot make this map by ``method``, and what to do instead."""
         positions = self.needs_positions or method == "local"
         return (why_no_positions(model) if positions else None) or self.limit(model, method)

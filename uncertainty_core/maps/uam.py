@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Map = NDArray[np.float32]
+Beliefs = NDArray[np.float64]
 
 DISSONANCE_THRESHOLD = 0.1
 NEGLIGIBLE_BELIEF = 1 / 255
@@ -33,31 +34,30 @@ def classes_to_map(belief: Tensor, threshold: float, least: float = 0) -> list[l
     return [row[:count] for row, count in zip(order.tolist(), counts.tolist(), strict=True)]
 
 
-def vacuity_map(class_maps: Tensor, belief: Tensor) -> Tensor:
+def vacuity_map(class_maps: Map, belief: Beliefs) -> Map:
     """Mass that no class claims at each pixel (UAM, algorithm 1).
 
     Args:
         class_maps: ``(K, H, W)`` attributions, each in [0, 1].
         belief: ``(K,)`` belief masses.
     """
-    return (1 - (belief[:, None, None] * class_maps).sum(0)).clamp(0, 1)
+    return np.maximum(1 - np.einsum("k,khw->hw", belief, class_maps), 0, dtype=np.float32)
 
 
-def dissonance_map(class_maps: Tensor, belief: Tensor, threshold: float) -> Tensor:
+def dissonance_map(class_maps: Map, belief: Beliefs, threshold: float) -> Map:
     """Where classes with belief above ``threshold`` claim the same pixels (UAM, algorithm 2).
 
     The paper's joint mask is implied: the balance is 0 wherever either map is.
     """
-    pairs = list(combinations((belief > threshold).nonzero().flatten().tolist(), 2))
-    total = torch.zeros_like(class_maps[0])
+    pairs = list(combinations(np.flatnonzero(belief > threshold), 2))
+    total = np.zeros(class_maps.shape[1:], np.float32)
     for i, j in pairs:
         both = class_maps[i] + class_maps[j]
-        balance = 2 * torch.minimum(class_maps[i], class_maps[j]) / (both + EPSILON)
+        balance = 2 * np.minimum(class_maps[i], class_maps[j]) / (both + EPSILON)
         total += balance * (both / 2) * (belief[i] + belief[j]) / 2
-    return total / max(len(pairs), 1)
+    return total / np.float32(max(len(pairs), 1))
 
 
-def weighed(by_class: Mapping[int, Map], belief: NDArray[np.float64]) -> tuple[Tensor, Tensor]:
+def weighed(by_class: Mapping[int, Map], belief: Beliefs) -> tuple[Map, Beliefs]:
     """The mapped classes' ``(M, H, W)`` attributions, and their share of the ``(K,)`` beliefs."""
-    class_maps = torch.from_numpy(np.stack(list(by_class.values())))
-    return class_maps, torch.from_numpy(belief[list(by_class)]).double()
+    return np.array(list(by_class.values())), belief[list(by_class)]

@@ -9,7 +9,7 @@ VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
 def _compute(given: Ingredients) -> uam.Map:
     if given.is_local:
         return given.local.vacuity()
-    return uam.vacuity_map(*uam.weighed(given.by_class, given.opinion.belief)).float().numpy()
+    return uam.vacuity_map(*uam.weighed(given.by_class, given.opinion.belief))
 
 
 def _legend(given: Ingredients) -> Legend:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import nn
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.networks import lesion
+from uncertainty_core.networks import hugging_face, lesion
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
 from uncertainty_core.networks.features import Features, Scores, feature_width
 from uncertainty_core.networks.hub import HubWeights
@@ -19,7 +19,7 @@ from uncertainty_core.networks.preprocessing import Preprocessing
 Factory = Callable[[], nn.Module]
 """The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
 
-Source = Literal["doubtmap", "timm", "torchvision", "factory"]
+Source = Literal["doubtmap", "timm", "torchvision", "transformers", "factory"]
 Head = Literal["linear", "hyper-opinion", "posterior"]
 _LAST_LAYERS: dict[Head, Callable[[int, int], nn.Module]] = {
     "linear": nn.Linear,
@@ -38,16 +38,21 @@ class Architecture(BaseModel):
         head: The kind of its last layer.
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
         output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
+        transform_input: For torchvision's two Inceptions, whose trained weights need it.
+        single_score, before_softmax: How a network's own head is read; see ``Scores``.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     source: Source
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")]
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
     head: Head = "linear"
     hub: HubWeights | None = None
     output_stride: Literal[8, 16] | None = None
+    transform_input: bool = False
+    single_score: bool = False
+    before_softmax: bool = False
 
     @property
     def finds_lesions(self) -> bool:
@@ -57,7 +62,7 @@ class Architecture(BaseModel):
 def build_classifier(
     architecture: Architecture, preprocessing: Preprocessing, factory: Factory | None = None
 ) -> nn.Module:
-    """The backbone as its makers define it, last layer included, with untrained weights."""
+    """The backbone as its makers define it, last layer included, to load weights into."""
     if architecture.source == "factory":
         if factory is None:
             raise InputError(
@@ -66,10 +71,14 @@ def build_classifier(
                 "or factory= in Python."
             )
         return factory()
+    if architecture.source == "transformers":
+        return hugging_face.pretrained_network(architecture.name)
     if architecture.source != "doubtmap":
-        return library_classifier(
-            architecture.source, architecture.name, architecture.output_stride
+        options = architecture.model_dump(
+            include={"output_stride", "transform_input"}, exclude_defaults=True
         )
+        side = preprocessing.size[0]
+        return library_classifier(architecture.source, architecture.name, side, **options)
     if architecture.name == "lenet":
         return lenet(len(preprocessing.mean))
     if architecture.finds_lesions:
@@ -84,7 +93,7 @@ def build_network(
     if architecture.finds_lesions:
         return classifier.eval()
     if architecture.hidden is None:
-        return Scores(classifier).eval()
+        return Scores(classifier, architecture.single_score, architecture.before_softmax).eval()
     example = preprocessing.normalise(preprocessing.blank())
     backbone = Features(classifier.eval(), example)
     head = evidential_head(

@@ -1,12 +1,14 @@
 """The backbones that can be named: our own few, and those of timm and torchvision."""
 
 from collections import OrderedDict
+from typing import Any
 
 from torch import nn
 
 from uncertainty_core.errors import InputError
 
 RESNET_WEIGHTS = "timm/resnet18.a1_in1k"
+INCEPTIONS = ("googlenet", "inception_v3")
 OWN = {
     "lenet": "two convolutions, for small grey images",
     "resnet18-cut": "ResNet-18 without its fourth stage: a quarter of the weights",
@@ -45,8 +47,8 @@ def resnet(name: str) -> nn.Module:
     return network
 
 
-def library_classifier(library: str, name: str, output_stride: int | None = None) -> nn.Module:
-    """An untrained ImageNet classifier from timm or torchvision."""
+def library_classifier(library: str, name: str, side: int, **options: Any) -> nn.Module:
+    """An untrained ImageNet classifier from timm or torchvision, for images of about ``side``."""
     if not in_library(library, name):
         raise InputError(
             f'{library} has no architecture "{name}". Check the name, or upgrade {library}.'
@@ -54,12 +56,14 @@ def library_classifier(library: str, name: str, output_stride: int | None = None
     if library == "timm":
         import timm
 
-        return timm.create_model(name, output_stride=output_stride)  # it drops what is None
+        return timm.create_model(name, **options)
     import torchvision
 
-    # These two add extra outputs while training, unless told not to.
-    extras = {"aux_logits": False, "init_weights": True} if name in _AUXILIARY else {}
-    return torchvision.models.get_model(name, **extras)
+    if name in INCEPTIONS:  # they add extra outputs while training, unless told not to
+        options |= {"aux_logits": False, "init_weights": True}
+    if name.startswith("vit_"):
+        options["image_size"] = side
+    return torchvision.models.get_model(name, **options)
 
 
 def in_library(library: str, name: str) -> bool:
@@ -71,6 +75,3 @@ def in_library(library: str, name: str) -> bool:
     import torchvision
 
     return name in torchvision.models.list_models(torchvision.models)
-
-
-_AUXILIARY = ("googlenet", "inception_v3")

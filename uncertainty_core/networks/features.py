@@ -7,27 +7,38 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.errors import InputError, reason
-
-
-def first_tensor(output: Any) -> Tensor:
-    """The tensor in a module's output, which Hugging Face models wrap in a record or a tuple."""
-    output = getattr(output, "logits", output)
-    if isinstance(output, tuple | list) and output:
-        output = output[0]
-    if not isinstance(output, Tensor):
-        raise TypeError(f"the network returns a {type(output).__name__}, not a tensor")
-    return output
+from uncertainty_core.networks.outputs import LastSoftmax, as_rows, check_connected, first_tensor
 
 
 class Scores(nn.Module):
-    """A network whose output is one ``(N, K)`` tensor."""
+    """A network whose output is one ``(N, K)`` tensor.
 
-    def __init__(self, body: nn.Module) -> None:
+    Attributes:
+        single_score: It gives one logit z, which stands for the two scores −z/2 and z/2.
+        before_softmax: It ends in a softmax or a sigmoid, and the scores are what enters that.
+    """
+
+    def __init__(
+        self, body: nn.Module, single_score: bool = False, before_softmax: bool = False
+    ) -> None:
         super().__init__()
-        self.body = body
+        self.body, self.single_score, self.before_softmax = body, single_score, before_softmax
 
     def forward(self, batch: Tensor) -> Tensor:
-        return first_tensor(self.body(batch)).flatten(1)
+        is_traced = batch.requires_grad and torch.is_grad_enabled()
+        values = self.read(batch.clone() if is_traced else batch)  # it may be overwritten
+        if is_traced:
+            check_connected(batch, values)
+        if self.single_score:
+            return torch.stack([-values.flatten(), values.flatten()], 1) / 2
+        return as_rows(values, len(batch))
+
+    def read(self, batch: Tensor) -> Tensor:
+        if not self.before_softmax:
+            return first_tensor(self.body(batch))
+        with LastSoftmax() as last:
+            self.body(batch)
+        return first_tensor(last.before)
 
 
 class Features(Scores):
@@ -38,10 +49,22 @@ class Features(Scores):
 
     def __init__(self, body: nn.Module, example: Tensor) -> None:
         super().__init__(body)
+        self.read_at = ""
         name = _scoring_layer(self, example)
         self.removed = [cast(nn.Linear, self.get_submodule(name))] if name else []
         if name:
             self.set_submodule(name, nn.Identity())
+            if feature_width(self, example) != self.removed[0].in_features:
+                self.read_at = name  # the network goes on to pick its one score, as by [:, 0]
+
+    def read(self, batch: Tensor) -> Tensor:
+        if not self.read_at:
+            return super().read(batch)
+        seen: list[Tensor] = []
+        layer = self.get_submodule(self.read_at)
+        with layer.register_forward_hook(lambda _layer, _args, output: seen.append(output)):
+            self.body(batch)
+        return seen[-1]
 
 
 def feature_width(network: nn.Module, example: Tensor) -> int:
@@ -49,13 +72,20 @@ def feature_width(network: nn.Module, example: Tensor) -> int:
     return try_on(network, example).shape[1]
 
 
-def try_on(network: nn.Module, example: Tensor) -> Tensor:
-    """Run one example, and blame the input format if that fails."""
+def try_on(network: nn.Module, example: Tensor) -> Any:
+    """Run ``example`` through ``network``, and say what may be wrong if that fails."""
     weight = next(network.parameters(), example)
     try:
         with torch.no_grad():
             return network(example.to(weight.device))
-    except (RuntimeError, AssertionError, ValueError, TypeError) as error:
+    except InputError:
+        raise
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"The network cannot be called with a batch of images alone ({reason(error)}). "
+            "Put it in a module whose forward takes just that."
+        ) from error
+    except (RuntimeError, AssertionError, ValueError, IndexError) as error:
         shape = " x ".join(map(str, example.shape[1:]))
         raise InputError(
             f"The network cannot take a {shape} image ({reason(error)}). "
@@ -77,4 +107,4 @@ def _scoring_layer(network: nn.Module, example: Tensor) -> str | None:
         scores = try_on(network, example)
     # Only a layer whose output *is* the network's can go: a softmax after it would stay behind.
     last = next(reversed(outputs), None)
-    return last if last and torch.equal(outputs[last].flatten(1), scores) else None
+    return last if last and torch.equal(outputs[last].flatten(), scores.flatten()) else None

@@ -15,6 +15,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.progress import Progress
 
 FILE = "model.safetensors"
+REPOSITORY = r"^\w[\w.-]*/\w[\w.-]*$"
 
 
 class HubWeights(BaseModel):
@@ -22,7 +23,7 @@ class HubWeights(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    repository: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")]
+    repository: Annotated[str, Field(pattern=REPOSITORY)]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
@@ -32,8 +33,8 @@ def is_cached(repository: str) -> bool:
 
 
 def fetch(repository: str, sha256: str | None = None) -> tuple[dict[str, Tensor], HubWeights]:
-    """A repository's weights. The hub is contacted only if this computer has no copy."""
-    path = _cached(repository) or _download(repository)
+    """A repository's weights."""
+    path = file(repository, FILE)
     content = path.read_bytes()
     found = HubWeights(repository=repository, sha256=hashlib.sha256(content).hexdigest())
     damaged = InputError(
@@ -48,10 +49,15 @@ def fetch(repository: str, sha256: str | None = None) -> tuple[dict[str, Tensor]
         raise damaged from error
 
 
-def _cached(repository: str) -> Path | None:
+def file(repository: str, name: str) -> Path:
+    """The hub is contacted only if this computer has no copy."""
+    return _cached(repository, name) or _download(repository, name=name)
+
+
+def _cached(repository: str, name: str = FILE) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    path = try_to_load_from_cache(repository, FILE)
+    path = try_to_load_from_cache(repository, name)
     return Path(path) if isinstance(path, str) else None
 
 
@@ -68,7 +74,7 @@ def download(repository: str, progress: Progress) -> None:
     job.result()
 
 
-def _download(repository: str, watched: list[Any] | None = None) -> Path:
+def _download(repository: str, watched: list[Any] | None = None, name: str = FILE) -> Path:
     """Progress bars go on stderr, or else unseen into ``watched``."""
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
@@ -77,16 +83,23 @@ def _download(repository: str, watched: list[Any] | None = None) -> Path:
         def __init__(self, **options: Any) -> None:
             # The hub's own would stay hidden without a terminal, or once a detector is loaded.
             options.pop("name", None)
-            options |= {"desc": f"Downloading {repository}", "disable": False, "mininterval": 1}
+            options |= {"desc": f"Downloading {repository}", "mininterval": 1}
+            options["disable"] = name != FILE
             super().__init__(**options, file=None if watched is None else io.StringIO())
             if watched is not None:
                 watched.append(self)
 
     try:
-        return Path(hf_hub_download(repository, FILE, tqdm_class=Bar))
+        return Path(hf_hub_download(repository, name, tqdm_class=Bar))
     except Exception as error:  # the client's network errors share no base class
+        if name != FILE:
+            raise InputError(
+                f"{repository} is no folder here, and no image model with a {name} could be "
+                "downloaded under that name from the Hugging Face hub. Check the name and the "
+                "connection."
+            ) from error
         raise InputError(
             f"The pretrained weights {repository} could not be downloaded from the Hugging Face "
-            "hub: it cannot be reached, does not have them, or the download was cut off. "
-            "Check the connection and try again, or use a model that needs no download."
+            "hub: it cannot be reached, does not have them as safetensors, or the download was "
+            "cut off. Check the connection and try again, or use a model that needs no download."
         ) from error

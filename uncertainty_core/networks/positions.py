@@ -7,17 +7,16 @@ row of its own, so that one forward pass gives the scores of the image and of ev
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-Layout = Callable[[Tensor, torch.Size], Tensor | None]
-"""Reads features as ``(N, h, w, C)``, given the image's size; ``None`` if they cannot be."""
-
-MAX_EXTRA_TOKENS = 8  # a class token, and registers
+from uncertainty_core.networks.attention import OwnValues
+from uncertainty_core.networks.layouts import Layout, as_grid, layouts_of
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,15 @@ class Pooling:
 
     Attributes:
         commutes: Whether the image's scores are the mean of the positions'.
+        own_values: If it takes a class token: the last attention's number, and how many tokens are
+            no patches.
     """
 
     function: str
     call: int
     layout: Layout
     commutes: bool = False
+    own_values: tuple[int, int] | None = None
 
 
 def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,12 +43,14 @@ def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple
     def with_positions(function: str, call: int, features: Tensor, pooled: Tensor) -> Tensor:
         if (function, call) != (pooling.function, pooling.call):
             return pooled
-        grid = pooling.layout(features, x.shape[2:])
+        grid = as_grid(features, pooling.layout, x.shape[2:])
         assert grid is not None
+        grid = grid.movedim(1, -1)
         grids.append(grid.shape[:3])
         return torch.cat([pooled, grid.reshape(-1, *pooled.shape[1:])])
 
-    with _Watcher(with_positions):
+    attention = OwnValues(*pooling.own_values) if pooling.own_values else nullcontext()
+    with attention, _Watcher(with_positions):
         scores = network(x)
     return scores[: len(x)], scores[len(x) :].unflatten(0, grids[0])
 
@@ -61,52 +65,35 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
         layout = next(_layouts_that_pool_to(output, features, noise.shape[2:]), None)
         if layout:
             found.append(Pooling(function, call, layout))
+            if layout == "tokens" and attention.calls and _alike(output, features[:, 0]):
+                grid = as_grid(features, layout, noise.shape[2:])
+                assert grid is not None
+                extra = features.shape[1] - grid[0, 0].numel()
+                found[-1] = replace(found[-1], own_values=(attention.calls, extra))
         return output
 
-    with _Watcher(note):
+    with OwnValues() as attention, _Watcher(note):
         expected = network(noise.clone())
     if not found:
         return None
     last = found[-1]  # squeeze-and-excitation pools too, but earlier
-    try:
-        whole, parts = scores_by_position(network, last, noise.clone())
-    except RuntimeError:  # what follows is no head: it meets the feature map again
-        return None
-    if not _alike(whole, expected):
-        return None
-    return Pooling(last.function, last.call, last.layout, _alike(parts.mean((1, 2)), whole))
-
-
-def _channels_first(features: Tensor, _size: torch.Size) -> Tensor | None:
-    return features.movedim(1, -1) if features.ndim == 4 else None
-
-
-def _channels_last(features: Tensor, _size: torch.Size) -> Tensor | None:
-    return features if features.ndim == 4 else None
-
-
-def _tokens(features: Tensor, size: torch.Size) -> Tensor | None:
-    """The patches come last, row by row."""
-    if features.ndim != 3:
-        return None
-    for patch in range(1, min(size)):
-        rows, columns = size[0] // patch, size[1] // patch
-        if 0 <= features.shape[1] - rows * columns <= MAX_EXTRA_TOKENS:
-            return features[:, -rows * columns :].unflatten(1, (rows, columns))
+    for pooling in dict.fromkeys([last, replace(last, own_values=None)]):
+        try:
+            whole, parts = scores_by_position(network, pooling, noise.clone())
+        except RuntimeError:  # what follows is no head: it meets the feature map again
+            continue
+        if _alike(whole, expected):
+            return replace(pooling, commutes=_alike(parts.mean((1, 2)), whole))
     return None
 
 
-def _tokens_transposed(features: Tensor, size: torch.Size) -> Tensor | None:
-    return _tokens(features.transpose(1, 2), size) if features.ndim == 3 else None
-
-
 def _layouts_that_pool_to(output: Tensor, features: Tensor, size: torch.Size) -> Iterator[Layout]:
-    for layout in (_channels_first, _channels_last, _tokens, _tokens_transposed):
-        grid = layout(features, size)
-        if grid is None or grid[..., 0].numel() < 4 or grid.shape[-1] != output.numel():
+    for layout in layouts_of(features):
+        grid = as_grid(features, layout, size)
+        if grid is None or grid.shape[:2] != (1, output.numel()) or grid[:, 0].numel() < 4:
             continue
-        pooled = [grid.mean((1, 2)), grid.amax((1, 2))]
-        if layout is _tokens:
+        pooled = [grid.mean((2, 3)), grid.amax((2, 3))]
+        if layout == "tokens":
             pooled += [features[:, 0], features.mean(1)]
         if any(_alike(output.reshape(each.shape), each) for each in pooled):
             yield layout

@@ -57,6 +57,11 @@ class Preprocessing(BaseModel):
             raise ValueError("fill, mean and std must describe 1 or 3 channels")
         return self
 
+    @property
+    def is_small_and_grey(self) -> bool:
+        """As a model of digits is."""
+        return len(self.fill) == 1 and max(self.size) <= 64
+
     def fit(self, image: Image, fit: Fit = "resize") -> Image:
         """``image`` at the model's size and in its colours: what the model is given."""
         if fit not in ("resize", "auto"):

@@ -29,6 +29,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.networks.architecture import Factory, evidential_head
 from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.own import load_state
 
 ROWS_AT_ONCE = 4096
 CALIBRATION = bundle.CALIBRATION.format(preset="default")
@@ -143,7 +144,7 @@ def load_regressor(
     else:
         with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
             network = row_network(spec)
-        bundle.read_part(folder, bundle.WEIGHTS, lambda data: network.load_state_dict(load(data)))
+        bundle.read_part(folder, bundle.WEIGHTS, lambda data: load_state(network, load(data)))
     if any(len(each.means) != len(spec.edges) + 1 for each in calibration.geometries.values()):
         raise bundle.damaged(folder, f"{CALIBRATION} and {bundle.SPEC} differ in their bins")
     model = Regressor(

@@ -11,7 +11,6 @@ from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.score import Run, directly
-from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.map_panels import main_panels
 from uncertainty_core.figures.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
@@ -180,5 +179,5 @@ def _pictures(model: Model, case: Case, index: int, run: Run) -> list[Block]:
     sides = "The patient's right is on the left." if case.volume.is_axial else "Sides are unknown."
     return [
         Row([replace(first, title="Slice", subtitle="as scanned"), *maps], len(maps) + 1),
-        Text(f"{sides} Maps by {METHODS[result.origin.options.method].title}.", "note"),
+        Text(f"{sides} Maps by {result.origin.options.method_title}.", "note"),
     ]

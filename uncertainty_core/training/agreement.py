@@ -12,6 +12,7 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.features import Features
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress
+from uncertainty_core.training.class_order import possible_orders
 
 MAX_IMAGES = 1000
 
@@ -30,15 +31,22 @@ def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress
     items = [item for item, is_known in zip(data.items, known, strict=True) if is_known]
     data = data.of(items[:: len(items) // (MAX_IMAGES + 1) + 1])
     theirs, ours = list(shared), np.array(list(shared.values()))
-    agree: list[bool] = []
+    old: list[int] = []
+    new: list[int] = []
     for batch in fitted_batches(model, (item.read() for item in data.items)):
         features = backbone(model.network_input(stack(batch)))
-        old, new = original.to(features.device)(features)[:, theirs], head(features)[:, ours]
-        agree += list(ours[old.argmax(1).tolist()] == ours[new.argmax(1).tolist()])
-        progress("Comparing with the original", len(agree) / len(data))
+        old += original.to(features.device)(features)[:, theirs].argmax(1).tolist()
+        new += head(features)[:, ours].argmax(1).tolist()
+        progress("Comparing with the original", len(new) / len(data))
+    meanings = [ours]
+    if theirs == list(ours) == list(range(len(model.classes))):
+        meanings = [
+            np.array([*map(model.classes.index, x)]) for x in possible_orders(model.classes)
+        ]
+    agree = max((meaning[old] == ours[new] for meaning in meanings), key=np.sum)
     on = f"{count_of(data, role)}, {len(set(ours))} shared classes"
     name = "Agreement with the original classifier"
-    return [share(name, np.array(agree), units_of(data), on)] if agree else []
+    return [share(name, agree, units_of(data), on)] if new else []
 
 
 def _shared_classes(spec: Spec, classifier: nn.Module, outputs: int) -> dict[int, int]:
@@ -62,6 +70,6 @@ def _shared_classes(spec: Spec, classifier: nn.Module, outputs: int) -> dict[int
         if index is not None
     }
     if not shared and outputs == len(spec.classes):
-        # Trained on this very set, then: its classes are in the order that ImageFolder gives them.
+        # Trained on this very set, then: its classes are in sorted order.
         return {index: index for index in range(outputs)}
     return shared

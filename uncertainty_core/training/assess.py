@@ -41,7 +41,8 @@ def assess(
         _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
         measures += measure_novelty(scores, other.name, strange)
 
-    problems = _problems(scores, true_classes(model.spec, data), blends)
+    is_trained = model.spec.softmax is None  # the remedies are all about training
+    problems = _problems(scores, true_classes(model.spec, data), blends) if is_trained else ()
     for problem in problems:
         warnings.warn(problem, DoubtmapWarning, stacklevel=2)
     provenance = model.spec.provenance.model_copy(update={"warnings": problems})

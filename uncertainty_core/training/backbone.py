@@ -1,17 +1,26 @@
 """From a name on the command line to a backbone, its weights and its input format."""
 
+import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
-from uncertainty_core.errors import DoubtmapWarning, InputError
-from uncertainty_core.networks import hub
+from uncertainty_core.errors import DoubtmapWarning, InputError, warn
+from uncertainty_core.networks import hub, hugging_face
 from uncertainty_core.networks.architecture import Architecture, Source, build_classifier
-from uncertainty_core.networks.backbones import OWN, RESNET_WEIGHTS, in_library
+from uncertainty_core.networks.backbones import INCEPTIONS, OWN, RESNET_WEIGHTS, in_library
+from uncertainty_core.networks.own import COMPILED, working_copy
 from uncertainty_core.networks.preprocessing import Preprocessing
-from uncertainty_core.training.input_format import preprocessing_for, usual_format
+from uncertainty_core.training.input_format import (
+    DIGITS,
+    PHOTOS,
+    known_format,
+    preprocessing_for,
+    usual_format,
+)
 from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
@@ -50,22 +59,55 @@ def choose_backbone(recipe: Recipe, look: Look, images: int, weights: Path | Non
     return _named(choice, look, weights)
 
 
-def own_backbone(network: nn.Module, recipe: Recipe, look: Look, *, head: bool) -> Backbone:
-    """The user's own trained network, which stays as it is."""
+def whole_classifier(name: str) -> Backbone:
+    """A pretrained network by name, with its own head."""
+    headless = InputError(
+        f"{name} gives features, and has no head that names classes. Train one on labelled "
+        f"images: doubtmap adapt {name} DATA --out MODEL, or uc.adapt."
+    )
+    if _parse(name)[0] == "transformers" and not hugging_face.has_head(name):
+        raise headless
+    backbone = _named(Recipe.of(arch=name, frozen=True), PHOTOS, None)
+    if getattr(backbone.classifier, "num_classes", None) == 0:
+        raise headless
+    return replace(backbone, architecture=backbone.architecture.model_copy(update={"hidden": None}))
+
+
+def name_of(network: nn.Module | str) -> str:
+    """What a model of ``network`` is called."""
+    if isinstance(network, str):
+        return network
+    repository = getattr(getattr(network, "config", None), "name_or_path", "")
+    timms = getattr(network, "pretrained_cfg", {}).get("architecture")
+    own = type(getattr(network, COMPILED, network)).__name__
+    return timms or Path(repository).name or ("your network" if own == "Sequential" else own)
+
+
+def format_of(network: nn.Module | str) -> dict[str, Any]:
+    """As much of a recipe's ``size``, ``mean`` and ``std`` as is known, in hand or by name."""
+    if isinstance(network, str):
+        return usual_format(*_parse(network), PHOTOS, Recipe())
+    return known_format(network)
+
+
+def own_backbone(network: nn.Module, recipe: Recipe, look: Look | None, *, head: bool) -> Backbone:
+    """A copy of the user's own trained network. Without data, there is no ``look``."""
+    network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
-    channels = first.in_channels if first else len(look.mean)
-    config = getattr(network, "pretrained_cfg", {})  # timm's networks know their input
-    side = getattr(getattr(network, "config", None), "image_size", None)  # so do transformers'
-    size = config["input_size"][1:] if config else (side, side) if side else look.size
-    if not config and recipe.mean is None:
-        message = "No mean and std were given, so the network gets pixels in [0, 1] as they are."
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
+    channels = first.in_channels if first else len(look.mean if look else recipe.mean or "RGB")
+    recipe = recipe.unless_given(**known_format(network))
+    if recipe.mean is None:
+        warn("No mean and std were given, so the network gets pixels in [0, 1] as they are.")
+    if look is None:
+        look = DIGITS if channels == 1 else PHOTOS
+        if recipe.size is None:
+            warn("No size was given, so the network gets {} x {} pixels.".format(*look.size))
     recipe = recipe.unless_given(
         frozen=True,
         hidden=FROZEN_HIDDEN if head else None,
-        size=tuple(size),
-        mean=config.get("mean", (0.0,) * channels),
-        std=config.get("std", (1.0,) * channels),
+        size=look.size,
+        mean=(0.0,) * channels,
+        std=(1.0,) * channels,
     )
     architecture = Architecture(
         source="factory",
@@ -87,13 +129,18 @@ def _named(recipe: Recipe, look: Look, weights: Path | None) -> Backbone:
     preprocessing = preprocessing_for(recipe, look, len(look.mean) if name == "lenet" else 3)
     head = METHODS[recipe.method].head
     hidden = recipe.hidden or (FROZEN_HIDDEN if head == "hyper-opinion" else ())  # it needs a ReLU
-    architecture = Architecture(source=source, name=name, hidden=hidden, head=head)
+    transforms = pretrained and source == "torchvision" and name in INCEPTIONS
+    if transforms and weights:
+        warn(f"{name} gets transform_input=True, as it has with torchvision's own weights.")
+    architecture = Architecture(
+        source=source, name=name, hidden=hidden, head=head, transform_input=transforms
+    )
     classifier = build_classifier(architecture, preprocessing)
     if weights:
         load_weights(classifier, weights)
     elif pretrained:
         found = load_pretrained(classifier, source, name)
-        if recipe.frozen and source == "timm":
+        if recipe.frozen and source in ("timm", "transformers"):
             architecture = architecture.model_copy(update={"hub": found})
     return Backbone(classifier, architecture, preprocessing, recipe, pretrained)
 
@@ -106,7 +153,9 @@ def _parse(arch: str) -> tuple[Source, str]:
     for source in sources:
         if library in ("", source) and in_library(source, name):
             return source, name
+    if library not in sources and re.fullmatch(hub.REPOSITORY, arch):
+        return "transformers", arch
     raise InputError(
-        f'Unknown architecture "{arch}". Choose {", ".join(OWN)}, timm/NAME or torchvision/NAME; '
-        "for any other network, use --model-factory."
+        f'Unknown architecture "{arch}". Choose {", ".join(OWN)}, timm/NAME, torchvision/NAME or '
+        "a name on the Hugging Face hub; for any other network, use --model-factory."
     )

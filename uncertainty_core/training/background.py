@@ -7,12 +7,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.training.pictures import Pictures
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.training.pictures import Pictures, decode_pictures
 
 CENTRES = 8
 MIN_IMAGES = 20
 MIN_SUBJECTS = 5
 SAMPLE = 2000
+
+
+def background_of(
+    data: Dataset, preprocessing: Preprocessing, seed: int = 0, progress: Progress = silent
+) -> Tensor:
+    """The ``background_centres`` of a sample of ``data``."""
+    square = preprocessing.model_copy(update={"proportional": False})
+    sample = data.of(data.items[:: len(data) // SAMPLE + 1])
+    return background_centres(decode_pictures(sample, (), square, progress), seed)
 
 
 def background_centres(pictures: Pictures, seed: int) -> Tensor:

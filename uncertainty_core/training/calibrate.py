@@ -1,4 +1,4 @@
-"""Calibrate a model's CLEAR on labelled images."""
+"""Calibrate a model's CLEAR on ordinary images."""
 
 import warnings
 from collections import Counter
@@ -15,11 +15,13 @@ from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Setti
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.networks.layers import ROOT, full_name, with_layout
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.split import deal_folds, hold_out
 
 FOLDS = 10
 MAX_TRAINED_ON = 6000
+CLUSTERED_LAYERS = 2
 
 
 def calibrate(
@@ -44,9 +46,9 @@ def calibrate(
     if len(trained_on) > MAX_TRAINED_ON:
         trained_on = hold_out(trained_on, MAX_TRAINED_ON / len(trained_on), seed)[1]
     data = held_out.of(held_out.items + trained_on.items)
-    if model.spec.softmax or model.finds_lesions:
+    if model.spec.softmax or model.finds_lesions or not data.classes:
         settings = [x.model_copy(update={"clustered": x.preset == "default"}) for x in settings]
-        layers = layers or list(model.calibration().geometries)
+        layers = _on_the_sphere(model, layers)
     needs_classes = not all(each.clustered for each in settings)
     labels = _labels(model, data) if needs_classes else torch.zeros(len(data), dtype=torch.long)
     folds = torch.tensor(deal_folds(held_out, FOLDS, seed) + [TRAINED_ON] * len(trained_on))
@@ -92,17 +94,17 @@ def _labels(model: Model, data: Dataset) -> torch.Tensor:
     return torch.tensor(labels)
 
 
+def _on_the_sphere(model: Model, chosen: Sequence[str] | None) -> list[str]:
+    """Clusters need unit vectors. By default they are of the same layers as before, or the last."""
+    before = model.calibration_if_any()
+    usual = list(before.geometries) if before.settings.clustered else None
+    layers = chosen or usual or model.outline.latents[-CLUSTERED_LAYERS:]
+    return [layer if ROOT in layer else layer + ROOT for layer in layers]
+
+
 def _layers(model: Model, chosen: Sequence[str] | None) -> Sequence[str]:
-    usual = model.outline.latents
-    unknown = [
-        layer
-        for layer in chosen or ()
-        if layer.partition(":")[0] not in dict(model.network.named_modules())
-    ]
-    if unknown:
-        raise InputError(
-            f"The network has no layer {some(unknown)}. Its usual ones are {some(usual)}."
-        )
+    usual, layouts = model.outline.latents, model.outline.layouts
+    chosen = [with_layout(full_name(model.network, layer), layouts) for layer in chosen or ()]
     if not (chosen or usual):
         raise InputError(
             "No stage or linear layer was found in the network. Name one with --layer."

@@ -1,8 +1,13 @@
 """The size and normalisation that suit a backbone and a data set."""
 
+from contextlib import suppress
+from typing import Any
+
 from pydantic import ValidationError
+from torch import nn
 
 from uncertainty_core.errors import InputError, reason
+from uncertainty_core.networks import hugging_face
 from uncertainty_core.networks.architecture import Source
 from uncertainty_core.networks.preprocessing import Preprocessing
 from uncertainty_core.training.pretrained import timm_config
@@ -10,9 +15,34 @@ from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.survey import Look
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PHOTOS = Look((224, 224), IMAGENET_MEAN, IMAGENET_STD, on_black=False)
+DIGITS = Look((28, 28), (0.13,), (0.31,), on_black=True)
+"""What a network of three channels, or of one, is taken to see where there is no data."""
 
 
-def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[str, object]:
+def known_format(network: nn.Module) -> dict[str, Any]:
+    """As much of a recipe's ``size``, ``mean`` and ``std`` as a network in hand knows."""
+    found: dict[str, Any] = {}
+    config = getattr(network, "config", None)
+    if timms := getattr(network, "pretrained_cfg", None):
+        found = {"size": timms["input_size"][1:], "mean": timms["mean"], "std": timms["std"]}
+        if next(m for m in network.modules() if isinstance(m, nn.Conv2d)).in_channels == 1:
+            found |= {key: (sum(found[key]) / len(found[key]),) for key in ("mean", "std")}
+    elif repository := getattr(config, "name_or_path", None):
+        with suppress(InputError):  # a checkpoint need not come with an image processor
+            return hugging_face.input_format(repository)
+    # A transformer is built for one size, which timm's, torchvision's and the hub's each keep.
+    size = (
+        getattr(getattr(network, "patch_embed", None), "img_size", None)
+        or getattr(network, "image_size", None)
+        or getattr(config, "image_size", None)
+    )
+    if size:
+        found["size"] = (size, size) if isinstance(size, int) else tuple(size)
+    return found
+
+
+def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[str, Any]:
     """The recipe's ``size``, ``mean`` and ``std`` for a backbone that was chosen by name."""
 
     def scaled(least: int, most: int) -> tuple[int, ...]:
@@ -28,6 +58,8 @@ def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[
             else scaled(64, 224 if recipe.frozen else 128)
         )
         return {"size": size, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+    if source == "transformers":
+        return hugging_face.input_format(name)
     if source == "torchvision":
         import torchvision
 

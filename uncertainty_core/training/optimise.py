@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import misleading_evidence
+from uncertainty_core.networks.own import load_state
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch
 from uncertainty_core.training.checkpoint import Checkpoint
@@ -60,7 +61,7 @@ def optimise(
     optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
     start, saved_at = 0, -math.inf
     if state := checkpoint.load():
-        network.load_state_dict(state["network"])
+        load_state(network, state["network"])
         optimiser.load_state_dict(state["optimiser"])
         start = state["epoch"]
     stage = f"Training, resumed after epoch {start}" if start else "Training"

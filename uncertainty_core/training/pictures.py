@@ -59,5 +59,5 @@ def decode_pictures(
             else np.frombuffer(spool.read(), np.uint8).reshape(shape)
         )
     index = {name: number for number, name in enumerate(classes)}
-    labels = torch.tensor([index[str(item.label)] for item in data.items])
+    labels = torch.tensor([index.get(str(item.label), -1) for item in data.items])
     return Pictures(pixels, labels, tuple(item.subject for item in data.items), digest.hexdigest())

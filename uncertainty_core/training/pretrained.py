@@ -12,11 +12,15 @@ from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import Source
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+from uncertainty_core.networks.own import COMPILED, load_state
 
 
 def load_weights(classifier: nn.Module, path: Path) -> None:
     """Load safetensors, or a state dict that holds nothing but tensors, for any class count."""
     state = _read_state(path)
+    classifier = getattr(classifier, COMPILED, classifier)
+    if getattr(classifier, "aux_logits", None) is False:  # heads that serve training alone
+        state = {k: v for k, v in state.items() if not k.lower().startswith("aux")}
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise InputError(f"{path.name} holds NaN or infinite weights. Use an earlier checkpoint.")
     linear = [(name, m) for name, m in classifier.named_modules() if isinstance(m, nn.Linear)]
@@ -35,11 +39,13 @@ def load_weights(classifier: nn.Module, path: Path) -> None:
             f"{path.name} does not fit this architecture: {some(wrong, 3)} differ. "
             "Name the one that they were trained with, as timm/NAME or torchvision/NAME."
         )
-    classifier.load_state_dict(state, strict=False)
+    load_state(classifier, state, strict=False)
 
 
 def load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.HubWeights | None:
     """Load ImageNet weights, and say where on the hub they are, if they came from there."""
+    if source == "transformers":  # it is built with them
+        return hub.fetch(name)[1]
     if source == "torchvision":
         import torchvision
 
@@ -48,9 +54,9 @@ def load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.Hub
         except (OSError, RuntimeError, EOFError) as error:
             raise InputError(
                 f"torchvision's weights for {name} could not be downloaded ({reason(error)}). "
-                "Check the connection, or give --weights."
+                "Check the connection, or give weights of your own."
             ) from error
-        classifier.load_state_dict({key: state[key] for key in classifier.state_dict()})
+        load_state(classifier, {key: state[key] for key in classifier.state_dict()})
         return None
     repository = RESNET_WEIGHTS if source == "doubtmap" else timm_config(name).hf_hub_id
     if not repository:
@@ -58,7 +64,7 @@ def load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.Hub
     state, found = hub.fetch(repository)
     own = classifier.state_dict()  # our ResNets drop or change some layers
     fitting = {k: v for k, v in state.items() if k in own and own[k].shape == v.shape}
-    classifier.load_state_dict(fitting, strict=source == "timm")
+    load_state(classifier, fitting, strict=source == "timm")
     return found
 
 
@@ -86,4 +92,8 @@ def _read_state(path: Path) -> dict[str, Tensor]:
             state = state[key]
     if not isinstance(state, dict) or not all(isinstance(v, Tensor) for v in state.values()):
         raise InputError(f"{path.name} is not a state dict. Save the network's state_dict().")
-    return {str(key).removeprefix("module."): tensor for key, tensor in state.items()}
+    # torch.compile and DataParallel each put their own name before the network's.
+    return {
+        str(key).replace(f"{COMPILED}.", "").removeprefix("module."): tensor
+        for key, tensor in state.items()
+    }

@@ -1,36 +1,26 @@
-"""Calibrate a network without training it: a bundle at a new site, or a user's evidential one."""
+"""Calibrate a network without training it: a bundle at a new site, or a user's own network."""
 
-import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-from torch import nn
-
 from uncertainty_core.analysis.measure import count_of
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.bundles.spec import About, Spec
 from uncertainty_core.clear.calibration import Preset, Settings
-from uncertainty_core.errors import DoubtmapWarning, InputError
-from uncertainty_core.evidence.activation import Activation
+from uncertainty_core.errors import DoubtmapWarning, InputError, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.networks.architecture import build_network
-from uncertainty_core.networks.features import try_on
-from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.training.assess import assess
-from uncertainty_core.training.backbone import own_backbone
-from uncertainty_core.training.background import SAMPLE, background_centres
+from uncertainty_core.training.background import background_of
 from uncertainty_core.training.calibrate import calibrate, check_labels
 from uncertainty_core.training.calibrate_local import calibrate_local
-from uncertainty_core.training.pictures import decode_pictures
-from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.softmax import with_reading
 from uncertainty_core.training.split import hold_out, labelled
-from uncertainty_core.training.survey import look_at, usable
+from uncertainty_core.training.survey import usable
 
 MAX_IMAGES = 10_000
 TRIAL_IMAGES = 2000
+READING_IMAGES = 500
 
 
 def recalibrate(
@@ -46,11 +36,7 @@ def recalibrate(
     A set with split folders is calibrated on its validation part, or failing that on its
     training part, and measured on its test part.
     """
-    if model.finds_lesions:  # its CLEAR groups slices by their look, and needs no labels
-        data = usable(data, progress)
-    else:
-        check_labels(model.spec, data)
-        data = labelled(usable(data, progress, model.spec.preprocessing.atlas))
+    data = _checked(model, data, progress)
     held_out = data.part("val") or data.part(None) or data.part("train") or data
     test = data.part("test") if held_out is not data else data.of(())
     if {item.subject for item in test.items} & {item.subject for item in held_out.items} - {None}:
@@ -64,7 +50,12 @@ def recalibrate(
     if len(held_out) > MAX_IMAGES:
         held_out = hold_out(held_out, MAX_IMAGES / len(held_out), seed=0)[1]
 
-    wanted = [Settings(preset=each) for each in dict.fromkeys([*presets, *model.spec.presets])]
+    wanted = _wanted(model, presets, data)
+    if not model.calibrations:  # until now, a few samples stood in for ordinary images
+        model = replace(model, background=background_of(held_out, model.spec.preprocessing))
+        if model.spec.softmax:
+            ordinary = held_out.of(held_out.items[:: len(held_out) // READING_IMAGES + 1])
+            model = with_reading(model, ordinary, use_labels=bool(data.classes), progress=progress)
     model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
     model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."
@@ -73,7 +64,7 @@ def recalibrate(
         "measures": tuple(each for each in model.spec.measures if not each.of_clear),
     }
     model = replace(model, spec=model.spec.model_copy(update=update))
-    if model.finds_lesions:
+    if model.finds_lesions or not data.classes:
         return model
     return assess(model, test or held_out, "test" if test else "calibration", (), progress)
 
@@ -90,40 +81,24 @@ def trial_calibration(
     return calibrate(model, data, settings=[settings], layers=None, seed=0, progress=progress)
 
 
-def wrap(
-    network: nn.Module,
-    data: Dataset,
-    recipe: Recipe,
-    device: torch.device,
-    *,
-    classes: Sequence[str] | None,
-    activation: Activation | None,
-    progress: Progress = silent,
-) -> Model:
-    """A model from a copy of a network that is evidential already."""
-    data = labelled(data)
-    sample = usable(data.of(data.items[:: len(data) // SAMPLE + 1]), silent)
-    backbone = own_backbone(copy.deepcopy(network), recipe, look_at(sample), head=False)
-    classes, preprocessing = tuple(classes or data.classes), backbone.preprocessing
-    wrapped = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))
-    examples = stack([preprocessing.fit(item.read()) for item in sample.items[:16]])
-    scores = try_on(wrapped, preprocessing.normalise(examples))
-    if scores.shape[1] != len(set(classes)) or len(set(classes)) != len(classes):
-        raise InputError(
-            f"The network has {scores.shape[1]} outputs, but there are {len(set(classes))} "
-            "distinct classes. Pass classes=, one name per output."
-        )
-    spec = Spec(
-        classes=classes,
-        architecture=backbone.architecture,
-        preprocessing=preprocessing,
-        # Outputs that are never negative are evidence already, which ReLU leaves alone.
-        activation=activation or ("relu" if scores.min() >= 0 else "softplus"),
-        presets=recipe.presets,
-        about=About(data=data.name),
-    )
-    pictures = decode_pictures(sample, sample.classes, preprocessing, progress)
-    model = Model(
-        data.name, spec, wrapped.to(device), {}, background_centres(pictures, recipe.seed)
-    )
-    return recalibrate(model, data, layers=recipe.layers, progress=progress)
+def _checked(model: Model, data: Dataset, progress: Progress) -> Dataset:
+    """The images that can be used: all labelled, or none."""
+    if model.finds_lesions:  # its CLEAR groups slices by their look, and needs no labels
+        return usable(data, progress)
+    if len(data.classes) == 1:
+        warn(f'Every label in {data.name} is "{data.classes[0]}", so the labels are not used.')
+        data = data.of(replace(item, label=None) for item in data.items)
+    check_labels(model.spec, data)
+    readable = usable(data, progress, model.spec.preprocessing.atlas)
+    return labelled(readable) if data.classes else readable
+
+
+def _wanted(model: Model, presets: Sequence[Preset], data: Dataset) -> list[Settings]:
+    names = dict.fromkeys([*presets, *(model.spec.presets or ["default"])])
+    if "paper" in names and not data.classes:
+        why = f'The preset "paper" needs labels, and {data.name} has none.'
+        if "paper" in presets:
+            raise InputError(f"{why} {data.label_advice}")
+        warn(f'{why} The model is calibrated for "default" alone.')
+        names = {"default": None}
+    return [Settings(preset=name) for name in names]

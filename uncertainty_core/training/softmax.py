@@ -1,4 +1,4 @@
-"""Make a model from a pretrained softmax classifier, whose head stays as it is."""
+"""Read an ordinary softmax classifier as evidence. Its head stays as it is."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,18 +10,17 @@ from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Provenance, Spec
 from uncertainty_core.clear.calibration import Settings
-from uncertainty_core.evidence.softmax import SoftmaxReading
+from uncertainty_core.evidence.softmax import TOKEN_SHARPNESS, SoftmaxReading
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.maps.local import smoothed
 from uncertainty_core.networks.architecture import build_network
 from uncertainty_core.networks.positions import scores_by_position
 from uncertainty_core.networks.preprocessing import stack
-from uncertainty_core.progress import Progress
+from uncertainty_core.progress import Progress, silent
 from uncertainty_core.training.backbone import Backbone
-from uncertainty_core.training.background import background_centres
+from uncertainty_core.training.background import background_of
 from uncertainty_core.training.calibrate import calibrate
 from uncertainty_core.training.calibrate_local import calibrate_local
-from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.split import Parts
 
 POSITIONS_PER_IMAGE = 64
@@ -50,13 +49,10 @@ def read_as_evidence(
         ),
     )
     network = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))
-    square = preprocessing.model_copy(update={"proportional": False})
-    pictures = decode_pictures(parts.calibration, parts.calibration.classes, square, progress)
-    background = background_centres(pictures, recipe.seed)
+    background = background_of(parts.calibration, preprocessing, recipe.seed, progress)
     model = Model(parts.train.name, spec, network.to(device), {}, background)
-    reading = _fit_reading(model, parts.calibration, progress)
     model = calibrate(
-        replace(model, spec=spec.model_copy(update={"softmax": reading})),
+        with_reading(model, parts.calibration, use_labels=True, progress=progress),
         parts.calibration,
         trained_on=parts.train,
         settings=[Settings()],
@@ -68,18 +64,26 @@ def read_as_evidence(
 
 
 @torch.no_grad()
-def _fit_reading(model: Model, data: Dataset, progress: Progress) -> SoftmaxReading:
-    assert model.pooling
+def with_reading(
+    model: Model, ordinary: Dataset, *, use_labels: bool, progress: Progress = silent
+) -> Model:
+    """``model`` with its scales of evidence set by ``ordinary`` images."""
     wholes: list[torch.Tensor] = []
     places, generator = [], torch.Generator().manual_seed(0)
-    for batch in fitted_batches(model, (item.read() for item in data.items)):
-        progress("Reading logits", sum(map(len, wholes)) / len(data))
+    for batch in fitted_batches(model, (item.read() for item in ordinary.items)):
+        progress("Reading logits", sum(map(len, wholes)) / len(ordinary))
         x = model.network_input(stack(batch))
-        whole, grid = scores_by_position(model.network, model.pooling, x)
-        rows = smoothed(grid).flatten(0, 2).cpu()
+        if model.pooling:
+            whole, grid = scores_by_position(model.network, model.pooling, x)
+            rows = smoothed(grid, model.pooling).flatten(0, 2).cpu()
+        else:
+            whole = rows = model.network(x).cpu()
         wholes.append(whole.cpu())
         places.append(
             rows[torch.randperm(len(rows), generator=generator)[: POSITIONS_PER_IMAGE * len(x)]]
         )
-    labels = torch.from_numpy(true_classes(model.spec, data))
-    return SoftmaxReading.fit(torch.cat(wholes), labels, torch.cat(places))
+    model.evidence(torch.cat(wholes))  # refuses NaN
+    labels = torch.from_numpy(true_classes(model.spec, ordinary)) if use_labels else None
+    sharpness = TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
+    reading = SoftmaxReading.fit(torch.cat(wholes), labels, torch.cat(places), sharpness)
+    return replace(model, spec=model.spec.model_copy(update={"softmax": reading}))

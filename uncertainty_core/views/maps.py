@@ -53,17 +53,57 @@ class ExplainView(View[Findings]):
         return explanations.explanation_exhibit(shown.applied_to(result), shown.ground(inputs[0]))
 
 
-def exhibit_of(result: Findings) -> Exhibit[Findings]:
+def exhibit_of(result: Findings, original: Pixels | None = None) -> Exhibit[Findings]:
     """The exhibit that an ``ExplainView`` would make, from a finished explanation."""
     origin = result.origin
-    options = origin.options.model_copy(update={"fit": "resize"})  # the stored inputs are fitted
-    shown = Shown(threshold=options.threshold, adjusted_maps=options.adjusted_maps)
-    view = ExplainView(options=options, shown=shown)
-    inputs = [Input(image) for image in (result.image, *origin.background)]
+    view = ExplainView(options=_as_stored(result), shown=_shown(result, original))
+    inputs = [Input(result.image, original), *map(Input, origin.background)]
     source = Source(
         view.model_dump(mode="json"), [(origin.model_name, origin.model_digest)], inputs
     )
-    return replace(explanations.explanation_exhibit(result), source=source)
+    return replace(explanations.explanation_exhibit(result, original), source=source)
+
+
+def grid_of(
+    rows: Sequence[Sequence[Findings]],
+    labels: Sequence[str],
+    panels: Sequence[str],
+    originals: Sequence[Pixels | None],
+) -> Exhibit[Sequence[Sequence[Findings]]]:
+    """The exhibit that a ``GridView`` would make, from finished explanations."""
+    models: dict[tuple[str, str], int] = {}
+    inputs: list[Input] = []
+
+    def cell(result: Findings, original: Pixels | None) -> Cell:
+        model = models.setdefault(
+            (result.origin.model_name, result.origin.model_digest), len(models)
+        )
+        inputs.append(Input(result.image, original))
+        return Cell(model=model, input=len(inputs) - 1, options=_as_stored(result))
+
+    view = GridView(
+        rows=tuple(
+            tuple(cell(x, ground) for x in row) for row, ground in zip(rows, originals, strict=True)
+        ),
+        labels=tuple(labels),
+        panels=tuple(panels),
+        shown=_shown(rows[0][0], originals[0]),
+    )
+    source = Source(view.model_dump(mode="json"), list(models), inputs)
+    return replace(explanations.grid_exhibit(rows, labels, panels, originals), source=source)
+
+
+def _as_stored(result: Findings) -> Options:
+    return result.origin.options.model_copy(update={"fit": "resize"})  # stored inputs are fitted
+
+
+def _shown(result: Findings, original: Pixels | None) -> Shown:
+    options = result.origin.options
+    return Shown(
+        threshold=options.threshold,
+        adjusted_maps=options.adjusted_maps,
+        over_original=original is not None,
+    )
 
 
 class CompareView(View[Sequence[Findings]]):
@@ -108,4 +148,5 @@ class GridView(View[Sequence[Sequence[Findings]]]):
             return self.shown.applied_to(found)
 
         rows = [[result(cell) for cell in row] for row in self.rows]
-        return explanations.grid_exhibit(rows, self.labels, self.panels)
+        originals = [self.shown.ground(inputs[row[0].input]) for row in self.rows]
+        return explanations.grid_exhibit(rows, self.labels, self.panels, originals)

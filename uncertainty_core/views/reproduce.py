@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
@@ -74,7 +74,12 @@ def reproduce(
             )
         warn("The archive withholds its input, so the maps are on black. Give it with --input.")
         return redrawn
-    exhibit = _VIEWS.validate_python(manifest.view).make(models, inputs, progress)
+    try:
+        view = _VIEWS.validate_python(manifest.view)
+    except ValidationError:
+        warn("The figure was made by a function of your own, or by a newer Doubtmap's options.")
+        return redrawn
+    exhibit = view.make(models, inputs, progress)
     gap = largest_gap(archive.arrays, exhibit.arrays)
     outcome = (
         f"differ from the stored ones by at most {gap:.1g}" if gap else "equal the stored ones"

@@ -12,7 +12,7 @@ from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
 
 from uncertainty_core.backend.cluster.connect import Replicas
 from uncertainty_core.backend.cluster.replica import Replica
-from uncertainty_core.backend.keys import MODEL_BYTES, key_of, model_size
+from uncertainty_core.backend.keys import MODEL_BYTES, model_key, model_size
 from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.backend.shared import MAX_JOBS
 from uncertainty_core.backend.turns import SECONDS_BETWEEN_REPORTS, VISITOR
@@ -47,7 +47,7 @@ class RayRunner:
         arguments: Sequence[Any],
         progress: Progress,
     ) -> T:
-        key, job = key_of(model), secrets.token_hex(8)
+        key, job = model_key(model), secrets.token_hex(8)
         with self._lock:
             reference, _ = self._shipped.get(key, lambda: (ray.put(model), model_size(model)))
             replica = min(self._loads, key=self._loads.__getitem__)

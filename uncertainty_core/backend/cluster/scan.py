@@ -61,7 +61,7 @@ def score_on_cluster(
     Args:
         read_again: Opens the set on a worker, if it holds an open file, as an archive does.
     """
-    model.calibration(preset)
+    model.calibration_if_any(preset)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)

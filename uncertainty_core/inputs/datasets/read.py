@@ -10,19 +10,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
-
 from uncertainty_core.errors import InputError, reason, taking_notes, warn
 from uncertainty_core.inputs import workbook
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
-from uncertainty_core.inputs.datasets.arrays import array_items, idx_items, is_idx_images, npz_items
+from uncertainty_core.inputs.datasets.arrays import idx_items, is_idx_images, npz_items
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
 from uncertainty_core.inputs.datasets.labels import respelt
 from uncertainty_core.inputs.datasets.manifest import read_manifest, with_subjects
+from uncertainty_core.inputs.datasets.memory import memory_dataset
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
-from uncertainty_core.inputs.read import decode_image, read_image
+from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.trees import (
     Tree,
@@ -56,8 +55,7 @@ def read_dataset(
     """List a data set's images. None is decoded until it is used.
 
     Args:
-        source: A path; a public set's name; arrays ``(images, labels)``; or a sequence of
-            ``(image, label)`` pairs, such as a torchvision data set.
+        source: A path; a public set's name; or images in memory, with or without labels.
         groups: A CSV file of path and subject.
         download: Whether a set given by name may be fetched.
         within: Folders that links and manifests may not lead out of.
@@ -78,7 +76,7 @@ def _listed(source: DataSource, download: bool, within: Within, progress: Progre
     if isinstance(source, Dataset):
         data = source
     elif not isinstance(source, str | os.PathLike):
-        data = _from_memory(source)
+        data = memory_dataset(source)
     elif Path(source).expanduser().exists():
         data = recover_subjects(_from_path(Path(source).expanduser(), within))
     elif name := named.source_name(str(source)):
@@ -165,33 +163,6 @@ def _set_in(tree: Tree, name: str) -> Dataset:
     if idx_files := [path for path in tree if is_idx_images(path)]:
         return Dataset(name, tuple(idx_items(tree, idx_files)), label_advice=_ARRAY_ADVICE)
     return Dataset(name, tuple(image_folder_items(tree)))
-
-
-def _from_memory(source: Any) -> Dataset:
-    try:
-        if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[1]) >= 1:
-            images, labels = source
-            if hasattr(images, "ndim"):
-                items = array_items(np.asarray(images), np.asarray(labels), None, "The data")
-                return Dataset("the data", tuple(items))
-            source = zip(images, labels, strict=True)
-        classes = getattr(source, "classes", ())  # torchvision's sets number their classes
-        items = []
-        for index, (image, label) in enumerate(source):
-            value = label.item() if hasattr(label, "item") else label
-            name = classes[value] if classes and isinstance(value, int) else value
-            is_blank = name is None or (isinstance(name, float) and np.isnan(name))
-            text = None if is_blank else str(name) or None
-            items.append(Item(str(index), partial(read_image, image), text))
-    except InputError:
-        raise
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"The data cannot be read ({reason(error)}). "
-            "Pass a path, arrays (images, labels), or a list of (image, label) pairs."
-        ) from error
-    data = Dataset("the data", tuple(items))
-    return replace(data, order=tuple(classes)) if set(data.classes) <= set(classes) else data
 
 
 def _damaged(name: str, error: Exception) -> InputError:

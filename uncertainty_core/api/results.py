@@ -1,0 +1,148 @@
+"""The result of explaining an image, and a figure of several."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.api.exporting import Experiment, Exportable
+from uncertainty_core.api.sources import Sources
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.map_panels import INPUT, ORIGINAL_SIDE, map_panel, over_original
+from uncertainty_core.figures.panels import Panel
+from uncertainty_core.inputs.arrays import from_samples
+from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
+from uncertainty_core.maps import ALWAYS
+from uncertainty_core.views.maps import exhibit_of, grid_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
+
+SMALL_SIDE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """The image as it was read, at a size fit for drawing, and the files behind it.
+
+    A large one is kept in 8 bits, since there may be thousands.
+    """
+
+    pixels: NDArray[Any]
+    sources: Sources
+
+    @classmethod
+    def of(cls, source: Any, image: Image, others: Sources) -> Self:
+        pixels: NDArray[Any] = image.pixels
+        if max(image.size) > SMALL_SIDE:
+            pixels = to_bytes(shrink(pixels, ORIGINAL_SIDE))
+        own = Sources.of([source], [image])
+        return cls(pixels, own if others == Sources() else Sources.joined([own, others]))
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(Findings, Exportable):
+    """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
+
+    _sources: Sources = field(default=Sources(), repr=False)
+    _original: NDArray[Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, found: Findings, original: Original) -> Self:
+        maps = replace(found.maps, by_class=dict(found.maps.by_class))  # the cache keeps its own
+        fields: dict[str, Any] = vars(found) | {"maps": maps}
+        return cls(**fields, _sources=original.sources, _original=original.pixels)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
+
+        An earlier result there is replaced. Any other file of those names is an error.
+        """
+        from uncertainty_core.figures.saved_result import FIGURE, save_result  # slow to import
+
+        self._sources.check_spared(Path(folder).expanduser() / FIGURE)
+        save_result(self, Path(folder).expanduser())
+
+    def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        """One of the maps at the size of the image as it was read; NaN outside any crop.
+
+        Whole numbers, such as the class indices of the ``classes`` map, are not blended.
+        """
+        assert self.image.frame
+        return self.image.frame.lay(np.asarray(values))
+
+    def plot(
+        self, name: str = "belief", ax: "Axes | None" = None, *, original: bool = False, **look: Any
+    ) -> "AxesImage":
+        """Draw one map, or the ``"input"``, on your own axes; by default, on pyplot's current ones.
+
+        Args:
+            look: ``colours``, ``opacity`` and ``stretch``, as for ``figure``.
+
+        Returns:
+            The map, which ``colorbar`` takes.
+        """
+        from uncertainty_core.figures.on_axes import draw_on
+        from uncertainty_core.figures.printing import Printing
+
+        self._check_has([name])
+        panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
+        return draw_on(ax, over_original(panel, self, self._ground(original)), Printing.of(**look))
+
+    def _check_has(self, names: Iterable[str]) -> None:
+        for name in set(names) - {INPUT, *self.maps}:
+            raise InputError(
+                f'The result has no map "{name}". Choose from {", ".join(self.maps)}, or name it '
+                "under maps= when you explain the image."
+            )
+
+    def _ground(self, original: bool) -> Pixels | None:
+        if not original or self._original is None:
+            return None
+        return from_samples(self._original, "The image").pixels
+
+    def _exhibit(self, original: bool = False) -> Exhibit[object]:
+        return exhibit_of(self, self._ground(original))
+
+
+def grid(
+    results: Iterable[Explanation | Sequence[Explanation]],
+    maps: Iterable[str] = ALWAYS,
+    *,
+    labels: Sequence[str] | None = None,
+    original: bool = False,
+) -> Experiment:
+    """A paper's figure, with a row for each result: its input, and then its ``maps``.
+
+    Args:
+        results: A row may also be a list, of one image's results by several methods or models.
+        maps: Name ``"input"`` last to draw the input there.
+        labels: One for each row.
+        original: Draw on the images as they were read, and not as the model saw them.
+    """
+    given = [results] if isinstance(results, Explanation) else results
+    rows: list[list[Any]] = [list(row) if isinstance(row, list | tuple) else [row] for row in given]
+    cells = [result for row in rows for result in row]
+    if not (rows and all(rows) and all(isinstance(each, Explanation) for each in cells)):
+        raise InputError("A grid is made of results. Pass those of uc.explain or uc.explain_many.")
+    if labels is not None and len(labels) != len(rows):
+        raise InputError(f"There are {len(rows)} rows and {len(labels)} labels. Give one for each.")
+    if any(len({each.image.frame.size for each in row}) > 1 for row in rows):
+        raise InputError("A row shows one image. Give each image a row of its own.")
+    names = [maps] if isinstance(maps, str) else list(dict.fromkeys(maps))
+    for result in cells:
+        result._check_has(names)
+    exhibit = grid_of(
+        rows,
+        [str(label) for label in labels or [""] * len(rows)],
+        names if INPUT in names else [INPUT, *names],
+        [row[0]._ground(original) for row in rows],
+    )
+    return Experiment(exhibit, Sources.joined([each._sources for each in cells]))

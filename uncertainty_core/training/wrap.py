@@ -1,0 +1,228 @@
+"""A model from a trained classifier whose head stays as it is: in hand, or by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, get_args
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uncertainty_core.analysis.observe import fitted_batches
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import About, Spec
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.evidence.activation import Activation, EvidenceFunction
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.read import read_image
+from uncertainty_core.locations import app_root
+from uncertainty_core.networks.architecture import Architecture, build_network
+from uncertainty_core.networks.features import Scores, try_on
+from uncertainty_core.networks.outputs import LastSoftmax
+from uncertainty_core.networks.preprocessing import Preprocessing, stack
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
+from uncertainty_core.training.background import SAMPLE, background_of
+from uncertainty_core.training.class_order import name_outputs, order_by_answers, possible_orders
+from uncertainty_core.training.recalibrate import recalibrate
+from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.softmax import with_reading
+from uncertainty_core.training.survey import look_at, usable
+
+Output = Literal["logits", "evidence", "alpha"]
+
+EXAMPLES, FOR_ORDER = 16, 200
+SAMPLE_PHOTOS = ("cat", "coffee", "rocket", "astronaut", "camera")
+SAMPLE_DIGITS = ("digit-0", "digit-4", "digit-7", "digit-9", "ambiguous-1")
+_NAMED: dict[Any, Activation] = {
+    functional.softplus: "softplus",
+    functional.relu: "relu",
+    torch.relu: "relu",
+    torch.exp: "exp",
+}
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    """What the user says of their network. ``uc.wrap`` documents each."""
+
+    output: Output | None = None
+    activation: Activation | EvidenceFunction | None = None
+    classes: Sequence[str] | None = None
+    keep_proportions: bool = False
+
+    def __post_init__(self) -> None:
+        if self.output not in (None, *get_args(Output)):
+            raise InputError(f'Unknown output "{self.output}". Choose logits, evidence or alpha.')
+        if not (callable(self.activation) or self.activation in (None, *get_args(Activation))):
+            raise InputError(
+                f'Unknown activation "{self.activation}". Choose softplus, exp or relu, or pass a '
+                "function."
+            )
+        if self.output and self.activation:
+            raise InputError(
+                "output= and activation= both say how to read the network. Give activation= for "
+                "an evidential network that leaves that step out, and otherwise output=."
+            )
+
+
+def wrap(
+    network: nn.Module,
+    data: Dataset | None,
+    recipe: Recipe,
+    device: torch.device,
+    given: Wrapping,
+    progress: Progress = silent,
+) -> Model:
+    """From a copy of ``network``, calibrated on ``data`` if there is any."""
+    sample = data and usable(_spread(data, SAMPLE), silent)
+    backbone = own_backbone(network, recipe, look_at(sample) if sample else None, head=False)
+    model = _uncalibrated(name_of(network), backbone, data, sample, device, given)
+    if data is None:
+        warn(model.why_uncalibrated())
+        return model
+    return recalibrate(model, data, layers=recipe.layers, progress=progress)
+
+
+def load_named(name: str, device: torch.device) -> Model:
+    """A classifier of timm, torchvision or the hub, read as logits."""
+    with torch.random.fork_rng(devices=[]):
+        model = _uncalibrated(name, whole_classifier(name), None, None, device, Wrapping("logits"))
+    about = About(summary=f"{name}, as its makers trained it.", data="its makers' own")
+    return replace(model, spec=model.spec.model_copy(update={"about": about}))
+
+
+def _uncalibrated(
+    name: str,
+    backbone: Backbone,
+    data: Dataset | None,
+    sample: Dataset | None,
+    device: torch.device,
+    given: Wrapping,
+) -> Model:
+    classifier, square = backbone.classifier.to(device).eval(), backbone.preprocessing
+    examples = _spread(sample, EXAMPLES) if sample else _sample_images(square)
+    x = square.normalise(stack([square.fit(item.read()) for item in examples.items]))
+    with LastSoftmax() as last:
+        scores = try_on(Scores(classifier), x)
+    _check_output(classifier, x, scores)
+    reading = _reading(given, scores, has_labels=bool(data and data.classes[1:]))
+    is_logits = reading.pop("is_logits", False)
+    architecture = _with_logits(backbone.architecture, scores, last) if is_logits else None
+    names = name_outputs(classifier, max(2, scores.shape[1]), given.classes, data)
+    spec = Spec(
+        classes=names.classes,
+        aliases=names.aliases,
+        architecture=architecture or backbone.architecture,
+        preprocessing=_proportional(classifier, square) if given.keep_proportions else square,
+        presets=(),
+        about=About(data=data.name if data else ""),
+        **reading,
+    )
+    network = build_network(classifier, spec.architecture, square, len(spec.classes))
+    model = Model(name, spec, network, {}, background_of(examples, square))
+    if sample and not (given.classes or sample.order) and spec.classes == sample.classes:
+        model = _in_order(model, sample)
+    return with_reading(model, examples, use_labels=False) if is_logits else model
+
+
+def _check_output(classifier: nn.Module, x: Tensor, scores: Tensor) -> None:
+    if len(scores) != len(x) or not scores.is_floating_point():
+        raise InputError(
+            f"For {len(x)} images, the network returns {scores.dtype} of shape "
+            f"{tuple(scores.shape)}. Make it return a row of scores for each."
+        )
+    whole = try_on(classifier, x[:2])
+    others = whole[1:] if isinstance(whole, tuple | list) else ()
+    if any(isinstance(each, Tensor) and each.ndim == 2 for each in others):
+        warn(
+            f"The network returns {len(whole)} things, and the first is taken for its scores. "
+            "If it is another, put the network in a module that returns that alone."
+        )
+
+
+def _reading(given: Wrapping, scores: Tensor, has_labels: bool) -> dict[str, Any]:
+    """A ``Spec``'s fields for turning ``scores`` into evidence."""
+    output, activation, is_single = given.output, given.activation, scores.shape[1] == 1
+    if not (output or activation):
+        output, activation = _guess(scores, has_labels and not is_single)
+    if output == "logits":
+        return {"activation": "exp", "is_logits": True}
+    if is_single:
+        raise InputError(
+            'The network gives one score, and not evidence for each class. Pass output="logits".'
+        )
+    if output:
+        least = 1 if output == "alpha" else 0
+        if scores.min() < least - 1e-3:
+            raise InputError(
+                f"The network returns {scores.min():.3g}, and {output} is never below {least}. "
+                'Pass output="logits" for an ordinary network, or else activation=.'
+            )
+        return {"activation": "alpha" if output == "alpha" else "relu"}
+    if not callable(activation) or activation in list(_NAMED):
+        return {"activation": _NAMED.get(activation, activation)}
+    evidence = activation(scores.cpu())
+    if getattr(evidence, "shape", None) != scores.shape or not (evidence >= 0).all():
+        raise InputError(
+            "activation= must turn N x K scores into N x K evidence that is never negative. "
+            "Correct the function."
+        )
+    return {"activation": "function", "function": activation}
+
+
+def _guess(scores: Tensor, is_evidential: bool) -> tuple[Output | None, Activation | None]:
+    choices = 'To say which it is, pass output="logits", "evidence" or "alpha", or activation=.'
+    if not is_evidential:
+        warn(f"The network's output is taken for the logits of an ordinary classifier. {choices}")
+        return "logits", None
+    if scores.min() >= 0:
+        warn(f"The network's output is never negative, so it is taken for evidence. {choices}")
+        return "evidence", None
+    warn(f"The network is taken for an evidential one, and read through softplus. {choices}")
+    return None, "softplus"
+
+
+def _with_logits(architecture: Architecture, scores: Tensor, last: LastSoftmax) -> Architecture:
+    """Probabilities sum to 1, and so no longer say how much evidence there is."""
+    is_squashed = last.after is not None and torch.equal(last.after.flatten(), scores.flatten())
+    if is_squashed:
+        warn("The network ends in a softmax or a sigmoid, so its logits are read before that.")
+    changes = {"single_score": scores.shape[1] == 1, "before_softmax": is_squashed}
+    return architecture.model_copy(update=changes)
+
+
+def _proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing:
+    proportional = square.model_copy(update={"proportional": True})
+    try:
+        try_on(classifier, square.normalise(square.blank(proportional.size_for(3, 5))))
+    except InputError as error:
+        raise InputError(
+            "The network takes images of one size alone, so it cannot keep their proportions. "
+            "Leave keep_proportions out."
+        ) from error
+    return proportional
+
+
+@torch.no_grad()
+def _in_order(model: Model, sample: Dataset) -> Model:
+    if len(possible_orders(model.classes)) == 1:
+        return model
+    some = _spread(sample.of(x for x in sample.items if x.label is not None), FOR_ORDER)
+    batches = fitted_batches(model, (item.read() for item in some.items))
+    scores = torch.cat([model.network(model.network_input(stack(batch))) for batch in batches])
+    classes = order_by_answers(model.classes, some, scores.argmax(1).tolist())
+    return replace(model, spec=model.spec.model_copy(update={"classes": classes}))
+
+
+def _spread(data: Dataset, most: int) -> Dataset:
+    return data.of(data.items[:: len(data) // (most + 1) + 1])
+
+
+def _sample_images(preprocessing: Preprocessing) -> Dataset:
+    """They stand in for ordinary images where there are none."""
+    names = SAMPLE_DIGITS if preprocessing.is_small_and_grey else SAMPLE_PHOTOS
+    folder = app_root() / "assets" / "samples"
+    items = (Item(name, partial(read_image, folder / f"{name}.png")) for name in names)
+    return Dataset("the samples", tuple(items))
