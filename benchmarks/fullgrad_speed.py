@@ -1,6 +1,5 @@
 """FullGrad's speed beside a bare forward and backward pass, and beside pytorch-grad-cam.
 
-    pip install --no-deps grad-cam ttach
     python benchmarks/fullgrad_speed.py IMAGENETTE
 
 The contenders take turns on each input, so that a busy machine slows them alike.
