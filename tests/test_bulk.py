@@ -179,3 +179,15 @@ def test_a_map_is_drawn_on_the_users_axes_and_on_the_original():
     assert result.plot("belief", second, original=True).get_size() == (16, 48)
     for whole in (result.figure(original=True), uc.grid([result], original=True).figure()):
         assert sum(x.get_size() == (16, 48) for axes in whole.axes for x in axes.images) >= 4
+
+
+def test_a_dataset_is_read_to_its_length_and_mean_may_be_a_number_or_a_tensor():
+    class Endless(torch.utils.data.Dataset):
+        def __len__(self):
+            return 6
+
+        def __getitem__(self, index):
+            return PAIRS[index % 48]
+
+    model = logits_model(small(), Endless(), preprocessed=True, mean=0.5, std=torch.full([3], 0.25))
+    assert len(uc.score(model, Endless(), preprocessed=True)) == 6

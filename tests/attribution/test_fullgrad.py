@@ -105,8 +105,24 @@ class Awkward(nn.Module):
 
 @pytest.mark.parametrize(
     "middle",
-    [Awkward, lambda: nn.BatchNorm2d(4, affine=False), lambda: timm.layers.BatchNormAct2d(4)],
-    ids=["reused and skipped layers", "BatchNorm without affine", "BatchNorm fused with ReLU"],
+    [
+        Awkward,
+        lambda: nn.BatchNorm2d(4, affine=False),
+        lambda: timm.layers.BatchNormAct2d(4),
+        lambda: nn.GroupNorm(2, 4),
+        lambda: nn.InstanceNorm2d(4, affine=True),
+        lambda: nn.InstanceNorm2d(4, affine=True, track_running_stats=True),
+        nn.Sigmoid,
+    ],
+    ids=[
+        "reused and skipped layers",
+        "BatchNorm without affine",
+        "BatchNorm fused with ReLU",
+        "GroupNorm",
+        "InstanceNorm",
+        "InstanceNorm with statistics",
+        "a sigmoid that gates nothing",
+    ],
 )
 def test_completeness_on_awkward_layers(middle):
     assert residual(small(middle()), torch.randn(1, 3, 12, 12)) < 1e-5

@@ -135,3 +135,11 @@ def test_an_own_method_is_named_by_module_and_function(run, tmp_path, monkeypatc
     code, out, _ = run("evaluate", "deletion", "digits", *flags)
     assert (code, " ink " in out) == (0, True)
     assert "the methods are" in run("explain", CAT, "--model", "mnist", "--method", "lime")[2]
+
+
+def test_without_an_image_processor_the_size_is_the_configs(on_hub, tmp_path):
+    on_hub(transformers.ViTForImageClassification)
+    (tmp_path / "hub" / "preprocessor_config.json").unlink()
+    network = transformers.ViTForImageClassification.from_pretrained(tmp_path / "hub")
+    with pytest.warns(UserWarning, match="No mean and std"):
+        assert uc.wrap(network, output="logits").preprocess(CAT).shape == (1, 3, 16, 32)

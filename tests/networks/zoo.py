@@ -27,6 +27,7 @@ NETWORKS = {
     "timm swin": lambda: _timm("swin_tiny_patch4_window7_224", img_size=SIDE, **_TIMM_SWIN),
     "timm swinv2": lambda: _timm("swinv2_tiny_window8_256", img_size=SIDE, **_TIMM_SWIN),
     "timm convnext": lambda: _timm("convnext_tiny", depths=(1, 1, 1, 1), dims=(8, 16, 24, 32)),
+    "timm convnextv2": lambda: _timm("convnextv2_atto", depths=(1, 1, 1, 1), dims=(8, 16, 24, 32)),
     "timm efficientnet": lambda: _timm("test_efficientnet"),
     "torchvision vit": lambda: torchvision.models.VisionTransformer(
         SIDE, 8, 2, 2, 24, 48, num_classes=3

@@ -151,6 +151,14 @@ def _group_norm(
     return output if bias is None else mode.by_channel(output + bias.reshape(shape), bias)
 
 
+def _instance_norm(mode: Linearised, func: Any, x: Tensor, **kw: Any) -> Tensor:
+    if not kw["use_input_stats"]:
+        return _sum(mode, lambda values, _: func(values, **kw), x, None)
+    return _group_norm(
+        mode, func, x, x.shape[1], weight=kw["weight"], bias=kw["bias"], eps=kw["eps"]
+    )
+
+
 def _gated(_: Linearised, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """f(x) = x·g(x), for a function that keeps 0."""
     gate = (func(x.detach().clone(), *args, **kwargs) / x.detach()).nan_to_num(0.5)
@@ -159,6 +167,8 @@ def _gated(_: Linearised, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Te
 
 def _tangent(mode: Linearised, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """f(x) = f′(x)·x + bias, for a function of each value by itself."""
+    if not _is_live(x):  # a constant to a power
+        return func(x, *args, **kwargs)
     at = x.detach().clone().requires_grad_()
     values = func(at.clone(), *args, **kwargs)
     (slope,) = torch.autograd.grad(values.sum(), at)
@@ -215,10 +225,13 @@ _RULES: dict[Any, Callable[..., Any]] = {
     functional.batch_norm: _batch_norm,
     functional.layer_norm: _layer_norm,
     functional.group_norm: _group_norm,
+    functional.instance_norm: _instance_norm,
     **dict.fromkeys(("gelu", "silu", "hardswish", "mish", "rms_norm", "normalize"), _gated),
     **dict.fromkeys(("softplus", "exp", "sigmoid", "tanh", "elu", "selu", "celu"), _tangent),
     **dict.fromkeys(("relu6", "hardtanh", "hardsigmoid", "clamp", "clamp_min", "clip"), _tangent),
+    **dict.fromkeys(("pow", "square"), _tangent),
     **dict.fromkeys(("add", "radd", "iadd", "sub", "rsub", "isub", "cat", "concat"), _sum),
+    **dict.fromkeys(("stack", "addcmul", "addmm"), _sum),
     **dict.fromkeys(("mul", "imul", "matmul", "bmm", "einsum"), _product),
     **dict.fromkeys(("div", "truediv", "itruediv"), _quotient),
     "scaled_dot_product_attention": _attention,

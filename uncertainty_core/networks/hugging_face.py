@@ -1,6 +1,7 @@
 """Image networks of transformers. Only settings and safetensors are fetched, and never code."""
 
 import json
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,7 @@ CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 
 def has_head(repository: str) -> bool:
     """Whether it classifies. This fetches no weights."""
-    _file(repository, PREPROCESSOR)  # which a model of text or sound lacks
-    kinds = json.loads(_file(repository, CONFIG).read_bytes()).get("architectures") or ()
+    kinds = _config(repository).get("architectures") or ()
     return any("ForImageClassification" in kind for kind in kinds)
 
 
@@ -31,10 +31,12 @@ def pretrained_network(repository: str) -> nn.Module:
 
 
 def input_format(repository: str) -> dict[str, Any]:
-    """A recipe's ``size``, ``mean`` and ``std``, from the network's image processor."""
-    library, folder = _transformers(repository), _file(repository, PREPROCESSOR).parent
-    if folder != Path(repository):
-        _file(repository, CONFIG)
+    """A recipe's ``size``, ``mean`` and ``std``, from its image processor if it has one."""
+    library, size = _transformers(repository), _config(repository).get("image_size", 224)
+    try:
+        folder = _file(repository, PREPROCESSOR).parent
+    except InputError:
+        return {"size": (size, size) if isinstance(size, int) else tuple(size)}
     given = _loaded(library.AutoImageProcessor, repository, folder).to_dict()
     if given.get("do_flip_channel_order"):
         raise InputError(
@@ -42,19 +44,31 @@ def input_format(repository: str) -> dict[str, Any]:
             "channels, and pass that to uc.wrap."
         )
     sides = dict(given.get("crop_size" if given.get("do_center_crop") else "size") or {})
-    size = tuple(sides.get(axis) or sides.get("shortest_edge") for axis in ("height", "width"))
+    size = tuple(
+        sides.get(axis) or sides.get("shortest_edge") or 224 for axis in ("height", "width")
+    )
     unit = 255 * (given.get("rescale_factor", 1 / 255) if given.get("do_rescale", True) else 1)
     mean, std = (
         tuple(round(value / unit, 8) for value in (values if given.get("do_normalize") else plain))
         for values, plain in ((given.get("image_mean", ()), [0]), (given.get("image_std", ()), [1]))
     )
-    return {"size": size if all(size) else (224, 224), "mean": mean, "std": std}
+    return {"size": size, "mean": mean, "std": std}
+
+
+def _config(repository: str) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads(_file(repository, CONFIG).read_bytes())
+    if not config.keys() & {"image_size", "num_channels", "pretrained_cfg", "auto_map"}:
+        raise InputError(f"{repository} is no image classifier or backbone. Choose one that is.")
+    return config
 
 
 def _file(repository: str, name: str) -> Path:
     """From the folder that a network in hand was loaded from, or from the hub."""
-    own = Path(repository, name)
-    return own if own.is_file() else hub.file(repository, name)
+    if not Path(repository).is_dir() and re.fullmatch(hub.REPOSITORY, repository):
+        return hub.file(repository, name)
+    if not Path(repository, name).is_file():
+        raise InputError(f"{repository} has no {name}. Save the whole model there.")
+    return Path(repository, name)
 
 
 def _transformers(repository: str) -> Any:

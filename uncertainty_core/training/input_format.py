@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from torch import nn
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.networks import hugging_face
 from uncertainty_core.networks.architecture import Source
 from uncertainty_core.networks.preprocessing import Preprocessing
@@ -29,8 +29,9 @@ def known_format(network: nn.Module) -> dict[str, Any]:
         if next(m for m in network.modules() if isinstance(m, nn.Conv2d)).in_channels == 1:
             found |= {key: (sum(found[key]) / len(found[key]),) for key in ("mean", "std")}
     elif repository := getattr(config, "name_or_path", None):
-        with suppress(InputError):  # a checkpoint need not come with an image processor
-            return hugging_face.input_format(repository)
+        with suppress(InputError):  # its folder may be gone, or the hub out of reach
+            if "mean" in (stored := hugging_face.input_format(repository)):
+                return stored
     # A transformer is built for one size, which timm's, torchvision's and the hub's each keep.
     size = (
         getattr(getattr(network, "patch_embed", None), "img_size", None)
@@ -59,7 +60,10 @@ def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[
         )
         return {"size": size, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
     if source == "transformers":
-        return hugging_face.input_format(name)
+        stored = hugging_face.input_format(name)
+        if "mean" not in stored and recipe.mean is None:
+            warn(f"{name} comes with no image processor, so it gets ImageNet's mean and std.")
+        return {"mean": IMAGENET_MEAN, "std": IMAGENET_STD} | stored
     if source == "torchvision":
         import torchvision
 

@@ -77,6 +77,13 @@ class Recipe(BaseModel):
     def _square(cls, size: Any) -> Any:
         return (size, size) if isinstance(size, int) else size
 
+    @field_validator("mean", "std", mode="before")
+    @classmethod
+    def _listed(cls, values: Any) -> Any:
+        """One number stands for every channel, and an array or a tensor for its numbers."""
+        values = values.flatten().tolist() if hasattr(values, "flatten") else values
+        return (values,) if isinstance(values, int | float) else values
+
     @classmethod
     def of(cls, file: Path | None = None, **options: Any) -> Self:
         """The recipe in a TOML ``file``, with those ``options`` that are not ``None`` on top."""

@@ -1,6 +1,6 @@
 """Images and labels that a program holds: arrays, tensors, lists, a Dataset or a DataLoader."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -48,9 +48,11 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
     return replace(data, order=tuple(classes)) if set(data.classes) <= set(classes) else data
 
 
-def examples(source: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+def examples(source: Any) -> Iterator[tuple[Any, Any]]:
     """Each image with its label or ``None``, from single ones or from batches."""
     is_loader = getattr(source, "batch_sampler", None) is not None
+    if not isinstance(source, Iterable) and isinstance(source, Sized):
+        source = map(source.__getitem__, range(len(source)))  # a Dataset may never say "no more"
     for each in source:
         image, label = _parts(each)
         if is_loader or getattr(image, "ndim", 0) == 4:
