@@ -15,8 +15,10 @@ from torch.nn.utils import prune
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from uncertainty_core.bundles.spec import Spec
+from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks.architecture import Architecture, build_classifier
 from uncertainty_core.training.backbone import choose_backbone
+from uncertainty_core.training.calibrate_local import with_token_scale
 from uncertainty_core.training.input_format import PHOTOS
 from uncertainty_core.training.pretrained import load_weights
 from uncertainty_core.training.recipe import Recipe
@@ -302,6 +304,12 @@ def test_a_feature_extractor_with_a_list_for_its_size_can_be_adapted():
     network = transformers.ViTModel(config, add_pooling_layer=False)
     model = uc.adapt(network, (IMAGES, LABELS), mean=[0.5], std=[0.5], epochs=1)
     assert uc.explain(model, IMAGES[0], "local").maps.belief.shape == (16, 32)
+    model.network.head.scores.bias.data += 9
+    scaled = with_token_scale(model, read_dataset(list(IMAGES)))
+    vacuity = [
+        each.ingredients.local.vacuity() for each in uc.explain_many(scaled, IMAGES, "local")
+    ]
+    assert np.mean(np.array(vacuity) > 0.5) == pytest.approx(0.25, abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["googlenet", "mnasnet0_5"])

@@ -72,7 +72,7 @@ def test_fullgrad_is_complete_and_leaves_the_scores_as_they_are(name):
         ("torchvision swin", "norm", channels_last),
         ("torchvision convnext", "features", channels_first),
         ("torchvision efficientnet", "features", channels_first),
-        ("hub dinov2", "dinov2.layernorm", tokens),
+        ("hub dinov2", "dinov2.encoder.layer.1.norm1", tokens),
         ("hub swin", "swin.layernorm", tokens),
         ("hub convnext", "convnext.encoder.stages.1", channels_first),
     ],

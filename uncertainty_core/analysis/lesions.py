@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -23,7 +24,9 @@ from uncertainty_core.progress import Progress, silent
 
 POSSIBLE, LIKELY, SURE = 0.1, 0.5, 0.9
 """The beliefs in a lesion at which the three outlines are drawn."""
-NEIGHBOURS_MM = 3.0
+NEIGHBOURS_MM = 4.0
+NEARBY = 9  # positions across; on a head, about 3 cm
+FREE_LEAD = 4  # a lesion's lead may be this many times the best that the slices agree on nearby
 HEAD_MM = 140  # from the chin or the skull's base to the top, in a usual scan
 LEAST_HEAD_MM = 80
 
@@ -94,13 +97,19 @@ def read_slices(
 
 
 def with_neighbours(scores: Tensor, volume: Volume) -> Tensor:
-    """``(slices, h, w, 2)`` scores whose classes' shares are smoothed across the slices.
+    """``(slices, h, w, 2)`` scores in which neighbouring slices fill gaps and overrule specks.
 
-    How much evidence there is stays each slice's own, so a flaw on one keeps its vacuity.
+    A plain mean across slices would also wear away a lesion's true edge. How much evidence there
+    is stays each slice's own, so a flaw on one keeps its vacuity.
     """
     places = torch.arange(len(scores)) * slice_step(volume)
     weights = (-((places[:, None] - places) ** 2) / (2 * NEIGHBOURS_MM**2)).softmax(1)
-    shares = torch.einsum("ij,jhwk->ihwk", weights, scores).log_softmax(-1)
+    own = scores[..., 1] - scores[..., 0]
+    mean = torch.einsum("ij,jhw->ihw", weights, own)
+    window = np.ones((NEARBY, NEARBY), np.uint8)
+    support = torch.from_numpy(np.stack([cv2.dilate(each, window) for each in mean.numpy()]))
+    lead = own.maximum(mean).minimum(torch.where(support > 0, FREE_LEAD * support, support))
+    shares = torch.nn.functional.logsigmoid(torch.stack([-lead, lead], -1))
     return shares + scores.logsumexp(-1, keepdim=True)
 
 

@@ -94,7 +94,7 @@ class Model:
         Saved reviews are filed under it, so a bundle must keep its digest in every release: that is
         why it leaves out defaults, which a release may add to, and how files are laid out.
         """
-        parts = {"classes", "preprocessing", "activation", "softmax", "presets"}
+        parts = {"classes", "preprocessing", "activation", "softmax", "position_scale", "presets"}
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
         facts += [digest_of({"": self.background})]
         if self.spec.function:  # known by what it does

@@ -109,6 +109,7 @@ class Spec(Description):
         activation: What makes evidence of the scores. ``"alpha"`` takes 1 away.
         function: A user's own activation, which no bundle can hold.
         softmax: For a network that was not trained to be evidential, in place of ``activation``.
+        position_scale: A factor on the evidence that ``activation`` gives at positions.
         presets: The CLEAR presets that it is calibrated for, if any; the first is its usual one.
     """
 
@@ -119,6 +120,7 @@ class Spec(Description):
     activation: Activation | Literal["alpha", "function"]
     function: Annotated[EvidenceFunction | None, Field(exclude=True)] = None
     softmax: SoftmaxReading | None = None
+    position_scale: Annotated[float, Field(gt=0, le=1)] = 1.0
     presets: tuple[Preset, ...] = ("default",)
 
     @model_validator(mode="after")
@@ -144,7 +146,7 @@ class Spec(Description):
             return self.function(scores.flatten(0, -2).float()).reshape(scores.shape).to(scores)
         if self.activation == "alpha":
             return (scores - 1).relu()
-        return ACTIVATIONS[self.activation](scores)
+        return ACTIVATIONS[self.activation](scores) * (self.position_scale if at_positions else 1)
 
     def gist(self) -> str:
         own = " Needs --model-factory." if self.architecture.source == "factory" else ""

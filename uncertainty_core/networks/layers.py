@@ -134,7 +134,8 @@ def outline(network: nn.Module, example: Tensor) -> Outline:
     maps = {name: shapes[name] for name in layouts if len(shapes[name]) == 4}
     stages = _stages(maps)
     tokens = [name for name in layouts if name not in maps]
-    early = [with_layout(name, layouts) for name in _blocks(network, tokens) or stages]
+    blocks = _blocks(network, tokens)
+    early = [with_layout(name, layouts) for name in blocks or stages]
     linear = [
         name + INPUT
         for name, shape in shapes.items()
@@ -148,6 +149,10 @@ def outline(network: nn.Module, example: Tensor) -> Outline:
     last = stages[-1:]
     if tokens and tokens[-1] == list(layouts)[-1]:
         norms = [name for name in tokens if "Norm" in type(modules[name]).__name__]
+        # Beside a class token, the usual place is before the last attention.
+        inside = [name for name in norms if blocks and name.startswith(f"{blocks[-1]}.")]
+        if inside and _has_extra_tokens(shapes[inside[0]], layouts[inside[0]], example):
+            norms = norms[: norms.index(inside[0]) + 1]
         last = (norms or tokens)[-LAST_NORMS:]
     keeps_rows = all(len(shape) != 3 and shape[:1] == (PROBES,) for shape in shapes.values())
     return Outline(tuple(stages), latents, tuple(local), tuple(last), layouts, keeps_rows)
@@ -181,6 +186,11 @@ def _watch(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], 
     counts = Counter(name for name, *_ in calls)
     once = [call for call in calls if counts[call[0]] == 1]
     return {x: shape for x, shape, _ in once}, {x: layout for x, _, layout in once if layout}
+
+
+def _has_extra_tokens(shape: torch.Size, layout: Layout, example: Tensor) -> bool:
+    grid = as_grid(torch.empty(shape, device="meta"), layout, example.shape[2:])
+    return grid is not None and grid.numel() < shape.numel()
 
 
 def _distinct(network: nn.Module, layers: Sequence[str], example: Tensor) -> tuple[str, ...]:

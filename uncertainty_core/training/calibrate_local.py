@@ -1,4 +1,4 @@
-"""Calibrate a model's conflict map."""
+"""Calibrate what a model says of places: its conflict map, and a transformer's local opinions."""
 
 import warnings
 from collections.abc import Iterator
@@ -13,11 +13,15 @@ from uncertainty_core.clear.local import Clouds, LocalCalibration, on_grid
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.conflict import feature_maps, local_distances
+from uncertainty_core.maps.local import smoothed
+from uncertainty_core.networks.positions import scores_by_position
+from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress
 
 MAX_PIXELS = 500 * 224 * 224  # of the images that set the scale
 MAX_IMAGES = 2000
 VECTORS = 40_000
+SCALING_IMAGES, VACUOUS_SHARE = 64, 0.25
 
 
 def calibrate_local(
@@ -56,3 +60,20 @@ def calibrate_local(
     unscaled = LocalCalibration(clouds, usual, reference=1)
     peaks = torch.cat([unscaled.raw(part, size).amax((1, 2)) for part in parts])
     return replace(model, local=replace(unscaled, reference=max(peaks.quantile(0.99).item(), 1e-6)))
+
+
+@torch.no_grad()
+def with_token_scale(model: Model, held_out: Dataset) -> Model:
+    """Every token knows of the whole image, so unscaled, even plain background is sure of a class."""
+    if not (model.pooling and model.pooling.layout.startswith("tokens")):
+        return model
+    totals, items = [], held_out.items[:: len(held_out) // SCALING_IMAGES + 1]
+    for batch in fitted_batches(model, (item.read() for item in items)):
+        _, grid = scores_by_position(
+            model.network, model.pooling, model.network_input(stack(batch))
+        )
+        totals.append(model.evidence(smoothed(grid, model.pooling)).mean(-1).flatten())
+    scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
+    return replace(
+        model, spec=model.spec.model_copy(update={"position_scale": float(f"{scale:.3g}")})
+    )

@@ -17,7 +17,7 @@ from uncertainty_core.training.agreement import measure_agreement
 from uncertainty_core.training.assess import assess, with_measures
 from uncertainty_core.training.backbone import Backbone, choose_backbone, own_backbone
 from uncertainty_core.training.build import build_model
-from uncertainty_core.training.calibrate_local import calibrate_local
+from uncertainty_core.training.calibrate_local import calibrate_local, with_token_scale
 from uncertainty_core.training.methods import as_published
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Parts, cross_validation, divide, labelled
@@ -61,6 +61,7 @@ def train(
 
         model = build(parts, "model", progress)
         model = calibrate_local(model, parts.calibration, parts.train, recipe.seed, progress)
+        model = with_token_scale(model, parts.calibration)
         held_out, role = (parts.test, "test") if parts.test else (parts.calibration, "calibration")
         model = assess(model, held_out, role, novel, progress)
         if backbone.recipe.frozen:

@@ -20,7 +20,8 @@ from uncertainty_core.training.calibrate_local import calibrate_local
 from uncertainty_core.training.lesions.batches import Example, imitation
 from uncertainty_core.training.recipe import Recipe
 
-LAYERS = ("layer3:root", "up3:root")
+# Under the decoder's layers, some digits pass for heads.
+LAYERS = ("layer2:root", "layer3:root")
 MOST_SLICES = 1500
 
 
