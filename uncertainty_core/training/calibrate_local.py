@@ -64,7 +64,7 @@ def calibrate_local(
 
 @torch.no_grad()
 def with_token_scale(model: Model, held_out: Dataset) -> Model:
-    """Every token knows of the whole image, so unscaled, even plain background is sure of a class."""
+    """Each token knows the whole image, so unscaled, even background is sure of a class."""
     if not (model.pooling and model.pooling.layout.startswith("tokens")):
         return model
     totals, items = [], held_out.items[:: len(held_out) // SCALING_IMAGES + 1]
