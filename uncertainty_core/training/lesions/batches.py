@@ -56,10 +56,15 @@ def _chances(examples: Sequence[Example]) -> NDArray[np.float64]:
     return np.asarray(chances / chances.sum())
 
 
-def imitation(example: Example, size: tuple[int, int], random: Generator) -> tuple[Pixels, Pixels]:
+def imitation(
+    example: Example,
+    size: tuple[int, int],
+    random: Generator,
+    rescanned_share: float = RESCANNED_SHARE,
+) -> tuple[Pixels, Pixels]:
     """The slice as another scanner might have given it to the model, and its lesion."""
     pixels, lesion = _posed(example, size, random)
-    return _scanned(pixels, random), lesion
+    return _scanned(pixels, random, rescanned_share), lesion
 
 
 def _drawn(example: Example, size: tuple[int, int], random: Generator) -> tuple[Pixels, Pixels]:
@@ -95,7 +100,7 @@ def _posed(example: Example, size: tuple[int, int], random: Generator) -> tuple[
     return pixels, lesion
 
 
-def _scanned(pixels: Pixels, random: Generator) -> Pixels:
-    if random.random() < RESCANNED_SHARE:
+def _scanned(pixels: Pixels, random: Generator, rescanned_share: float = RESCANNED_SHARE) -> Pixels:
+    if random.random() < rescanned_share:
         pixels = rescanned(pixels, random)
     return (pixels * np.float32(TISSUE * np.exp(random.normal(0, 0.08)))).clip(0, 1)

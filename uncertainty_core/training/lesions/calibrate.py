@@ -55,7 +55,7 @@ def calibrate_lesions(
         image, random = item.read(), np.random.default_rng([recipe.seed, number])
         assert image.place
         example = Example(to_bytes(image.pixels), None, image.place.head, "")
-        return as_fitted(imitation(example, size, random)[0])
+        return as_fitted(imitation(example, size, random, rescanned_share=1)[0])
 
     def doubled(scans: Sequence[OutlinedScan]) -> Dataset:
         data = as_dataset(scans, model.name)
