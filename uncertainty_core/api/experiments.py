@@ -18,7 +18,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.views import laboratory
 from uncertainty_core.views.base import View
@@ -113,6 +113,6 @@ def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Expe
 
 @usual_modes()
 def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
-    preprocessing, read = classifier(model).spec.preprocessing, list(map(read_image, images))
+    preprocessing, read = classifier(model).spec.preprocessing, list(map(read_for_model, images))
     inputs = [Input(preprocessing.fit(each, fit)) for each in read]
     return Experiment(view.make([model], inputs), Sources.of(images, read))

@@ -8,7 +8,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.arrays import from_normalised
 from uncertainty_core.inputs.datasets.memory import Reader, examples
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import read_image
+from uncertainty_core.inputs.read import read_for_model
 from uncertainty_core.networks.preprocessing import Preprocessing, as_fitted
 
 
@@ -24,7 +24,7 @@ def several(images: Any) -> Iterator[Any]:
 
 
 def reader_for(preprocessing: Preprocessing, preprocessed: bool) -> Reader:
-    return partial(_undone, preprocessing) if preprocessed else read_image
+    return partial(_undone, preprocessing) if preprocessed else read_for_model
 
 
 def _undone(preprocessing: Preprocessing, values: Any) -> Image:

@@ -10,7 +10,7 @@ from typing import Self
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import real, same_file
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import ImageSource, read_image, read_volume
+from uncertainty_core.inputs.read import ImageSource, read_for_model, read_image, read_volume
 from uncertainty_core.inputs.source import File
 
 
@@ -55,7 +55,9 @@ def images_in(path: Path) -> list[Image]:
     file = File.of(path)
     images = []
     if not (file.is_folder or file.kind == "zip"):
-        images.append(read_image(path))
+        images.append(read_for_model(path))
+        if images[0].reduced_from:
+            images.append(read_image(path))
     if file.is_folder or file.kind in ("zip", "dicom", "nifti"):
         images += read_volume(path).slices
     return images

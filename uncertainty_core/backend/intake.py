@@ -1,6 +1,7 @@
 """From a visitor's files to their volumes, with an account of each file that gives no new one."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
@@ -9,8 +10,10 @@ from uncertainty_core.backend.uploads import Batch, Upload, Uploads, key_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import load_volume, survey
 from uncertainty_core.inputs.stacks import Contents, Stack
+from uncertainty_core.inputs.volume import Volume
 
 MAX_OFFERED = 60
+GLIMPSED_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ class Intake:
             self.uploads.hold(files)
         except InputError as error:
             self._not_opened(_span([each.name for each in files]), error)
+
+    def glimpse(self, batch: Batch) -> Volume | None:
+        """One plane of a large NIfTI file, to be on the screen while the rest is decoded."""
+        from uncertainty_core.inputs.nifti import middle_plane
+
+        (first, *others), is_large = batch.files, len(batch.uploads[0].content) > GLIMPSED_BYTES
+        with suppress(InputError):  # which is said when it is opened
+            if is_large and not others and first.kind == "nifti":
+                return middle_plane(first)
+        return None
 
     def read_headers(self, batch: Batch) -> None:
         try:

@@ -31,7 +31,7 @@ class Upload:
         return File(self.name, self.content, prefix=f"{self.name}/")
 
     def read(self) -> Image:
-        return decode_image(self.file, trusted=False)
+        return decode_image(self.file, trusted=False, may_reduce=True)
 
 
 @dataclass(eq=False)

@@ -78,7 +78,7 @@ def explain(
     from uncertainty_core.figures.printing import Printing
     from uncertainty_core.figures.saved_result import result_files
     from uncertainty_core.figures.words import verdict
-    from uncertainty_core.inputs.read import read_image
+    from uncertainty_core.inputs.read import read_for_model
     from uncertainty_core.views.maps import exhibit_of
 
     if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
@@ -105,7 +105,7 @@ def explain(
     failed = False
     for path in map(Path, options.expanded(images)):
         try:
-            image = read_image(path)
+            image = read_for_model(path)
         except InputError as error:  # the other images still get their answer
             complain(str(error))
             failed = True

@@ -78,6 +78,7 @@ class Image:
         frame: For an image that has been fitted to a model.
         medical: Whether it came from a scan, or was fitted to a model of scans.
         warnings: Why an answer about it may mean nothing, a sentence each.
+        reduced_from: The file's height and width, if it was decoded at less.
     """
 
     pixels: Pixels
@@ -86,6 +87,7 @@ class Image:
     frame: Frame | None = None
     medical: bool = False
     warnings: tuple[str, ...] = ()
+    reduced_from: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)
@@ -94,6 +96,14 @@ class Image:
     def size(self) -> tuple[int, int]:
         """Height and width."""
         return self.pixels.shape[0], self.pixels.shape[1]
+
+    def frame_of(self, box: Box) -> Frame:
+        """Where a ``box`` of these pixels lies in the whole picture."""
+        if self.reduced_from is None:
+            return Frame(self.size, box)
+        zoom = np.tile(np.divide(self.reduced_from, self.size), 2)
+        top, left, bottom, right = np.round(zoom * box, 6).tolist()
+        return Frame(self.reduced_from, (top, left, bottom, right))
 
     @cached_property
     def digest(self) -> str:

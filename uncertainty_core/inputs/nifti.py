@@ -49,6 +49,20 @@ def read_nifti(file: File, frame: int) -> Volume:
     )
 
 
+def middle_plane(file: File) -> Volume:
+    """The middle one of the planes as they are stored, which takes half of a packed file's time."""
+    with file.open() as stream:
+        header = _header(stream, file.name)
+        x, y, z = shape = _shape(header)[0]
+        voxels = _voxels(stream, header, (x, y, 1), z // 2, file.name)
+    geometry = _geometry(header, shape)
+    slab = geometry.to_axial(voxels)
+    thin = slab.shape.index(1)
+    plane = slab.take(0, thin)[:: -1 if thin else 1]  # in an upright cut, the top of the head is up
+    values, (down, across) = tidy(plane[None])[0], np.delete(geometry.spacing, thin).tolist()
+    return Volume(values, (0, 255) if values.ndim == 4 else own_scale(values), (1, down, across))
+
+
 def _header(stream: IO[bytes], name: str) -> Any:
     head = stream.read(540)
     kind = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header

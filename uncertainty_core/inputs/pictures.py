@@ -4,12 +4,13 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
-from PIL import ImageCms, ImageOps
+from PIL import ExifTags, ImageCms, ImageOps
 
 from uncertainty_core.inputs import deep_pictures, limits
 from uncertainty_core.inputs.arrays import from_samples
@@ -20,6 +21,9 @@ from uncertainty_core.inputs.tiff import Tiff
 # Pillow knows many more, some of which (EPS) start other programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 
+LARGE_PIXELS, REDUCED_PIXELS = 16_000_000, 700_000  # no model or screen sees more than the second
+REDUCIBLE = {"JPEG", "MPO", "PNG", "WEBP", "BMP", "HEIF"}
+
 Samples = NDArray[Any]
 
 
@@ -28,6 +32,7 @@ class Pages:
     """An open picture file. ``read`` decodes a page, upright and in sRGB, at its own bit depth.
 
     Attributes:
+        reduced: For a very large picture: decodes it at a fraction of its size, which is given too.
         negatives: The pages that ``read`` gives with zero for white.
     """
 
@@ -36,6 +41,7 @@ class Pages:
     read: Callable[[int], Samples]
     tiff: Tiff | None = None
     negatives: frozenset[int] = frozenset()
+    reduced: Callable[[], tuple[Samples, tuple[int, int]]] | None = None
 
 
 @contextmanager
@@ -62,15 +68,25 @@ def open_pages(file: File) -> Iterator[Pages]:
 
             size = turn_to(0).height, picture.width
             limits.check_picture(file.name, *size)
-            yield Pages(len(numbers), size, lambda page: _samples(turn_to(page), file.name), tiff)
+            is_plain = picture.format in REDUCIBLE and not picture.mode.startswith(("I", "F"))
+            is_large = is_plain and size[0] * size[1] > LARGE_PIXELS
+            yield Pages(
+                len(numbers),
+                size,
+                lambda page: _samples(turn_to(page), file.name),
+                tiff,
+                reduced=partial(_reduced, picture, file.name) if is_large else None,
+            )
 
 
-def first_page(file: File) -> tuple[Samples, tuple[str, ...]]:
-    """The samples that a viewer would open on, with a note if there are more."""
+def first_page(
+    file: File, may_reduce: bool = False
+) -> tuple[Samples, tuple[str, ...], tuple[int, int] | None]:
+    """The samples that a viewer would open on; a note if there are more; the size, if reduced."""
     with open_pages(file) as pages:
-        samples = pages.read(0)
+        samples, size = pages.reduced() if may_reduce and pages.reduced else (pages.read(0), None)
         samples = samples.max() - samples if 0 in pages.negatives else samples
-        return samples, _page_note(0, pages.count)
+        return samples, _page_note(0, pages.count), size
 
 
 def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
@@ -113,6 +129,19 @@ def _samples(picture: PIL.Image.Image, name: str) -> Samples:
     return _in_srgb(picture, picture.info.get("icc_profile"))
 
 
+def _reduced(picture: PIL.Image.Image, name: str) -> tuple[Samples, tuple[int, int]]:
+    """By means over blocks, while the values are still bytes. A JPEG skips its finest detail."""
+    width, height = picture.size
+    factor = int((width * height / REDUCED_PIXELS) ** 0.5)
+    size = max(1, width // factor), max(1, height // factor)
+    _, box = picture.draft(None, size) or (None, None)
+    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    if picture.mode in ("1", "P") or "transparency" in picture.info:
+        picture = picture.convert(_plain_mode(picture))
+    small = _samples(picture.resize(size, PIL.Image.Resampling.BOX, box), name)
+    return small, (width, height) if orientation in (5, 6, 7, 8) else (height, width)
+
+
 def _managed(samples: Samples, profile: bytes | None) -> Samples:
     """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
     if not profile or samples.ndim == 2:
@@ -120,9 +149,14 @@ def _managed(samples: Samples, profile: bytes | None) -> Samples:
     return _in_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile)
 
 
+def _plain_mode(picture: PIL.Image.Image) -> str:
+    colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    return colours + "A" * picture.has_transparency_data
+
+
 def _in_srgb(picture: PIL.Image.Image, profile: bytes | None) -> Samples:
-    grey = picture.mode in ("1", "L", "LA")
-    mode = ("L" if grey else "RGB") + "A" * picture.has_transparency_data
+    mode = _plain_mode(picture)
+    grey = mode.startswith("L")
     plain = picture if picture.mode == mode else picture.convert(mode)
     if profile:
         source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))

@@ -50,6 +50,13 @@ def read_image(source: ImageSource) -> Image:
     )
 
 
+def read_for_model(source: ImageSource) -> Image:
+    """As ``read_image``, but a file of over 16 megapixels is decoded at a fraction of its size."""
+    return (
+        decode_image(File.of(source), may_reduce=True) if _is_file(source) else read_image(source)
+    )
+
+
 def read_volume(
     source: FileSource | Iterable[FileSource], *, series: int | str | None = None, frame: int = 0
 ) -> Volume:
@@ -70,7 +77,7 @@ def read_volume(
     return choose_volume([File.of(each) for each in sources], series, frame)
 
 
-def decode_image(file: File, trusted: bool = True) -> Image:
+def decode_image(file: File, trusted: bool = True, may_reduce: bool = False) -> Image:
     """The image in ``file``. Only a ``trusted`` PNG or JPEG is decoded in this process."""
     if file.is_folder or file.kind == "zip":
         raise InputError(
@@ -85,10 +92,10 @@ def decode_image(file: File, trusted: bool = True) -> Image:
         note = (f"Slice {middle + 1} of {len(volume)} is shown.",) if len(volume) > 1 else ()
         return replace(volume.slices[middle], notes=(*note, *volume.notes))
     if trusted and file.kind == "common picture":
-        samples, notes = pictures.first_page(file)
+        samples, notes, size = pictures.first_page(file, may_reduce)
     else:
-        samples, notes = isolated(file.name, pictures.first_page, file)
-    return from_samples(samples, file.name, notes)
+        samples, notes, size = isolated(file.name, pictures.first_page, file, may_reduce)
+    return replace(from_samples(samples, file.name, notes), reduced_from=size)
 
 
 def survey(files: Sequence[File], within: Within = None) -> Contents:

@@ -87,7 +87,7 @@ class Preprocessing(BaseModel):
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
         fitted_before = image.frame if box == (0, 0, *image.size) else None
-        frame = fitted_before or Frame(image.size, box)
+        frame = fitted_before or image.frame_of(box)
         medical = image.medical or self.head or bool(self.atlas)
         return Image(pixels, notes, frame=frame, medical=medical, warnings=warnings)
 

@@ -1,6 +1,6 @@
 """Images and labels that a program holds: arrays, tensors, lists, a Dataset or a DataLoader."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -51,7 +51,7 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
 def examples(source: Any) -> Iterator[tuple[Any, Any]]:
     """Each image with its label or ``None``, from single ones or from batches."""
     is_loader = getattr(source, "batch_sampler", None) is not None
-    if not isinstance(source, Iterable) and isinstance(source, Sized):
+    if not isinstance(source, Iterable) and hasattr(source, "__len__"):
         source = map(source.__getitem__, range(len(source)))  # a Dataset may never say "no more"
     for each in source:
         image, label = _parts(each)
