@@ -29,7 +29,6 @@ from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.locations import app_root
-from uncertainty_core.networks.backbones import lenet
 from uncertainty_core.networks.preprocessing import stack
 
 VISITORS = 30
@@ -164,38 +163,10 @@ def score() -> None:
     )
 
 
-def scaling() -> None:
-    digits, brains = CATALOGUE.model("mnist"), CATALOGUE.model("alzheimer")
-    template = uc.read_volume(app_root() / "assets" / "samples" / "mni152.nii.gz")
-
-    def images(many: int) -> Callable[[], object]:
-        return partial(uc.score, digits, [picture(digits).pixels] * 500 * many)
-
-    def slices(many: int) -> Callable[[], object]:
-        picks = np.linspace(0, len(template) - 1, 8 * many).astype(int)
-        pictures = [template.slices[pick] for pick in picks]
-        return partial(uc.score, brains, pictures)
-
-    def classes(many: int) -> Callable[[], object]:
-        random = np.random.default_rng(0)
-        shapes, labels = random.random((10 * many, 28, 28)), np.arange(200 * many) % (10 * many)
-        data = (0.8 * shapes[labels] + 0.2 * random.random((len(labels), 28, 28))), labels
-        model = uc.adapt(lenet(1), data, epochs=3)
-        return lambda: (
-            uc.score(model, data[0][:200]),
-            explain_fitted(model, picture(digits), Options()),
-        )
-
-    for make in (images, slices, classes):
-        one, ten = make(1), make(10)
-        few, many = medians([lambda pair: pair[0](), lambda pair: pair[1]()], [(one, ten)] * 4)
-        print(f"Ten times the {make.__name__} take {many / few:.1f} x the time")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(machine())
-    known: list[Callable[[], None]] = [soak, batching, waiting, cache, score, scaling]
+    known: list[Callable[[], None]] = [soak, batching, waiting, cache, score]
     parts = {each.__name__: each for each in known}
     for name in sys.argv[1:] or parts:
         parts[name]()

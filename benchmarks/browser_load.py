@@ -1,6 +1,8 @@
 """The real server in Chromium: the time to the first result, a click, and eight tabs at once.
 
-python benchmarks/browser_load.py
+    python benchmarks/browser_load.py [EARLIER]
+
+With EARLIER, a checkout of another release, only the click is timed: here and there, in turns.
 """
 
 import shutil
@@ -13,7 +15,7 @@ from contextlib import contextmanager
 from statistics import median
 
 from playwright.sync_api import Browser, Page, expect, sync_playwright
-from timing import medians, seconds
+from timing import Contender, medians, seconds
 
 TABS = [  # a link, and words that belong to its result alone
     ("?sample=digit-0", "“0”"),
@@ -25,16 +27,27 @@ TABS = [  # a link, and words that belong to its result alone
     ("sweeps?sample=digit-9", "goes from “9”"),
     ("deletion?sample=digit-7", "The belief map by FullGrad"),
 ]
+# Until the script has ended, nothing is stale, and the page has been painted with the new verdict.
+CLICK = """async (button, words) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  const isDone = () =>
+    document.querySelector('[data-testid=stMain] h2').textContent.includes(words) &&
+    document.querySelector('[data-test-script-state=notRunning]') &&
+    !document.querySelector('[data-stale=true]');
+  button.click();
+  while (!isDone()) await frame();
+  await frame();
+}"""
 PATIENCE = 300_000  # milliseconds; the browser shares its cores with the server
 expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def server() -> Iterator[str]:
+def server(checkout: str | None = None) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", str(port)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=checkout, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
             next(line for line in process.stderr if "Doubtmap is at" in line)
@@ -72,21 +85,22 @@ def launch(browser: Browser) -> None:
     )
 
 
-def click(browser: Browser, url: str) -> None:
-    with browser.new_context() as context:
-        page, received = context.new_page(), list[int]()
-        page.on("websocket", lambda x: x.on("framereceived", lambda m: received.append(len(m))))
-        page.goto(url)
-        await_result(page, "between")
-        received.clear()
+def clicker(browser: Browser, url: str) -> Contender:
+    page = browser.new_context().new_page()
+    page.goto(url)
+    await_result(page, "between")
 
-        def choose(digit: tuple[str, str]) -> None:
-            page.get_by_role("button", name=f"A clear {digit[0]}").click()
-            await_result(page, f"“{digit[1]}”")
+    def choose(digit: tuple[str, str]) -> None:
+        page.get_by_role("button", name=f"A clear {digit[0]}").evaluate(CLICK, f"“{digit[1]}”")
 
-        digits = [("zero", "0"), ("four", "4"), ("seven", "7"), ("nine", "9")]
-        (time_taken,) = medians([choose], digits)
-        print(f"A click on a sample takes {time_taken:.2f} s and {sum(received) / 4e3:.0f} kB")
+    return choose
+
+
+def click(browser: Browser, *urls: str) -> None:
+    digits = [("zero", "0"), ("four", "4"), ("seven", "7"), ("nine", "9")] * 4
+    ours, *earlier = medians([clicker(browser, url) for url in urls], digits)
+    beside = f", {ours / earlier[0]:.2f} x the earlier release's" if earlier else ""
+    print(f"A click on a sample takes {ours:.2f} s{beside}")
 
 
 def tabs(browser: Browser, url: str) -> None:
@@ -103,7 +117,11 @@ if __name__ == "__main__":
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        launch(chromium)
-        with server() as address:
-            click(chromium, address)
-            tabs(chromium, address)
+        if sys.argv[1:]:
+            with server() as address, server(sys.argv[1]) as other:
+                click(chromium, address, other)
+        else:
+            launch(chromium)
+            with server() as address:
+                click(chromium, address)
+                tabs(chromium, address)

@@ -91,7 +91,7 @@ def test_maps_can_be_weighed_by_the_adjusted_opinion(mnist):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: uc.explain(m, FILES[0], method="lime"), "'fullgrad', 'ig'.*not 'lime'"),
+        (lambda m: uc.explain(m, FILES[0], method="lime"), "fullgrad, ig.*not 'lime'"),
         (lambda m: uc.explain(m, FILES[0], threshold=2), "threshold"),
         (lambda m: uc.explain("mnist", FILES[0]), "uc.load_model"),
         (lambda m: uc.score(m, FILES[0]), "in a list"),

@@ -1,5 +1,6 @@
 """The bundled models against their targets, through the public interface, on part of each set."""
 
+import tarfile
 import tomllib
 
 import numpy as np
@@ -82,9 +83,10 @@ def test_small_photos(name, accuracy, against):
         assert auroc(table, scored(model, public_data(f"{other}.tar.xz"), 4)[0]) >= least
 
 
+@pytest.mark.parametrize("name", ["alzheimer", "glioma"])
 @pytest.mark.parametrize(("data", "step"), [("flowers102.tar.xz", 5), ("mnist.npz", 150)])
-def test_the_mri_model_flags_photos_and_digits(data, step):
-    table, _ = scored(uc.load_model("alzheimer"), public_data(data), step)
+def test_the_mri_models_flag_photos_and_digits(name, data, step):
+    table, _ = scored(uc.load_model(name), public_data(data), step)
     assert table["unfamiliar"].mean() >= 0.99
 
 
@@ -124,3 +126,16 @@ def test_the_models_fit_their_budget():
 def test_a_shipped_evaluation_is_of_the_shipped_model(name):
     path = ROOT / "assets" / "evaluations" / f"{name}.json"
     assert read_report(path.name, path.read_bytes()).model_digest == uc.load_model(name).digest
+
+
+def test_glioma_on_heads_from_other_scanners(tmp_path):
+    with tarfile.open(public_data("head_scans.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    model, folder = uc.load_model("glioma"), tmp_path / "head_scans"
+    assert model.digest.startswith("c1df817ec43a")  # reviews are filed under it
+    ill = uc.explain_volume(model, folder / "glioblastoma_01_t1c.nii.gz")
+    mask = uc.read_volume(folder / "glioblastoma_01_mask.nii.gz").values > 0
+    assert ill.outline[mask].mean() > 0.6
+    healthy = uc.explain_volume(model, folder / "normal_t1.nii.gz").table.query("in_range")
+    assert healthy["accepted"].mean() > 0.8
+    assert (healthy["lesion"] > 0.5).mean() < 0.06

@@ -33,18 +33,16 @@ def test_a_repeated_request_is_recalled_and_a_changed_one_is_not(mnist, torn, se
 
 @pytest.mark.parametrize("method", ["ig", "shap"])
 def test_slow_methods_report_progress_and_can_be_cancelled(mnist, torn, method):
-    backend, reports = Backend(), []
+    backend, reports, options = Backend(), [], Options(method=method, steps=800, samples=800)
 
     def give_up(_stage, done):
         if done > 0.3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        backend.explain(mnist, torn, Options(method=method), progress=give_up)
+        backend.explain(mnist, torn, options, progress=give_up)
     assert hook_count(mnist.network) == 0
-    backend.explain(
-        mnist, torn, Options(method=method), progress=lambda _, done: reports.append(done)
-    )
+    backend.explain(mnist, torn, options, progress=lambda _, done: reports.append(done))
     assert reports == sorted(reports)
     assert len(set(reports)) >= 4
 

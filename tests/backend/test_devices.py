@@ -1,17 +1,27 @@
 """What a device asks of us, as far as a CPU can show it."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
-from uncertainty_core import chunks
+from uncertainty_core import chunks, devices
 from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.targets import ClassScore
+from uncertainty_core.backend import device as backend_device
+from uncertainty_core.backend import keys
+from uncertainty_core.progress import silent
+from uncertainty_core.training.checkpoint import Checkpoint
+from uncertainty_core.training.optimise import optimise
+from uncertainty_core.training.recipe import Recipe
 
 
 def cramped(most):
@@ -103,3 +113,82 @@ def test_an_absent_device_gets_one_line(run, command):
     code, _, err = run(command, *sample, "--device", "cuda:99")
     assert (code, err.count("\n")) == (2, 1)
     assert 'no device "cuda:99"' in err
+
+
+@pytest.fixture
+def old_card(monkeypatch):
+    """Seen by torch, and too old for its kernels."""
+
+    def trial(device):
+        warnings.warn("GTX 1080 with CUDA capability sm_61 is not compatible", stacklevel=1)
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(backend_device, "_trial", trial)
+    backend_device.fault_of.cache_clear()
+    yield
+    backend_device.fault_of.cache_clear()
+
+
+def test_a_card_that_cannot_run_is_left_under_auto_and_refused_by_name(old_card):
+    with pytest.warns(UserWarning, match="sm_61.*CPU is used"):
+        assert backend_device.choose_device().type == "cpu"
+    with pytest.raises(uc.InputError, match="sm_61"):
+        backend_device.choose_device("cuda")
+
+
+def test_a_card_with_wrong_answers_is_left_and_one_with_right_ones_is_used(old_card, monkeypatch):
+    for error, chosen in ((1.001, "cuda"), (1.5, "cpu")):
+        backend_device.fault_of.cache_clear()
+        answers = {"cpu": torch.ones(2), "cuda": torch.full([2], error)}
+        monkeypatch.setattr(backend_device, "_trial", lambda x, answers=answers: answers[x.type])
+        with warnings.catch_warnings(action="ignore"):
+            assert backend_device.choose_device().type == chosen
+
+
+def test_on_a_device_for_one_thread_no_two_use_it_at_once(monkeypatch):
+    monkeypatch.setattr(devices, "ONE_THREAD_AT_A_TIME", {"cpu"})
+    unguarded = []
+
+    def note(*_):
+        unguarded.append(not devices._LOCK._is_owned())
+
+    def visit(name):
+        model = uc.load_model(name)
+        uc.explain(model, np.random.default_rng().random((28, 28)), "ig", steps=4)
+        return model.has_local_opinions
+
+    monkeypatch.setattr(keys, "fingerprint", lambda network: note() or id(network))
+    with register_module_forward_pre_hook(note), ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(visit, ["mnist", "cifar10"] * 2)) == [False, True] * 2
+    assert unguarded
+    assert not any(unguarded)
+
+
+def test_mps_keeps_the_usual_layout():
+    assert devices.fast_layout(torch.device("mps")) == torch.contiguous_format
+    assert devices.fast_layout(torch.device("cpu")) == torch.channels_last
+
+
+def test_training_halves_what_does_not_fit_and_asks_for_repeatable_kernels():
+    def weights(room):
+        torch.manual_seed(0)
+        head, asked = torch.nn.Linear(4, 1), []
+        batch = torch.randn(8, 4), torch.randn(8, 1)
+
+        def objective(scores, targets, _done):
+            asked.append(torch.backends.cudnn.deterministic)
+            if len(scores) > room:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+            return (scores - targets).square().mean()
+
+        how = Recipe(epochs=3, learning_rate=0.1), Checkpoint(None, ""), silent
+        optimise(torch.nn.Identity(), head, lambda: [batch], 1, objective, *how)
+        assert all(asked)
+        return head.weight
+
+    with pytest.warns(UserWarning, match="2 images at a time"):
+        cramped_weights = weights(3)
+    torch.testing.assert_close(cramped_weights, weights(8))
+    assert not torch.backends.cudnn.deterministic

@@ -170,6 +170,6 @@ except uc.InputError as error:
 
 def test_a_backbone_with_another_digest_is_refused(tmp_path, monkeypatch):
     save_file({"weight": torch.ones(1)}, tmp_path / "model.safetensors")
-    monkeypatch.setattr(hub, "_cached", lambda _: Path(tmp_path, "model.safetensors"))
+    monkeypatch.setattr(hub, "_cached", lambda *_: Path(tmp_path, "model.safetensors"))
     with pytest.raises(uc.InputError, match="cut short, damaged or another version"):
         uc.load_model("imagenette")

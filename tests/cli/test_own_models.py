@@ -74,7 +74,7 @@ def keep_one_class(data):
         ("train", None, ["--learning-rate", "1e30", "--epochs", "9"], "NaN"),
         ("calibrate", lambda d: (d / "bar").rename(d / "cat"), [], "do not match"),
         ("calibrate", lambda d: shutil.rmtree(d / "bar"), [], '"bar" has 0'),
-        ("calibrate", None, ["--layer", "nowhere"], "backbone.body.stage1"),
+        ("calibrate", None, ["--layer", "nowhere"], "such as stage1"),
         ("calibrate", None, ["--preset", "best"], "'default' or 'paper'"),
     ],
 )
@@ -136,7 +136,7 @@ def transformer():
 """
 
 
-def test_a_factorys_transformer_works_with_ig_while_fullgrad_warns(run, tmp_path, monkeypatch):
+def test_a_factorys_transformer_works_with_ig_and_fullgrad(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "my_networks.py").write_text(FACTORY)
@@ -145,7 +145,7 @@ def test_a_factorys_transformer_works_with_ig_while_fullgrad_warns(run, tmp_path
     explain = ["explain", data / "bar" / "0.png", "--model", "vit"]
     assert "--model-factory" in run(*explain)[2]
     assert run(*explain, "--model-factory", factory, "--method", "ig")[::2] == (0, "")
-    assert "FullGrad is not complete" in run(*explain, "--model-factory", factory)[2]
+    assert run(*explain, "--model-factory", factory)[::2] == (0, "")
 
 
 def test_scan_writes_a_row_per_readable_image_and_keeps_names_as_text(

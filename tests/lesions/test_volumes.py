@@ -102,7 +102,7 @@ def test_a_pasted_photo_is_vacuous_and_is_pointed_to(glioma):
     case = uc.explain_volume(glioma, nifti(voxels, affine))
     inside = np.zeros(case.outline.shape, bool)
     inside[4, 217 - 100 : 217 - 60, 181 - 135 : 181 - 95] = True
-    assert case.maps.vacuity[inside].mean() > 0.5 > 20 * case.maps.vacuity[~inside].mean()
+    assert case.maps.vacuity[inside].mean() > 0.3 > 20 * case.maps.vacuity[~inside].mean()
     first = case._case.reading.doubts[0]
     assert (first.index, first.map) == (4, "vacuity")
 

@@ -38,7 +38,16 @@ def swin():
 def vit():
     sizes = {"img_size": (64, 96), "depth": 2, "reg_tokens": 2}
     network = timm.create_model("vit_tiny_patch16_224", **TINY, **sizes)
-    return network, lambda x: network.head(network.forward_features(x)[:, 3:]).unflatten(1, (4, 6))
+
+    def by_hand(x):
+        """In the last block, a patch gets its own value."""
+        first, last = network.blocks
+        tokens = first(network._pos_embed(network.patch_embed(x)))[:, 3:]
+        tokens = tokens + last.attn.proj(last.attn.qkv(last.norm1(tokens)).chunk(3, -1)[2])
+        tokens = tokens + last.mlp(last.norm2(tokens))
+        return network.head(network.norm(tokens)).unflatten(1, (4, 6))
+
+    return network, by_hand
 
 
 @pytest.mark.parametrize(

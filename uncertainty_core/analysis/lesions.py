@@ -82,7 +82,8 @@ def read_slices(
     model: Model, fitted: Sequence[Image], progress: Progress = silent
 ) -> list[tuple[Scores, Tensor]]:
     """In parts: the slices' scores, and their positions'."""
-    network, calibration = model.network, model.calibration()
+    calibration = model.calibration()
+    network = model.fast_network(list(calibration.geometries))
     assert isinstance(network, LesionNetwork)
 
     @torch.no_grad()

@@ -36,9 +36,11 @@ def observe(
 def observe_batch(
     model: Model, fitted: Sequence[Image], layers: Sequence[str], progress: Progress = silent
 ) -> Observations:
+    network = model.fast_network(layers)
+
     def run(images: Sequence[Image], rows: slice) -> Observations:
-        with torch.no_grad(), tapped(model.network, layers) as latents:
-            scores = model.network(model.network_input(stack(images[rows])))
+        with torch.no_grad(), tapped(network, layers) as latents:
+            scores = network(model.network_input(stack(images[rows])))
         return observations(model, images[rows], scores, latents)
 
     parts: list[Observations] = []
@@ -49,10 +51,11 @@ def observe_batch(
 
 def evidence_of(model: Model, pictures: Tensor) -> Tensor:
     """``(N, K)`` evidence for pictures in [0, 1], without CLEAR."""
+    network = model.fast_network()
 
     def run(rows: slice) -> Tensor:
         with torch.no_grad():
-            return model.evidence(model.network(model.network_input(pictures[rows])))
+            return model.evidence(network(model.network_input(pictures[rows])))
 
     return torch.cat(list(in_chunks(run, len(pictures), model.batch_size)))
 

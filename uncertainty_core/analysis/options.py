@@ -25,6 +25,8 @@ from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.parameters import Parameters
 
+ROUGH_PASSES = 4
+
 
 def _name_or_index(value: Any) -> Any:
     """NumPy's and torch's integers are indices too."""
@@ -80,6 +82,11 @@ class Options(Parameters):
         if self.layer is not None and self.method != "gradcam":
             raise ValueError('layer: only the method "gradcam" reads one layer')
         return self
+
+    def rough(self) -> Self:
+        """For a first look. It is this very request, if the method takes no longer anyway."""
+        effort = {"ig": {"steps": ROUGH_PASSES}, "shap": {"samples": ROUGH_PASSES}}
+        return self.model_copy(update=effort.get(self.method_name, {}))
 
     @property
     def method_name(self) -> str:

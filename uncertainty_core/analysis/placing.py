@@ -1,11 +1,12 @@
 """The model's passes behind an explanation: local opinions, or an attribution method's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from uncertainty_core.analysis.observe import observations, observe_batch
@@ -17,7 +18,7 @@ from uncertainty_core.attribution.forward import (
     linearised_forward,
     plain_forward,
 )
-from uncertainty_core.attribution.protocol import Request, Tick
+from uncertainty_core.attribution.protocol import Method, Request, Tick
 from uncertainty_core.attribution.targets import ClassScore, Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size
@@ -55,7 +56,7 @@ class Placed:
 def rows_per_pass(model: Model) -> int:
     """How many images, or classes of one image, may share a pass with gradients."""
     height, width = model.spec.preprocessing.size
-    rows = batch_size((GRAPH_COST * height, width), next(model.network.parameters()).device)
+    rows = batch_size((GRAPH_COST * height, width), model.device)
     is_ours = model.spec.architecture.source == "doubtmap"
     return rows if rows > 1 and (is_ours or model.outline.keeps_rows) else 1
 
@@ -83,9 +84,9 @@ def place_locally(
 ) -> tuple[Observations, list[Placed]]:
     """One forward pass, in which each position joins the images where the network pools."""
     layers = list(model.calibration_if_any(options.preset).geometries)
-    x = model.network_input(stack(images))
-    with differentiable(model.network), torch.no_grad(), tapped(model.network, layers) as latents:
-        scores, by_position = _positions(model, x)
+    x, network = model.network_input(stack(images)), model.fast_network(layers)
+    with differentiable(network), torch.no_grad(), tapped(network, layers) as latents:
+        scores, by_position = _positions(model, network, x)
     seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
     if layers and model.pooling and model.pooling.own_values:  # CLEAR knows the true last block
         seen = observe_batch(model, images, layers)
@@ -112,10 +113,7 @@ def place_by_attribution(
     calibration, method = model.calibration_if_any(options.preset), method_of(options.method)
     assert method.attribute
     makers = {name: make for name in options.shown if (make := MAPS[name].target)}
-    run = linearised_forward if method.linearised else plain_forward
-    with differentiable(model.network):
-        x = model.network_input(stack(images))
-        forward = run(model.network, x, list(calibration.geometries))
+    with _forward(model, method, images, list(calibration.geometries)) as forward:
         seen = observations(model, images, forward.outputs.scores, forward.outputs.latents)
         subjects = _subjects(model, seen, options)
         targets = [
@@ -142,21 +140,29 @@ def target_map(model: Model, image: Image, options: Options, progress: Progress 
     index, method = model.spec.class_named(options.target), method_of(options.method)
     if method.attribute is None:
         return place_locally(model, [image], options)[1][0].by_class[index]
-    run = linearised_forward if method.linearised else plain_forward
-    with differentiable(model.network):
-        forward = run(model.network, model.network_input(stack([image])))
+    with _forward(model, method, [image], []) as forward:
         tick = partial(progress, method.title)
         found = method.attribute(_request(model, forward, [[ClassScore(index)]], options, (), tick))
     return found[0].maps[0].cpu().float().numpy()
 
 
-def _positions(model: Model, x: Tensor) -> tuple[Tensor, Tensor]:
+@contextmanager
+def _forward(
+    model: Model, method: Method, images: Sequence[Image], layers: Sequence[str]
+) -> Iterator[Forward]:
+    network = model.network if method.reads_layers else model.fast_network(layers)
+    run = linearised_forward if method.linearised else plain_forward
+    with differentiable(network):
+        yield run(network, model.network_input(stack(images)), layers)
+
+
+def _positions(model: Model, network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
     """The images' ``(N, K)`` scores, and their positions' ``(N, h, w, K)``."""
-    if isinstance(model.network, LesionNetwork):
-        by_position = model.network.positions(x)
+    if isinstance(network, LesionNetwork):
+        by_position = network.positions(x)
         return pooled(by_position), by_position
     assert model.pooling
-    scores, by_position = scores_by_position(model.network, model.pooling, x)
+    scores, by_position = scores_by_position(network, model.pooling, x)
     return scores, smoothed(by_position, model.pooling)
 
 
@@ -202,7 +208,7 @@ def _request(
         background=background_inputs,
         layers=partial(layers_to_read, model, options.layer),
         arranged=model.arranged,
-        batch_size=max(1, model.batch_size // 2),
+        batch_size=model.batch_size,
         rows_per_pass=rows_per_pass(model),
         steps=options.steps,
         samples=options.samples,

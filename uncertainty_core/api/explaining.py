@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sized
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -26,8 +27,9 @@ from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.devices import alone_on, device_of
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.maps import conflict
 from uncertainty_core.networks import own
 from uncertainty_core.networks.features import Scores
@@ -164,7 +166,7 @@ def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> ND
 
     The scale is fixed. Only one calibration image in a hundred reaches 0.5 anywhere.
     """
-    fitted = classifier(model).spec.preprocessing.fit(read_image(image), fit)
+    fitted = classifier(model).spec.preprocessing.fit(read_for_model(image), fit)
     return BACKEND.compute(conflict.conflict_map, model, fitted).copy()
 
 
@@ -187,7 +189,8 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
     if not indices:
         return np.empty((0, *x.shape[2:]), np.float32)
 
-    plain = network if own.is_plain(own.checked(network)) else own.working_copy(network)
+    with alone_on(device_of(own.checked(network))):
+        plain = network if own.is_plain(network) else own.working_copy(network)
 
     def job(_tick: Progress) -> Attribution:
         with differentiable(plain):
@@ -195,9 +198,10 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
             count = forward.outputs.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
-            return full_gradients(forward, [list(map(ClassScore, indices))])[0]
+            found = full_gradients(forward, [list(map(ClassScore, indices))])[0]
+            return replace(found, maps=found.maps.cpu())
 
     attribution = BACKEND.local.turns.run(network, job, silent)
     if attribution.warning:
         warn(attribution.warning)
-    return attribution.maps.cpu().float().numpy()
+    return attribution.maps.float().numpy()

@@ -15,6 +15,7 @@ from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.loading import load
 from uncertainty_core.bundles.folder import is_network_name, locate
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.devices import alone_on
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.activation import Activation, EvidenceFunction
 from uncertainty_core.inputs.arrays import from_normalised
@@ -48,7 +49,8 @@ def load_model(
         factory: For a bundle made from your own network, a function that builds that network.
     """
     if isinstance(model, str) and is_network_name(model):
-        named = wrapping.load_named(model, choose_device(device))
+        with alone_on(chosen := choose_device(device)):
+            named = wrapping.load_named(model, chosen)
         warn(named.why_uncalibrated())
         return named
     folder = locate(model if isinstance(model, str) else Path(model))
@@ -86,7 +88,8 @@ def adapt(
     if own is None:
         recipe = recipe.unless_given(arch=network, frozen=True)
     dataset, recipe = _read(data, network, recipe, groups, preprocessed)
-    model = train(dataset, recipe, choose_device(device), network=own)
+    with alone_on(chosen := choose_device(device)):
+        model = train(dataset, recipe, chosen, network=own)
     return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
 
 
@@ -125,7 +128,8 @@ def wrap(
     dataset, recipe = None, Recipe.of(size=size, mean=mean, std=std)
     if data is not None:
         dataset, recipe = _read(data, checked(network), recipe, groups, preprocessed)
-    return wrapping.wrap(checked(network), dataset, recipe, choose_device(device), given)
+    with alone_on(chosen := choose_device(device)):
+        return wrapping.wrap(checked(network), dataset, recipe, chosen, given)
 
 
 def _read(

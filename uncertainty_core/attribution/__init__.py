@@ -11,14 +11,18 @@ AnyMethod = MethodName | Method
 
 METHODS: dict[MethodName, Method] = {
     "local": Method("Local opinions", "an opinion formed at each place", None),
-    "fullgrad": Method("FullGrad", "what every layer contributes", fullgrad.attribute, True),
+    "fullgrad": Method(
+        "FullGrad", "what every layer contributes", fullgrad.attribute, linearised=True
+    ),
     "ig": Method(
         "Integrated Gradients",
         "what each pixel adds to an empty image",
         integrated_gradients.attribute,
     ),
     "shap": Method("SHAP", "what each pixel adds to typical images", shap_gradients.attribute),
-    "gradcam": Method("Grad-CAM", "where the last stage responds", gradcam.attribute),
+    "gradcam": Method(
+        "Grad-CAM", "where the last stage responds", gradcam.attribute, reads_layers=True
+    ),
 }
 
 

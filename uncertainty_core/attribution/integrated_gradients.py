@@ -13,14 +13,16 @@ from uncertainty_core.chunks import halving
 
 def attribute(request: Request) -> list[Attribution]:
     """Average the gradient on the straight path from the baseline to the input."""
-    return [_one(request, *each) for each in request.one_by_one()]
+    each = enumerate(request.one_by_one())
+    return [_one(request, row, x, targets, tick) for row, (x, targets, tick) in each]
 
 
-def _one(request: Request, x: Tensor, targets: Sequence[Target], tick: Tick) -> Attribution:
+def _one(
+    request: Request, row: int, x: Tensor, targets: Sequence[Target], tick: Tick
+) -> Attribution:
     from captum.attr import IntegratedGradients
 
-    total = len(targets) * (request.steps + 2)  # the delta needs both ends of the path
-    done = 0
+    total, done = len(targets) * request.steps, 0
 
     def values(target: Target, batch: Tensor) -> Tensor:
         nonlocal done
@@ -28,16 +30,13 @@ def _one(request: Request, x: Tensor, targets: Sequence[Target], tick: Tick) -> 
         done += len(batch)
         return request.values([target], batch)
 
-    def integrate(target: Target, at_once: int) -> tuple[Tensor, Tensor]:
+    def integrate(target: Target, at_once: int) -> Tensor:
         return IntegratedGradients(partial(values, target)).attribute(
-            x,
-            request.baseline,
-            target=0,
-            n_steps=request.steps,
-            internal_batch_size=at_once,
-            return_convergence_delta=True,
+            x, request.baseline, target=0, n_steps=request.steps, internal_batch_size=at_once
         )
 
-    results = [halving(partial(integrate, each), request.batch_size)[0] for each in targets]
-    signed, deltas = (torch.cat(parts) for parts in zip(*results, strict=True))
-    return Attribution(scaled(signed.sum(1), targets), residual=deltas.abs().max().item())
+    signed = torch.cat([halving(partial(integrate, t), request.batch_size)[0] for t in targets])
+    with torch.no_grad():  # Captum's own delta would run both ends again for each target
+        ends = torch.stack([target(request.forward.outputs)[row] for target in targets])
+        gaps = signed.sum((1, 2, 3)) - (ends - request.values(targets, request.baseline)[0])
+    return Attribution(scaled(signed.sum(1), targets), residual=gaps.abs().max().item())

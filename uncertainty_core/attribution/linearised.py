@@ -86,7 +86,7 @@ class Linearised(TorchFunctionMode):
 
 
 def _constant(value: Any) -> Any:
-    return value.detach() if isinstance(value, nn.Parameter) else value
+    return value.detach() if type(value) is nn.Parameter else value
 
 
 def _mapped(change: Callable[[Any], Any], values: Any) -> Any:

@@ -20,7 +20,9 @@ def own_method(function: Function) -> Method:
     named = getattr(function, "func", function)  # of a partial
     name = getattr(named, "__name__", type(named).__name__)
     title = name if name.isidentifier() else "own"
-    return Method(title, "a function of your own", partial(_attribute, function, title))
+    return Method(
+        title, "a function of your own", partial(_attribute, function, title), reads_layers=True
+    )
 
 
 def _attribute(function: Function, title: str, request: Request) -> list[Attribution]:

@@ -46,7 +46,8 @@ class Request:
 
     def values(self, targets: Sequence[Target], batch: Tensor) -> Tensor:
         """``(N, len(targets))`` for ``batch``, with the network's true gradient."""
-        outputs = outputs_of(self.forward.network, self.arranged(batch), self.forward.layers)
+        layers = () if all(target.weights for target in targets) else self.forward.layers
+        outputs = outputs_of(self.forward.network, self.arranged(batch), layers)
         return torch.stack([target(outputs) for target in targets], dim=1)
 
     def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[Target], Tick]]:
@@ -82,12 +83,14 @@ class Method:
     Attributes:
         attribute: Missing for local opinions, which are read off and need no gradient.
         linearised: Whether its request must come with a ``linearised_forward``.
+        reads_layers: Whether it may look inside the network, which must then not be folded.
     """
 
     title: str
     shows: str
     attribute: Callable[[Request], list[Attribution]] | None
     linearised: bool = False
+    reads_layers: bool = False
 
 
 def rescale(maps: Tensor) -> Tensor:

@@ -1,10 +1,9 @@
 """SHAP values by expected gradients, through ``shap.GradientExplainer``."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
 from uncertainty_core.attribution.targets import Target
-from uncertainty_core.chunks import halving
+from uncertainty_core.chunks import in_chunks
 
 # A block's size follows from the image's alone, so that a result depends on no device.
 MAX_BLOCK, BLOCK_PIXELS = 8, 2 * 224 * 224
@@ -26,7 +25,8 @@ _NUMPY_STATE = threading.Lock()
 def attribute(request: Request) -> list[Attribution]:
     """Average the gradient between the input and random background images.
 
-    shap has no progress hook, so it is called in blocks, each seeded by (seed, block).
+    shap has no progress hook, so it is called in blocks, each seeded by (seed, block). Each
+    is called twice, so that the network can take the points of several blocks in one pass.
     """
     # On import, shap keeps the tracebacks of its missing extras for good, and with them every
     # calling frame: this image and its graph. Another thread's frames hold nothing.
@@ -39,34 +39,54 @@ def _one(
     shap: ModuleType, request: Request, x: Tensor, targets: Sequence[Target], tick: Tick
 ) -> Attribution:
     size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
+    counts = [min(size, request.samples - start) for start in range(0, request.samples, size)]
+    tangents = _Tangents(len(targets))
     with torch.no_grad():
-        network = _AsModule(partial(request.values, targets))
-        explainer = shap.GradientExplainer(network, request.background())
+        explainer = shap.GradientExplainer(tangents, request.background(), batch_size=size)
 
-    def values(block: int, count: int, at_once: int) -> Any:
+    def values(block: int, slopes: Tensor | None) -> Any:
         seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
-        explainer.explainer.batch_size = at_once
+        tangents.slopes = slopes
         with _borrowed_random_state():
-            return explainer.shap_values(x, nsamples=count, rseed=seed)
+            return explainer.shap_values(x, nsamples=counts[block], rseed=seed)
 
-    total = np.zeros((*x.shape[1:], len(targets)))
-    for block, start in enumerate(range(0, request.samples, size)):
-        tick(start / request.samples)
-        count = min(size, request.samples - start)
-        total += count * np.reshape(halving(partial(values, block, count), count)[0], total.shape)
+    total, together = np.zeros((*x.shape[1:], len(targets))), max(1, request.batch_size // size)
+    for first in range(0, len(counts), together):
+        tick(first / len(counts))
+        blocks, points = range(len(counts))[first : first + together], []
+        for block in blocks:
+            values(block, None)
+            points.append(tangents.points)
+        slopes = _slopes(request, targets, torch.cat(points)).split(size)
+        for block, own in zip(blocks, slopes, strict=True):
+            total += counts[block] * np.reshape(values(block, own), total.shape)
     return Attribution(scaled(torch.from_numpy(total).sum(0).movedim(-1, 0), targets))
 
 
-class _AsModule(nn.Module):
-    """Only the targets' values, because shap explains every output that it is shown."""
+def _slopes(request: Request, targets: Sequence[Target], points: Tensor) -> Tensor:
+    """``(N, targets, C, H, W)``. One forward pass serves every target."""
 
-    def __init__(self, run: Callable[[Tensor], Tensor]) -> None:
+    def at(rows: slice) -> Tensor:
+        batch = points[rows].clone().requires_grad_()
+        sums = request.values(targets, batch).sum(0)
+        return torch.stack([torch.autograd.grad(x, batch, retain_graph=True)[0] for x in sums], 1)
+
+    return torch.cat(list(in_chunks(at, len(points), len(points))))
+
+
+class _Tangents(nn.Module):
+    """Stands in for the network: it notes the points that shap draws, and then has their slopes."""
+
+    def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.run = run  # not a submodule, or shap would clear its gradients
+        self.outputs, self.points = outputs, torch.empty(0)
+        self.slopes: Tensor | None = None
 
     def forward(self, batch: Tensor) -> Tensor:
-        # Without gradients, shap is only counting the outputs, on the whole background at once.
-        return self.run(batch if torch.is_grad_enabled() else batch[:1])
+        if self.slopes is not None:
+            return (batch[:, None] * self.slopes).sum((2, 3, 4))
+        self.points = batch.detach()
+        return batch[:, 0, 0, :1].expand(-1, self.outputs)
 
 
 @contextmanager

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor, nn
 
 from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.tensors import digest_of
 from uncertainty_core.cache import Cache
+from uncertainty_core.devices import alone_on, device_of
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.networks.folded import fingerprint
 
 OBJECT_BYTES = 256
 MODEL_BYTES = 2 * 2**30
@@ -39,7 +40,8 @@ def key_of(argument: object) -> Hashable:
 
 def model_key(model: AnyModel) -> Hashable:
     """The same in every process."""
-    return model.name, model.digest, _fingerprint(model.network)
+    with alone_on(device_of(model.network)):
+        return model.name, model.digest, fingerprint(model.network)
 
 
 def size_of(result: object, counted: set[int] | None = None) -> int:
@@ -70,14 +72,3 @@ def model_cache() -> Cache[Any]:
 def model_size(model: AnyModel) -> int:
     """A model that is over the whole budget fills it, so that it is kept alone and not never."""
     return min(MODEL_BYTES, size_of([model, model.network]))
-
-
-def _fingerprint(network: nn.Module) -> tuple[int, bytes]:
-    """Changes when the weights do: ``model.network`` is public, and people do scramble it.
-
-    The edit counter misses writes through ``.data``, and the samples miss small edits.
-    """
-    weights = list(network.parameters())
-    samples = torch.cat([w.detach().flatten()[:: w.numel() // 4 + 1] for w in weights])
-    edits = sum(tensor._version for tensor in (*weights, *network.buffers()))
-    return edits, samples.cpu().float().numpy().tobytes()

@@ -7,6 +7,7 @@ import torch
 from uncertainty_core.bundles.folder import task_of
 from uncertainty_core.bundles.model import Model, load_bundle
 from uncertainty_core.detection.detector import Detector, load_detector
+from uncertainty_core.devices import alone_on
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.regression.regressor import Regressor, load_regressor
@@ -18,9 +19,11 @@ def load(
     folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
 ) -> AnyModel:
     task = task_of(folder)
-    if task == "detection":
-        return load_detector(folder, device, name)
-    return (load_regressor if task == "regression" else load_bundle)(folder, device, factory, name)
+    with alone_on(device):
+        if task == "detection":
+            return load_detector(folder, device, name)
+        loader = load_regressor if task == "regression" else load_bundle
+        return loader(folder, device, factory, name)
 
 
 def classifier(model: object) -> Model:

@@ -55,11 +55,15 @@ class Backend:
 
     def model(self, name: str, folder: Path, factory: Factory | None = None) -> AnyModel:
         """The one shared copy of a bundle, loaded again if its files have changed."""
+
+        def prepared() -> AnyModel:
+            model = load(folder, choose_device(self.device), factory, name)
+            if isinstance(model, Model):
+                _ = model.pooling  # pages ask for it, and must not run a network that others use
+            return model
+
         with self._loading[folder]:
-            return self.models.get(
-                (folder, stamp(folder)),
-                lambda: load(folder, choose_device(self.device), factory, name),
-            )
+            return self.models.get((folder, stamp(folder)), prepared)
 
     def run(
         self,

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from torch import nn
 
+from uncertainty_core.devices import alone_on, device_of, stepping_aside
 from uncertainty_core.progress import Progress
 
 T = TypeVar("T")
@@ -105,7 +106,7 @@ class Turns:
         ticket: Ticket | None = None,
     ) -> T:
         """Run ``job`` in the caller's thread. If ``progress`` raises, even in the line, it ends."""
-        own = ticket or Ticket()
+        own, device = ticket or Ticket(), device_of(network)
         with self._lock:
             line = self._lines.setdefault(network, _Line())
             is_nested = line.holder is not None and line.holder.thread == own.thread
@@ -129,12 +130,14 @@ class Turns:
                 if line.holder_is_behind():
                     return
                 line.leave(own)
-            progress(stage, done)
-            wait(stage, done)
+            with stepping_aside(device):
+                progress(stage, done)
+                wait(stage, done)
 
         try:
             wait(WAITING, 0)
-            return job(between_chunks)
+            with alone_on(device):
+                return job(between_chunks)
         finally:
             with self._lock:
                 line.present.discard(own)

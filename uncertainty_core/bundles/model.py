@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,9 +27,11 @@ from uncertainty_core.bundles.weights import bundle_files, check_belong_together
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import UNCALIBRATED, Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
+from uncertainty_core.devices import alone_on, device_of, fast_layout
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.read import ImageSource, read_image
+from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.architecture import Factory
+from uncertainty_core.networks.folded import fastest
 from uncertainty_core.networks.layers import Outline, outline
 from uncertainty_core.networks.positions import Pooling, find_pooling
 from uncertainty_core.networks.preprocessing import Fit, stack
@@ -61,7 +63,9 @@ class Model:
 
     def preprocess(self, image: ImageSource, *, fit: Fit = "resize") -> Tensor:
         """The ``(1, C, H, W)`` tensor that the network sees for ``image``."""
-        return self.network_input(stack([self.spec.preprocessing.fit(read_image(image), fit)]))
+        fitted = self.spec.preprocessing.fit(read_for_model(image), fit)
+        with alone_on(self.device):
+            return self.network_input(stack([fitted]))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there. Other files stay."""
@@ -71,7 +75,8 @@ class Model:
                 'the network\'s forward, and wrap the network with output="evidence".'
             )
         target = Path(folder).expanduser()
-        files = bundle_files(target, self.spec, self.network, self.weights_digest)
+        with alone_on(self.device):
+            files = bundle_files(target, self.spec, self.network, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
         for preset, each in self.calibrations.items():
             name = bundle.CALIBRATION.format(preset=preset)
@@ -108,14 +113,34 @@ class Model:
 
     @cached_property
     def outline(self) -> Outline:
-        return outline(self.network, self.network_input(self.spec.preprocessing.blank()))
+        with alone_on(self.device):
+            return outline(self.network, self._example)
 
     @cached_property
     def pooling(self) -> Pooling | None:
         """Where a classifier pools its positions, and so where its head can be put to them."""
         if self.finds_lesions:
             return None
-        return find_pooling(self.network, self.network_input(self.spec.preprocessing.blank()))
+        with alone_on(self.device):
+            return find_pooling(self.network, self._example)
+
+    @property
+    def device(self) -> torch.device:
+        return device_of(self.network)
+
+    def fast_network(self, layers: Sequence[str] = ()) -> nn.Module:
+        """``network``, or a faster copy that gives the same scores and the same ``layers``."""
+        return fastest(self.network, layers, lambda: self._example, self._layout)
+
+    @property
+    def _example(self) -> Tensor:
+        return self.network_input(self.spec.preprocessing.blank())
+
+    @property
+    def _layout(self) -> torch.memory_format:
+        """Other people's networks may rely on the usual one."""
+        is_foreign = self.spec.architecture.source in ("factory", "transformers")
+        return torch.contiguous_format if is_foreign else fast_layout(self.device)
 
     @property
     def finds_lesions(self) -> bool:
@@ -153,15 +178,13 @@ class Model:
         return self.arranged(self.spec.preprocessing.normalise(pictures.to(weight)))
 
     def arranged(self, batch: Tensor) -> Tensor:
-        """Channels last is faster for several images; but a user's network may not take it."""
-        if len(batch) == 1 or self.spec.architecture.source in ("factory", "transformers"):
-            return batch
-        return batch.to(memory_format=torch.channels_last)
+        """In the layout that is fastest for several images."""
+        return batch if len(batch) == 1 else batch.to(memory_format=self._layout)
 
     @property
     def batch_size(self) -> int:
         """How many images to run at once, without gradients."""
-        return batch_size(self.spec.preprocessing.size, next(self.network.parameters()).device)
+        return batch_size(self.spec.preprocessing.size, self.device)
 
     def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
         """float64 evidence in main memory, from the network's output."""

@@ -11,7 +11,7 @@ from uncertainty_core.analysis.measure import true_classes, units_of
 from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.chunks import in_chunks
+from uncertainty_core.chunks import batch_size, in_chunks
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation import samples
 from uncertainty_core.evaluation.attacks import ATTACKS, attack, check_installed
@@ -134,8 +134,13 @@ class _Court:
         truth = None if "foreign" in kind else true_classes(self.model.spec, data)
         return Trial(name, kind, self._judged(data, name, change), units_of(data), truth, held)
 
+    @property
+    def _kept_together(self) -> int:
+        """Checkpoints and attacks' seeds go by batch, so its size must not follow free memory."""
+        return batch_size(self.model.spec.preprocessing.size, torch.device("cpu"))
+
     def _judged(self, data: Dataset, name: str, change: Change | None = None) -> Outcomes:
-        parts, size = [], self.model.batch_size
+        parts, size = [], self._kept_together
         for start in range(0, len(data), size):
             batch = data.of(data.items[start : start + size])
 
@@ -179,7 +184,7 @@ class _Court:
             return self.run(attack, self.model, stack(images[rows]), *how, progress=report)
 
         return unstack(
-            torch.cat(list(in_chunks(some, len(images), max(1, self.model.batch_size // 2))))
+            torch.cat(list(in_chunks(some, len(images), max(1, self._kept_together // 2))))
         )
 
 

@@ -21,6 +21,7 @@ IMAGE_GAIN, MEDIAN_VACUITY = 0.5, 0.1
 POSITION_GAIN, BACKGROUND_SHARE = 0.35, 0.65
 # Patch tokens beside a class token were never trained to give logits, and give flat ones.
 TOKEN_SHARPNESS = 3.0
+SAMPLES_BACKGROUND_SHARE = 0.8  # little in the sample photos is of any class
 
 
 class Scale(BaseModel):
@@ -56,12 +57,17 @@ class SoftmaxReading(BaseModel):
 
     @classmethod
     def fit(
-        cls, logits: Tensor, labels: Tensor | None, position_logits: Tensor, sharpness: float = 1.0
+        cls,
+        logits: Tensor,
+        labels: Tensor | None,
+        position_logits: Tensor,
+        sharpness: float = 1.0,
+        background: float = BACKGROUND_SHARE,
     ) -> Self:
         """From ordinary images that the network was not trained on.
 
         The temperature is the one under which their labels are likeliest, or 1 without labels.
-        The median image gets a vacuity of 0.1, and 65% of the positions get one above 0.5.
+        The median image gets a vacuity of 0.1, and the ``background`` positions one above 0.5.
         """
         temperature = 1.0
         if labels is not None:
@@ -71,7 +77,7 @@ class SoftmaxReading(BaseModel):
             )
         usual = _energy(logits, temperature).median().item()
         lead = math.log(1 / MEDIAN_VACUITY - 1) / IMAGE_GAIN
-        ground = _energy(sharpness * position_logits, temperature).quantile(BACKGROUND_SHARE).item()
+        ground = _energy(sharpness * position_logits, temperature).quantile(background).item()
         return cls(
             temperature=round(temperature, 3),
             image=Scale(gain=IMAGE_GAIN, offset=round(usual - lead, 3)),

@@ -129,7 +129,7 @@ def grid_exhibit(
     rows: Sequence[Sequence[Findings]],
     labels: Sequence[str],
     shown: Sequence[str],
-    originals: Sequence[Pixels | None],
+    originals: Sequence[Pixels | None] = (),
 ) -> Exhibit[Sequence[Sequence[Findings]]]:
     """A row per image, with the ``shown`` panels for each of its results (UAM figure 6).
 
@@ -138,7 +138,7 @@ def grid_exhibit(
     results = [result for row in rows for result in row]
     by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
     plate: list[Block] = []
-    for row, label, original in zip(rows, labels, originals, strict=True):
+    for row, label, original in zip(rows, labels, originals or [None] * len(rows), strict=True):
         panels = [
             over_original(x, each, original) for each in row for x in _cells(each, shown, by_model)
         ]

@@ -96,7 +96,7 @@ class Panel:
                 colours[held] = to_rgb(region_colour(rank))
                 opacity[held] = TINT * style.opacity * self.strength[held]
         else:
-            colours = style.colour_map(self.quantity)(self._shares(style))[..., :3]
+            colours = style.colour_map(self.quantity)(self.shares(style))[..., :3]
             opacity = style.opacity * ~np.isnan(self.values)
         return np.dstack([colours, opacity]).astype(np.float32)
 
@@ -109,8 +109,8 @@ class Panel:
 
     def veil(self, style: Style) -> Pixels:
         """``(H, W, 4)``: the map alone, clear where it is low, so that anatomy shows through."""
-        colours = style.colour_map(self.quantity)(self._shares(style))
-        colours[..., 3] = (2.5 * self._shares(style)).clip(max=1)
+        colours = style.colour_map(self.quantity)(self.shares(style))
+        colours[..., 3] = (2.5 * self.shares(style)).clip(max=1)
         return colours.astype(np.float32)
 
     def tags(self) -> list[Tag]:
@@ -128,7 +128,7 @@ class Panel:
                 tags.append(_clear_of(tags, Tag(name, across, down, region_colour(rank))))
         return tags
 
-    def _shares(self, style: Style) -> Map:
+    def shares(self, style: Style) -> Map:
         assert self.values is not None
         low, high = self.limits(style)
         return np.nan_to_num((self.values - low) / (high - low)).clip(0, 1)

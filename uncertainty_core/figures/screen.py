@@ -5,7 +5,7 @@ import html
 import io
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,14 +14,13 @@ import plotly.graph_objects as go
 from matplotlib.colors import Colormap, to_hex
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
-from uncertainty_core.figures.palette import ACCENT, NEUTRAL, UNFAMILIAR, Style
+from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel, shorten
-from uncertainty_core.inputs.image import to_bytes
+from uncertainty_core.inputs.image import shrink, to_bytes
 
 GAP = 0.02
 MESH = 28
+LEVELS = 255
 
 
 def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
@@ -31,8 +30,36 @@ def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
     return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
+def palette_of(colours: Colormap) -> bytes:
+    """255 colours, and a last one for where a map does not reach."""
+    return colours(np.linspace(0, 1, LEVELS), bytes=True)[:, :3].tobytes() + bytes(3)
+
+
+def shares_url(shares: NDArray[Any], colours: Colormap) -> str:
+    """Values in [0, 1] as a PNG whose palette a browser can swap. NaN is clear."""
+    levels = np.where(np.isnan(shares), LEVELS, np.rint(shares * (LEVELS - 1))).astype(np.uint8)
+    picture, buffer = PIL.Image.fromarray(levels), io.BytesIO()
+    picture.putpalette(palette_of(colours))
+    picture.save(buffer, "png", compress_level=3, transparency=LEVELS)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
 def colour_strip(colours: Colormap) -> str:
-    return data_url(colours(np.linspace(0, 1, 128))[None, :, :3])
+    return shares_url(np.linspace(0, 1, 128)[None], colours)
+
+
+def overlay_url(panel: Panel, style: Style, side: int) -> str:
+    """The map alone, at full opacity, with no side longer than ``side``."""
+    if not panel.has_bar:
+        return data_url(shrink(panel.overlay(replace(style, opacity=1)), side))
+    assert panel.values is not None
+    shares = np.where(np.isnan(panel.values), np.float32(np.nan), panel.shares(style))
+    return shares_url(shrink(shares, side), style.colour_map(panel.quantity))
+
+
+def hue_of(panel: Panel) -> str:
+    """What a browser knows the map's own palette by. Empty if no other can take its place."""
+    return str(panel.quantity.hue) if panel.quantity.scale == "amounts" else ""
 
 
 @dataclass(frozen=True)
@@ -114,49 +141,6 @@ def make_clickable(figure: go.Figure, panels: Sequence[Panel]) -> go.Figure:
             **unseen,
         )
     return figure.update_layout(showlegend=False, hovermode="closest")
-
-
-def familiarity_chart(result: Findings) -> go.Figure:
-    """The calibration images' scores, with this image's among them."""
-    scores, own = result.origin.held_out_scores, result.latent.ood_score
-    low, high = np.quantile(scores, [0.002, 0.998])
-    reach = (high - low) or 1
-    marker = float(np.clip(own, low - 0.1 * reach, high + 0.3 * reach))
-    counts, edges = np.histogram(scores.clip(low, high), 24)
-    centres = (edges[1:] + edges[:-1]) / 2
-    limit = float(np.quantile(scores, 1 - UNFAMILIAR_BELOW))
-    span = low - 0.15 * reach, high + 0.35 * reach
-    figure = go.Figure(
-        go.Bar(
-            x=centres, y=counts, marker_color=NEUTRAL, hovertemplate="%{y} images<extra></extra>"
-        )
-    )
-    figure.add_vrect(
-        limit, span[1], fillcolor=UNFAMILIAR, opacity=0.12, line_width=0, layer="below"
-    )
-    colour = UNFAMILIAR if result.latent.unfamiliar else ACCENT
-    figure.add_vline(marker, line={"color": colour, "width": 3}, opacity=1)
-    off_scale = " →" if own > marker else ""
-    side = float(np.interp(marker, span, (0, 1)))
-    anchor = "left" if side < 0.25 else "right" if side > 0.75 else "center"
-    note = {"yref": "paper", "showarrow": False, "font_size": 13}
-    figure.add_annotation(
-        x=marker,
-        y=1,
-        text=f"<b>this image{off_scale}</b>",
-        xanchor=anchor,
-        yanchor="bottom",
-        **note,
-    )
-    for x, text, anchor in ((span[0], "ordinary", "left"), (span[1], "unfamiliar", "right")):
-        figure.add_annotation(x=x, y=0, text=text, xanchor=anchor, yanchor="top", **note)
-    hidden = {"visible": False, "fixedrange": True}
-    return figure.update_layout(
-        xaxis=hidden | {"range": span},
-        yaxis=hidden,
-        bargap=0.1,
-        margin={"l": 0, "r": 0, "t": 22, "b": 22},
-    )
 
 
 def plain(text: str) -> str:

@@ -1,13 +1,17 @@
 """The training loop."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.chunks import halving
+from uncertainty_core.devices import repeatable
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import misleading_evidence
 from uncertainty_core.networks.own import load_state
@@ -41,6 +45,7 @@ def classifying(recipe: Recipe) -> Objective:
     return objective
 
 
+@repeatable()
 def optimise(
     backbone: nn.Module,
     head: nn.Module,
@@ -66,6 +71,17 @@ def optimise(
         start = state["epoch"]
     stage = f"Training, resumed after epoch {start}" if start else "Training"
 
+    def gradients(inputs: Tensor, targets: Tensor, done: float, at_once: int) -> Tensor:
+        optimiser.zero_grad()
+        total, parts = inputs.new_zeros(()), math.ceil(len(inputs) / at_once)
+        for part in range(parts):  # each has its share of the real images and of the made-up ones
+            scores = network(inputs[part::parts])
+            loss = objective(scores, targets[part::parts].to(scores), done) / parts
+            loss.backward()
+            total += loss.detach()
+        return total
+
+    most = sys.maxsize  # images that fit into memory together
     for epoch in range(start, last):
         torch.manual_seed(recipe.seed * 10_000 + epoch)
         backbone.train(epoch >= first).requires_grad_(epoch >= first)
@@ -75,10 +91,14 @@ def optimise(
             pace = _pace((epochs_done - first) / (last - first)) if epoch >= first else 1
             optimiser.param_groups[0]["lr"] = pace * (recipe.learning_rate or 0)
             optimiser.param_groups[1]["lr"] = pace * HEAD_LEARNING_RATE
-            scores = network(inputs)
-            loss = objective(scores, targets.to(scores), epochs_done / last)
-            optimiser.zero_grad()
-            loss.backward()
+            tried = min(most, len(inputs))
+            loss, fitted = halving(partial(gradients, inputs, targets, epochs_done / last), tried)
+            if fitted < tried:
+                most = fitted
+                warn(
+                    f"A batch does not fit into memory, so it is taken {most} images at a time. "
+                    "That changes BatchNorm's statistics, and so the weights."
+                )
             if not (loss + nn.utils.clip_grad_norm_(network.parameters(), 5)).isfinite():
                 raise InputError(
                     f"The loss became NaN or infinite in epoch {epoch + 1}. "

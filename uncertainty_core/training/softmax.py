@@ -10,7 +10,12 @@ from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Provenance, Spec
 from uncertainty_core.clear.calibration import Settings
-from uncertainty_core.evidence.softmax import TOKEN_SHARPNESS, SoftmaxReading
+from uncertainty_core.evidence.softmax import (
+    BACKGROUND_SHARE,
+    SAMPLES_BACKGROUND_SHARE,
+    TOKEN_SHARPNESS,
+    SoftmaxReading,
+)
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.maps.local import smoothed
 from uncertainty_core.networks.architecture import build_network
@@ -65,7 +70,12 @@ def read_as_evidence(
 
 @torch.no_grad()
 def with_reading(
-    model: Model, ordinary: Dataset, *, use_labels: bool, progress: Progress = silent
+    model: Model,
+    ordinary: Dataset,
+    *,
+    use_labels: bool,
+    are_samples: bool = False,
+    progress: Progress = silent,
 ) -> Model:
     """``model`` with its scales of evidence set by ``ordinary`` images."""
     wholes: list[torch.Tensor] = []
@@ -85,5 +95,8 @@ def with_reading(
     model.evidence(torch.cat(wholes))  # refuses NaN
     labels = torch.from_numpy(true_classes(model.spec, ordinary)) if use_labels else None
     sharpness = TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
-    reading = SoftmaxReading.fit(torch.cat(wholes), labels, torch.cat(places), sharpness)
+    # Only a feature map has background: a token knows of the whole image.
+    is_map = model.pooling and model.pooling.layout.startswith("channels")
+    share = SAMPLES_BACKGROUND_SHARE if are_samples and is_map else BACKGROUND_SHARE
+    reading = SoftmaxReading.fit(torch.cat(wholes), labels, torch.cat(places), sharpness, share)
     return replace(model, spec=model.spec.model_copy(update={"softmax": reading}))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size
+from uncertainty_core.devices import device_of, fast_layout
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.posterior import Posterior
@@ -86,7 +87,7 @@ def fit_network(
     else:
         # A third faster on a CPU, but other people's networks may rely on the usual layout.
         if architecture.source == "doubtmap":
-            backbone.to(memory_format=torch.channels_last)
+            backbone.to(memory_format=fast_layout(device_of(backbone)))
         optimise(
             backbone, head, lesson.batches, steps, lesson.objective, recipe, checkpoint, progress
         )

@@ -89,7 +89,8 @@ def load_named(name: str, device: torch.device) -> Model:
     """A classifier of timm, torchvision or the hub, read as logits."""
     with torch.random.fork_rng(devices=[]):
         model = _uncalibrated(name, whole_classifier(name), None, None, device, Wrapping("logits"))
-    about = About(summary=f"{name}, as its makers trained it.", data="its makers' own")
+    summary = f"{len(model.classes):,} classes. This is {name}, as its makers trained it."
+    about = About(summary=summary, data="its makers' own")
     return replace(model, spec=model.spec.model_copy(update={"about": about}))
 
 
@@ -124,7 +125,9 @@ def _uncalibrated(
     model = Model(name, spec, network, {}, background_of(examples, square))
     if sample and not (given.classes or sample.order) and spec.classes == sample.classes:
         model = _in_order(model, sample)
-    return with_reading(model, examples, use_labels=False) if is_logits else model
+    if not is_logits:
+        return model
+    return with_reading(model, examples, use_labels=False, are_samples=sample is None)
 
 
 def _check_output(classifier: nn.Module, x: Tensor, scores: Tensor) -> None:

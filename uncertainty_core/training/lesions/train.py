@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Provenance, Spec
+from uncertainty_core.devices import fast_layout
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
@@ -175,7 +176,7 @@ def _fit(
     def objective(scores: Tensor, truth: Tensor, _done: float) -> Tensor:
         return lesion_loss(scores, truth)
 
-    network.to(memory_format=torch.channels_last)
+    network.to(memory_format=fast_layout(model.device))
     encoder, decoder = _Half(network, is_encoder=True), _Half(network, is_encoder=False)
     optimise(encoder, decoder, epoch, steps, objective, recipe, checkpoint, progress)
     network.to(memory_format=torch.contiguous_format)
