@@ -1,6 +1,7 @@
 // One slice under its map and outlines.
-// The wheel and the arrow keys ask for another; dragging pans when zoomed.
-const SETTLE_MS = 60;
+// The wheel, the arrow keys and the slider turn to another; dragging pans when zoomed.
+// Where the server offers it, the other slices are fetched as soon as the visitor comes near.
+const [SETTLE_MS, NOTE_MS, LOST_MS] = [60, 300, 1500];
 
 function path({ lines, colour, fill, width, dashed }, zoom) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", "path");
@@ -27,23 +28,53 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const part = (name) => parentElement.querySelector(`.${name}`);
   const view = part("view");
   const state = (view.state ??= { pan: [0, 0], turned: 0 });
+  const slider = part("slider");
   // While the user scrolls, answers to earlier requests must not pull the slice back.
-  if (!(Date.now() - state.askedAt < 1500) || state.wanted === data.index) state.wanted = data.index;
+  if (!(Date.now() - state.turnedAt < LOST_MS) || state.wanted === data.index) state.wanted = data.index;
+  if (!data.series || data.series !== state.series) state.cuts = {};
+  Object.assign(state, { series: data.series, askedAt: 0, cuts: { ...state.cuts, ...data.cuts } });
 
-  part("picture").src = data.picture;
-  part("picture").alt = data.alt;
-  part("overlay").hidden = part("scale").hidden = !data.overlay;
-  if (data.overlay) {
-    part("overlay").src = data.overlay.picture;
-    part("overlay").style.opacity = data.opacity;
-    part("bar").src = data.overlay.bar;
-    for (const name of ["low", "high"]) part(name).textContent = data.overlay[name];
+  function draw() {
+    const index = state.wanted in state.cuts ? state.wanted : state.shown in state.cuts ? state.shown : data.index;
+    const { picture, overlay, shapes, words } = state.cuts[(state.shown = index)];
+    part("picture").src = picture;
+    part("picture").alt = `${data.plane} slice ${index + 1} of ${data.count}`;
+    part("overlay").hidden = part("scale").hidden = !overlay;
+    if (overlay) {
+      part("overlay").src = overlay.picture;
+      part("bar").src = overlay.bar;
+      for (const name of ["low", "high"]) part(name).textContent = overlay[name];
+    }
+    part("shapes").replaceChildren(...shapes.map((shape) => path(shape, data.zoom)));
+    part("key").replaceChildren(...shapes.filter((shape) => shape.name).map(keyEntry));
+    part("count").textContent = `${index + 1} / ${data.count}`;
+    part("words").textContent = words;
+    slider.value = state.wanted + 1;
+    if (data.plane === "Axial") window.doubtmap?.moveCursor(".st-key-strip", index + 1);
   }
+
+  function missing() {
+    const all = Array.from({ length: data.ahead ? data.count : 0 }, (_, index) => index);
+    const distance = (index) => Math.abs(index - state.wanted);
+    return all.filter((index) => !(index in state.cuts)).sort((a, b) => distance(a) - distance(b));
+  }
+
+  function ask() {
+    state.askedAt = Date.now();
+    state.timer = undefined;
+    const index = Date.now() - state.turnedAt < LOST_MS ? state.wanted : null;
+    setTriggerValue("wanted", { index, missing: missing().slice(0, data.ahead) });
+  }
+
+  function fetchAhead() {
+    const isNear = part("viewer").matches(":hover, :focus-within");
+    if (isNear && missing().length && Date.now() - state.askedAt > LOST_MS) ask();
+  }
+
+  part("overlay").style.opacity = data.opacity;
   part("shapes").setAttribute("viewBox", `0 0 ${data.size[1]} ${data.size[0]}`);
-  part("shapes").replaceChildren(...data.shapes.map((shape) => path(shape, data.zoom)));
-  part("key").replaceChildren(...data.shapes.filter((shape) => shape.name).map(keyEntry));
   for (const side of ["left", "right"]) part(side).textContent = data[side];
-  part("count").textContent = `${data.index + 1} / ${data.count}`;
+  Object.assign(slider, { max: data.count, ariaLabel: data.axis, hidden: data.is_still || data.count === 1 });
   view.dataset.zoomed = data.zoom > 1;
 
   const place = () => {
@@ -55,16 +86,20 @@ export default function ({ data, parentElement, setTriggerValue }) {
   };
   const step = (slices) => {
     state.wanted = Math.max(0, Math.min(data.count - 1, state.wanted + slices));
-    state.askedAt = Date.now();
-    state.timer ??= setTimeout(() => {
-      state.timer = undefined;
-      setTriggerValue("wanted", state.wanted);
-    }, SETTLE_MS);
+    state.turnedAt = Date.now();
+    draw();
+    const isHere = state.wanted in state.cuts; // then the server is only told, once it settles
+    if (isHere) state.timer = clearTimeout(state.timer);
+    state.timer ??= setTimeout(ask, isHere ? NOTE_MS : SETTLE_MS);
   };
   place();
+  draw();
+  fetchAhead();
 
+  part("viewer").onpointerenter = view.onfocus = slider.onfocus = fetchAhead;
+  slider.oninput = () => step(slider.valueAsNumber - 1 - state.wanted);
   view.onwheel = (event) => {
-    if (data.count === 1) return;
+    if (slider.hidden) return;
     event.preventDefault();
     state.turned += event.deltaMode ? 100 * Math.sign(event.deltaY) : event.deltaY;
     if (Math.abs(state.turned) < 40) return; // a touchpad sends many small turns

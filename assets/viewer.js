@@ -4,6 +4,12 @@ const make = (tag, properties = {}) => Object.assign(document.createElement(tag)
 const percent = (share) => `${100 * share}%`;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
+function colour(image, source, { hue }) {
+  image.src = source;
+  image.dataset.hue = hue;
+  window.doubtmap?.restyle(image);
+}
+
 export default function ({ data, parentElement, setTriggerValue }) {
   const part = (name) => parentElement.querySelector(`.${name}`);
   const [root, stage, readout] = ["viewer", "stage", "readout"].map(part);
@@ -25,7 +31,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
     image.classList.toggle("coarse", coarse);
     overlay.classList.toggle("coarse", data.coarse);
     covered.hidden = !panel.overlay;
-    if (panel.overlay) overlay.src = panel.overlay;
+    overlay.style.opacity = panel.opacity;
+    if (panel.overlay) colour(overlay, panel.overlay, panel);
     Object.assign(covered.style, {
       top: percent(top),
       left: percent(left),
@@ -78,7 +85,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     part("tags").replaceChildren(...panel.tags.map(tag));
     part("scale").style.visibility = panel.bar ? "visible" : "hidden";
     if (panel.bar) {
-      part("scale img").src = panel.bar;
+      colour(part("scale img"), panel.bar, panel);
       [part("low").textContent, part("high").textContent] = panel.ends;
     }
     part("switch").hidden = !data.given;

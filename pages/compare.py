@@ -13,7 +13,7 @@ from uncertainty_core.figures.explanations import labelled_rows
 from uncertainty_core.figures.words import verdict
 from uncertainty_core.views.maps import CompareView, ExplainView
 
-bench = Bench(original="Lay the maps over the original")
+bench = Bench(original="Lay the maps over the original", has_charts=True)
 compared: list[MethodName] = ["fullgrad", "ig", "shap"]
 if bench.model.has_local_opinions:
     compared.insert(0, "local")

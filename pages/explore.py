@@ -4,10 +4,11 @@ from functools import partial
 
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.belief_chart import belief_chart, show_chosen_classes
 from pages.parts.bench import Bench
 from pages.parts.glossary import meaning
-from pages.parts.large_view import large_view, show_newest_map
+from pages.parts.large_view import COARSE, large_view, show_newest_map
 from pages.parts.pins import Pin, pin_button
 from pages.parts.request import class_controls, method_control, more_maps, question_of
 from pages.parts.score_card import show_familiarity, show_scores
@@ -37,10 +38,16 @@ with st.container(horizontal=True, gap="medium", key="result"):
         familiarity = st.container(gap="xsmall")
 
 options = Options.of(method=method, maps=maps, **classes)
-exhibit = bench.show(ExplainView(options=options, shown=bench.shown))
+whole = ExplainView(options=options)
+is_slow = options.rough() != options and max(bench.input.image.size) > COARSE
+is_rough = is_slow and not bench.is_done(whole)
+exhibit = bench.show(
+    ExplainView(options=options.rough() if is_rough else options, shown=bench.shown)
+)
 result = exhibit.result
-bench.say(verdict(result))
-bench.offer(exhibit)
+bench.say(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
+if not is_rough:
+    bench.offer(exhibit)
 
 with picture:
     show_warnings(result)
@@ -57,3 +64,7 @@ with below:
     st.subheader(about_class_panels(result), anchor=False, help=meaning("Evidence"))
     show_class_maps(result, bench.style)
     st.caption(f"{method_of(result)}. {residual_note(result)}")
+if is_rough:
+    links.publish()
+    bench.show(whole)
+    st.rerun()

@@ -20,7 +20,7 @@ from uncertainty_core.views.laboratory import RegionView
 
 TITLES: dict[Trial, str] = {"alone": "Kept alone", "removed": "Removed"}
 
-bench = Bench(maps=False)
+bench = Bench(maps=False, has_charts=True)
 bench.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
 exhibit = bench.show(RegionView())
 regions = exhibit.result

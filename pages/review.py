@@ -34,12 +34,15 @@ screen, to tell the cases apart, and in no export or saved review.
 model = pick_mri_model(NOTICE)
 with st.sidebar:
     scan_uploader()
-with st.container():
-    open_uploads()
+with st.container(gap="xsmall"):
+    notices, bar, preview = st.container(), st.empty(), st.empty()
+    with notices:
+        open_uploads(preview)
     reviews = saved_reviews()
     labels, case = current_labels(reviews), None
     with input_errors_shown():
-        case = worklist(model, reviews, labels)
+        case = worklist(model, reviews, labels, bar, preview)
+    preview.empty()
 
 if case is None:
     with st.container(width=720):

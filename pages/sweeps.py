@@ -6,22 +6,19 @@ import streamlit as st
 
 from pages.parts import links
 from pages.parts.bench import Bench
+from pages.parts.frames import show_frames
 from pages.parts.image_picker import pick_second_image
 from pages.parts.request import method_control, request_controls
 from pages.parts.strips import show_rows
 from pages.parts.viewer import show_charts
 from uncertainty_core.analysis.changes import CHANGES
 from uncertainty_core.analysis.sweep import Corners, Course
-from uncertainty_core.figures.map_panels import main_panels
-from uncertainty_core.figures.plate import Row
 from uncertainty_core.figures.sweeps import (
     film_strip,
-    label_of,
     strip_note,
     sweep_charts,
     sweep_story,
 )
-from uncertainty_core.figures.words import verdict
 from uncertainty_core.markdown import escape
 from uncertainty_core.views.laboratory import SweepView
 
@@ -65,10 +62,7 @@ charts = st.container()
 with st.container(horizontal=True, gap="large", key="film"):
     strip, scrubber = st.container(key="film-strip"), st.container(gap="xsmall", key="film-frame")
 with scrubber:
-    labels = {index: f"{label_of(sweep, index)} · {index + 1}/{frames}" for index in range(frames)}
-    index = links.choice(st.select_slider, "Frame", labels, "frame", label_visibility="collapsed")
-    show_rows([Row(list(main_panels(sweep.frames[index]).values()), 2)], bench.style)
-    st.caption(escape(verdict(sweep.frames[index])))
+    index = show_frames(sweep, bench.style)
 with charts:
     show_charts(
         [replace(x, cursor=sweep.amounts[index]) for x in sweep_charts(sweep)], "sweep", 230

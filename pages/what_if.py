@@ -1,10 +1,13 @@
-"""Draw a digit, or paint over the image, and see the opinion change."""
+"""Paint, draw, drag a patch or use the camera, and see the opinion change."""
 
 import streamlit as st
 
+from pages.parts import links
 from pages.parts.bench import Bench, ending_on_bad_input
 from pages.parts.canvas import brush_controls, painted
+from pages.parts.image_picker import pick_second_image
 from pages.parts.links import kept
+from pages.parts.live import live_view
 from pages.parts.request import method_control, request_controls
 from pages.parts.score_card import show_opinions
 from pages.parts.strips import show_rows
@@ -18,21 +21,33 @@ from uncertainty_core.markdown import escape
 from uncertainty_core.networks.preprocessing import unstack
 from uncertainty_core.views.maps import ExplainView
 
-STARTS = ("Paint over the image", "Start blank")
+PAINT, BLANK, PATCH, CAMERA = STARTS = ("Paint over it", "Start blank", "Drag a patch", "Camera")
 
-bench = Bench()
+bench = Bench(has_charts=True)
 preprocessing = bench.model.spec.preprocessing
 with bench.tools:
     start = st.segmented_control(
         "Start",
         STARTS,
-        default=STARTS[0],
+        default=PAINT,
         required=True,
         **kept("start"),
         label_visibility="collapsed",
     )
-    (options,) = request_controls(bench.model, [method_control(bench.model)])
-blank = start == STARTS[1]
+    if start == PATCH:
+        patch = pick_second_image(bench.model, bench.choice, "Patch").image
+    elif start != CAMERA:
+        (options,) = request_controls(bench.model, [method_control(bench.model)])
+if start == PATCH:
+    bench.say("Drag the patch, and the maps follow.")
+    name = bench.input.image.digest[:12] + patch.digest[:12]
+    live_view(bench.model, name, bench.input.image.pixels, patch.pixels)
+    links.stop()
+if start == CAMERA:
+    bench.say_only("Show the camera something.", "The maps follow as fast as the model can.")
+    live_view(bench.model, "camera", None, None)
+    links.stop()
+blank = start == BLANK
 ground = unstack(preprocessing.blank())[0] if blank else bench.input.image
 
 with st.container(horizontal=True, gap="large", key="what-if"):

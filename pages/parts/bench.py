@@ -7,7 +7,7 @@ from typing import TypeVar
 import streamlit as st
 
 from pages.parts import jobs, links
-from pages.parts.display import display_controls
+from pages.parts.display import display_controls, latest_style
 from pages.parts.export import export_control
 from pages.parts.feedback import show_input_error
 from pages.parts.image_picker import forget_decoded, pick_image
@@ -24,9 +24,12 @@ R = TypeVar("R")
 
 
 class Bench:
-    """The current model and image. A page puts its own controls in ``tools``."""
+    """The current model and image. A page puts its own controls in ``tools``.
 
-    def __init__(self, maps: bool = True, original: str = "") -> None:
+    The arguments are those of ``display_controls``.
+    """
+
+    def __init__(self, maps: bool = True, original: str = "", has_charts: bool = False) -> None:
         try:
             with st.container(key="status-following"):
                 follow_upload()
@@ -43,7 +46,8 @@ class Bench:
             self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
             with st.container(horizontal=True, width="content", gap="xsmall"):
                 self._export = st.container(width="content")
-                display = display_controls(maps, original)  # last: it opens over the page's edge
+                # Last, as it opens over the page's edge.
+                display = display_controls(maps, original, has_charts)
         self.style, self.shown = display.style, display.shown
         self.status = st.container(key="status").empty()
 
@@ -51,6 +55,10 @@ class Bench:
         """``view`` of the current image, unless other ``inputs`` are given."""
         with ending_on_bad_input():
             return jobs.show(view, self.model, inputs or [self.input], self.status)
+
+    def is_done(self, view: View[R]) -> bool:
+        """Whether this tab has had ``view``'s work done lately."""
+        return jobs.is_done(view, self.model, [self.input])
 
     def say(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
@@ -72,7 +80,7 @@ class Bench:
 
     def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
         with self._export:
-            export_control(exhibit, self.style, more)
+            export_control(exhibit, latest_style(), more)
 
 
 @contextmanager

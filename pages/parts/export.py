@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from pages.parts.display import LatestStyle
 from pages.parts.downloads import download
 from pages.parts.links import kept
 from uncertainty_core.figures.exhibit import Exhibit
@@ -21,11 +22,13 @@ SIZES = {
 
 
 def export_control(
-    exhibit: Exhibit[object], style: Style | None = None, more: Callable[[], None] | None = None
+    exhibit: Exhibit[object],
+    latest: LatestStyle | None = None,
+    more: Callable[[], None] | None = None,
 ) -> None:
     """Files are made when they are clicked. ``more`` draws a page's own additions."""
     with st.popover("Export", icon=":material/download:", key=f"export-{exhibit.name}"):
-        _contents(exhibit, style or Style())
+        _contents(exhibit, latest or LatestStyle())
         if more:
             more()
 
@@ -66,10 +69,16 @@ def printing_controls(style: Style) -> Printing:
     return Printing.of(size=size, theme=theme, dpi=dpi, **switches, **vars(style))
 
 
-def export_buttons(exhibit: Exhibit[object], printing: Printing) -> None:
+def export_buttons(
+    exhibit: Exhibit[object], printing: Printing, latest: LatestStyle | None = None
+) -> None:
+    def made(kind: str, **choices: Any) -> bytes:
+        look = printing.model_copy(update=vars(latest.style)) if latest else printing
+        return export(exhibit, kind, look, **choices)
+
     def button(label: str, kind: str, suffix: str = "", **choices: Any) -> None:
         name = f"{exhibit.name}{suffix}.{kind}"
-        download(label, lambda: export(exhibit, kind, printing, **choices), name)
+        download(label, lambda: made(kind, **choices), name)
 
     if exhibit.plate:
         with st.container(horizontal=True, gap="xsmall"):
@@ -97,6 +106,8 @@ def export_buttons(exhibit: Exhibit[object], printing: Printing) -> None:
 
 
 @st.fragment
-def _contents(exhibit: Exhibit[object], style: Style) -> None:
+def _contents(exhibit: Exhibit[object], latest: LatestStyle) -> None:
     with st.container(gap="xsmall", width=420):
-        export_buttons(exhibit, printing_controls(style) if exhibit.plate else Printing())
+        export_buttons(
+            exhibit, printing_controls(latest.style) if exhibit.plate else Printing(), latest
+        )

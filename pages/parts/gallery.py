@@ -1,7 +1,9 @@
 """Rows of thumbnails, each one a button."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+
+import streamlit as st
 
 from pages.parts.component import component
 from uncertainty_core.figures.screen import data_url
@@ -25,12 +27,24 @@ def thumbnail(image: Image) -> str:
 
 
 def gallery(
-    groups: Mapping[str, Sequence[Tile]], *, key: str, columns: int = 4, selected: str = ""
+    groups: Mapping[str, Sequence[Tile]],
+    *,
+    key: str,
+    columns: int = 4,
+    selected: str = "",
+    on_click: Callable[[str], None] = lambda _tile: None,
 ) -> str | None:
-    """Draw the tiles under their groups' titles, and return the id of one that was just clicked."""
+    """Draw the tiles under their groups' titles, and return the id of one that was just clicked.
+
+    ``on_click`` gets that id before the page is run.
+    """
     rows = [{"title": title, "tiles": list(map(asdict, tiles))} for title, tiles in groups.items()]
     data = {"groups": rows, "columns": columns, "selected": selected}
-    clicked = component("gallery")(key=key, data=data, on_clicked_change=lambda: None).clicked
-    return (
-        clicked if any(tile.id == clicked for tiles in groups.values() for tile in tiles) else None
-    )
+    ids = [tile.id for tiles in groups.values() for tile in tiles]
+
+    def changed() -> None:
+        if st.session_state[key].clicked in ids:
+            on_click(st.session_state[key].clicked)
+
+    clicked = component("gallery")(key=key, data=data, on_clicked_change=changed).clicked
+    return clicked if clicked in ids else None

@@ -61,11 +61,11 @@ def forget_decoded() -> None:
     st.session_state.pop("decoded", None)
 
 
-def pick_second_image(model: Model, first: Choice) -> Input:
+def pick_second_image(model: Model, first: Choice, role: str = "Towards") -> Input:
     """A menu of the samples and the uploads. Only a sample goes into the link."""
     samples = {x.id: x for x in samples_for(gallery_of(model)) if x.id != first.id}
     own = {x.id: x for x in uploaded() if x.id != first.id}
-    titles = {key: f"Towards: {each.item.name}" for key, each in (samples | own).items()}
+    titles = {key: f"{role}: {each.item.name}" for key, each in (samples | own).items()}
     key = links.choice(
         st.selectbox, "Second image", titles, "towards", width=220, label_visibility="collapsed"
     )
@@ -115,6 +115,8 @@ def show_gallery(name: str, choice: Choice) -> None:
     own = uploaded()[-RECENT_UPLOADS:]
     groups = {"Yours": [upload_tile(each) for each in own]} if own else {}
     groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
-    if clicked := gallery(groups, key="samples", selected=choice.id):
-        choose(next((each for each in own if each.id == clicked), None) or sample(clicked))
-        st.rerun()
+
+    def clicked(tile: str) -> None:
+        choose(next((each for each in own if each.id == tile), None) or sample(tile))
+
+    gallery(groups, key="samples", selected=choice.id, on_click=clicked)

@@ -18,11 +18,22 @@ R = TypeVar("R")
 
 QUIET_SECONDS = 0.3  # a job that is over sooner shows no bar
 SECONDS_BETWEEN_REPORTS = 0.1
+REMEMBERED = 50
 
 
 def show(view: View[R], model: Model, inputs: Sequence[Input], slot: DeltaGenerator) -> Exhibit[R]:
-    key = view, model.digest, *(each.image.digest for each in inputs)
-    return run(lambda progress: view.make([model], inputs, progress), key, slot)
+    key = _key(view, model, inputs)
+    exhibit = run(lambda progress: view.make([model], inputs, progress), key, slot)
+    st.session_state.done = (hash(key), *st.session_state.get("done", ()))[:REMEMBERED]
+    return exhibit
+
+
+def is_done(view: View[R], model: Model, inputs: Sequence[Input]) -> bool:
+    return hash(_key(view, model, inputs)) in st.session_state.get("done", ())
+
+
+def _key(view: View[R], model: Model, inputs: Sequence[Input]) -> Hashable:
+    return view, model.digest, *(each.image.digest for each in inputs)
 
 
 def run(job: Callable[[Progress], R], key: Hashable, slot: DeltaGenerator) -> R:

@@ -14,7 +14,7 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.map_panels import INPUT, main_panels
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.screen import colour_strip, data_url
+from uncertainty_core.figures.screen import colour_strip, data_url, hue_of, overlay_url
 from uncertainty_core.inputs.image import Image, Pixels, shrink
 from uncertainty_core.maps import MAPS
 
@@ -45,18 +45,26 @@ def large_view(result: Findings, style: Style, photo: str) -> None:
     """``photo`` is from ``photo_url``."""
     panels = main_panels(result)
     panels[INPUT] = replace(panels[INPUT], title="Image", subtitle="with no map")
-    selected = links.held(SHOWN, list(panels), result.origin.options.shown[0])
+    usual = result.origin.options.shown[0]
     data = {
-        "panels": [_panel(name, panel, style) for name, panel in panels.items()],
-        "selected": selected,
+        "panels": [panel_data(panel, style) | {"name": name} for name, panel in panels.items()],
         "coarse": max(result.image.size) <= COARSE,
         "readout": _readout(result, panels),
     }
-    component("viewer")(
-        key="viewer",
-        data=data | _grounds(result.image, photo),
-        on_clicked_change=lambda: bring_forward(str(st.session_state.viewer.clicked)),
-    )
+    _viewer(data | _grounds(result.image, photo), usual)
+
+
+@st.fragment
+def _viewer(data: dict[str, Any], usual: str) -> None:
+    """The browser has switched the map already. That is only noted, for the link."""
+    names = [panel["name"] for panel in data["panels"]]
+
+    def clicked() -> None:
+        if st.session_state.viewer.clicked in names:
+            links.revise(SHOWN, st.session_state.viewer.clicked, usual)
+
+    selected = {"selected": links.held(SHOWN, names, usual)}
+    component("viewer")(key="viewer", data=data | selected, on_clicked_change=clicked)
 
 
 def _grounds(given: Image, photo: str) -> dict[str, Any]:
@@ -76,11 +84,12 @@ def _grounds(given: Image, photo: str) -> dict[str, Any]:
     return {"photo": original, "given": fitted | {"coarse": max(given.size) <= COARSE}}
 
 
-def _panel(name: str, panel: Panel, style: Style) -> dict[str, Any]:
+def panel_data(panel: Panel, style: Style) -> dict[str, Any]:
     words = {part: getattr(panel, part) for part in ("title", "subtitle", "note", "why_empty")}
     return words | {
-        "name": name,
-        "overlay": None if panel.values is None else data_url(panel.overlay(style)),
+        "overlay": None if panel.values is None else overlay_url(panel, style, PHOTO_SIDE),
+        "opacity": style.opacity,
+        "hue": hue_of(panel),
         "tags": list(map(asdict, panel.tags())),
         "bar": colour_strip(style.colour_map(panel.quantity)) if panel.has_bar else None,
         "ends": panel.bar_ends(style) if panel.has_bar else None,

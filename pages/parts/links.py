@@ -130,13 +130,27 @@ def several(label: str, options: Mapping[str, str], name: str, **more: Any) -> l
     return _recorded(name, picked, [], "-".join(picked))
 
 
-def held(name: str, options: Sequence[str], default: str) -> str:
+def held(name: str, options: Sequence[T], default: T) -> T:
     """One of ``options`` that no widget holds: the state's ``name``, while it is on offer."""
-    if linked := linked_value(name, lambda text: options[options.index(text)]):
+    by_text = {str(value): value for value in options}
+    if (linked := linked_value(name, by_text.__getitem__)) is not None:
         st.session_state[name] = linked
-    last = st.session_state.get(name)
-    picked = str(last) if last in options else default
-    return _recorded(name, picked, default, picked)
+    picked = by_text.get(str(st.session_state.get(name)), default)
+    return _recorded(name, picked, default, str(picked))
+
+
+def held_share(name: str, default: float) -> float:
+    """The same for a number from 0 to 1."""
+    _restore(name, name, default, lambda text: _within(float(text), 0, 1), lambda _: True)
+    return _recorded(name, st.session_state[name], default, f"{st.session_state[name]:.10g}")
+
+
+def revise(name: str, value: object, default: object) -> None:
+    """Note what the browser has changed by itself, in a run that draws no page."""
+    st.session_state[name] = value
+    withhold(name)
+    _recorded(name, value, default, f"{value:.10g}" if isinstance(value, float) else str(value))
+    publish()
 
 
 def slider(label: str, low: N, high: N, default: N, name: str, key: str = "", **more: Any) -> N:

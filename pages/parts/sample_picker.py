@@ -7,7 +7,7 @@ from pages.parts.choice import choose, chosen
 from pages.parts.image_picker import show_gallery
 from pages.parts.samples import sample, samples_for
 from pages.parts.uploads import show_upload_errors, uploader
-from uncertainty_core.inputs.image import Frame, Image, shrink
+from uncertainty_core.inputs.image import Image, shrink
 
 MAX_SIDE = 1333  # the most that a detector looks at
 
@@ -28,6 +28,6 @@ def pick_photo(gallery: str) -> tuple[str, Image]:
         links.put("sample", choice.id)
     if st.session_state.get("photo", (None,))[0] != choice.id:
         whole = choice.item.read()
-        frame = Frame(whole.size, (0, 0, *whole.size))
+        frame = whole.frame_of((0, 0, *whole.size))
         st.session_state.photo = choice.id, Image(shrink(whole.pixels, MAX_SIDE), frame=frame)
     return f"{choice.item.name} · {choice.credit}", st.session_state.photo[1]

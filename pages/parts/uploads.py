@@ -93,11 +93,12 @@ def _take(uploads: list[Upload]) -> None:
     own, errors = work(), []
     for upload in uploads:
         try:
-            picture = thumbnail(upload.read())
+            image = upload.read()
             key = own.uploads.add(upload)
         except InputError as error:
             errors.append(str(error))
         else:
-            own.thumbnails = own.thumbnails | {key: picture}
+            own.thumbnails = own.thumbnails | {key: thumbnail(image)}
+            st.session_state.decoded = key, image  # for the run that follows
             choose(_choice(key, upload))
     st.session_state.upload_errors = errors

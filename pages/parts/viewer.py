@@ -9,18 +9,19 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from pages.parts.feedback import show_warning
+from pages.parts.strips import show_rows
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.explanations import notes_of
 from uncertainty_core.figures.map_panels import class_panels, main_panels
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Chart
+from uncertainty_core.figures.plate import Chart, Row
 from uncertainty_core.figures.screen import Layout, make_clickable, panel_row
 from uncertainty_core.figures.screen_chart import chart_figure
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.markdown import escape
 
-CLASSES_PER_ROW = 6
+CLASSES_PER_ROW, CLASS_SIDE = 6, 192
 PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False}
 
 
@@ -48,10 +49,7 @@ def show_warnings(result: Findings) -> None:
 
 def show_class_maps(result: Findings, style: Style) -> None:
     panels = class_panels(result)
-    for start in range(0, len(panels), CLASSES_PER_ROW):
-        row = panels[start : start + CLASSES_PER_ROW]
-        layout = Layout(CLASSES_PER_ROW, 15, bars=False)
-        _row(panel_row(row, style, layout), row, f"classes-{start}", layout, result.image.digest)
+    show_rows([Row(panels, CLASSES_PER_ROW, bars=False)], style, CLASS_SIDE)
     others = len(result.origin.classes) - len(panels)
     if others and not result.ingredients.is_local and result.maps.skipped_belief < 0.004:
         rest = "The other class holds" if others == 1 else f"The other {others:,} classes hold"

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (
     *("choice", "samples_of", "followed", "chosen_for", "classes_for", "show", "browsed"),
-    *("scan", "case", "offered_columns"),
+    *("scan", "case", "offered_columns", "opacity", "colours", "frame"),
 )
 
 

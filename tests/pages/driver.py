@@ -77,7 +77,8 @@ def launch_chromium(playwright, path):
         f"--disable-features={toolbars},WebUIReloadButton,PreloadTopChromeWebUI,"
         "SpareRendererForSitePerProcess",
     ]
-    return playwright.chromium.launch(executable_path=path, args=[*quiet, *lean])
+    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    return playwright.chromium.launch(executable_path=path, args=[*quiet, *lean, *camera])
 
 
 def new_page(browser, width=1440, **options):
@@ -118,7 +119,10 @@ def overlays(page):
         "all => all.map(each => [each.dataset.name, each.querySelector('.overlay').src])"
     )
     files = {name: base64.b64decode(url.partition(",")[2]) for name, url in sources}
-    return {name: np.asarray(PIL.Image.open(io.BytesIO(data))) for name, data in files.items()}
+    return {
+        name: np.asarray(PIL.Image.open(io.BytesIO(data)).convert("RGBA"))
+        for name, data in files.items()
+    }
 
 
 def upload(page, *files):

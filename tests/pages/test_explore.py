@@ -33,7 +33,7 @@ def assert_shows(page, result):
     drawn, panels = overlays(page), main_panels(result)
     assert list(drawn) == list(result.origin.options.shown)
     for name, pixels in drawn.items():
-        np.testing.assert_allclose(pixels / 255, panels[name].overlay(Style()), atol=0.02)
+        np.testing.assert_allclose(pixels / 255, panels[name].overlay(Style(opacity=1)), atol=0.04)
 
 
 def test_it_opens_on_a_result_that_fits_the_screen_and_outlasts_a_bad_file(

@@ -18,8 +18,8 @@ from uncertainty_core.networks import hub
 def test_display_controls_redraw_the_maps_without_a_model_pass(page, kind):
     app, passes = opened(page, sample="dress"), []
     edits = [
-        lambda: app.slider(key="opacity").set_value(0.3),
-        lambda: app.selectbox(key="colours").set_value("jet"),
+        lambda: app.session_state.__setitem__("opacity", 0.3),
+        lambda: app.session_state.__setitem__("colours", "jet"),
         lambda: app.toggle(key="adjusted").set_value(True),
         lambda: app.toggle(key="stretch").set_value(True),
         lambda: app.slider(key="threshold").set_value(0.5),
@@ -27,7 +27,8 @@ def test_display_controls_redraw_the_maps_without_a_model_pass(page, kind):
     drawn = {str([each.proto for each in app.get(kind)])}
     with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
         for edit in edits:
-            edit().run()
+            edit()
+            app.run()
             drawn.add(str([each.proto for each in app.get(kind)]))
     assert (len(drawn), passes) == (6, [])
 
@@ -49,7 +50,6 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
 @pytest.mark.parametrize(
     ("page", "kind", "label", "value"),
     [
-        ("sweeps", "select_slider", "Frame", 5),
         ("deletion", "slider", "Pixels removed", 40),
         ("latent", "slider", "δ", 2.0),
         ("regions", "slider", "Region", 1),

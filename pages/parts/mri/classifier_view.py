@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import links
 from pages.parts.feedback import input_errors_shown
-from pages.parts.mri.slice_viewer import MAX_SIDE, View, show_slice
+from pages.parts.mri.slice_viewer import MAX_SIDE, Layers, View, show_slice
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
@@ -40,8 +40,7 @@ def show_classified(model: Model, case: Case, section: Section, view: View) -> F
             options = Options(maps=_offered(model, reading.answers_for(section.index)))
             result = BACKEND.explain(model, image, options)
             panel = main_panels(result, shrink(image.pixels, MAX_SIDE)).get(which)
-    show_slice(case, section, view, panel)
-    st.markdown(escape(reading.about_slice(section.index)))
+    show_slice(case, section, view, Layers(panel, words=reading.about_slice(section.index)))
     if panel:
         about = f"{panel.why_empty}." if panel.why_empty else panel.note
         st.caption(escape(f"{panel.title} map. {about}"))

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.feedback import show_error
 from pages.parts.links import kept
+from pages.parts.mri.slice_viewer import Layers, View, draw_section
 from pages.parts.samples import FOLDER
 from pages.parts.uploads import drop_zone, show_file_errors
 from pages.parts.visit import work
@@ -15,6 +17,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import read_volume
 from uncertainty_core.markdown import escape
+from uncertainty_core.review.sections import Section
 
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
@@ -48,12 +51,19 @@ def offer_samples(model: Model, horizontal: bool) -> None:
             st.button(label, on_click=add, args=sample)
 
 
-def open_uploads() -> None:
+def open_uploads(preview: DeltaGenerator) -> None:
     """Turn the files that are waiting into volumes, asking first if there is a choice."""
     intake, opened = work().intake, []
     with st.container():  # so that a spinner does not move what follows
         for batch in intake.uploads.unopened:
             if batch.contents is None:
+                if plane := intake.glimpse(batch):
+                    with preview.container(width=560):
+                        section = Section(plane, "axial", 0)
+                        draw_section(
+                            section, View(plane.scale), Layers(), f"glimpse-{batch.number}"
+                        )
+                        st.caption("The middle of the file, while the rest is decoded.")
                 with st.spinner("Reading the headers…"):
                     intake.read_headers(batch)
             for index, frame in batch.wanted.items():

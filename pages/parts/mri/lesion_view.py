@@ -1,11 +1,13 @@
 """A lesion model's view of a case: outlines and maps on any of three planes."""
 
+from functools import partial
+
 import numpy as np
 import streamlit as st
 
 from pages.parts.links import kept
 from pages.parts.mri.navigation import go_to, key_of_case, plane_key
-from pages.parts.mri.slice_viewer import Shape, View, draw_section, show_slice
+from pages.parts.mri.slice_viewer import Layers, Shape, View, draw_section, show_stack
 from pages.parts.visit import remember, work
 from uncertainty_core.analysis.lesions import POSSIBLE, SURE
 from uncertainty_core.analysis.options import Options
@@ -72,22 +74,41 @@ def show_lesions(case: Case, reading: LesionReading, section: Section, view: Vie
                     label_visibility="collapsed",
                     **kept(key),
                 )
-    which, maps = st.session_state[map_key(case)], section.maps(reading.maps)
+    which = st.session_state[map_key(case)]
+    series = hash(
+        (reading.model_digest, key_of(case.volume), view.window, view.outlines, which, id(own))
+    )
+    show_stack(
+        case,
+        section.plane,
+        view,
+        partial(_layers, reading, own.inside if own else None, which, view),
+        str(series),
+    )
+    if which in MAPS:
+        maps = section.maps(reading.maps)
+        panel = map_panel(which, maps["belief"], maps)
+        st.caption(escape(f"{panel.title} map. {panel.note}"))
+
+
+def _layers(
+    reading: LesionReading, own: np.ndarray | None, which: str, view: View, section: Section
+) -> Layers:
+    maps = section.maps(reading.maps)
     shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
-    if own:
-        mine = section.mask(own.inside)
+    if own is not None:
+        mine = section.mask(own)
         if which == DISAGREEMENT:
-            answered = np.broadcast_to(reading.answered[:, None, None], own.inside.shape)
+            answered = np.broadcast_to(reading.answered[:, None, None], own.shape)
             doubted, certain = (x & section.mask(answered) for x in disputed(mine, maps))
             shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
             shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
         shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
-    panel = map_panel(which, maps["belief"], maps) if which in MAPS else None
-    show_slice(case, section, view, panel, shapes if view.outlines else [])
-    if section.plane == "axial":
-        st.markdown(escape(reading.about_slice(section.index)))
-    if panel:
-        st.caption(escape(f"{panel.title} map. {panel.note}"))
+    return Layers(
+        map_panel(which, maps["belief"], maps) if which in MAPS else None,
+        shapes if view.outlines else [],
+        reading.about_slice(section.index) if section.plane == "axial" else "",
+    )
 
 
 def first_look(model: Model, volume: Volume) -> None:
@@ -100,7 +121,7 @@ def first_look(model: Model, volume: Volume) -> None:
         shapes = outline_shapes(result.image.frame.lay(result.maps.belief, outside=0), filled=True)
     with st.container(width=560):
         view = View(volume.window or volume.scale)
-        draw_section(section, view, None, shapes, f"first-look-{key_of(volume)}")
+        draw_section(section, view, Layers(shapes=shapes), f"first-look-{key_of(volume)}")
         st.caption("A first look at the middle slice, while the others are read.")
 
 

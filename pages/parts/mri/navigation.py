@@ -2,19 +2,18 @@
 
 import streamlit as st
 
-from pages.parts.links import kept
 from pages.parts.viewer import show_chart
+from pages.parts.visit import remember
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.report import strip_chart
 from uncertainty_core.review.sections import Plane, Section, extent
 
 _ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
-_CUTS = {"axial": "Slice", "coronal": "From front to back", "sagittal": "From side to side"}
 
 
 def navigate(case: Case) -> Section:
-    """The strip chart and the slider, and for a classifier the jumps. Returns the current cut."""
+    """The strip chart, and for a classifier the jumps. Returns the current cut."""
     state, volume, order = st.session_state, case.volume, case.reading.by_doubt()
     has_planes = isinstance(case.reading, LesionReading)
     plane: Plane = state.get(plane_key(case), "axial") if has_planes else "axial"
@@ -22,15 +21,18 @@ def navigate(case: Case) -> Section:
     if len(volume) > 1 or not has_planes:
         chart, height = strip_chart(case.reading, index), 170 if has_planes else 220
         show_chart(chart, "strip", height, on_click=lambda x: go_to(case, round(x) - 1))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if (count := extent(volume, plane)) > 1:
-            state.setdefault(_key(case, plane), count // 2)
-            index = st.slider(_CUTS[plane], 1, count, **kept(_key(case, plane))) - 1
-        if count > 1 and not has_planes:
+    if len(volume) > 1 and not has_planes:
+        with st.container(horizontal=True):
             st.button("Most doubtful", on_click=go_to, args=(case, order[0]), help=_ORDER)
             later = order[(order.index(index) + 1) % len(order)] if index in order else order[0]
             st.button("Next", on_click=go_to, args=(case, later), help="The next most doubtful.")
-    return Section(volume, plane, index)
+    return current_section(case, plane)
+
+
+def current_section(case: Case, plane: Plane) -> Section:
+    number = st.session_state.setdefault(_key(case, plane), max(1, extent(case.volume, plane) // 2))
+    remember(_key(case, plane))
+    return Section(case.volume, plane, number - 1)
 
 
 def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None:

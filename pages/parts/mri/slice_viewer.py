@@ -1,14 +1,15 @@
 """One cut through a case, under its map and outlines."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from pages.parts.component import component
 from pages.parts.links import kept
-from pages.parts.mri.navigation import move
+from pages.parts.mri.navigation import current_section, move
 from uncertainty_core.figures.palette import Style
 from uncertainty_core.figures.panels import Panel
 from uncertainty_core.figures.screen import colour_strip, data_url
@@ -16,9 +17,11 @@ from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volume import Window
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.sections import Section, extent
+from uncertainty_core.review.sections import Plane, Section, extent
 
 MAX_SIDE = 1024
+AHEAD = 16  # cuts that are sent in one answer
+CUTS = {"axial": "Slice", "coronal": "From front to back", "sagittal": "From side to side"}
 VIEWS = ("Radiological", "Neurological")
 
 
@@ -84,44 +87,82 @@ def view_controls(case: Case) -> View:
     return View(window, zoom, opacity, volume.is_axial and side == VIEWS[1], outlines)
 
 
-def show_slice(
-    case: Case, section: Section, view: View, panel: Panel | None, shapes: Sequence[Shape] = ()
-) -> None:
-    """``panel``'s map covers the same ground as the cut, and ``shapes`` are in its pixels."""
+@dataclass(frozen=True)
+class Layers:
+    """What lies on a cut. ``panel``'s map covers the same ground; ``shapes`` are in its pixels."""
+
+    panel: Panel | None = None
+    shapes: Sequence[Shape] = ()
+    words: str = ""
+
+
+def show_slice(case: Case, section: Section, view: View, layers: Layers) -> None:
+    """The page is run again for each other cut."""
     key = f"viewer-{case.code}-{section.plane}"
 
     def scrolled() -> None:
-        move(case, section.plane, st.session_state[key].wanted)
+        move(case, section.plane, st.session_state[key].wanted["index"])
 
-    draw_section(section, view, panel, shapes, key, scrolled)
+    draw_section(section, view, layers, key, scrolled)
+
+
+@st.fragment
+def show_stack(
+    case: Case, plane: Plane, view: View, layers_of: Callable[[Section], Layers], series: str
+) -> None:
+    """The browser fetches the cuts ahead, and scrubs through them by itself.
+
+    Args:
+        series: Names all that the cuts depend on. Under another, the browser forgets them.
+    """
+    key = f"viewer-{case.code}-{plane}"
+    wanted = st.session_state.get(key, {}).get("wanted") or {}
+    move(case, plane, wanted.get("index"))
+    section, count = current_section(case, plane), extent(case.volume, plane)
+    ahead = [index for index in wanted.get("missing", ())[:AHEAD] if index in range(count)]
+    sections = (replace(section, index=index) for index in {section.index, *ahead})
+    cuts = {each.index: _cut(each, view, layers_of(each)) for each in sections}
+    data = _frame(section, view) | {"cuts": cuts, "series": series, "ahead": AHEAD}
+    component("slice")(key=key, data=data, on_wanted_change=lambda: None)
 
 
 def draw_section(
     section: Section,
     view: View,
-    panel: Panel | None,
-    shapes: Sequence[Shape],
+    layers: Layers,
     key: str,
-    on_scroll: Callable[[], None] = lambda: None,
+    on_scroll: Callable[[], None] | None = None,
 ) -> None:
-    count, mirrored = extent(section.volume, section.plane), view.mirrored
-    mirrored &= section.plane != "sagittal"
+    data = _frame(section, view) | {"cuts": {section.index: _cut(section, view, layers)}}
+    data |= {} if on_scroll else {"is_still": True}
+    component("slice")(key=key, data=data, on_wanted_change=on_scroll or (lambda: None))
+
+
+def _frame(section: Section, view: View) -> dict[str, Any]:
+    """What is the same for every cut in the plane."""
+    mirrored = view.mirrored and section.plane != "sagittal"
     left, right = section.sides[::-1] if mirrored else section.sides
-    data = {
-        "picture": data_url(shrink(section.picture(view.window), MAX_SIDE)),
-        "alt": f"{section.plane.capitalize()} slice {section.index + 1} of {count}",
-        "overlay": panel and _overlay(panel),
+    return {
+        "plane": section.plane.capitalize(),
+        "axis": CUTS[section.plane],
         "size": section.size,
-        "shapes": [vars(each) | {"lines": _path(each.lines)} for each in shapes if len(each.lines)],
         "index": section.index,
-        "count": count,
+        "count": extent(section.volume, section.plane),
         "left": left,
         "right": right,
         "zoom": view.zoom,
         "opacity": view.opacity,
         "mirrored": mirrored,
     }
-    component("slice")(key=key, data=data, on_wanted_change=on_scroll)
+
+
+def _cut(section: Section, view: View, layers: Layers) -> dict[str, Any]:
+    return {
+        "picture": data_url(shrink(section.picture(view.window), MAX_SIDE)),
+        "overlay": layers.panel and _overlay(layers.panel),
+        "shapes": [vars(x) | {"lines": _path(x.lines)} for x in layers.shapes if len(x.lines)],
+        "words": layers.words,
+    }
 
 
 def _path(lines: Sequence[np.ndarray]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.downloads import download
 from pages.parts.feedback import progress_bar
@@ -27,12 +28,20 @@ def source_of_case(case: Case) -> str:
     return work().uploads.sources.get(key_of(case.volume), "")
 
 
-def worklist(model: Model, reviews: Sequence[Review], labels: Mapping[str, str]) -> Case | None:
+def worklist(
+    model: Model,
+    reviews: Sequence[Review],
+    labels: Mapping[str, str],
+    bar: DeltaGenerator,
+    preview: DeltaGenerator,
+) -> Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
     volumes = work().uploads.volumes.values()
     cases = by_need(
         Case(
-            each, _reading(model, each, f"case {n} of {len(volumes)}"), labels.get(each.digest, "")
+            each,
+            _reading(model, each, f"case {n} of {len(volumes)}", bar, preview),
+            labels.get(each.digest, ""),
         )
         for n, each in enumerate(volumes, start=1)
     )
@@ -90,15 +99,15 @@ def _entry(case: Case, decision: str) -> None:
     )
 
 
-def _reading(model: Model, volume: Volume, name: str) -> Reading:
+def _reading(
+    model: Model, volume: Volume, name: str, bar: DeltaGenerator, preview: DeltaGenerator
+) -> Reading:
     own, key = work(), (model.digest, key_of(volume))
     if key not in own.readings:
-        bar, preview = st.empty(), st.empty()
         if model.finds_lesions and len(volume) > model.batch_size:
             with preview.container():
                 first_look(model, volume)
         with progress_bar(bar) as progress:
             report = renamed(progress, f"Reading the slices of {name}")
             own.readings = own.readings | {key: read_case(model, volume, report, BACKEND.run)}
-        preview.empty()
     return own.readings[key]

@@ -1,0 +1,47 @@
+// What changes a drawn map without the server. A map is a PNG with a palette of 255 colours.
+window.doubtmap ??= (() => {
+  const TABLE = Array.from({ length: 256 }, (_, byte) => {
+    for (let bit = 0; bit < 8; bit++) byte = byte & 1 ? 0xedb88320 ^ (byte >>> 1) : byte >>> 1;
+    return byte;
+  });
+  const checksum = (text) => {
+    let sum = -1;
+    for (let i = 0; i < text.length; i++) sum = TABLE[(sum ^ text.charCodeAt(i)) & 255] ^ (sum >>> 8);
+    return String.fromCharCode(...[24, 16, 8, 0].map((shift) => (~sum >>> shift) & 255));
+  };
+  let look; // until the visitor changes it, what the server drew is right
+
+  function withPalette(url, palette) {
+    const [head, body] = url.split(",");
+    const [file, chunk] = [atob(body), `PLTE${atob(palette)}`];
+    const start = file.indexOf("PLTE");
+    const rest = file.slice(start + chunk.length + 4);
+    return `${head},${btoa(file.slice(0, start) + chunk + checksum(chunk) + rest)}`;
+  }
+
+  // data-hue names a map's own colours, and is empty for one whose colours are fixed.
+  function restyle(image) {
+    if (!look || image.dataset.hue === undefined) return;
+    if (image.classList.contains("overlay")) image.style.opacity = look.opacity;
+    const palette = look.palettes[look.colours] ?? look.palettes[image.dataset.hue];
+    if (image.dataset.hue && palette) image.src = withPalette(image.src, palette);
+  }
+
+  function setLook(chosen) {
+    look = chosen;
+    const roots = [...document.querySelectorAll("*")].map((element) => element.shadowRoot);
+    for (const root of [document, ...roots]) root?.querySelectorAll("img[data-hue]").forEach(restyle);
+  }
+
+  // The upright line in each of these Plotly charts.
+  function moveCursor(charts, x) {
+    for (const chart of document.querySelectorAll(`${charts} .js-plotly-plot`)) {
+      const { shapes = [], xaxis } = chart._fullLayout ?? {};
+      const index = shapes.findIndex(({ type }) => type === "line");
+      const line = chart.querySelector(`.shapelayer path[data-index="${index}"]`);
+      if (line) line.style.translate = `${xaxis.l2p(x) - xaxis.l2p(shapes[index].x0)}px`;
+    }
+  }
+
+  return { restyle, setLook, moveCursor };
+})();
