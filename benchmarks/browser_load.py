@@ -38,7 +38,7 @@ CLICK = """async (button, words) => {
   while (!isDone()) await frame();
   await frame();
 }"""
-PATIENCE = 300_000  # milliseconds; the browser shares its cores with the server
+PATIENCE = 120_000  # milliseconds; the browser shares its cores with the server
 expect.set_options(timeout=PATIENCE)
 
 
@@ -60,7 +60,7 @@ def server(checkout: str | None = None) -> Iterator[str]:
 def await_result(page: Page, words: str) -> None:
     expect(page.get_by_role("heading", level=2)).to_contain_text(words)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.locator(".stage .overlay").first.wait_for(timeout=PATIENCE)
+    page.locator(".stage .overlay, .hm image").first.wait_for(timeout=PATIENCE)
 
 
 def launch(browser: Browser) -> None:

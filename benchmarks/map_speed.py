@@ -8,6 +8,7 @@ pass of its own, so the photos are those of which one class is mapped, as most a
 
 import copy
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,4 +59,5 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     main(Path(sys.argv[1]))
