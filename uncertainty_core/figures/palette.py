@@ -55,7 +55,9 @@ class Style:
 def _diverging(hue: float) -> Colormap:
     """Near black at nought, and equally light at both ends, where the two hues are still clear."""
     steps = np.linspace(0, 0.8, 128)
-    return ListedColormap(np.vstack([_ramp(AGAINST_HUE)(steps[::-1]), _ramp(hue)(steps)]))
+    against, in_favour = _ramp(AGAINST_HUE)(steps), _ramp(hue)(steps)
+    nought = (against[0] + in_favour[0]) / 2  # or rounding would give an empty place either tint
+    return ListedColormap(np.vstack([against[:0:-1], nought, in_favour[1:]]))
 
 
 @cache

@@ -32,12 +32,14 @@ def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
 
 def palette_of(colours: Colormap) -> bytes:
     """255 colours, and a last one for where a map does not reach."""
-    return colours(np.linspace(0, 1, LEVELS), bytes=True)[:, :3].tobytes() + bytes(3)
+    return colours((np.arange(LEVELS) + 0.5) / LEVELS, bytes=True)[:, :3].tobytes() + bytes(3)
 
 
 def shares_url(shares: NDArray[Any], colours: Colormap) -> str:
     """Values in [0, 1] as a PNG whose palette a browser can swap. NaN is clear."""
-    levels = np.where(np.isnan(shares), LEVELS, np.rint(shares * (LEVELS - 1))).astype(np.uint8)
+    levels = np.where(np.isnan(shares), LEVELS, np.minimum(shares * LEVELS, LEVELS - 1)).astype(
+        np.uint8
+    )
     picture, buffer = PIL.Image.fromarray(levels), io.BytesIO()
     picture.putpalette(palette_of(colours))
     picture.save(buffer, "png", compress_level=3, transparency=LEVELS)
