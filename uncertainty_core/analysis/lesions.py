@@ -105,6 +105,7 @@ def with_neighbours(scores: Tensor, volume: Volume) -> Tensor:
     """
     places = torch.arange(len(scores)) * slice_step(volume)
     weights = (-((places[:, None] - places) ** 2) / (2 * NEIGHBOURS_MM**2)).softmax(1)
+    weights[weights < 1e-9] = 0  # denormal numbers are a hundred times as slow
     own = scores[..., 1] - scores[..., 0]
     mean = torch.einsum("ij,jhw->ihw", weights, own)
     window = np.ones((NEARBY, NEARBY), np.uint8)
