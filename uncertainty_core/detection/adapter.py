@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uncertainty_core.devices import device_of
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.inputs.image import Pixels, to_bytes
 from uncertainty_core.networks import hub
@@ -67,7 +68,7 @@ class Detr:
         maps: list[Tensor] = []
         backbone = self.network.get_submodule("model.backbone")
         with backbone.register_forward_hook(lambda *call: maps.extend(x for x, _ in call[2][-3:])):
-            output = self.network(**inputs.to(next(self.network.parameters()).device))
+            output = self.network(**inputs.to(device_of(self.network)))
         (found,) = self._processor.post_process_object_detection(
             output, MIN_SCORE, [pixels.shape[:2]]
         )

@@ -12,6 +12,7 @@ from uncertainty_core.analysis.changes import CHANGES, ChangeName
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.detection.detector import Detector
 from uncertainty_core.detection.train import Matches, Warp, fit_meta, gather, name_unmatched
+from uncertainty_core.devices import device_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation import statistics as stats
 from uncertainty_core.evaluation.corruptions import corrupted
@@ -50,7 +51,7 @@ def evaluate_detector(
     }
     name_unmatched(scenes, sets["Clean"])
     names = np.random.default_rng(recipe.seed).permutation([x.name for x in scenes.images.items])
-    device, tables = next(model.network.parameters()).device, []
+    device, tables = device_of(model.network), []
     for fold in range(folds):
         progress("Cross-validating", fold / folds)
         known = sets["Clean"].take(~np.isin(sets["Clean"].images, names[fold::folds]))

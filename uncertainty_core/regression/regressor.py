@@ -25,6 +25,7 @@ from uncertainty_core.bundles.weights import bundle_files, check_belong_together
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.bins import binned_evidence
 from uncertainty_core.clear.calibration import Calibration, Observations
+from uncertainty_core.devices import device_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.networks.architecture import Factory, evidential_head
@@ -125,7 +126,7 @@ class Regressor:
 
 
 def inputs_at_once(spec: RegressorSpec, network: nn.Module) -> int:
-    device = next(network.parameters()).device
+    device = device_of(network)
     return batch_size(spec.pictures.preprocessing.size, device) if spec.pictures else ROWS_AT_ONCE
 
 

@@ -29,7 +29,7 @@ def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress
         return []
     known = np.isin(true_classes(model.spec, data), list(shared.values()))
     items = [item for item, is_known in zip(data.items, known, strict=True) if is_known]
-    data = data.of(items[:: len(items) // (MAX_IMAGES + 1) + 1])
+    data = data.of(items).spread(MAX_IMAGES + 1)
     theirs, ours = list(shared), np.array(list(shared.values()))
     old: list[int] = []
     new: list[int] = []

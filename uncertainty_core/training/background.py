@@ -23,7 +23,7 @@ def background_of(
 ) -> Tensor:
     """The ``background_centres`` of a sample of ``data``."""
     square = preprocessing.model_copy(update={"proportional": False})
-    sample = data.of(data.items[:: len(data) // SAMPLE + 1])
+    sample = data.spread(SAMPLE)
     return background_centres(decode_pictures(sample, (), square, progress), seed)
 
 

@@ -67,7 +67,7 @@ def with_token_scale(model: Model, held_out: Dataset) -> Model:
     """Each token knows the whole image, so unscaled, even background is sure of a class."""
     if not (model.pooling and model.pooling.layout.startswith("tokens")):
         return model
-    totals, items = [], held_out.items[:: len(held_out) // SCALING_IMAGES + 1]
+    totals, items = [], held_out.spread(SCALING_IMAGES).items
     for batch in fitted_batches(model, (item.read() for item in items)):
         _, grid = scores_by_position(
             model.network, model.pooling, model.network_input(stack(batch))

@@ -54,7 +54,7 @@ def recalibrate(
     if not model.calibrations:  # until now, a few samples stood in for ordinary images
         model = replace(model, background=background_of(held_out, model.spec.preprocessing))
         if model.spec.softmax:
-            ordinary = held_out.of(held_out.items[:: len(held_out) // READING_IMAGES + 1])
+            ordinary = held_out.spread(READING_IMAGES)
             model = with_reading(model, ordinary, use_labels=bool(data.classes), progress=progress)
     model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
     model = calibrate_local(model, held_out, held_out.of(()), 0, progress)

@@ -220,7 +220,7 @@ def _in_order(model: Model, sample: Dataset) -> Model:
 
 
 def _spread(data: Dataset, most: int) -> Dataset:
-    return data.of(data.items[:: len(data) // (most + 1) + 1])
+    return data.spread(most + 1)  # a set of exactly that many stays whole
 
 
 def _sample_images(preprocessing: Preprocessing) -> Dataset:

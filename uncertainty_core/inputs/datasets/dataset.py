@@ -70,6 +70,10 @@ class Dataset:
         """A set of the same name with other items."""
         return replace(self, items=tuple(items))
 
+    def spread(self, most: int) -> Self:
+        """At most that many items, evenly spaced. A set of fewer stays whole."""
+        return self.of(self.items[:: len(self) // most + 1])
+
     def part(self, split: Split | None) -> Self:
         return self.of(item for item in self.items if item.split == split)
 
