@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pypdf
 import pytest
+import streamlit as st
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES, shape
@@ -151,7 +152,6 @@ def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page,
     upload(page, ("head.zip", zipped(series(voxels, (1, 1, 3), StudyDate="***"))))
     expect(verdict(page)).to_contain_text("whole head")
     page.get_by_role("button", name="Use glioma").click()
-    expect(page.get_by_text("A first look at the middle slice")).to_be_visible()
     expect(verdict(page)).to_contain_text(re.compile("sees a lesion.* ml"))
     expect(page.locator(".st-key-answers")).to_contain_text("on the patient's left")
     expect(page.get_by_role("radio", name="Dissonance")).to_be_checked()
@@ -173,6 +173,17 @@ def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page,
     expect(page.get_by_text("carry the patient's name")).to_be_visible()
     page.get_by_role("button", name="Make DICOM files").click()
     assert "outlines.dcm" in zipfile.ZipFile(downloaded(page, "Maps as DICOM")).namelist()
+
+
+def test_a_first_slice_is_drawn_before_the_others_are_read(monkeypatch):
+    """The page is stopped where the reading begins: in a browser, that moment is soon over."""
+    monkeypatch.setattr("pages.parts.mri.worklist.read_case", lambda *_: st.stop())
+    app = opened("review", mri_model="glioma")
+    scan = zipped(series(head_slab(slices=slice(20, 56))[0], (1, 1, 3)))
+    app.session_state.work.intake.receive([Upload("head.zip", scan)])
+    assert not app.run().exception
+    assert app.main.caption[-1].value.startswith("A first look at the middle slice")
+    assert "Sure outline" in str(app.get("bidi_component")[-1].proto)
 
 
 def test_a_classroom_has_no_dicom_export_and_no_saved_reviews(monkeypatch):
