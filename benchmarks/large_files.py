@@ -27,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.pages import driver
 
 SAMPLES = app_root() / "assets" / "samples"
+CHOOSING_MS = 3000  # a person finds the file, and the page meanwhile loads its scripts
 PEAK = """
 import resource, sys, uncertainty_core as uc
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
@@ -88,6 +89,7 @@ def after_upload(page: Page, url: str, path: Path, drawn: str) -> float:
     page.goto(url)
     driver.verdict(page).wait_for()
     driver.settle(page)
+    page.wait_for_timeout(CHOOSING_MS)
     start = time.perf_counter()
     page.locator("input[type=file]").set_input_files(path)
     page.locator(drawn).first.wait_for()

@@ -1,7 +1,7 @@
 """SHAP values by expected gradients, through ``shap.GradientExplainer``."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
@@ -26,7 +26,8 @@ def attribute(request: Request) -> list[Attribution]:
     """Average the gradient between the input and random background images.
 
     shap has no progress hook, so it is called in blocks, each seeded by (seed, block). Each
-    is called twice, so that the network can take the points of several blocks in one pass.
+    is first called on unit vectors, which tells what mix of images its points are. So the network
+    can take the points of several blocks in one pass.
     """
     # On import, shap keeps the tracebacks of its missing extras for good, and with them every
     # calling frame: this image and its graph. Another thread's frames hold nothing.
@@ -40,25 +41,32 @@ def _one(
 ) -> Attribution:
     size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
     counts = [min(size, request.samples - start) for start in range(0, request.samples, size)]
-    tangents = _Tangents(len(targets))
-    with torch.no_grad():
-        explainer = shap.GradientExplainer(tangents, request.background(), batch_size=size)
+    tangents, background = _Tangents(len(targets)), request.background()
+    corners = torch.cat([x, background])
+    unit = torch.eye(len(corners), device=x.device)[:, None, None]
 
-    def values(block: int, slopes: Tensor | None) -> Any:
-        seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
-        tangents.slopes = slopes
-        with _borrowed_random_state():
-            return explainer.shap_values(x, nsamples=counts[block], rseed=seed)
+    def explainer(image: Tensor, others: Tensor) -> Callable[[int, Tensor | None], Any]:
+        with torch.no_grad():
+            own = shap.GradientExplainer(tangents, others, batch_size=size)
 
+        def values(block: int, slopes: Tensor | None) -> Any:
+            seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
+            tangents.slopes = slopes
+            with _borrowed_random_state():
+                return own.shap_values(image, nsamples=counts[block], rseed=seed)
+
+        return values
+
+    draw, values = explainer(unit[:1], unit[1:]), explainer(x, background)
     total, together = np.zeros((*x.shape[1:], len(targets))), max(1, request.batch_size // size)
     for first in range(0, len(counts), together):
         tick(first / len(counts))
-        blocks, points = range(len(counts))[first : first + together], []
+        blocks, shares = range(len(counts))[first : first + together], []
         for block in blocks:
-            values(block, None)
-            points.append(tangents.points)
-        slopes = _slopes(request, targets, torch.cat(points)).split(size)
-        for block, own in zip(blocks, slopes, strict=True):
+            draw(block, None)
+            shares.append(tangents.points.flatten(1))
+        points = torch.tensordot(torch.cat(shares), corners, 1)
+        for block, own in zip(blocks, _slopes(request, targets, points).split(size), strict=True):
             total += counts[block] * np.reshape(values(block, own), total.shape)
     return Attribution(scaled(torch.from_numpy(total).sum(0).movedim(-1, 0), targets))
 

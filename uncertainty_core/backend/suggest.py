@@ -31,8 +31,9 @@ def suited_model(image: Image) -> str:
     if max(image.size) <= TINY_SIDE and colour > 0.02:
         names = (DIGITS, *TINY_PHOTOS)
         return max(names, key=lambda name: _familiarity(CATALOGUE.model(name), image))
-    found_digit = not digits.spec.preprocessing.fit(image, "auto").warnings
-    return DIGITS if found_digit and colour < PAPER_CHROMA else PHOTOS
+    if colour >= PAPER_CHROMA or digits.spec.preprocessing.fit(image, "auto").warnings:
+        return PHOTOS
+    return DIGITS
 
 
 def _familiarity(model: Model, image: Image) -> float:

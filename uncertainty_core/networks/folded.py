@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
 from uncertainty_core.errors import InputError
@@ -132,4 +133,34 @@ def _absorb(convolution: Any, norm: Any) -> nn.Module:
         norm.weight,
         norm.bias,
     )
+    if type(convolution) is nn.Conv2d and _is_stem(convolution):
+        convolution.__class__ = _Stem
     return nn.Sequential(OrderedDict(norm.named_children()))
+
+
+def _is_stem(layer: nn.Conv2d) -> bool:
+    steps = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.padding_mode
+    return (layer.in_channels, layer.groups, *steps) == (
+        3,
+        1,
+        (7, 7),
+        (2, 2),
+        (3, 3),
+        (1, 1),
+        "zeros",
+    )
+
+
+class _Stem(nn.Conv2d):
+    """ResNet's first layer. A gradient to three channels wastes most of each vector instruction.
+
+    With each 2 x 2 block of pixels as twelve channels, the sums are the same and the way back is
+    twice as fast.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.requires_grad or x.shape[2] % 2 or x.shape[3] % 2:
+            return super().forward(x)
+        blocks = functional.pixel_unshuffle(functional.pad(x, (3, 3, 3, 3)), 2)
+        kernel = functional.pixel_unshuffle(functional.pad(self.weight, (0, 1, 0, 1)), 2)
+        return functional.conv2d(blocks, kernel, self.bias)
