@@ -6,10 +6,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from pages.parts.browser import prepare_browser
-from pages.parts.guard import HEALTH, Guard
-from pages.parts.server import apologise, health, lifespan, welcome
-from pages.parts.visitor_cookie import VisitorCookie
+from pages.parts.server.guard import HEALTH, Guard
+from pages.parts.server.lifespan import apologise, health, lifespan, welcome
+from pages.parts.server.scripts import prepare_browser
+from pages.parts.server.visitor_cookie import VisitorCookie
 
 ASSETS = Path(__file__).parent / "assets"
 PAGES = {  # by section: each page's file, title and icon
@@ -61,8 +61,8 @@ def main() -> None:
     page = st.navigation(sections, position="top")
     welcome()
     # These need torch, which the server imports while the browser opens, not before it listens.
-    from pages.parts import links
-    from pages.parts.display import apply_presentation
+    from pages.parts.controls.display import apply_presentation
+    from pages.parts.state import links
 
     links.begin(page.title)
     apply_presentation()

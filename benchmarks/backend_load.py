@@ -24,8 +24,8 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.queue import VISITOR
 from uncertainty_core.backend.shared import Backend
-from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.locations import app_root

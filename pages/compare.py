@@ -3,15 +3,15 @@
 import streamlit as st
 
 from pages.parts import jobs
-from pages.parts.bench import Bench
+from pages.parts.controls.options import request_controls
 from pages.parts.feedback import input_errors_shown
-from pages.parts.request import request_controls
-from pages.parts.viewer import residual_note, show_maps
+from pages.parts.image_page import Bench
+from pages.parts.results.charts import residual_note, show_maps
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import METHODS, MethodName
-from uncertainty_core.figures.explanations import labelled_rows
-from uncertainty_core.figures.words import verdict
-from uncertainty_core.views.maps import CompareView, ExplainView
+from uncertainty_core.figures.content.explanations import labelled_rows
+from uncertainty_core.figures.content.words import verdict
+from uncertainty_core.requests.maps import CompareView, ExplainView
 
 bench = Bench(original="Lay the maps over the original", has_charts=True)
 compared: list[MethodName] = ["fullgrad", "ig", "shap"]

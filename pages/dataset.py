@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.data_picker import data_choice, offer_downloads, pick_dataset
 from pages.parts.feedback import input_errors_shown, progress_bar, show_notes
-from pages.parts.model_picker import pick_model
-from pages.parts.ownership import visitors_word
-from pages.parts.samples import gallery_of, samples_for
-from pages.parts.scan_view import show_scan
-from pages.parts.uploads import show_upload_errors, uploaded, uploader
+from pages.parts.pickers.dataset import data_choice, offer_downloads, pick_dataset
+from pages.parts.pickers.model import pick_model
+from pages.parts.pickers.ownership import visitors_word
+from pages.parts.pickers.samples import gallery_of, samples_for
+from pages.parts.pickers.uploads import show_upload_errors, uploaded, uploader
+from pages.parts.results.scan import show_scan
+from pages.parts.state import links
 from uncertainty_core.analysis.scan import tabulate
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.backend.access import ACCESS

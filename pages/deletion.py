@@ -4,18 +4,22 @@ from typing import get_args
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import Bench
+from pages.parts.controls.options import method_control
 from pages.parts.glossary import meaning
-from pages.parts.request import method_control
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_charts, show_table
+from pages.parts.image_page import Bench
+from pages.parts.results.charts import show_charts, show_table
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
 from uncertainty_core.analysis.deletion import Direction
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.figures.deletions import deletion_charts, deletion_panels, deletion_story
-from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.words import method_of, unfamiliar_note
-from uncertainty_core.views.laboratory import DeletionView
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.deletions import (
+    deletion_charts,
+    deletion_panels,
+    deletion_story,
+)
+from uncertainty_core.figures.content.words import method_of, unfamiliar_note
+from uncertainty_core.requests.laboratory import DeletionView
 
 bench = Bench(maps=False)
 with bench.tools:

@@ -4,19 +4,19 @@ from functools import partial
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.belief_chart import belief_chart, show_chosen_classes
-from pages.parts.bench import Bench
+from pages.parts.controls.options import class_controls, method_control, more_maps, question_of
 from pages.parts.glossary import meaning
-from pages.parts.large_view import COARSE, large_view, show_newest_map
-from pages.parts.pins import Pin, pin_button
-from pages.parts.request import class_controls, method_control, more_maps, question_of
-from pages.parts.score_card import show_familiarity, show_scores
-from pages.parts.viewer import residual_note, show_class_maps, show_warnings
+from pages.parts.image_page import Bench
+from pages.parts.results.belief_chart import belief_chart, show_chosen_classes
+from pages.parts.results.charts import residual_note, show_class_maps, show_warnings
+from pages.parts.results.large_view import COARSE, large_view, show_newest_map
+from pages.parts.results.score_card import show_familiarity, show_scores
+from pages.parts.state import links
+from pages.parts.state.pins import Pin, pin_button
 from uncertainty_core.analysis.options import Options, usual_maps
-from uncertainty_core.figures.map_panels import about_class_panels
-from uncertainty_core.figures.words import method_of, verdict
-from uncertainty_core.views.maps import ExplainView
+from uncertainty_core.figures.content.map_panels import about_class_panels
+from uncertainty_core.figures.content.words import method_of, verdict
+from uncertainty_core.requests.maps import ExplainView
 
 bench = Bench(original="Export the maps over the original")
 model = bench.model

@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from pages.parts import jobs, links
-from pages.parts.bench import ending_on_bad_input
-from pages.parts.display import display_controls
-from pages.parts.export import export_buttons, printing_controls
-from pages.parts.grid import compose, pick_several, pinned_rows
-from pages.parts.pins import pins
+from pages.parts import jobs
+from pages.parts.controls.display import display_controls
+from pages.parts.controls.export import export_buttons, printing_controls
+from pages.parts.controls.grid import compose, pick_several, pinned_rows
+from pages.parts.image_page import ending_on_bad_input
+from pages.parts.state import links
+from pages.parts.state.pins import pins
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.figures.map_panels import INPUT
+from uncertainty_core.figures.content.map_panels import INPUT
 from uncertainty_core.maps import MAPS
 
 PREVIEW_WIDTH = 1400

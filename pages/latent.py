@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import Bench
 from pages.parts.glossary import meaning
-from pages.parts.latent import calibration_controls, inversion_section, show_steps
-from pages.parts.viewer import show_charts, show_table
+from pages.parts.image_page import Bench
+from pages.parts.results.charts import show_charts, show_table
+from pages.parts.results.latent import calibration_controls, inversion_section, show_steps
+from pages.parts.state import links
 from uncertainty_core.analysis.latent import Dials
-from uncertainty_core.figures import latents
+from uncertainty_core.figures.content import latents
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.views.laboratory import LatentView
+from uncertainty_core.requests.laboratory import LatentView
 
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
 

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import ending_on_bad_input
-from pages.parts.display import presentation_toggle
-from pages.parts.export import export_control
+from pages.parts.controls.display import presentation_toggle
+from pages.parts.controls.export import export_control
 from pages.parts.glossary import glossary, texts
+from pages.parts.image_page import ending_on_bad_input
 from pages.parts.lessons import LESSONS
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_charts
-from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.plate import Charts, Row, Text
+from pages.parts.results.charts import show_charts
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
+from uncertainty_core.figures.content.blocks import Charts, Row, Text
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.result import Exhibit
 
 lessons = texts("lessons")
 titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}

@@ -4,7 +4,7 @@ import re
 
 import streamlit as st
 
-from pages.parts import links
+from pages.parts.state import links
 from uncertainty_core.locations import app_root
 
 chapters = {path.stem: path for path in sorted((app_root() / "docs").glob("*.md"))}

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.export import export_control
+from pages.parts.controls.export import export_control
 from pages.parts.feedback import input_errors_shown
+from pages.parts.state import links
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.card import card_body, measures_table
 from uncertainty_core.bundles.folder import CLASSIFICATION, read_description, task_of
 from uncertainty_core.bundles.spec import MAX_CLASSES_LISTED, Spec
-from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.content.result import Exhibit
 from uncertainty_core.markdown import escape
 
 folders = CATALOGUE.models(None)

@@ -4,19 +4,19 @@ from typing import get_args
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import Bench
 from pages.parts.glossary import meaning
-from pages.parts.score_card import show_opinions
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_clickable
+from pages.parts.image_page import Bench
+from pages.parts.results.charts import show_clickable
+from pages.parts.results.score_card import show_opinions
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
 from uncertainty_core.analysis.regions import Trial
-from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.regions import NOTE, belief_lost, region_panels, region_story
-from uncertainty_core.figures.words import unfamiliar_note
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.regions import NOTE, belief_lost, region_panels, region_story
+from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.markdown import escape
-from uncertainty_core.views.laboratory import RegionView
+from uncertainty_core.requests.laboratory import RegionView
 
 TITLES: dict[Trial, str] = {"alone": "Kept alone", "removed": "Removed"}
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts import jobs
-from pages.parts.bench import ending_on_bad_input
-from pages.parts.export import export_control
+from pages.parts.controls.export import export_control
 from pages.parts.glossary import meaning
-from pages.parts.model_picker import pick_for_task
-from pages.parts.rows import pick_row
-from pages.parts.sample_picker import pick_photo
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_charts
+from pages.parts.image_page import ending_on_bad_input
+from pages.parts.pickers.model import pick_for_task
+from pages.parts.pickers.photo import pick_photo
+from pages.parts.pickers.row import pick_row
+from pages.parts.results.charts import show_charts
+from pages.parts.results.strips import show_rows
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.plate import Row
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.regression import figures

@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from pages.parts import links
 from pages.parts.feedback import input_errors_shown
-from pages.parts.model_picker import pick_mri_model
 from pages.parts.mri.classifier_view import show_classified
 from pages.parts.mri.exports import case_exports
 from pages.parts.mri.finding import show_answers, show_headline
@@ -17,8 +15,10 @@ from pages.parts.mri.review_form import review_form
 from pages.parts.mri.reviews import all_reviews, saved_reviews, show_reviews
 from pages.parts.mri.slice_viewer import view_controls
 from pages.parts.mri.worklist import source_of_case, worklist
-from pages.parts.viewer import show_maps
-from uncertainty_core.figures.palette import Style
+from pages.parts.pickers.model import pick_mri_model
+from pages.parts.results.charts import show_maps
+from pages.parts.state import links
+from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import NOTICE
 from uncertainty_core.review.lesion_reading import LesionReading

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.evaluations import pick_report
-from pages.parts.export import export_control
+from pages.parts.controls.export import export_control
 from pages.parts.glossary import meaning
-from pages.parts.viewer import show_charts, show_table
+from pages.parts.pickers.evaluation import pick_report
+from pages.parts.results.charts import show_charts, show_table
+from pages.parts.state import links
 from uncertainty_core.evaluation.summary import is_ablation
-from uncertainty_core.figures import evaluations as figures
+from uncertainty_core.figures.content import evaluations as figures
 from uncertainty_core.markdown import escape
 
 report, origin = pick_report()

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from pages.parts.export import export_control
+from pages.parts.controls.export import export_control
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.status import status
-from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.content.result import Exhibit
 
 
 @st.fragment(run_every=2)

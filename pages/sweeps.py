@@ -4,23 +4,23 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import Bench
-from pages.parts.frames import show_frames
-from pages.parts.image_picker import pick_second_image
-from pages.parts.request import method_control, request_controls
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_charts
+from pages.parts.controls.options import method_control, request_controls
+from pages.parts.image_page import Bench
+from pages.parts.pickers.image import pick_second_image
+from pages.parts.results.charts import show_charts
+from pages.parts.results.frames import show_frames
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
 from uncertainty_core.analysis.changes import CHANGES
 from uncertainty_core.analysis.sweep import Corners, Course
-from uncertainty_core.figures.sweeps import (
+from uncertainty_core.figures.content.sweeps import (
     film_strip,
     strip_note,
     sweep_charts,
     sweep_story,
 )
 from uncertainty_core.markdown import escape
-from uncertainty_core.views.laboratory import SweepView
+from uncertainty_core.requests.laboratory import SweepView
 
 CORNERS: dict[Corners, str] = {
     "auto": "As suits the model",

@@ -2,24 +2,24 @@
 
 import streamlit as st
 
-from pages.parts import links
-from pages.parts.bench import Bench, ending_on_bad_input
-from pages.parts.canvas import brush_controls, painted
-from pages.parts.image_picker import pick_second_image
-from pages.parts.links import kept
-from pages.parts.live import live_view
-from pages.parts.request import method_control, request_controls
-from pages.parts.score_card import show_opinions
-from pages.parts.strips import show_rows
-from pages.parts.viewer import show_maps, show_warnings
-from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.figures.map_panels import map_panel
-from uncertainty_core.figures.plate import Row
-from uncertainty_core.figures.words import answer, familiarity, verdict
+from pages.parts.controls.canvas import brush_controls, painted
+from pages.parts.controls.options import method_control, request_controls
+from pages.parts.image_page import Bench, ending_on_bad_input
+from pages.parts.pickers.image import pick_second_image
+from pages.parts.results.charts import show_maps, show_warnings
+from pages.parts.results.live import live_view
+from pages.parts.results.score_card import show_opinions
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
+from pages.parts.state.links import kept
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.map_panels import map_panel
+from uncertainty_core.figures.content.result import Input
+from uncertainty_core.figures.content.words import answer, familiarity, verdict
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.preprocessing import unstack
-from uncertainty_core.views.maps import ExplainView
+from uncertainty_core.requests.maps import ExplainView
 
 PAINT, BLANK, PATCH, CAMERA = STARTS = ("Paint over it", "Start blank", "Drag a patch", "Camera")
 

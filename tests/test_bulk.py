@@ -13,9 +13,9 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, logits_model, small
-from uncertainty_core.figures.archive import read_archive
+from uncertainty_core.figures.storage.archive import read_archive
 from uncertainty_core.progress import silent
-from uncertainty_core.views.reproduce import reproduce
+from uncertainty_core.requests.reproduce import reproduce
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no ordinary images|held out for calibration)")
 DIGITS = [*sorted(SAMPLES.glob("ambiguous-*.png")), *sorted(SAMPLES.glob("digit-*.png"))]

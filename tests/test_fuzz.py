@@ -19,8 +19,8 @@ from tests.helpers import FIXTURES, encode, workbook, write_shapes
 from tests.pages.driver import opened
 from uncertainty_core import InputError
 from uncertainty_core.errors import taking_notes
-from uncertainty_core.figures.archive import read_archive
-from uncertainty_core.figures.plate import Block
+from uncertainty_core.figures.content.blocks import Block
+from uncertainty_core.figures.storage.archive import read_archive
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.regression.cases import training_cases

@@ -7,12 +7,12 @@ from typing import TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts import links
+from pages.parts.state import links
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.exhibit import Exhibit, Input
+from uncertainty_core.figures.content.result import Exhibit, Input
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import Progress
-from uncertainty_core.views.base import View
+from uncertainty_core.requests.base import View
 
 R = TypeVar("R")
 

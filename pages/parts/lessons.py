@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from pages.parts import jobs, links
+from pages.parts import jobs
+from pages.parts.controls.options import method_control
 from pages.parts.glossary import meaning
-from pages.parts.model_picker import load
-from pages.parts.request import method_control
-from pages.parts.samples import sample, sample_groups
+from pages.parts.pickers.model import load
+from pages.parts.pickers.samples import sample, sample_groups
+from pages.parts.state import links
 from uncertainty_core.analysis.changes import ChangeName
 from uncertainty_core.analysis.deletion import RANDOM
 from uncertainty_core.analysis.explanation import Findings
@@ -19,16 +20,16 @@ from uncertainty_core.analysis.sweep import Course, Sweep
 from uncertainty_core.backend.catalogue import CATALOGUE, FIRST_MODEL
 from uncertainty_core.backend.suggest import PHOTOS
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.figures.deletions import deletion_charts, deletion_panels
-from uncertainty_core.figures.exhibit import Input
-from uncertainty_core.figures.map_panels import main_panels, map_panel
-from uncertainty_core.figures.opinions import dirichlet_panel, opinion_chart
-from uncertainty_core.figures.plate import Charts, Plate, Row
-from uncertainty_core.figures.sweeps import sweep_charts
-from uncertainty_core.figures.words import answer
-from uncertainty_core.views.base import View
-from uncertainty_core.views.laboratory import DeletionView, SweepView
-from uncertainty_core.views.maps import ExplainView
+from uncertainty_core.figures.content.blocks import Charts, Plate, Row
+from uncertainty_core.figures.content.deletions import deletion_charts, deletion_panels
+from uncertainty_core.figures.content.map_panels import main_panels, map_panel
+from uncertainty_core.figures.content.opinions import dirichlet_panel, opinion_chart
+from uncertainty_core.figures.content.result import Input
+from uncertainty_core.figures.content.sweeps import sweep_charts
+from uncertainty_core.figures.content.words import answer
+from uncertainty_core.requests.base import View
+from uncertainty_core.requests.laboratory import DeletionView, SweepView
+from uncertainty_core.requests.maps import ExplainView
 
 R = TypeVar("R")
 Lesson = tuple[Plate, dict[str, Any]]

@@ -14,8 +14,8 @@ from tests.helpers import ROOT, hook_count
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend import keys, shared
+from uncertainty_core.backend.queue import VISITOR
 from uncertainty_core.backend.shared import Backend, Busy
-from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.inputs.image import Image
 
 

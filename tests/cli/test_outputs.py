@@ -141,7 +141,9 @@ def test_a_saved_result_replaces_an_earlier_one_and_nothing_else(mnist, tmp_path
         four.save("out")
     assert json.loads((tmp_path / "out/manifest.json").read_bytes())["result"]["label"] == "4"
     files = contents(tmp_path / "out")  # drawing is slow
-    monkeypatch.setattr("uncertainty_core.figures.saved_result.result_files", lambda _: files)
+    monkeypatch.setattr(
+        "uncertainty_core.figures.storage.saved_result.result_files", lambda _: files
+    )
     for name in files:
         folder = shutil.copytree(tmp_path / "out", tmp_path / name)
         (folder / name).write_text("{}")

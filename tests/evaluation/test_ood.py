@@ -14,7 +14,7 @@ from uncertainty_core.evaluation import images
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.report import read_report
 from uncertainty_core.evaluation.summary import Trial, summarise
-from uncertainty_core.figures.evaluations import corruption_table, evaluation_exhibit
+from uncertainty_core.figures.content.evaluations import corruption_table, evaluation_exhibit
 from uncertainty_core.progress import silent
 
 

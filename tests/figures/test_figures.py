@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 
 import uncertainty_core as uc
-from uncertainty_core.figures import map_panels, palette, screen, sheet, words
-from uncertainty_core.figures.explanations import explanation_plate
-from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.figures.content import map_panels, palette, words
+from uncertainty_core.figures.content.explanations import explanation_plate
+from uncertainty_core.figures.drawing import page_layout as sheet
+from uncertainty_core.figures.drawing import plotly_maps as screen
+from uncertainty_core.figures.storage.spreadsheet import to_csv
 
 AWKWARD = r"$\frac{$ <b>é_1"
 

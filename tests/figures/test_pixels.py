@@ -7,9 +7,9 @@ from matplotlib import colormaps
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.figures.map_panels import main_panels
-from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.sweeps import film_strip
+from uncertainty_core.figures.content.map_panels import main_panels
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.sweeps import film_strip
 
 LOOK = {"colours": "viridis", "opacity": 1, "size": "two-columns"}
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")

@@ -6,9 +6,9 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.figures.deletions import deletion_story
-from uncertainty_core.figures.explanations import grid_exhibit
-from uncertainty_core.figures.plate import Row, Text
+from uncertainty_core.figures.content.blocks import Row, Text
+from uncertainty_core.figures.content.deletions import deletion_story
+from uncertainty_core.figures.content.explanations import grid_exhibit
 
 SHIRT = SAMPLES / "t-shirt.png"
 

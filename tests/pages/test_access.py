@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from starlette.requests import HTTPConnection
 
-from pages.parts.guard import Guard
+from pages.parts.server.guard import Guard
 from tests.helpers import ROOT, SAMPLES
 from tests.pages.driver import DOUBTMAP, open_popover, serving, upload, verdict, visit
 from uncertainty_core.backend.access import Access

@@ -25,8 +25,8 @@ from tests.pages.driver import (
     verdict,
     visit,
 )
-from uncertainty_core.figures.map_panels import main_panels
-from uncertainty_core.figures.palette import Style
+from uncertainty_core.figures.content.map_panels import main_panels
+from uncertainty_core.figures.content.palette import Style
 
 
 def assert_shows(page, result):

@@ -7,7 +7,7 @@ from codecs import BOM_UTF8
 import pypdf
 from playwright.sync_api import expect
 
-from pages.parts import visit as visits
+from pages.parts.state import visit as visits
 from tests.helpers import ROOT, SAMPLES
 from tests.pages.driver import (
     downloaded,

@@ -85,7 +85,7 @@ def test_the_other_pages(page, link):
 
 def test_opening_a_page_downloads_nothing_until_the_visitor_agrees(monkeypatch, detr_weights):
     fetch, fetched = hub.fetch, []
-    monkeypatch.setattr("pages.parts.model_picker.is_cached", lambda _: bool(fetched))
+    monkeypatch.setattr("pages.parts.pickers.model.is_cached", lambda _: bool(fetched))
     monkeypatch.setattr(hub, "fetch", lambda *a: fetched.append(a) or fetch(*a))
     monkeypatch.setattr(BACKEND, "models", model_cache())
     app = opened("detection")

@@ -17,11 +17,11 @@ from uncertainty_core.backend.loading import classifier
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.exhibit import Input
+from uncertainty_core.figures.content.result import Input
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.views import laboratory
-from uncertainty_core.views.base import View
+from uncertainty_core.requests import laboratory
+from uncertainty_core.requests.base import View
 
 
 def sweep(

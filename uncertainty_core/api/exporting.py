@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.exhibit import Exhibit
+from uncertainty_core.figures.content.result import Exhibit
 
 if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
     from matplotlib.figure import Figure
@@ -29,7 +29,7 @@ class Exportable:
                 ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
                 ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
         """
-        from uncertainty_core.figures.printing import Printing
+        from uncertainty_core.figures.drawing.options import Printing
 
         return Printing.for_size(**look).figure(self._exhibit(original).plate)
 
@@ -51,8 +51,8 @@ class Exportable:
             include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
             original, look: As for ``figure``.
         """
-        from uncertainty_core.figures.export import export_to
-        from uncertainty_core.figures.printing import Printing
+        from uncertainty_core.figures.drawing.options import Printing
+        from uncertainty_core.figures.storage.export import export_to
 
         self._sources.check_spared(Path(path).expanduser())
         export_to(
@@ -64,7 +64,7 @@ class Exportable:
         )
 
     def _repr_png_(self) -> bytes:
-        from uncertainty_core.figures.printing import Printing
+        from uncertainty_core.figures.drawing.options import Printing
 
         return Printing(dpi=NOTEBOOK_DPI).file(self._exhibit().plate, "png")
 

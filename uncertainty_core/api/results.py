@@ -13,13 +13,18 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.api.exporting import Experiment, Exportable
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.figures.map_panels import INPUT, ORIGINAL_SIDE, map_panel, over_original
-from uncertainty_core.figures.panels import Panel
+from uncertainty_core.figures.content.map_panels import (
+    INPUT,
+    ORIGINAL_SIDE,
+    map_panel,
+    over_original,
+)
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.result import Exhibit
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
-from uncertainty_core.views.maps import exhibit_of, grid_of
+from uncertainty_core.requests.maps import exhibit_of, grid_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +70,10 @@ class Explanation(Findings, Exportable):
 
         An earlier result there is replaced. Any other file of those names is an error.
         """
-        from uncertainty_core.figures.saved_result import FIGURE, save_result  # slow to import
+        from uncertainty_core.figures.storage.saved_result import (  # slow to import
+            FIGURE,
+            save_result,
+        )
 
         self._sources.check_spared(Path(folder).expanduser() / FIGURE)
         save_result(self, Path(folder).expanduser())
@@ -89,8 +97,8 @@ class Explanation(Findings, Exportable):
         Returns:
             The map, which ``colorbar`` takes.
         """
-        from uncertainty_core.figures.on_axes import draw_on
-        from uncertainty_core.figures.printing import Printing
+        from uncertainty_core.figures.drawing.on_axes import draw_on
+        from uncertainty_core.figures.drawing.options import Printing
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)

@@ -69,9 +69,9 @@ class VolumeExplanation:
         return f"<{self._case.title}: {self._case.reading.headline()} {NOTICE}>"
 
     def _content(self, name: str) -> bytes:
-        from uncertainty_core.figures.archive import to_npz
-        from uncertainty_core.figures.sheet import encode
-        from uncertainty_core.figures.spreadsheet import to_csv
+        from uncertainty_core.figures.drawing.page_layout import encode
+        from uncertainty_core.figures.storage.archive import to_npz
+        from uncertainty_core.figures.storage.spreadsheet import to_csv
         from uncertainty_core.review.report import case_report, slices_table
 
         case, kind = self._case, name.rpartition(".")[2]

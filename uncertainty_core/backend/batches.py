@@ -8,7 +8,7 @@ from uncertainty_core.analysis.explain import explain_fitted, explain_many
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.placing import rows_per_pass
-from uncertainty_core.backend.turns import Excused, Ticket, Turns
+from uncertainty_core.backend.queue import Excused, Ticket, Turns
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.progress import Progress

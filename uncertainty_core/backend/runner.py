@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar, cast
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.backend.batches import Batches, is_small
 from uncertainty_core.backend.loading import AnyModel
-from uncertainty_core.backend.turns import Turns
+from uncertainty_core.backend.queue import Turns
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.progress import Progress
 

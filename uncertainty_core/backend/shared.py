@@ -12,12 +12,12 @@ from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.device import choose_device
-from uncertainty_core.backend.flights import Flights
+from uncertainty_core.backend.in_flight import Flights
 from uncertainty_core.backend.keys import key_of, model_cache, size_of
 from uncertainty_core.backend.loading import AnyModel, load
 from uncertainty_core.backend.memory import Trimmer
+from uncertainty_core.backend.queue import VISITOR
 from uncertainty_core.backend.runner import LocalRunner, Runner
-from uncertainty_core.backend.turns import VISITOR
 from uncertainty_core.bundles.folder import stamp
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.cache import Cache

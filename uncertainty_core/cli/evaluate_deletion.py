@@ -34,7 +34,7 @@ def deletion(
     from uncertainty_core.analysis.deletion_study import deletion_study
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
-    from uncertainty_core.figures.export import write_table
+    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))

@@ -25,7 +25,7 @@ def detection(
     from uncertainty_core.api.models import load_model
     from uncertainty_core.detection.detector import Detector
     from uncertainty_core.detection.evaluate import evaluate_detector
-    from uncertainty_core.figures.export import write_table
+    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.coco import read_coco
 
     outputs.check_named_file(out, annotations)

@@ -41,7 +41,7 @@ def mosaics(
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.evaluation.mosaics import CHANCE, mosaic_study
     from uncertainty_core.evaluation.samples import distinct_names
-    from uncertainty_core.figures.export import write_table
+    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     chosen = options.methods_named(methods or ())

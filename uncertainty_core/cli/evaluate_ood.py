@@ -101,9 +101,9 @@ def ood(
 
 
 def _save(report: "Report", out: Path, model: str, sources: list[str]) -> None:
-    from uncertainty_core.figures.evaluations import evaluation_exhibit
-    from uncertainty_core.figures.export import export
-    from uncertainty_core.figures.printing import Printing
+    from uncertainty_core.figures.content.evaluations import evaluation_exhibit
+    from uncertainty_core.figures.drawing.options import Printing
+    from uncertainty_core.figures.storage.export import export
 
     exhibit, printing = evaluation_exhibit(report), Printing.for_size("two-columns")
     files = {"evaluation.json": report.pack()}
@@ -115,7 +115,7 @@ def _save(report: "Report", out: Path, model: str, sources: list[str]) -> None:
 
 
 def _print(report: "Report") -> None:
-    from uncertainty_core.figures.evaluations import figures_for
+    from uncertainty_core.figures.content.evaluations import figures_for
 
     for name, record in report.sets.items():
         table = figures_for(report, name).to_string(index=False, float_format="{:.4g}".format)

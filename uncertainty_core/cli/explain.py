@@ -74,12 +74,12 @@ def explain(
     from uncertainty_core.api.models import load_model
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.export import Format, export
-    from uncertainty_core.figures.printing import Printing
-    from uncertainty_core.figures.saved_result import result_files
-    from uncertainty_core.figures.words import verdict
+    from uncertainty_core.figures.content.words import verdict
+    from uncertainty_core.figures.drawing.options import Printing
+    from uncertainty_core.figures.storage.export import Format, export
+    from uncertainty_core.figures.storage.saved_result import result_files
     from uncertainty_core.inputs.read import read_for_model
-    from uncertainty_core.views.maps import exhibit_of
+    from uncertainty_core.requests.maps import exhibit_of
 
     if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
         raise InputError(

@@ -35,9 +35,9 @@ def reproduce(
     from uncertainty_core.api.sources import images_in
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.archive import read_archive, to_npz
+    from uncertainty_core.figures.storage.archive import read_archive, to_npz
     from uncertainty_core.inputs.source import reading
-    from uncertainty_core.views import reproduce as again
+    from uncertainty_core.requests import reproduce as again
 
     stored, factory = read_archive(archive), options.import_factory(model_factory)
     out = out or archive.with_name(f"{shortened(archive.stem, 240)}-reproduced")

@@ -43,7 +43,7 @@ def review(
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.backend.uploads import key_of
-    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.review.case import NOTICE, Case, need_of, read_case
     from uncertainty_core.review.report import worklist_table
 
@@ -117,7 +117,7 @@ def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tupl
 
 def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:
     from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.review.dicom_export import why_no_dicom
     from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, nifti_files
     from uncertainty_core.review.report import case_report, slices_table

@@ -49,7 +49,7 @@ def scan(
     """Score every image of a data set, or every row of a table, as CSV."""
     from uncertainty_core.api.models import load_model
     from uncertainty_core.bundles.model import Model
-    from uncertainty_core.figures.spreadsheet import to_csv
+    from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.files import replace_file
     from uncertainty_core.regression.regressor import Regressor
 

@@ -6,11 +6,11 @@ import pandas as pd
 from matplotlib.colors import to_rgb
 
 from uncertainty_core.detection.detector import EDGES, Detector, in_pixels_of
-from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.figures.explanations import titled
-from uncertainty_core.figures.palette import ACCENT, UNFAMILIAR
-from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Plate, Row
+from uncertainty_core.figures.content.blocks import Plate, Row
+from uncertainty_core.figures.content.explanations import titled
+from uncertainty_core.figures.content.palette import ACCENT, UNFAMILIAR
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.result import Exhibit
 from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
 from uncertainty_core.regression.estimate import LEVEL
 

@@ -1,1 +1,1 @@
-"""Drawing: Matplotlib for files, Plotly for the screen, both from the same panels."""
+"""Figures: what they say, how they are drawn, and how they are stored."""

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from uncertainty_core.figures.exhibit import Exhibit
-from uncertainty_core.figures.explanations import titled
-from uncertainty_core.figures.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILIAR
-from uncertainty_core.figures.panels import Panel, shorten
-from uncertainty_core.figures.plate import Block, Chart, Charts, Row, Series
+from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Row, Series
+from uncertainty_core.figures.content.explanations import titled
+from uncertainty_core.figures.content.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILIAR
+from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.result import Exhibit
 from uncertainty_core.networks.preprocessing import unstack
 from uncertainty_core.regression.estimate import LEVEL, with_inputs
 from uncertainty_core.regression.regressor import Regressor

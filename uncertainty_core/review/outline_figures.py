@@ -8,9 +8,9 @@ from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.lesions import POSSIBLE, SURE
-from uncertainty_core.figures.palette import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY
-from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.plate import Block, Chart, Row, Series, Text
+from uncertainty_core.figures.content.blocks import Block, Chart, Row, Series, Text
+from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY
+from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.inputs.image import Pixels, resize
 from uncertainty_core.inputs.volume import Volume
 from uncertainty_core.maps.uam import Map

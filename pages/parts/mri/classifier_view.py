@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages.parts import links
 from pages.parts.feedback import input_errors_shown
 from pages.parts.mri.slice_viewer import MAX_SIDE, Layers, View, show_slice
+from pages.parts.state import links
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.map_panels import main_panels
+from uncertainty_core.figures.content.map_panels import main_panels
 from uncertainty_core.inputs.image import shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.markdown import escape

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts.downloads import download
-from pages.parts.export import export_control
+from pages.parts.controls.downloads import download
+from pages.parts.controls.export import export_control
 from pages.parts.feedback import progress_bar
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.uploads import key_of
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.plate import Text
+from uncertainty_core.figures.content.blocks import Text
 from uncertainty_core.maps.uam import Map
+from uncertainty_core.requests.maps import exhibit_of
 from uncertainty_core.review.case import NOTICE, Case
 from uncertainty_core.review.dicom_export import why_no_dicom
 from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, maps_as_nifti
 from uncertainty_core.review.report import case_report, slices_table
 from uncertainty_core.review.store import Review
-from uncertainty_core.views.maps import exhibit_of
 
 IDENTIFIERS = (
     "**The DICOM files carry the patient's name, ID and birth date**, so that a hospital viewer "

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.parts.feedback import show_warning
-from pages.parts.model_picker import MRI_MODELS
 from pages.parts.mri.intake import SYNTHETIC
 from pages.parts.mri.lesion_view import show_doubt
+from pages.parts.pickers.model import MRI_MODELS
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading

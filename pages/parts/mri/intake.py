@@ -6,11 +6,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.feedback import show_error
-from pages.parts.links import kept
 from pages.parts.mri.slice_viewer import Layers, View, draw_section
-from pages.parts.samples import FOLDER
-from pages.parts.uploads import drop_zone, show_file_errors
-from pages.parts.visit import work
+from pages.parts.pickers.samples import FOLDER
+from pages.parts.pickers.uploads import drop_zone, show_file_errors
+from pages.parts.state.links import kept
+from pages.parts.state.visit import work
 from uncertainty_core.backend.intake import MAX_OFFERED, Intake, source_of, suggested
 from uncertainty_core.backend.uploads import Batch
 from uncertainty_core.bundles.model import Model

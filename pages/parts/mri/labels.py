@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
-from pages.parts.visit import work
+from pages.parts.state.visit import work
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.labels import Labels

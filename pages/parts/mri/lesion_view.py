@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from pages.parts.links import kept
 from pages.parts.mri.navigation import go_to, key_of_case, plane_key
 from pages.parts.mri.slice_viewer import Layers, Shape, View, draw_section, show_stack
-from pages.parts.visit import remember, work
+from pages.parts.state.links import kept
+from pages.parts.state.visit import remember, work
 from uncertainty_core.analysis.lesions import POSSIBLE, SURE
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND

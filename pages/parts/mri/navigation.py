@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.parts.viewer import show_chart
-from pages.parts.visit import remember
+from pages.parts.results.charts import show_chart
+from pages.parts.state.visit import remember
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.report import strip_chart

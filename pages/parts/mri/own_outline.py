@@ -5,8 +5,8 @@ import streamlit as st
 from pages.parts.feedback import show_error
 from pages.parts.mri.lesion_view import DISAGREEMENT, map_key
 from pages.parts.mri.navigation import go_to
-from pages.parts.uploads import drop_zone
-from pages.parts.visit import work
+from pages.parts.pickers.uploads import drop_zone
+from pages.parts.state.visit import work
 from uncertainty_core.backend.uploads import Upload, key_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.outlines import read_outline

@@ -6,8 +6,8 @@ from typing import get_args
 import streamlit as st
 
 from pages.parts.feedback import show_error
-from pages.parts.links import kept
-from pages.parts.visit import work
+from pages.parts.state.links import kept
+from pages.parts.state.visit import work
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.errors import InputError
 from uncertainty_core.markdown import escape

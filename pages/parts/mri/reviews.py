@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts.downloads import download
+from pages.parts.controls.downloads import download
 from pages.parts.feedback import input_errors_shown
-from pages.parts.links import kept
+from pages.parts.state.links import kept
 from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.figures.storage.spreadsheet import to_csv
 from uncertainty_core.markdown import escape
 from uncertainty_core.review.case import code_of
 from uncertainty_core.review.report import reviews_table

@@ -8,11 +8,11 @@ import numpy as np
 import streamlit as st
 
 from pages.parts.component import component
-from pages.parts.links import kept
 from pages.parts.mri.navigation import current_section, move
-from uncertainty_core.figures.palette import Style
-from uncertainty_core.figures.panels import Panel
-from uncertainty_core.figures.screen import colour_strip, data_url
+from pages.parts.state.links import kept
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.drawing.plotly_maps import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volume import Window
 from uncertainty_core.review.case import Case

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts.downloads import download
+from pages.parts.controls.downloads import download
 from pages.parts.feedback import progress_bar
 from pages.parts.mri.labels import label_field
 from pages.parts.mri.lesion_view import first_look
-from pages.parts.visit import work
+from pages.parts.state.visit import work
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.uploads import key_of
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.spreadsheet import to_csv
+from uncertainty_core.figures.storage.spreadsheet import to_csv
 from uncertainty_core.inputs.volume import Volume
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import renamed

@@ -8,8 +8,8 @@ import ray
 
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.keys import model_cache
+from uncertainty_core.backend.queue import VISITOR, WAITING
 from uncertainty_core.backend.runner import LocalRunner
-from uncertainty_core.backend.turns import VISITOR, WAITING
 from uncertainty_core.bundles.model import Model
 
 Shipped = tuple[Hashable, Any]

@@ -14,8 +14,8 @@ from uncertainty_core.backend.cluster.connect import Replicas
 from uncertainty_core.backend.cluster.replica import Replica
 from uncertainty_core.backend.keys import MODEL_BYTES, model_key, model_size
 from uncertainty_core.backend.loading import AnyModel
+from uncertainty_core.backend.queue import SECONDS_BETWEEN_REPORTS, VISITOR
 from uncertainty_core.backend.shared import MAX_JOBS
-from uncertainty_core.backend.turns import SECONDS_BETWEEN_REPORTS, VISITOR
 from uncertainty_core.cache import Cache
 from uncertainty_core.errors import InputError
 from uncertainty_core.progress import Progress

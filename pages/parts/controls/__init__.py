@@ -1,0 +1,1 @@
+"""Choosing what is computed, how it is shown, and what is exported."""

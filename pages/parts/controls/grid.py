@@ -1,0 +1,93 @@
+"""From pins to a grid."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from pages.parts.state.links import kept
+from pages.parts.state.pins import Pin, pins, unpin
+from pages.parts.state.visit import how_long_work_is_kept, work
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.result import Input
+from uncertainty_core.markdown import escape
+from uncertainty_core.requests.maps import Cell, GridView, Shown
+
+
+def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
+    """A pin for each distinct row, in the visitor's order, with the row's label."""
+    st.subheader("Rows", anchor=False)
+    groups: dict[str, list[Pin]] = {}
+    for pin in pins().values():
+        groups.setdefault(pin.row_key(by_model), []).append(pin)
+    rows, keys = [], [[pin.key for pin in group] for group in groups.values()]
+    for place, (pin, *twins) in enumerate(groups.values()):
+        with st.container(border=True, gap="xxsmall"):
+            # A file's name may name a patient, so it is not offered as a label.
+            usual = pin.choice.item.name if pin.choice.source == "sample" else ""
+            about = escape(f"{pin.choice.item.name} · {pin.model}")
+            label = st.text_input(
+                about, usual, 60, placeholder="No label", **kept(f"row-{pin.key}")
+            )
+            if twins:
+                st.caption(f"{len(twins) + 1} pins, which differ only in their column.")
+            with st.container(horizontal=True, gap="small"):
+                st.button(
+                    "Move up",
+                    f"up-{pin.key}",
+                    on_click=_raise,
+                    args=[keys, place],
+                    disabled=not place,
+                    type="tertiary",
+                )
+                st.button(
+                    "Remove", f"drop-{pin.key}", on_click=unpin, args=keys[place], type="tertiary"
+                )
+        rows.append((pin, label))
+    st.caption(f"Pins are {how_long_work_is_kept()}.")
+    return rows
+
+
+def pick_several(
+    label: str, titles: Mapping[str, str], pinned: Iterable[str], **more: Any
+) -> list[str]:
+    """The visitor's choice among ``titles``, and whatever they have pinned since they made it."""
+    state, key, pinned = st.session_state, f"grid-{label}", list(dict.fromkeys(pinned))
+    offered = state.get("offered_columns", {})
+    chosen = [*state.get(key, []), *(x for x in pinned if x not in offered.get(key, ()))]
+    state[key] = [name for name in dict.fromkeys(chosen) if name in titles]
+    state.offered_columns = offered | {key: pinned}
+    return st.multiselect(label, list(titles), format_func=titles.__getitem__, **kept(key), **more)
+
+
+def compose(
+    rows: Sequence[tuple[Pin, str]],
+    columns: Sequence[Any],
+    by_model: bool,
+    panels: Sequence[str],
+    shown: Shown,
+) -> tuple[GridView, list[Model], list[Input]]:
+    """``columns`` are the names of models if ``by_model``, and otherwise of methods."""
+    names = list(columns) if by_model else list(dict.fromkeys(pin.model for pin, _ in rows))
+    models, inputs = [CATALOGUE.model(name) for name in names], list[Input]()
+
+    def cell(pin: Pin, column: Any) -> Cell:
+        number = names.index(column if by_model else pin.model)
+        source = pin.input_for(models[number])
+        if source not in inputs:
+            inputs.append(source)
+        method = pin.options.method if by_model else column
+        if by_model and method == "local" and not models[number].has_local_opinions:
+            method = "fullgrad"
+        options = pin.options_for(models[number], method)
+        return Cell(model=number, input=inputs.index(source), options=options)
+
+    cells = tuple(tuple(cell(pin, column) for column in columns) for pin, _ in rows)
+    labels = tuple(label for _, label in rows)
+    return GridView(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
+
+
+def _raise(rows: list[list[str]], place: int) -> None:
+    order = [*rows[: place - 1], rows[place], rows[place - 1], *rows[place + 1 :]]
+    work().pins = {key: pins()[key] for row in order for key in row if key in pins()} | pins()

@@ -1,0 +1,93 @@
+"""The frame that every page about one image shares: pickers, a headline and a toolbar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import streamlit as st
+
+from pages.parts import jobs
+from pages.parts.controls.display import display_controls, latest_style
+from pages.parts.controls.export import export_control
+from pages.parts.controls.options import forget_classes_of_other_images
+from pages.parts.feedback import show_input_error
+from pages.parts.pickers.image import forget_decoded, pick_image
+from pages.parts.pickers.model import pick_model
+from pages.parts.pickers.model_advice import follow_upload, show_model_advice
+from pages.parts.pickers.ownership import ownership_of
+from pages.parts.state import links
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.result import Exhibit, Input
+from uncertainty_core.markdown import escape
+from uncertainty_core.requests.base import View
+
+R = TypeVar("R")
+
+
+class Bench:
+    """The current model and image. A page puts its own controls in ``tools``.
+
+    The arguments are those of ``display_controls``.
+    """
+
+    def __init__(self, maps: bool = True, original: str = "", has_charts: bool = False) -> None:
+        try:
+            with st.container(key="status-following"):
+                follow_upload()
+            self.model = pick_model()
+            with ending_on_bad_input():
+                self.choice, self.input, self.photo = pick_image(self.model)
+                with st.container(gap="xxsmall"):
+                    self._headline = st.container(gap="xsmall")
+                    show_model_advice(self.model, self.choice)
+        finally:
+            forget_decoded()
+        forget_classes_of_other_images(self.model, self.choice.id)
+        with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
+            self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
+            with st.container(horizontal=True, width="content", gap="xsmall"):
+                self._export = st.container(width="content")
+                # Last, as it opens over the page's edge.
+                display = display_controls(maps, original, has_charts)
+        self.style, self.shown = display.style, display.shown
+        self.status = st.container(key="status").empty()
+
+    def show(self, view: View[R], inputs: Sequence[Input] = ()) -> Exhibit[R]:
+        """``view`` of the current image, unless other ``inputs`` are given."""
+        with ending_on_bad_input():
+            return jobs.show(view, self.model, inputs or [self.input], self.status)
+
+    def is_done(self, view: View[R]) -> bool:
+        """Whether this tab has had ``view``'s work done lately."""
+        return jobs.is_done(view, self.model, [self.input])
+
+    def say(self, headline: str, *details: str) -> None:
+        """The page's sentence, and where its image came from."""
+        name, notes = self.choice.item.name, self.input.image.notes
+        parts = name, self._truth(), self.choice.credit, *notes, *details
+        self.say_only(headline, " · ".join(filter(None, parts)))
+
+    def _truth(self) -> str:
+        label, dataset = self.choice.item.label, self.choice.dataset
+        if label is None:
+            return ""
+        if dataset and not ownership_of(self.model, dataset).is_own:
+            return f"Labelled {label} in a foreign set"
+        return f"True label: {self.model.spec.class_name(label)}"
+
+    def say_only(self, headline: str, caption: str) -> None:
+        self._headline.header(escape(headline), anchor=False)
+        self._headline.caption(escape(caption))
+
+    def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
+        with self._export:
+            export_control(exhibit, latest_style(), more)
+
+
+@contextmanager
+def ending_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        show_input_error(error)
+        links.stop()

@@ -1,0 +1,166 @@
+"""Where the Robustness page's report comes from: a run on a subset, a file, or the app itself."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from typing import Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.parts import jobs
+from pages.parts.controls.downloads import download
+from pages.parts.feedback import input_errors_shown, show_error
+from pages.parts.pickers.model import pick_model
+from pages.parts.pickers.ownership import own_dataset
+from pages.parts.pickers.uploads import drop_zone
+from pages.parts.state import links
+from pages.parts.state.visit import how_long_work_is_kept, work
+from uncertainty_core.backend.access import ACCESS
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.uploads import Upload
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.attacks import ATTACKS, is_installed
+from uncertainty_core.evaluation.images import evaluate
+from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
+from uncertainty_core.evaluation.report import Report, read_report
+from uncertainty_core.evaluation.rivals.panel import TITLES
+from uncertainty_core.figures.content.evaluations import evaluation_exhibit
+from uncertainty_core.inputs.source import reading
+from uncertainty_core.locations import app_root
+
+BUNDLED = "The run that comes with Doubtmap"
+MAX_REPORTS = 8
+NONE_YET = """
+There is no saved evaluation of this model. Make one, and open its file on the left:
+
+`doubtmap evaluate ood --model NAME --id ITS_DATA --ood OTHER_DATA --out FOLDER`
+"""
+
+
+@dataclass(frozen=True)
+class Origin:
+    words: str
+    is_public: bool = False
+
+
+def pick_report() -> tuple[Report, Origin]:
+    """One of the visitor's under this model, or the one that comes with it."""
+    model, slot = pick_model(), st.empty()
+    with st.sidebar:
+        menu = st.container(gap="xsmall")
+        wanted = _run_form(model)
+        about = "An evaluation.json, from this page or from doubtmap evaluate ood."
+        drop_zone("Open a saved run", about, lambda files: _open(files, model))
+    for error in st.session_state.pop("report_errors", []):
+        show_error(error)
+    if wanted:
+        with input_errors_shown():
+            _keep(model, f"Run on a subset of {wanted[0]}", _run(model, *wanted, slot))
+    saved = _bundled(model.name)
+    reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
+    reports |= work().reports.get(model.digest, {})
+    if not reports:
+        st.header("Can this model's uncertainty be trusted?", anchor=False)
+        st.markdown(NONE_YET)
+        links.stop()
+    with menu:
+        key = _menu_key(model)
+        if st.session_state.get(key) not in reports:
+            st.session_state[key] = next(iter(reports))
+        title = st.selectbox("Run", list(reports), **links.kept(key))
+        download("Save this run", reports[title].pack, "evaluation.json")
+        if title != BUNDLED:
+            st.caption(f"Your last {MAX_REPORTS} runs are {how_long_work_is_kept()}.")
+    return reports[title], Origin(title, is_public=title == BUNDLED)
+
+
+def _menu_key(model: Model) -> str:
+    return f"report-{model.name}"
+
+
+def _keep(model: Model, words: str, report: Report) -> None:
+    """Add ``report`` to the menu under a title of its own, and show it."""
+    earlier = work().reports.get(model.digest, {})
+    titles = (words if copy == 1 else f"{words} ({copy})" for copy in count(1))
+    title = next(each for each in titles if earlier.get(each, report) == report)
+    newest = list((earlier | {title: report}).items())[-MAX_REPORTS:]
+    work().reports = work().reports | {model.digest: dict(newest)}
+    st.session_state[_menu_key(model)] = title
+
+
+def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
+    names = CATALOGUE.datasets()
+    if ACCESS.classroom or len(names) < 2:
+        off = "In classroom mode, evaluations cannot be run."
+        st.caption(
+            off
+            if ACCESS.classroom
+            else "To run one here, start Doubtmap with `--data` for at least two sets."
+        )
+        return None
+    usual = own_dataset(model)
+
+    def kept(name: str) -> dict[str, Any]:
+        return links.kept(f"evaluate-{model.name}-{name}")
+
+    with st.form(f"evaluate-{model.name}", border=False):
+        first = names.index(usual) if usual else None
+        own = st.selectbox("Its own kind of data", names, first, **kept("own"))
+        others = [x for x in names if x != usual][:1] if usual else []
+        foreign = st.multiselect("Foreign data", names, others, **kept("foreign"))
+        images = st.select_slider(
+            "Images of each", [50, 100, 200, 500, 1000], 200, **kept("images")
+        )
+        with st.expander("Rivals and attacks"):
+            rivals = st.multiselect(
+                "Methods", list(TITLES), USUAL_RIVALS, TITLES.__getitem__, **kept("rivals")
+            )
+            known: list[AttackName] = [name for name in ATTACKS if is_installed(name)]
+            attacks = st.multiselect(
+                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **kept("attacks")
+            )
+            corruptions = st.checkbox("Corruptions", **kept("corruptions"))
+        if not st.form_submit_button("Run", type="primary"):
+            return None
+    if own is None:
+        show_error(f"No set here seems to be {model.name}'s own. Choose the one that is.")
+        return None
+    st.session_state.pop("cancelled", None)
+    plan = Plan(
+        rivals=tuple(rivals) or USUAL_RIVALS,
+        attacks=tuple((x, None) for x in attacks),
+        corruptions=corruptions,
+        images=images,
+        attacked=images // 5,
+    )
+    return own, foreign, plan
+
+
+def _run(model: Model, own: str, foreign: list[str], plan: Plan, slot: DeltaGenerator) -> Report:
+    """Finished batches stay in the backend's cache, so a run that was cancelled resumes."""
+    data, *others = map(CATALOGUE.dataset, [own, *foreign])
+    ways: dict[str, Any] = {"run": BACKEND.run, "memo": BACKEND.results.get}
+    return jobs.run(
+        lambda tick: evaluate(model, data, others, plan, progress=tick, **ways), plan, slot
+    )
+
+
+def _open(uploads: list[Upload], model: Model) -> None:
+    errors = st.session_state.report_errors = []
+    for upload in uploads:
+        try:
+            report = read_report(upload.name, upload.content)
+            with reading(upload.name):  # its parts may each be sound, and still not belong together
+                evaluation_exhibit(report)
+            _keep(model, f"From {upload.name}", report)
+        except InputError as error:
+            errors.append(str(error))
+
+
+@cache
+def _bundled(model: str) -> Report | None:
+    path = app_root() / "assets" / "evaluations" / f"{model}.json"
+    return read_report(path.name, path.read_bytes()) if path.is_file() else None

@@ -1,0 +1,128 @@
+"""Choosing an image: an upload, a sample, or one from a data set."""
+
+import streamlit as st
+
+from pages.parts.pickers.dataset import browse_data, first_of_own_data
+from pages.parts.pickers.gallery import gallery
+from pages.parts.pickers.samples import (
+    first_sample,
+    gallery_of,
+    sample,
+    sample_groups,
+    sample_tile,
+    samples_for,
+)
+from pages.parts.pickers.uploads import (
+    forget_uploads,
+    show_upload_errors,
+    upload_tile,
+    uploaded,
+    uploader,
+)
+from pages.parts.results.large_view import photo_url
+from pages.parts.state import links
+from pages.parts.state.choice import Choice, choose, chosen
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
+from uncertainty_core.figures.content.result import Input
+from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.networks.preprocessing import Fit
+
+RECENT_UPLOADS = 8
+
+
+def pick_image(model: Model) -> tuple[Choice, Input, str]:
+    """The sidebar's pickers. Returns the current image: fitted to ``model``, and for a browser."""
+    choice = _current(model)
+    with st.sidebar:
+        uploader("Your own image")
+        fit = _upload_controls(model, choice)
+        show_gallery(gallery_of(model), choice)
+        browse_data(model)
+    with st.container():
+        show_upload_errors()
+    if choice.source == "sample":
+        links.put("sample", choice.id)
+
+    # A large photo takes longer to decode than to explain, so keep the last one.
+    key = (choice.id, model.digest, fit)
+    if st.session_state.get("fitted", (None,))[0] != key:
+        image = decoded(choice)
+        fitted = Input(
+            model.spec.preprocessing.fit(image, fit), shrink(image.pixels, ORIGINAL_SIDE)
+        )
+        st.session_state.fitted = key, fitted, photo_url(image.pixels)
+    _, fitted, photo = st.session_state.fitted
+    return choice, fitted, photo
+
+
+def decoded(choice: Choice) -> Image:
+    """Every pixel of ``choice``. They are kept until ``forget_decoded``, as they may be many."""
+    if st.session_state.get("decoded", (None,))[0] != choice.id:
+        st.session_state.decoded = choice.id, choice.item.read()
+    return st.session_state.decoded[1]
+
+
+def forget_decoded() -> None:
+    st.session_state.pop("decoded", None)
+
+
+def pick_second_image(model: Model, first: Choice, role: str = "Towards") -> Input:
+    """A menu of the samples and the uploads. Only a sample goes into the link."""
+    samples = {x.id: x for x in samples_for(gallery_of(model)) if x.id != first.id}
+    own = {x.id: x for x in uploaded() if x.id != first.id}
+    titles = {key: f"{role}: {each.item.name}" for key, each in (samples | own).items()}
+    key = links.choice(
+        st.selectbox, "Second image", titles, "towards", width=220, label_visibility="collapsed"
+    )
+    if key in own:
+        links.withhold("towards")
+    image = (samples | own)[key].item.read()
+    return Input(model.spec.preprocessing.fit(image, "auto" if key in own else "resize"))
+
+
+def _current(model: Model) -> Choice:
+    """The last choice; but a sample belongs to its model, and gives way when the model changes."""
+    choice, samples = chosen(), samples_for(gallery_of(model))
+    same_model = st.session_state.get("samples_of", model.name) == model.name
+    if choice is None:
+        choice = links.linked_value("sample", sample)
+    elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
+        choice = None
+    st.session_state.choice = choice or first_of_own_data(model) or first_sample(model)
+    st.session_state.samples_of = model.name  # last, as a click may end this run at any line
+    return st.session_state.choice
+
+
+def _upload_controls(model: Model, choice: Choice) -> Fit:
+    with st.container():
+        centre = (
+            choice.source == "upload"
+            and model.spec.preprocessing.handwriting
+            and st.toggle(
+                "Find and centre the digit",
+                value=True,
+                **links.kept("centre"),
+                help="Inverts, crops and centres a digit on paper. Off, the image is only resized.",
+            )
+        )
+        if uploaded():
+            st.button(
+                "Remove my uploads",
+                on_click=forget_uploads,
+                type="tertiary",
+                icon=":material/delete:",
+            )
+    return "auto" if centre else "resize"
+
+
+def show_gallery(name: str, choice: Choice) -> None:
+    """The recent uploads, and the samples that go by ``name``."""
+    own = uploaded()[-RECENT_UPLOADS:]
+    groups = {"Yours": [upload_tile(each) for each in own]} if own else {}
+    groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
+
+    def clicked(tile: str) -> None:
+        choose(next((each for each in own if each.id == tile), None) or sample(tile))
+
+    gallery(groups, key="samples", selected=choice.id, on_click=clicked)

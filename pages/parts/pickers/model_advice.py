@@ -1,0 +1,53 @@
+"""Getting an upload to a model that can read it."""
+
+import streamlit as st
+
+from pages.parts.feedback import show_warning
+from pages.parts.pickers.image import decoded
+from pages.parts.pickers.model import load, recognises
+from pages.parts.state import links
+from pages.parts.state.choice import Choice, chosen
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.suggest import better_model, suited_model
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.markdown import escape
+
+
+def follow_upload() -> None:
+    """Set the model menu for a new upload, unless the visitor or the launcher chose a model."""
+    state, choice = st.session_state, chosen()
+    if choice is None or choice.source != "upload" or state.get("followed") == choice.id:
+        return
+    current = state.get("model") or next(iter(CATALOGUE.models()))
+    if not (links.is_chosen("model") or CATALOGUE.is_own(current)):
+        try:
+            name = suited_model(decoded(choice))
+            load(name)
+        except InputError as error:
+            show_warning(f"{error} Until then, {current} is used.")
+        else:
+            state.model = name
+            if name != current or state.get("chosen_for"):
+                state.chosen_for = choice.id
+    state.followed = choice.id
+
+
+def show_model_advice(model: Model, choice: Choice) -> None:
+    """Say that the model was chosen for the upload, or offer a better one."""
+    state = st.session_state
+    if choice.source != "upload":
+        return
+    if state.get("chosen_for") == choice.id and not links.is_chosen("model"):
+        words = f"Doubtmap chose {model.name} for this image: it reads {recognises(model.name)}."
+        st.caption(f":material/auto_awesome: {escape(words)} The sidebar has the other models.")
+        return
+    if state.get("advice", (None,))[0] != (choice.id, model.digest):
+        state.advice = (choice.id, model.digest), better_model(decoded(choice), model)
+    if better := state.advice[1]:
+        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+            words = f"{better} suits this image better: it reads {recognises(better)}."
+            st.markdown(f":material/lightbulb: {escape(words)}", width="content")
+            st.button(
+                f"Use {better}", on_click=state.update, args=[{"model": better}], type="primary"
+            )

@@ -1,0 +1,115 @@
+"""Choosing a table's row: with a slider per column, or from an uploaded file."""
+
+import math
+
+import pandas as pd
+import streamlit as st
+import torch
+from torch import Tensor
+
+from pages.parts.feedback import show_error
+from pages.parts.pickers.uploads import drop_zone
+from pages.parts.state import links
+from pages.parts.state.visit import work
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.uploads import Upload
+from uncertainty_core.bundles.regressor_spec import Column
+from uncertainty_core.errors import InputError, taking_notes
+from uncertainty_core.markdown import escape
+from uncertainty_core.regression.cases import uploaded_cases
+from uncertainty_core.regression.estimate import score_cases, with_inputs
+from uncertainty_core.regression.regressor import Regressor
+
+MAX_UPLOAD_BYTES = 20 * 2**20
+MAX_SHOWN = 5000
+
+
+def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
+    """What to call it, its ``(1, columns)`` values, and the scored table that it is from."""
+    tables = work().tables
+    with st.sidebar:
+        about = "A CSV or Excel file with the model's columns, in any order."
+        drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
+        if model.digest in tables:
+            st.button(
+                "Remove my table", on_click=_forget, type="tertiary", icon=":material/delete:"
+            )
+    if error := st.session_state.pop("table_error", None):
+        show_error(error)
+    if model.digest not in tables:
+        return "The values on the sliders", _sliders(model), None
+    cases, scores, notes = tables[model.digest]
+    flagged = f"{len(scores):,} rows, {scores['unfamiliar'].mean():.1%} unfamiliar."
+    st.markdown(f"{flagged} The least familiar come first; tick one to see it.")
+    if notes:
+        st.caption(escape(" ".join(notes)))
+    shown = scores.nlargest(MAX_SHOWN, "ood_score")
+    columns = [
+        x for x in ("row", "true_value", "prediction", "conflict", "unfamiliar") if x in shown
+    ]
+    picked = st.dataframe(
+        shown[columns].rename(columns=lambda name: name.replace("_", " ").capitalize()),
+        hide_index=True,
+        height=480,
+        on_select="rerun",
+        selection_mode="single-row",
+        key=f"rows-{id(scores)}",
+        column_config={
+            x: st.column_config.NumberColumn(format="%.2f") for x in ("Prediction", "Conflict")
+        },
+    ).selection.rows
+    index = shown.index[picked[0] if picked else 0]
+    one = cases.take(slice(index, index + 1)).inputs(model.spec)
+    return (
+        f"Row {cases.names[index]} of {cases.name}",
+        one,
+        with_inputs(model, scores, cases.source),
+    )
+
+
+def _forget() -> None:
+    work().tables = {}
+
+
+def _take(model: Regressor, upload: Upload) -> None:
+    try:
+        if len(upload.content) > MAX_UPLOAD_BYTES:
+            raise InputError(
+                f"{upload.name} is over {MAX_UPLOAD_BYTES >> 20} MB. Use doubtmap scan."
+            )
+        with taking_notes() as notes:
+            cases = uploaded_cases(model.spec, upload.name, upload.content)
+        work().tables = {model.digest: (cases, score_cases(model, cases, run=BACKEND.run), notes)}
+    except InputError as error:
+        st.session_state.table_error = str(error)
+
+
+def _sliders(model: Regressor) -> Tensor:
+    scales = [_scale(column) for column in model.spec.columns]
+    keys = [f"column-{model.digest[:8]}-{place}" for place in range(len(scales))]
+    typical = {key: scale[2] for key, scale in zip(keys, scales, strict=True)}
+    unusual = typical | {key: scale[1] for key, scale in zip(keys[:2], scales[:2], strict=True)}
+    with st.container(horizontal=True):
+        st.button("A typical row", on_click=st.session_state.update, args=[typical])
+        about = "Sets the first two values beyond nearly all of the training rows'."
+        st.button("An unusual row", on_click=st.session_state.update, args=[unusual], help=about)
+    with st.container(horizontal=True, gap="medium", key="columns"):
+        values = [
+            links.slider(
+                escape(column.name), low, high, usual, f"x{place}", key, step=step, format=digits
+            )
+            for place, (column, key, (low, high, usual, step, digits)) in enumerate(
+                zip(model.spec.columns, keys, scales, strict=True)
+            )
+        ]
+    return torch.tensor([values])
+
+
+def _scale(column: Column) -> tuple[float, float, float, float, str]:
+    """Ends that reach past the training rows, the usual value, a round step, and its format."""
+    span = (column.high - column.low) or abs(column.typical) or 1
+    digits = 2 - math.floor(math.log10(span))
+    low = max(column.low - span / 2, 0 if column.low >= 0 else -math.inf)
+    ends = (round(each, digits) for each in (low, column.high + span / 2, column.typical))
+    low, high, usual = map(float, ends)
+    return low, high, usual, 10.0**-digits, f"%.{max(0, digits)}f"

@@ -1,0 +1,1 @@
+"""Results on the page: maps, charts, tables and scores."""

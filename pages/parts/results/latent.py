@@ -1,0 +1,121 @@
+"""The parts of the latent views page."""
+
+from html import escape as html
+from typing import get_args
+
+import streamlit as st
+
+from pages.parts import jobs
+from pages.parts.glossary import meaning
+from pages.parts.image_page import Bench, ending_on_bad_input
+from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
+from pages.parts.results.charts import show_charts
+from pages.parts.results.strips import show_rows
+from pages.parts.state import links
+from uncertainty_core.analysis.inversion import Aim, easiest_layer
+from uncertainty_core.analysis.latent import Inside
+from uncertainty_core.backend.access import ACCESS
+from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Preset, Settings
+from uncertainty_core.figures.content.blocks import Charts, Row
+from uncertainty_core.figures.content.latents import inversion_note
+from uncertainty_core.markdown import escape
+from uncertainty_core.networks.layers import layer_name
+from uncertainty_core.requests.laboratory import InversionView
+from uncertainty_core.training.recalibrate import trial_calibration
+
+TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+
+
+def calibration_controls(model: Model) -> tuple[Model, Preset]:
+    """The preset and τ. Any that the bundle lacks are calibrated now, for this page alone."""
+    data = None if ACCESS.classroom else own_dataset(model)
+    presets = list(dict.fromkeys([*model.spec.presets, *(get_args(Preset) if data else ())]))
+    with st.popover("Calibration", icon=":material/settings:"):
+        preset = links.choice(
+            st.segmented_control, "Preset", presets, "preset", help=meaning("Preset")
+        )
+        own = model.calibrations[preset].settings.tau if preset in model.calibrations else None
+        usual = own or Settings().tau
+        taus = sorted({usual, *TAUS}) if data else [usual]
+        tau = links.choice(
+            st.selectbox, "τ", taus, "tau", usual, help=meaning("τ"), disabled=not data
+        )
+        _about_reference(model, data)
+    if tau == own or data is None:
+        return model, preset
+    settings = Settings(preset=preset, tau=tau)
+    with ending_on_bad_input():
+        dataset = CATALOGUE.dataset(data)
+        trial = jobs.run(
+            lambda tick: BACKEND.compute(
+                trial_calibration, model, dataset, settings, progress=tick, here=True
+            ),
+            (model.digest, settings),
+            st.container(width="stretch").empty(),
+        )
+    return trial, preset
+
+
+def _about_reference(model: Model, data: str | None) -> None:
+    needed = "Another τ or preset needs a new reference"
+    if data:
+        st.caption(escape(f"{needed}, which is calibrated on {data}."))
+    else:
+        how = "start Doubtmap with `--data` and labelled images that this model finds familiar"
+        st.caption(f"{needed}. To calibrate one here, {how}.")
+    for name in [] if ACCESS.classroom else CATALOGUE.candidates_for(model):
+        found = ownership_of(model, name)
+        show_ownership(model, name, found.is_reference, f"{name}. {found.reason}", f"of-{name}")
+
+
+def show_steps(inside: Inside) -> None:
+    settings, before, after = inside.calibration.settings, inside.opinion, inside.adjusted
+    guess = ", a guess at an unfamiliar image" if inside.unfamiliar else ""
+    steps = [
+        ("Raw conflict", f"{inside.raw:,.3g}", "this image's"),
+        (
+            "Reference",
+            f"{inside.calibration.reference:,.3g}",
+            f"percentile {inside.percentile:g}",
+        ),
+        ("Conflict", f"{inside.conflict:.2f}", "(raw − ref) / (raw + ref) if above"),
+        ("Scale", f"{inside.scale:.2g}", f"exp(−{settings.delta:g} × conflict)"),
+        (
+            "Belief",
+            f"{before.belief.max():.2f} → {after.belief.max():.2f}",
+            f"in “{inside.label}”{guess}",
+        ),
+        ("Vacuity", f"{before.vacuity:.2f} → {after.vacuity:.2f}", "evidence × scale"),
+    ]
+    cells = (
+        f"<li>{name}<b>{value}</b><small>{html(how)}</small></li>" for name, value, how in steps
+    )
+    st.html(f'<ol class="steps">{"".join(cells)}</ol>')
+
+
+def inversion_section(bench: Bench, preset: Preset) -> None:
+    calibration = bench.model.calibration(preset)
+    layers = {layer: layer_name(layer) for layer in calibration.geometries}
+    usual = easiest_layer(bench.model, calibration) or list(layers)[-1]
+    with st.container(horizontal=True, gap="medium", key="dials"):
+        tau = links.slider(
+            "Enlarged τ", 0.25, 5.0, Aim().tau, "enlarged", step=0.25, help=meaning("τ")
+        )
+        views = links.slider("Views to invert", 1, 4, Aim().views, "inverted", help=meaning("View"))
+        about = meaning("Feature inversion")
+        layer = links.choice(st.selectbox, "Layer", layers, "target", usual, help=about)
+    exhibit = bench.show(InversionView(aim=Aim(preset=preset, layer=layer, views=views, tau=tau)))
+    bench.say(
+        f"What would have to change for this image to be an ordinary “{exhibit.result.label}”?"
+    )
+    bench.offer(exhibit)
+    with st.container(horizontal=True, gap="large", key="film"):
+        with st.container(key="film-strip"):
+            show_rows([block for block in exhibit.plate if isinstance(block, Row)], bench.style)
+        with st.container(key="film-frame"):
+            charts = next(block for block in exhibit.plate if isinstance(block, Charts)).charts
+            show_charts(charts, "inversion", 300)
+            st.caption(escape(inversion_note(exhibit.result)))

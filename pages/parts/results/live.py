@@ -1,0 +1,66 @@
+"""Maps that follow the browser's camera, or a dragged patch. No frame is kept."""
+
+import base64
+import binascii
+from typing import Any
+
+import streamlit as st
+
+from pages.parts.component import component
+from pages.parts.controls.display import current_style
+from pages.parts.results.large_view import panel_data
+from uncertainty_core.analysis.explain import explain_many
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.backend.uploads import Upload
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.map_panels import map_panel, over_original
+from uncertainty_core.figures.content.words import verdict
+from uncertainty_core.figures.drawing.plotly_maps import data_url
+from uncertainty_core.inputs.image import Pixels, shrink
+from uncertainty_core.maps import ALWAYS
+
+SIDE, MAP_SIDE = 448, 160
+MAX_FRAME_LETTERS = 2**20
+CAMERA = "Frames go to this server, are answered, and are not kept."
+PATCH = "Drag the patch, or use the arrow keys."
+
+
+def live_view(model: Model, name: str, picture: Pixels | None, patch: Pixels | None) -> None:
+    """Of the camera, without a ``picture``. Under a new ``name``, it starts afresh."""
+    data: dict[str, Any] = {"side": SIDE, "hint": CAMERA}
+    if picture is not None and patch is not None:
+        urls = {"picture": data_url(picture, "jpeg"), "patch": data_url(shrink(patch, MAP_SIDE))}
+        data |= urls | {"hint": PATCH}
+    _live(model, f"live-{model.digest[:12]}-{name}", data)
+
+
+@st.fragment
+def _live(model: Model, key: str, data: dict[str, Any]) -> None:
+    frame, answer = st.session_state.get(key, {}).get("frame"), None
+    if isinstance(frame, dict):
+        try:
+            answer = _answer(model, str(frame.get("picture")), is_camera="picture" not in data)
+        except InputError as error:
+            answer = {"verdict": str(error), "panels": []}
+        answer["number"] = frame.get("number")
+    component("live")(key=key, data=data | {"answer": answer}, on_frame_change=lambda: None)
+
+
+def _answer(model: Model, url: str, is_camera: bool) -> dict[str, Any]:
+    """Each frame is a job of its own, so others' jobs pass between two; and none is cached."""
+    try:
+        content = base64.b64decode(url[:MAX_FRAME_LETTERS].partition(",")[2])
+    except binascii.Error as error:
+        raise InputError("The browser sent no picture. Load the page again.") from error
+    image = Upload("The frame", content).read()
+    fitted = model.spec.preprocessing.fit(image, "auto" if is_camera else "resize")
+    options = Options(method="local" if model.has_local_opinions else "fullgrad", maps=ALWAYS)
+    (result,) = BACKEND.run(explain_many, model, [fitted], options)
+    ground, style = shrink(image.pixels, MAP_SIDE), current_style()
+    panels = [over_original(map_panel(result, name), result, ground) for name in ALWAYS]
+    return {
+        "verdict": next(iter(fitted.warnings), "") or verdict(result),
+        "panels": [panel_data(panel, style) for panel in panels],
+    }

@@ -1,0 +1,1 @@
+"""What the server does apart from drawing pages. None of it waits for torch."""

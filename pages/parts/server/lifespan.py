@@ -1,0 +1,81 @@
+"""What the server does apart from drawing pages."""
+
+import gc
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+
+import streamlit as st
+from starlette.formparsers import MultiPartParser
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from uncertainty_core.backend.access import ACCESS, is_loopback
+from uncertainty_core.errors import InputError
+
+_IMPORTING = threading.Lock()
+
+
+@asynccontextmanager
+async def lifespan(_app: object) -> AsyncIterator[None]:
+    # Starlette would spool any upload over 1 MB to a temporary file.
+    MultiPartParser.spool_max_size = sys.maxsize
+    host, port = st.get_option("server.address"), st.get_option("server.port")
+    ACCESS.listen_on(host)
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    url = ACCESS.link(host, port, scheme, st.get_option("server.baseUrlPath"))
+    lines = [f"Doubtmap is at {url} (Ctrl-C stops it)"]
+    if ACCESS.classroom:
+        lines.append("Give that link to your students. Reviews, downloads and evaluations are off.")
+        lines += ["Only this computer can open it. Add --host 0.0.0.0."] * is_loopback(host)
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+    if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
+    yield
+
+
+async def health(_request: Request) -> JSONResponse:
+    """Needs no token, and so tells nothing more."""
+    return JSONResponse({"status": "ok"})
+
+
+def welcome() -> None:
+    """Tell the backend whom this run works for."""
+    with _IMPORTING:  # two threads that import torch at once can each find it half done
+        from uncertainty_core.backend.queue import VISITOR
+    context = get_script_run_ctx()
+    VISITOR.set(context.session_id if context else None)
+
+
+def apologise(error: Exception) -> bool:
+    """Show a failure as a sentence. The traceback goes to the server's log and no further."""
+    from pages.parts.feedback import show_error
+
+    show_error(
+        str(error)
+        if isinstance(error, InputError)
+        else "Something went wrong on our side. Try another image, method or model; "
+        "whoever started Doubtmap will find the details in its log."
+    )
+    return True
+
+
+def _warm_up() -> None:
+    """Import and load while the browser is still opening."""
+    # Imports make countless objects that live for ever. The collector need never look at them.
+    gc.disable()
+    try:
+        with _IMPORTING:
+            import_module("pages.parts.image_page")
+            gc.freeze()
+    finally:
+        gc.enable()
+    from uncertainty_core.backend.catalogue import CATALOGUE
+
+    with suppress(InputError):  # the page will say so
+        CATALOGUE.model(next(iter(CATALOGUE.models())))

@@ -1,0 +1,1 @@
+"""What a visitor has chosen and kept, and what of it stands in the link."""

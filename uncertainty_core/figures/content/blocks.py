@@ -1,0 +1,120 @@
+"""What a figure holds, apart from its size, its theme and the library that draws it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from uncertainty_core.figures.content.panels import Panel
+
+Dash = Literal["solid", "dash", "dot", "dashdot"]
+DASHES: tuple[Dash, ...] = get_args(Dash)
+Marker = Literal["circle", "square", "diamond", "x", "star"]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One line, set of points or set of bars. Each differs from the others in more than colour.
+
+    Attributes:
+        dash: ``None`` draws the points alone.
+        size: Of the markers, in points.
+        tag: Written on the chart beside the highest point, instead of a legend entry.
+    """
+
+    name: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    dash: Dash | None = "solid"
+    marker: Marker | None = None
+    size: float = 5
+    bars: bool = False
+    opacity: float = 1
+    tag: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Series on two axes.
+
+    Attributes:
+        ticks: Names for places on the x axis, instead of numbers.
+        band: A stretch of the x axis to shade, and its name.
+        cursor: A place on the x axis to mark.
+        keyed: Name even a lone series.
+        own_legend: False where a ``Legend`` serves several charts.
+        rows: Names for places on the y axis. They stand in for a legend, and bars lie along them.
+    """
+
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    y_range: tuple[float, float] | None = None
+    ticks: Mapping[float, str] = field(default_factory=dict)
+    band: tuple[float, float, str] | None = None
+    cursor: float | None = None
+    keyed: bool = False
+    rows: Mapping[float, str] = field(default_factory=dict)
+    x_range: tuple[float, float] | None = None
+    own_legend: bool = True
+
+    def numbers(self) -> pd.DataFrame:
+        """A row per point."""
+        parts = [
+            pd.DataFrame({"series": each.name, "x": np.asarray(each.x), "y": np.asarray(each.y)})
+            for each in self.series
+        ]
+        table = pd.concat(parts, ignore_index=True)
+        if self.ticks:
+            table["x"] = [self.ticks.get(x, x) for x in table["x"]]
+        if self.rows:
+            table["y"] = [self.rows.get(y, y) for y in table["y"]]
+        return table.assign(chart=self.title, x_is=self.x_label, y_is=self.y_label)[
+            ["chart", "series", "x_is", "x", "y_is", "y"]
+        ]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    role: Literal["title", "heading", "body", "note", "notice"] = "body"
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """Panels in ``columns``, on as many lines as they need. ``label`` stands at their left.
+
+    Without ``pictures``, it is a key of colour bars for the rows above.
+    """
+
+    panels: Sequence[Panel]
+    columns: int
+    bars: bool = True
+    titles: bool = True
+    label: str | None = None
+    pictures: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Charts:
+    """Charts side by side, or stacked where the paper is narrow. ``shape`` is height over width."""
+
+    charts: Sequence[Chart]
+    shape: float = 0.62
+
+
+@dataclass(frozen=True, eq=False)
+class Legend:
+    """The names and looks of ``series``, across the page."""
+
+    series: Sequence[Series]
+
+
+Block = Text | Row | Charts | Legend
+Plate = Sequence[Block]
+"""A figure, from top to bottom."""

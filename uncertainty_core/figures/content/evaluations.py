@@ -1,0 +1,129 @@
+"""An evaluation's ROC curves, score histograms, reliability and risk-coverage plots."""
+
+import numpy as np
+import pandas as pd
+
+from uncertainty_core.evaluation.report import Plot, Report
+from uncertainty_core.evaluation.summary import is_ablation
+from uncertainty_core.figures.content.blocks import DASHES, Chart, Charts, Plate, Series
+from uncertainty_core.figures.content.explanations import titled
+from uncertainty_core.figures.content.palette import NEUTRAL, UNFAMILIAR, class_colour
+from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.figures.content.result import Exhibit
+
+UNIT = (-0.02, 1.02)
+
+
+def evaluation_exhibit(report: Report, against: str | None = None) -> Exhibit[Report]:
+    """``against`` names a set; by default, the first foreign one."""
+    against = against or comparable_sets(report)[0]
+    story = evaluation_story(report, against)
+    plate: Plate = [
+        *titled(story, report.model, report.notice),
+        Charts(detection_charts(report, against, leading_method(report)), 0.7),
+        Charts(answer_charts(report), 0.7),
+    ]
+    caption = (
+        f"The model {report.model} on {_counted(report, own_set(report))}, against "
+        f"{_counted(report, against)}. {story} {' '.join(report.notes)} {report.notice}"
+    )
+    tables = {"summary": report.summary(), "intervals": report.table()}
+    return Exhibit("evaluation", report, plate, " ".join(caption.split()), tables)
+
+
+def own_set(report: Report) -> str:
+    return next(iter(report.sets))
+
+
+def comparable_sets(report: Report) -> list[str]:
+    return [
+        name for name, x in report.sets.items() if x.kind not in ("in-distribution", "corrupted")
+    ]
+
+
+def leading_method(report: Report) -> str:
+    """The one that Doubtmap's pages use, if it took part."""
+    return "CLEAR default" if "CLEAR default" in report.methods else next(iter(report.methods))
+
+
+def figures_for(report: Report, name: str, score: str | None = None) -> pd.DataFrame:
+    """A row per method, and a column per measure."""
+    table = report.summary(score)
+    return table[table["set"] == name].drop(columns=["set", "count"]).dropna(axis=1, how="all")
+
+
+def evaluation_story(report: Report, against: str) -> str:
+    areas, ours = figures_for(report, against).set_index("method")["AUROC"], leading_method(report)
+    story = f"{ours} tells {against} from {own_set(report)} with an AUROC of {areas[ours]:.2%}"
+    rivals = areas[[name != ours and not is_ablation(name) for name in areas.index]]
+    if rivals.empty:
+        return f"{story}."
+    best = "the next best" if areas[ours] >= rivals.max() else "the best"
+    return f"{story}; {best}, {rivals.idxmax()}, has {rivals.max():.2%}."
+
+
+def detection_charts(report: Report, against: str, method: str) -> list[Chart]:
+    own, colours = own_set(report), (NEUTRAL, UNFAMILIAR)
+    shapes = {x.set: x for x in report.curves if (x.plot, x.method) == ("histogram", method)}
+    histograms = [
+        Series(
+            shorten(name, 28),
+            shapes[name].x,
+            shapes[name].y,
+            colour,
+            bars=name == own,
+            marker="circle",
+        )
+        for name, colour in zip((own, against), colours, strict=True)
+    ]
+    roc = _lines(report, "roc", against)
+    return [
+        Chart("ROC", "Share of the other set accepted", "Share of its own accepted", roc, UNIT),
+        Chart(f"Scores under {method}", f"Doubt, by {report.methods[method]}", "Share", histograms),
+    ]
+
+
+def answer_charts(report: Report) -> list[Chart]:
+    own = own_set(report)
+    reliable, charts = _lines(report, "reliability", own), []
+    if reliable:
+        ideal = Series("Ideal", [0, 1], [0, 1], NEUTRAL, "dot")
+        charts.append(Chart("Reliability", "Top probability", "Accuracy", [*reliable, ideal], UNIT))
+    risk = "Error rate" if reliable else "Mean absolute error"
+    kept = "Share kept, the surest first"
+    return [*charts, Chart("Risk and coverage", kept, risk, _lines(report, "risk", own))]
+
+
+def corruption_table(report: Report, method: str) -> pd.DataFrame:
+    """The AUROC, by corruption and severity. Empty if there were none."""
+    table = report.summary()
+    kinds = table["set"].map(lambda name: report.sets[name].kind)
+    rows = table[(kinds == "corrupted") & (table["method"] == method)]
+    names = rows["set"].str.extract(r".*, (?P<Corruption>.*) (?P<severity>\d)$")
+    wide = names.assign(value=rows["AUROC"]).pivot(
+        index="Corruption", columns="severity", values="value"
+    )
+    return wide.add_prefix("Severity ").reset_index()
+
+
+def _lines(report: Report, plot: Plot, name: str) -> list[Series]:
+    """The leading method is solid, and keeps its colour from chart to chart."""
+    order = sorted(report.methods, key=lambda method: method != leading_method(report))
+    curves = {x.method: x for x in report.curves if (x.plot, x.set) == (plot, name)}
+    return [
+        Series(
+            method,
+            np.array(curves[method].x),
+            np.array(curves[method].y),
+            class_colour(rank),
+            DASHES[rank % len(DASHES)],
+            "circle" if rank >= len(DASHES) else None,
+            size=3,
+        )
+        for rank, method in enumerate(order)
+        if method in curves
+    ]
+
+
+def _counted(report: Report, name: str) -> str:
+    return f"{name} (n = {report.sets[name].count:,})"

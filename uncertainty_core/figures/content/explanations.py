@@ -1,0 +1,215 @@
+"""Exhibits of explanations: one image, one image under several methods, and a grid of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.analysis.options import Options
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.figures.content.blocks import Block, Row, Text
+from uncertainty_core.figures.content.map_panels import (
+    INPUT,
+    about_class_panels,
+    class_panels,
+    main_panels,
+    map_panel,
+    over_original,
+)
+from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.words import (
+    SOFTMAX,
+    answer,
+    by_method,
+    clear_effect,
+    familiarity,
+    method_of,
+    verdict,
+    weighing,
+)
+from uncertainty_core.inputs.image import Pixels
+
+CLASSES_PER_ROW = 6
+SCALES = "Unless stretched, the scales are fixed, so that images can be compared."
+
+
+def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exhibit[Findings]:
+    origin, opinion = result.origin, result.opinion
+    caption = (
+        f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
+        f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. {clear_effect(result)} "
+        f"After it, {_scores(result.label, result.adjusted)}. {weighing(result)} "
+        f"{notes_of(main_panels(result).values())} {SCALES} {origin.notice}"
+    )
+    classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
+    classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
+    tables = {
+        "scores": pd.DataFrame([result.row()]),
+        "classes": pd.DataFrame(classes),
+        "familiarity": pd.DataFrame({"calibration_ood_score": origin.held_out_scores}),
+    }
+    plate, arrays = explanation_plate(result, original), explanation_arrays(result)
+    return Exhibit(origin.options.method_name, result, plate, caption.strip(), tables, arrays)
+
+
+def explanation_plate(result: Findings, original: Pixels | None = None) -> list[Block]:
+    """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
+    panels, classes = list(main_panels(result, original).values()), class_panels(result)
+    # Names on a map need room, so such a map shares the first row with the input alone.
+    named = [panel for panel in panels[1:] if panel.names is not None]
+    others = [panel for panel in panels[1:] if panel.names is None]
+    rows = [panels[:1] + named, others] if named else [panels]
+    plate: list[Block] = [*heading(verdict(result), [result], method_of(result))]
+    plate += [Row(row, max(2, len(row))) for row in rows if row]
+    plate.append(Text(notes_of(panels), "note"))
+    if len(classes) > 1:
+        plate.append(Text(about_class_panels(result), "heading"))
+        plate.append(Row(classes, CLASSES_PER_ROW, bars=False))
+    return [*plate, *_footer([result])]
+
+
+def notes_of(panels: Iterable[Panel]) -> str:
+    """How to read each map, in one paragraph."""
+    return " ".join(dict.fromkeys(f"{x.quantity.name}: {x.note}" for x in panels if x.note))
+
+
+def explanation_arrays(result: Findings) -> dict[str, NDArray[Any]]:
+    maps = result.maps
+    return {
+        "evidence": result.opinion.evidence,
+        "adjusted_evidence": result.adjusted.evidence,
+        **maps.named,
+        "class_indices": np.array(list(maps.by_class)),
+        "class_maps": np.stack(list(maps.by_class.values())),
+    }
+
+
+def comparison_exhibit(
+    results: Sequence[Findings], original: Pixels | None = None
+) -> Exhibit[Sequence[Findings]]:
+    """One image's maps, a row per method."""
+    first = results[0]
+    rows = []
+    for result, (titles, bars) in zip(
+        results, labelled_rows([x.origin.options for x in results]), strict=True
+    ):
+        panels = list(main_panels(result, original).values())
+        rows.append(Row(panels, len(panels), bars, titles, method_of(result)))
+    notes = notes_of(panel for row in rows for panel in row.panels)
+    caption = (
+        f"One opinion of the model {first.origin.model_name}, placed by "
+        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {weighing(first)} "
+        f"{notes} {SCALES} {first.origin.notice}"
+    )
+    plate: list[Block] = [
+        *heading(verdict(first), results),
+        *rows,
+        Text(notes, "note"),
+        *_footer(results),
+    ]
+    numbers = _numbers({result.origin.options.method_name: result for result in results})
+    return Exhibit("methods", results, plate, caption.strip(), *numbers)
+
+
+def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
+    """Which rows get titles, and which bars. Attribution methods share theirs."""
+    kinds = [None, *(each.method == "local" for each in rows), None]
+    return [
+        (own != above, own != below)
+        for above, own, below in zip(kinds, kinds[1:], kinds[2:], strict=False)
+    ]
+
+
+def grid_exhibit(
+    rows: Sequence[Sequence[Findings]],
+    labels: Sequence[str],
+    shown: Sequence[str],
+    originals: Sequence[Pixels | None] = (),
+) -> Exhibit[Sequence[Sequence[Findings]]]:
+    """A row per image, with the ``shown`` panels for each of its results (UAM figure 6).
+
+    The input is drawn once per row: first if it is first in ``shown``, and otherwise last.
+    """
+    results = [result for row in rows for result in row]
+    by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
+    plate: list[Block] = []
+    for row, label, original in zip(rows, labels, originals or [None] * len(rows), strict=True):
+        panels = [
+            over_original(x, each, original) for each in row for x in _cells(each, shown, by_model)
+        ]
+        if INPUT in shown:
+            image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
+            image = over_original(image, row[0], original)
+            panels.insert(0 if shown[0] == INPUT else len(panels), image)
+        plate.append(
+            Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
+        )
+    notices = dict.fromkeys(result.origin.notice for result in results)
+    plate += [Text(notice, "notice") for notice in notices if notice]
+    models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
+    methods = ", ".join(dict.fromkeys(map(method_of, results)))
+    caption = (
+        f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. "
+        f"{weighing(results[0])} {SCALES} {' '.join(notices)}"
+    )
+    cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
+    return Exhibit("grid", rows, plate, caption.strip(), *_numbers(cells))
+
+
+def heading(title: str, results: Sequence[Findings], *details: str) -> list[Text]:
+    origin = results[0].origin
+    return titled(title, origin.model_name, origin.notice, *details)
+
+
+def titled(title: str, model: str, notice: str, *details: str) -> list[Text]:
+    """A figure's first lines. A model's notice stays even when all other words are left out."""
+    lines = [Text(title, "title"), Text(" · ".join(filter(None, [model, *details])), "note")]
+    return lines + [Text(notice, "notice")] * bool(notice)
+
+
+def _scores(label: str, opinion: Opinion) -> str:
+    return (
+        f"the belief in “{label}” is {opinion.belief.max():.2f}, with vacuity "
+        f"{opinion.vacuity:.2f} and dissonance {opinion.dissonance:.2f}"
+    )
+
+
+def _cells(result: Findings, shown: Sequence[str], by_model: bool) -> list[Panel]:
+    about = method_of(result)
+    if by_model:
+        about = f"{result.origin.model_name} by {about}"
+    about = shorten(about, 40)
+    if result.latent.unfamiliar and (by_model or INPUT not in shown):
+        about += ", unfamiliar"
+    panels = (map_panel(result, name) for name in shown if name != INPUT)
+    return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
+
+
+def _numbers(
+    results: Mapping[str, Findings],
+) -> tuple[dict[str, pd.DataFrame], dict[str, NDArray[Any]]]:
+    scores = pd.DataFrame(
+        {"result": key, "model": result.origin.model_name} | result.row()
+        for key, result in results.items()
+    )
+    arrays = {
+        f"{key}_{name}": array
+        for key, result in results.items()
+        for name, array in explanation_arrays(result).items()
+    }
+    return {"scores": scores}, arrays
+
+
+def _footer(results: Sequence[Findings]) -> list[Text]:
+    first = results[0]
+    vacuity = f"Vacuity after CLEAR: {first.adjusted.vacuity:.2f}."
+    warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
+    lines = [f"{clear_effect(first)} {vacuity} {weighing(first)}", familiarity(first), *warnings]
+    if first.origin.is_softmax:
+        lines.append(SOFTMAX)
+    return [Text(line, "note") for line in lines]

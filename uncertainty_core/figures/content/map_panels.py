@@ -1,0 +1,98 @@
+"""A result's maps as panels. Whatever draws a map gets it here, by name."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.inputs.image import Pixels, shrink
+from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.belief import NO_SUPPORT
+
+INPUT = "input"
+ORIGINAL_SIDE = 448
+MOST_LOCAL_CLASSES = 6
+
+
+def map_panel(result: Findings, name: str) -> Panel:
+    """If the result lacks that map, the panel says so."""
+    kind, pixels = MAPS[name], result.image.pixels
+    if name not in result.maps:
+        return Panel(
+            kind.quantity.name, "", pixels, why_empty="Not made: this model or method has none"
+        )
+    legend, values = kind.legend(result.ingredients), result.maps[name]
+    return Panel(
+        kind.quantity.name,
+        f"{legend.subtitle} after CLEAR"
+        if kind.always and _is_adjusted(result)
+        else legend.subtitle,
+        pixels,
+        values if legend.brightness == 1 else values * np.float32(legend.brightness),
+        kind.quantity if legend.top is None else replace(kind.quantity, top=legend.top),
+        why_empty="" if values.any() else legend.why_empty,
+        note=legend.note,
+        ends=legend.ends,
+        names=legend.names,
+        strength=legend.strength,
+    )
+
+
+def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, Panel]:
+    """The input, then the maps that were asked for; perhaps laid over the ``original``."""
+    panels = {
+        INPUT: Panel("Input", _about_input(result, "as the model sees it"), result.image.pixels)
+    }
+    panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
+    if original is not None:
+        panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, "the original"))
+        original = shrink(original, ORIGINAL_SIDE)
+    return {name: over_original(panel, result, original) for name, panel in panels.items()}
+
+
+def over_original(panel: Panel, result: Findings, original: Pixels | None) -> Panel:
+    """A panel of ``result`` on the ``original``, if there is one."""
+    frame = result.image.frame
+    if original is None or frame is None:
+        return panel
+    values, strength = (
+        None if each is None else frame.lay(each, original.shape[:2])
+        for each in (panel.values, panel.strength)
+    )
+    return replace(panel, image=original, values=values, strength=strength)
+
+
+def class_panels(result: Findings) -> list[Panel]:
+    """Each mapped class with the whole image's belief in it (UAM figure 1)."""
+    given = result.ingredients
+    panels = []
+    for index, values in result.maps.by_class.items():
+        belief = given.opinion.belief[index]
+        number = f"{belief:.2f}" if belief >= 0.005 else "< 0.01"
+        panels.append(
+            Panel(
+                shorten(given.classes[index], 18),
+                f"whole image {number}" if given.is_local else f"belief {number}",
+                result.image.pixels,
+                values,
+                why_empty="" if values.any() else NO_SUPPORT,
+            )
+        )
+    return panels[:MOST_LOCAL_CLASSES] if given.is_local else panels
+
+
+def about_class_panels(result: Findings) -> str:
+    when = ", with beliefs after CLEAR" if _is_adjusted(result) else ""
+    if result.ingredients.is_local:
+        return f"Each class's belief, place by place{when}"
+    return f"What speaks for each class, at full strength{when}"
+
+
+def _is_adjusted(result: Findings) -> bool:
+    return result.origin.options.adjusted_maps
+
+
+def _about_input(result: Findings, usual: str) -> str:
+    """A figure may be printed without its verdict, but never without this."""
+    return "unfamiliar to the model" if result.latent.unfamiliar else usual

@@ -1,0 +1,146 @@
+"""What goes into each square of a figure, apart from the library that draws it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib.colors import to_rgb
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.content.palette import BELIEF, NEUTRAL, Quantity, Style, region_colour
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.maps.uam import Map
+
+TINT = 0.8  # of the opacity, for a region's flat colour
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A class's name, to be written at shares ``across`` and ``down`` of its panel."""
+
+    text: str
+    across: float
+    down: float
+    colour: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    """An image, perhaps under a map, which is NaN where it does not reach.
+
+    Attributes:
+        why_empty: Written across a map that shows nothing.
+        scale: In place of the quantity's.
+        note, ends, names, strength: From the map's ``Legend``.
+    """
+
+    title: str
+    subtitle: str
+    image: Pixels
+    values: NDArray[Any] | None = None
+    quantity: Quantity = BELIEF
+    why_empty: str = ""
+    scale: tuple[float, float] | None = None
+    note: str = ""
+    ends: tuple[str, str] | None = None
+    names: Mapping[int, str] | None = None
+    strength: Map | None = None
+
+    @property
+    def underlay(self) -> Pixels:
+        """``(H, W, 3)``. Grey under a map, so that all colour there is the map's."""
+        pixels = np.atleast_3d(self.image)
+        if self.values is not None:
+            pixels = pixels.mean(2, keepdims=True)
+        return np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+
+    @property
+    def has_bar(self) -> bool:
+        return self.values is not None and self.quantity.scale != "classes"
+
+    def limits(self, style: Style) -> tuple[float, float]:
+        if self.scale:
+            return self.scale
+        signed = self.quantity.scale == "signed"
+        if style.stretch and self.values is not None:
+            low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
+            if signed:  # nought stays in the middle
+                low, high = -max(-low, high), max(-low, high)
+            if high > low:
+                return low, high
+        return (-self.quantity.top if signed else 0.0), self.quantity.top
+
+    def bar_ends(self, style: Style) -> tuple[str, str]:
+        """What stands at the two ends of the colour bar, with enough digits to tell them apart."""
+        low, high = self.limits(style)
+        digits = 2 + max(0, -int(np.log10(high - low)))
+        first, last = (
+            f"{end:.2g}" if digits > 5 else np.format_float_positional(end, digits, trim="-")
+            for end in (low, high)
+        )
+        if self.ends:
+            return f"{first.replace('-', '−')} {self.ends[0]}", f"{self.ends[1]} +{last}"
+        return first, last
+
+    def overlay(self, style: Style) -> Pixels:
+        """``(H, W, 4)``: the map's colours, and how much of the image each hides."""
+        assert self.values is not None
+        if self.quantity.scale == "classes":
+            assert self.strength is not None
+            colours = np.broadcast_to(to_rgb(NEUTRAL), (*self.values.shape, 3)).copy()
+            opacity = np.zeros(self.values.shape)
+            for rank, index in enumerate(self.names or ()):
+                held = self.values == index
+                colours[held] = to_rgb(region_colour(rank))
+                opacity[held] = TINT * style.opacity * self.strength[held]
+        else:
+            colours = style.colour_map(self.quantity)(self.shares(style))[..., :3]
+            opacity = style.opacity * ~np.isnan(self.values)
+        return np.dstack([colours, opacity]).astype(np.float32)
+
+    def blended(self, style: Style) -> Pixels:
+        """``(H, W, 3)``: the map over the image."""
+        if self.values is None:
+            return self.underlay
+        colours, opacity = np.split(self.overlay(style), [3], axis=2)
+        return (opacity * colours + (1 - opacity) * self.underlay).astype(np.float32)
+
+    def veil(self, style: Style) -> Pixels:
+        """``(H, W, 4)``: the map alone, clear where it is low, so that anatomy shows through."""
+        colours = style.colour_map(self.quantity)(self.shares(style))
+        colours[..., 3] = (2.5 * self.shares(style)).clip(max=1)
+        return colours.astype(np.float32)
+
+    def tags(self) -> list[Tag]:
+        """Each named class, deep inside the part of its region that it holds firmly."""
+        tags: list[Tag] = []
+        for rank, (index, name) in enumerate((self.names or {}).items()):
+            assert self.values is not None
+            assert self.strength is not None
+            held = np.where(self.values == index, self.strength, 0)
+            firm = np.pad(held > 0.7 * held.max(), 1).astype(np.uint8)
+            depth = cv2.distanceTransform(firm, cv2.DIST_L2, 3)[1:-1, 1:-1]
+            if depth.any():
+                row, column = divmod(int(depth.argmax()), depth.shape[1])
+                down, across = (row + 0.5) / depth.shape[0], (column + 0.5) / depth.shape[1]
+                tags.append(_clear_of(tags, Tag(name, across, down, region_colour(rank))))
+        return tags
+
+    def shares(self, style: Style) -> Map:
+        assert self.values is not None
+        low, high = self.limits(style)
+        return np.nan_to_num((self.values - low) / (high - low)).clip(0, 1)
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _clear_of(others: list[Tag], tag: Tag) -> Tag:
+    """``tag``, moved up or down as little as keeps it off the ``others``."""
+    near = [each.down for each in others if abs(each.across - tag.across) < 0.3]
+    places = (tag.down + 0.03 * step for step in sorted(range(-12, 13), key=abs))
+    free = (y for y in places if 0.05 < y < 0.95 and all(abs(y - taken) > 0.09 for taken in near))
+    return Tag(tag.text, tag.across, next(free, tag.down), tag.colour)

@@ -1,0 +1,68 @@
+"""A figure with everything that can be exported beside it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.content.blocks import Charts, Plate
+from uncertainty_core.inputs.image import Image, Pixels
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An image fitted to its model, perhaps with the ``original`` at a size fit for drawing."""
+
+    image: Image
+    original: Pixels | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What it takes to compute a figure again.
+
+    Attributes:
+        view: A ``views.View`` as JSON: every parameter and seed.
+        models: The name and digest of each.
+    """
+
+    view: Mapping[str, Any]
+    models: Sequence[tuple[str, str]]
+    inputs: Sequence[Input]
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit(Generic[R_co]):
+    """``result``, as a plate and as numbers.
+
+    Attributes:
+        name: Goes into file names.
+        arrays: Maps and other results; never the input's pixels, which the user may withhold.
+        film: The frames of an animation.
+        source: Missing for a figure that can be redrawn but not recomputed.
+    """
+
+    name: str
+    result: R_co
+    plate: Plate
+    caption: str
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    film: Sequence[Plate] = ()
+    source: Source | None = None
+
+    @property
+    def is_medical(self) -> bool:
+        return self.source is not None and any(each.image.medical for each in self.source.inputs)
+
+    def all_tables(self) -> dict[str, pd.DataFrame]:
+        """Its own tables, and one of every point in its charts."""
+        charts = [
+            chart for block in self.plate if isinstance(block, Charts) for chart in block.charts
+        ]
+        points = [chart.numbers() for chart in charts]
+        return dict(self.tables) | ({"charts": pd.concat(points)} if points else {})

@@ -1,0 +1,149 @@
+"""A sweep: its curves above a film strip (UAM figure 4), and its animation."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from uncertainty_core.analysis.sweep import Sweep
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.figures.content.blocks import (
+    DASHES,
+    Chart,
+    Charts,
+    Marker,
+    Plate,
+    Row,
+    Series,
+    Text,
+)
+from uncertainty_core.figures.content.explanations import SCALES, heading
+from uncertainty_core.figures.content.map_panels import INPUT, main_panels
+from uncertainty_core.figures.content.palette import DISSONANCE, VACUITY, Quantity, class_colour
+from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.words import answer, by_method, method_of, weighing
+
+STRIP_FRAMES = 7
+MAX_CLASSES = 6
+UNIT = (-0.03, 1.12)
+
+
+def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
+    first, frames = sweep.frames[0], sweep.frames
+    charts = sweep_charts(sweep)
+    scales = [panel for panel in main_panels(first).values() if panel.has_bar]
+    plate: Plate = [
+        *heading(sweep_story(sweep), frames, method_of(first), sweep.note),
+        Charts(charts, shape=0.6),
+        *film_strip(sweep),
+        Row([replace(x, subtitle="") for x in scales], max(3, len(scales)), pictures=False),
+        Text(strip_note(sweep), "note"),
+    ]
+    film: list[Plate] = [
+        [
+            Text(f"{sweep.change.title}, {label_of(sweep, index)}: {answer(frame)}", "heading"),
+            *[Text(first.origin.notice, "notice")] * bool(first.origin.notice),
+            Row(list(main_panels(frame).values()), 1 + len(frame.origin.options.shown)),
+            Charts([replace(chart, cursor=sweep.amounts[index]) for chart in charts[::2]], 0.4),
+        ]
+        for index, frame in enumerate(frames)
+    ]
+    caption = (
+        f"{sweep.change.title} from {label_of(sweep, 0)} to {label_of(sweep, -1)}, under the model "
+        f"{first.origin.model_name}. Top: class probabilities, vacuity and dissonance, before and "
+        f"after CLEAR. Below: the input and its maps {by_method(first)}. {sweep_story(sweep)} "
+        f"{sweep.note} {strip_note(sweep)} {SCALES} {first.origin.notice}"
+    )
+    arrays = {name: np.stack([frame.maps[name] for frame in frames]) for name in first.maps}
+    arrays |= {
+        "amounts": np.array(sweep.amounts),
+        "evidence": np.stack([frame.opinion.evidence for frame in frames]),
+        "adjusted_evidence": np.stack([frame.adjusted.evidence for frame in frames]),
+    }
+    return Exhibit(
+        "sweep", sweep, plate, " ".join(caption.split()), {"frames": sweep.table()}, arrays, film
+    )
+
+
+def label_of(sweep: Sweep, index: int) -> str:
+    return sweep.change.label.format(sweep.amounts[index])
+
+
+def sweep_story(sweep: Sweep) -> str:
+    """What the answer does, in a sentence."""
+    runs = [
+        "unfamiliar" if x.latent.unfamiliar else f"“{shorten(x.label, 24)}”" for x in sweep.frames
+    ]
+    steps = [name for name, _ in groupby(runs)]
+    if len(steps) == 1:
+        return f"The image stays {steps[0]} throughout."
+    shown = steps if len(steps) <= 5 else [*steps[:2], "…", *steps[-2:]]
+    return f"The image goes from {' to '.join(shown)}.".replace(" to … to ", ", and on, to ")
+
+
+def sweep_charts(sweep: Sweep) -> list[Chart]:
+    x, classes = sweep.amounts, sweep.frames[0].origin.classes
+    before, after = ([getattr(f, when) for f in sweep.frames] for when in ("opinion", "adjusted"))
+    peaks = np.max([each.probability for each in before], axis=0)
+    drawn = [k for k in np.argsort(-peaks)[:MAX_CLASSES] if peaks[k] >= min(0.25, peaks.max())]
+
+    def probabilities(title: str, opinions: list[Opinion]) -> Chart:
+        series = [
+            Series(
+                shorten(classes[k], 16),
+                x,
+                [each.probability[k] for each in opinions],
+                class_colour(rank),
+                DASHES[rank % len(DASHES)],
+            )
+            for rank, k in enumerate(drawn)
+        ]
+        return Chart(title, sweep.change.axis, "", series, UNIT, keyed=True)
+
+    def doubt(quantity: Quantity, marker: Marker | None) -> list[Series]:
+        name, colour = quantity.name, quantity.colour
+        plain, adjusted = ([getattr(o, name.lower()) for o in each] for each in (before, after))
+        return [
+            Series(name, x, plain, colour, "solid", marker, 4),
+            Series(f"{name}, after", x, adjusted, colour, "dot", marker, 4),
+        ]
+
+    doubts = doubt(VACUITY, None) + doubt(DISSONANCE, "circle")
+    return [
+        probabilities("Probability", before),
+        probabilities("Probability after CLEAR", after),
+        Chart("Doubt, before and after CLEAR", sweep.change.axis, "", doubts, UNIT),
+    ]
+
+
+def film_strip(sweep: Sweep) -> list[Row]:
+    """Evenly spaced frames: a row of inputs, and a row for each map."""
+    picks = np.unique(np.rint(np.linspace(0, len(sweep.frames) - 1, STRIP_FRAMES)).astype(int))
+    columns = [(label_of(sweep, i), sweep.frames[i], main_panels(sweep.frames[i])) for i in picks]
+    rows = []
+    for name, first in columns[0][2].items():
+        panels = [
+            replace(own[name], title=amount, subtitle=answer(frame, 12), why_empty="")
+            for amount, frame, own in columns
+        ]
+        rows.append(Row(panels, STRIP_FRAMES, bars=False, titles=name == INPUT, label=first.title))
+    return rows
+
+
+def strip_note(sweep: Sweep) -> str:
+    """How the film strip's maps stand to the curves above it."""
+    given, options = sweep.frames[0].ingredients, sweep.frames[0].origin.options
+    whose = "each frame's answer" if options.target is None else given.quoted(given.focus.target)
+    if given.is_local:
+        return (
+            f"The curves are the whole image's, the maps each place's. Belief is in {whose}. "
+            f"{weighing(sweep.frames[0])}"
+        )
+    strength = (
+        "dimmed to that belief" if options.target is None else "dimmed only where it is the answer"
+    )
+    return (
+        f"The belief map is of {whose}, {strength}. The vacuity map is bright wherever no believed "
+        f"class claims the pixel, even while the vacuity curve is at 0. {weighing(sweep.frames[0])}"
+    )

@@ -1,0 +1,107 @@
+"""What a result says, in plain words."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+from uncertainty_core.networks.preprocessing import WHOLE_HEAD
+
+MOST_THINGS = 4
+SOFTMAX = "This is a softmax network, read as evidence. It was never trained to be evidential."
+
+
+def method_of(result: Findings) -> str:
+    return result.origin.options.method_title
+
+
+def by_method(result: Findings) -> str:
+    """As in "by FullGrad"."""
+    title = method_of(result)
+    return f"by {title.lower() if result.ingredients.is_local else title}"
+
+
+def answer(result: Findings, most: int = 18) -> str:
+    """The class, for where there is no room for the verdict. A mere guess is marked as one."""
+    name = f"“{shorten(result.label, most)}”"
+    if result.latent.unfamiliar:
+        return f"unfamiliar, {name}?"
+    return f"unsure, {name}?" if result.opinion.vacuity > 0.5 else name
+
+
+def unfamiliar_note(is_unfamiliar: bool) -> list[str]:
+    """A sentence or none, for a figure that names a class and has no verdict."""
+    return ["The image is unfamiliar, so its class is only a guess."] if is_unfamiliar else []
+
+
+def weighing(result: Findings) -> str:
+    """Which opinion the maps and their numbers are of."""
+    when = "after" if result.origin.options.adjusted_maps else "before"
+    return f"The maps are weighed by the opinion {when} CLEAR."
+
+
+def verdict(result: Findings) -> str:
+    """One sentence. Unfamiliarity comes first, because it undermines all the rest."""
+    if WHOLE_HEAD in result.warnings:
+        return "This is a whole head, which is unlike the data this model was calibrated on."
+    belief, vacuity = result.opinion.belief, result.opinion.vacuity
+    ranked = np.argsort(-belief, kind="stable")
+    best = f"“{result.label}”"
+    rivals = [f"“{result.origin.classes[k]}”" for k in ranked if belief[k] > DISSONANCE_THRESHOLD]
+    between = f"between {_listed(rivals)}" if rivals[1:] else ""
+    things = result.ingredients.local.things() if result.ingredients.is_local else []
+    if things[1:]:
+        seen = _listed([result.ingredients.quoted(index) for index in things[:MOST_THINGS]])
+        if result.latent.unfamiliar:
+            return f"The model sees {seen}, but the image is unlike those it was calibrated on."
+        return f"The model sees {seen}, each in its own place."
+    if result.latent.unfamiliar:
+        rest = (
+            f"and the evidence is split {between}"
+            if between
+            else f"so its best guess, {best}, should not be trusted"
+        )
+        return f"This image is unlike the data this model was calibrated on, {rest}."
+    if between:
+        each = "each" if rivals[2:] else "both"
+        return f"The model is torn {between}: it finds evidence for {each}."
+    if vacuity > 0.5:
+        return f"The model finds little evidence for any class; its best guess is {best}."
+    if belief.max() < 0.8:
+        return f"The model leans towards {best}, but its evidence is limited."
+    if result.latent.scale < 0.5:
+        return f"The model has strong evidence for {best}, but the image has unusual features."
+    return f"The model is confident that this is {best}."
+
+
+def familiarity(result: Findings) -> str:
+    """Where the image falls among the calibration images."""
+    p_value, count = result.latent.p_value, len(result.origin.held_out_scores)
+    if not count:
+        scale = ", and the scale of its vacuity is a rough one" if result.origin.is_softmax else ""
+        return f"Familiarity cannot be judged: the model was not calibrated on any images{scale}."
+    if math.isnan(p_value):
+        return f"Familiarity cannot be judged from only {count} calibration images."
+    stranger = round(p_value * (count + 1)) - 1
+    if stranger == 0:
+        return f"Less familiar than all {count:,} calibration images (p = {p_value:.1g})."
+    share = min(1 - stranger / count, 0.99)
+    return f"Less familiar than {share:.0%} of {count:,} calibration images (p = {p_value:.2g})."
+
+
+def clear_effect(result: Findings) -> str:
+    """What CLEAR did to the evidence."""
+    conflict, scale = result.latent.conflict, result.latent.scale
+    if not len(result.origin.held_out_scores):
+        return "CLEAR is off, so all the evidence is kept."
+    if conflict == 0:
+        return "CLEAR found no latent conflict and kept all the evidence."
+    kept = "under 1%" if scale < 0.01 else f"{scale:.0%}"
+    return f"CLEAR found a latent conflict of {conflict:.2f} and kept {kept} of the evidence."
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,1 @@
+"""How a figure is drawn: by Matplotlib for files, and by Plotly or as images for the browser."""

@@ -1,0 +1,31 @@
+"""One map on axes that are the user's own."""
+
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.drawing.matplotlib_panel import draw_picture
+from uncertainty_core.figures.drawing.options import Printing
+
+TYPE_SIZE = 9
+
+
+def draw_on(axes: Axes | None, panel: Panel, look: Printing) -> AxesImage:
+    """A map of amounts keeps its values and scale, so that a colour bar can be added."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.gca()
+    style = Style(look.colours, look.opacity, look.stretch)
+    axes.set_title(panel.title, parse_math=False)
+    axes.set_axis_off()
+    if panel.values is None or not panel.has_bar or panel.why_empty:
+        draw_picture(axes, panel, style, TYPE_SIZE, axes.bbox.width / axes.figure.dpi)
+        axes.set_anchor("C")
+        return axes.images[-1]
+    axes.imshow(panel.underlay, interpolation="nearest")
+    (low, high), colours = panel.limits(style), style.colour_map(panel.quantity)
+    return axes.imshow(
+        panel.values, colours, vmin=low, vmax=high, alpha=style.opacity, interpolation="nearest"
+    )

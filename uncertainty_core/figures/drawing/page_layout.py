@@ -1,0 +1,257 @@
+"""Lay a plate out on paper, for files. No pyplot: its state is not thread-safe."""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
+from typing import Any
+
+import matplotlib
+import matplotlib.text
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+
+from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Legend, Plate, Row, Text
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.drawing.fonts import fallbacks
+from uncertainty_core.figures.drawing.lettering import LEADING, letter, longest_word, width_of, wrap
+from uncertainty_core.figures.drawing.matplotlib_chart import draw_chart, draw_legend, legend_lines
+from uncertainty_core.figures.drawing.matplotlib_panel import (
+    draw_bar,
+    draw_label,
+    draw_lines,
+    draw_picture,
+)
+from uncertainty_core.figures.drawing.paper import LIGHT, SCREEN, SMALLEST_TYPE, Paper, Theme
+
+PICTURES_SHARE = 0.6  # of a slide's width, when charts stand beside them
+
+ZOOMS = np.linspace(1, 0.2, 33).tolist()
+_REAL_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "savefig.bbox": None}
+_SETTINGS = threading.Lock()
+
+
+def draw(
+    plate: Plate, style: Style, paper: Paper = SCREEN, theme: Theme = LIGHT, letters: bool = False
+) -> Figure:
+    """``plate`` on ``paper``. ``letters`` puts (a), (b), … before titles."""
+
+    def filled(zoom: float, pictures: float) -> _Sheet:
+        type_size = max(SMALLEST_TYPE, paper.type_size * zoom**0.5)
+        sheet = _Sheet(style, replace(paper, type_size=type_size), theme, zoom, pictures, letters)
+        sheet.fill(plate)
+        return sheet
+
+    def fits(sheet: _Sheet) -> bool:
+        return sheet.used + paper.margin <= (paper.height or np.inf)
+
+    # Everything shrinks until it fits. Then the pictures take back any room that is left.
+    zoom = next((each for each in ZOOMS if fits(filled(each, each))), ZOOMS[-1])
+    sheets = (filled(zoom, pictures) for pictures in ZOOMS if pictures > zoom)
+    return (next(filter(fits, sheets), None) or filled(zoom, zoom)).figure()
+
+
+def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
+    """The figure as a PNG, or as a PDF or SVG whose text stays text."""
+    buffer = io.BytesIO()
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
+    with _typeset([figure]):
+        figure.savefig(buffer, format=kind, dpi=dpi, facecolor="auto", metadata=undated)
+    return buffer.getvalue()
+
+
+def encode_pages(figures: Sequence[Figure], dpi: int, comment: str = "") -> bytes:
+    """One PDF with a page for each, and any ``comment`` in the first one's lower margin."""
+    buffer = io.BytesIO()
+    with _typeset(figures), PdfPages(buffer, metadata={"CreationDate": None}) as pages:
+        if comment:
+            pages.attach_note(comment, [10, 10, 34, 34])
+        for figure in figures:
+            pages.savefig(figure, dpi=dpi, facecolor="auto")
+    return buffer.getvalue()
+
+
+@contextmanager
+def _typeset(figures: Sequence[Figure]) -> Iterator[None]:
+    """Give each text the fonts that its script needs, and keep it as text while it is saved."""
+    settings = _REAL_TEXT
+    for text in (each for figure in figures for each in figure.findobj(matplotlib.text.Text)):
+        if families := fallbacks(text.get_text()):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+            text.set_fontweight("normal")  # few have a bold, and Matplotlib logs each lack
+            settings = _REAL_TEXT | {"pdf.fonttype": 3}  # type 42 cannot hold OpenType outlines
+    with _SETTINGS, matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it would quote users' text in a log
+        yield
+
+
+def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
+    """A chart leaves the name of its x axis to the one below, if it is the same."""
+    return [
+        replace(chart, x_label="") if below and below.x_label == chart.x_label else chart
+        for chart, below in zip(stacked, [*stacked[1:], None], strict=True)
+    ]
+
+
+class _Sheet:
+    """A column that is filled from the top. Nothing is drawn until all has its place, in inches."""
+
+    def __init__(
+        self, style: Style, paper: Paper, theme: Theme, zoom: float, pictures: float, letters: bool
+    ) -> None:
+        self.style, self.paper, self.theme, self.zoom = style, paper, theme, zoom
+        self.picture_zoom = pictures
+        self.letters: Iterator[str] | None = map(letter, count()) if letters else None
+        self.em, self.used = paper.type_size / 72, paper.margin
+        self.left, self.width = paper.margin, paper.width - 2 * paper.margin
+        self.placed: list[tuple[tuple[float, float, float, float], Callable[[Axes], None]]] = []
+
+    def fill(self, plate: Plate) -> None:
+        kinds = {type(block) for block in plate}
+        if not (self.paper.is_landscape and {Row, Charts} <= kinds):
+            self._add(plate)
+            return
+        head = list(takewhile(lambda block: isinstance(block, Text), plate))
+        self._add(head)
+        left, width, top, bottom = self.left, self.width, self.used, self.used
+        split = PICTURES_SHARE * width
+        for kind, start, end in ((Row, 0, split - self.em), (Charts, split + self.em, width)):
+            self.left, self.width, self.used = left + start, end - start, top
+            self._add([block for block in plate if isinstance(block, kind)])
+            bottom = max(bottom, self.used)
+        self.left, self.width, self.used = left, width, bottom
+        self._add([block for block in plate[len(head) :] if isinstance(block, Text)])
+
+    def figure(self) -> Figure:
+        size = self.paper.width, max(self.used + self.paper.margin, self.paper.height or 0)
+        figure = Figure(size, facecolor=self.theme.ground)
+        for (left, top, width, height), paint in self.placed:
+            box = np.array([left, size[1] - top - height, width, height]) / np.tile(size, 2)
+            axes = figure.add_axes(tuple(box))
+            axes.set_axis_off()
+            paint(axes)
+        return figure
+
+    def _add(self, blocks: Sequence[Block]) -> None:
+        for block in blocks:
+            if isinstance(block, Row):
+                self._row(block)
+            elif isinstance(block, Charts):
+                columns = max(1, min(len(block.charts), int(self.width / (19 * self.em))))
+                flatter = block.shape * (columns / len(block.charts)) ** 0.4
+                charts = _sharing_an_axis(block.charts) if columns == 1 else block.charts
+                for start in range(0, len(charts), columns):
+                    self._charts(charts[start : start + columns], columns, flatter)
+            elif isinstance(block, Legend):
+                self._legend(Chart("", "", "", block.series, keyed=True))
+            elif block.text:
+                self.used += 0.5 * self.em * (block.role == "heading")
+                self.used += self._write(block, self.left, self.width) + self.em / 3
+
+    def _row(self, row: Row) -> None:
+        indent, columns = 0 if row.label is None else 2.6 * self.em, row.columns
+        gap = self.em * (0.9 if columns <= 5 else 0.45)
+        room = (self.width - indent) * self.picture_zoom + gap
+        least = longest_word(" ".join(x.title for x in row.panels), self.paper.type_size)
+        least += 2 * self.em * bool(self.letters and row.label is None)
+        while row.titles and columns > 1 and room / columns - gap < min(least, 9 * self.em):
+            columns = (columns + 1) // 2
+        left = self.left + self.paper.is_landscape * (self.width - indent - room + gap) / 2
+        for start in range(0, len(row.panels), columns):
+            panels = row.panels[start : start + columns]
+            self._panels(row, panels, left + indent, room / columns - gap, gap)
+            row = replace(row, label=row.label and "")
+
+    def _panels(
+        self, row: Row, panels: Sequence[Panel], left: float, width: float, gap: float
+    ) -> None:
+        lefts, em = left + np.arange(len(panels)) * (width + gap), self.em
+        if row.titles:
+            self.used += em / 3
+            lettered = row.label is None and row.pictures
+            titles = [
+                Text(self._lettered(x.title) if lettered else x.title, "heading") for x in panels
+            ]
+            for texts in (titles, [Text(panel.subtitle, "note") for panel in panels]):
+                self.used += max(
+                    self._write(*each, width) for each in zip(texts, lefts, strict=True)
+                )
+            self.used += em / 6
+        height = row.pictures * width * max(x.image.shape[0] / x.image.shape[1] for x in panels)
+        small = self._font("note")
+        # A row is at least as tall as the word at its side.
+        overhang = max(0, longest_word(row.label or "", small["size"]) * 0.9 - height - gap) / 2
+        self.used += overhang
+        if row.label:
+            name = self._lettered(row.label) if height > 6 * em else row.label
+            lines = wrap(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
+            label = partial(draw_label, lines=lines, font=small | {"color": self.theme.ink})
+            self.placed.append(((left - 2.6 * em, self.used, 2.3 * em, height), label))
+        for panel, x in zip(panels, lefts, strict=True):
+            if row.pictures:
+                picture = partial(
+                    draw_picture, panel=panel, style=self.style, size=small["size"], width=width
+                )
+                self.placed.append(((x, self.used, width, height), picture))
+            if row.bars and panel.has_bar:
+                bar = partial(draw_bar, panel=panel, style=self.style, font=small, width=width)
+                self.placed.append(((x, self.used + height + em / 3, width, 0.55 * em), bar))
+        has_bar = row.bars and any(panel.has_bar for panel in panels)
+        below = (3.4 if any(panel.ends for panel in panels) else 2.4) * em  # names take two lines
+        self.used += height + overhang + (below if has_bar else gap)
+
+    def _charts(self, charts: Sequence[Chart], columns: int, shape: float) -> None:
+        gap, em, size = 1.2 * self.em, self.em, self.paper.small_type
+        cell = (self.width + gap) / columns - gap
+        lefts = self.left + np.arange(len(charts)) * (cell + gap)
+        titles = [Text(self._lettered(chart.title), "heading") for chart in charts]
+        self.used += em / 3
+        self.used += max(self._write(*each, cell) for each in zip(titles, lefts, strict=True))
+        self.used += (0.6 + 1.25 * max(legend_lines(chart, cell, size)[0] for chart in charts)) * em
+        height = max((cell - 4.9 * em) * shape * self.zoom, (7 if self.zoom == 1 else 5) * em)
+        height = max(height, 1.2 * em * max(len(chart.rows) for chart in charts))
+        for chart, x in zip(charts, lefts, strict=True):
+            indent = max([4.1 * em, *(width_of(name, size) + em for name in chart.rows.values())])
+            width = cell - indent - 0.8 * em
+            paint = partial(
+                draw_chart, chart=chart, theme=self.theme, size=size, cell=cell, width=width
+            )
+            self.placed.append(((x + indent, self.used, width, height), paint))
+        self.used += height + (3.4 if any(chart.x_label for chart in charts) else 1.9) * em
+
+    def _legend(self, chart: Chart) -> None:
+        size, room = self.paper.small_type, 0.9 * self.width
+        height = (1 + 1.25 * legend_lines(chart, room, size)[0]) * self.em
+        paint = partial(draw_legend, chart=chart, theme=self.theme, size=size, width=room)
+        self.placed.append(((self.left, self.used, self.width, height), paint))
+        self.used += height + self.em / 3
+
+    def _lettered(self, title: str) -> str:
+        return f"({next(self.letters)}) {title}" if self.letters and title else title
+
+    def _write(self, text: Text, left: float, width: float) -> float:
+        """Set ``text`` in a column, and return its height."""
+        font = self._font(text.role)
+        lines = wrap(text.text, width, font["size"], font["weight"] == "bold")
+        height = len(lines) * font["size"] * LEADING / 72
+        if lines:
+            self.placed.append(
+                ((left, self.used, width, height), partial(draw_lines, lines=lines, font=font))
+            )
+        return height
+
+    def _font(self, role: str) -> dict[str, Any]:
+        small = self.paper.small_type
+        sizes = {"title": 1.3 * self.paper.type_size, "note": small, "notice": small}
+        return {
+            "size": sizes.get(role, self.paper.type_size),
+            "weight": "bold" if role in ("title", "heading") else "normal",
+            "color": self.theme.muted if role == "note" else self.theme.ink,
+        }

@@ -1,0 +1,183 @@
+"""The figure archive: a zip with a figure, its numbers, and all it takes to make it again."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.blocks import Plate
+from uncertainty_core.figures.content.result import Exhibit, Input
+from uncertainty_core.figures.drawing.options import FigureFormat, Printing
+from uncertainty_core.figures.storage.blocks_file import Arrays, pack_plate, unpack_plate
+from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.image import Frame, Image
+from uncertainty_core.inputs.read import read_file
+from uncertainty_core.inputs.source import reading
+
+FORMAT, FORMAT_VERSION = "doubtmap-figure", 2
+LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
+
+
+class ModelRecord(BaseModel):
+    name: str
+    digest: str
+
+
+class InputRecord(BaseModel):
+    """``digest`` is that of the image as the model was given it."""
+
+    digest: str
+    included: bool
+    notes: tuple[str, ...]
+    frame: Frame | None
+    warnings: tuple[str, ...] = ()
+
+
+class Manifest(BaseModel):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    figure_format: FigureFormat
+    printing: Printing
+    view: dict[str, Any] | None
+    models: list[ModelRecord]
+    inputs: list[InputRecord]
+    versions: dict[str, str | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """``inputs`` holds ``None`` for each that was withheld."""
+
+    manifest: Manifest
+    plate: Plate
+    arrays: Arrays
+    inputs: list[Input | None]
+
+
+def pack_archive(
+    exhibit: Exhibit[object], printing: Printing, kind: FigureFormat, include_input: bool
+) -> bytes:
+    source = exhibit.source
+    inputs = source.inputs if source else ()
+    manifest = Manifest(
+        figure_format=kind,
+        printing=printing,
+        view=dict(source.view) if source else None,
+        models=[ModelRecord(name=n, digest=d) for n, d in (source.models if source else ())],
+        inputs=[
+            InputRecord(
+                digest=x.digest,
+                included=include_input,
+                notes=x.notes,
+                frame=x.frame,
+                warnings=x.warnings,
+            )
+            for x in (each.image for each in inputs)
+        ],
+        versions=library_versions(),
+    )
+    layout, drawn = pack_plate(exhibit.plate, include_input)
+    files = {
+        f"figure.{kind}": printing.file(exhibit.plate, kind),
+        "caption.txt": f"{exhibit.caption}\n".encode(errors="replace"),
+        "manifest.json": manifest.model_dump_json(indent=2).encode(),
+        "arrays.npz": to_npz(exhibit.arrays),
+        **{f"{name}.csv": to_csv(table) for name, table in exhibit.all_tables().items()},
+        "plate/layout.json": json.dumps(layout).encode(),
+        "plate/arrays.npz": to_npz(drawn),
+    }
+    if include_input and inputs:
+        pixels = {f"input{n}": each.image.pixels for n, each in enumerate(inputs)}
+        originals = {
+            f"original{n}": x.original for n, x in enumerate(inputs) if x.original is not None
+        }
+        files["inputs.npz"] = to_npz(pixels | originals)
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def read_archive(path: Path) -> Archive:
+    """Nothing in it is unpickled, run, or taken as a path."""
+    content = read_file(path)
+    foreign = InputError(f"{path.name} is not a Doubtmap figure archive. Export one as a zip.")
+    if not content.startswith(b"PK"):
+        raise foreign
+    with reading(path.name), _opened(content, path.name) as archive:
+        names = archive.namelist()
+        fields = json.loads(archive.read("manifest.json")) if "manifest.json" in names else {}
+        if fields.get("format") != FORMAT:
+            raise foreign
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path.name} has format version {fields['format_version']}, and this Doubtmap "
+                f"reads up to {FORMAT_VERSION}. Upgrade Doubtmap."
+            )
+
+        def arrays(name: str) -> Arrays:
+            if name not in names:
+                return {}
+            with _opened(archive.read(name), path.name) as inner:
+                return {Path(x).stem: np.load(io.BytesIO(inner.read(x))) for x in inner.namelist()}
+
+        manifest, pixels = Manifest.model_validate(fields), arrays("inputs.npz")
+        numbers = arrays("arrays.npz")
+        if manifest.view and manifest.format_version == 1:
+            manifest.view = _from_version_1(manifest.view, numbers)
+        plate = unpack_plate(
+            json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
+        )
+        inputs = [
+            Input(
+                Image(pixels[f"input{n}"], each.notes, frame=each.frame, warnings=each.warnings),
+                pixels.get(f"original{n}"),
+            )
+            if each.included
+            else None
+            for n, each in enumerate(manifest.inputs)
+        ]
+        return Archive(manifest, plate, numbers, inputs)
+
+
+def to_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
+def library_versions() -> dict[str, str | None]:
+    def installed(library: str) -> str | None:
+        try:
+            return version(library)
+        except PackageNotFoundError:  # a checkout that was never installed
+            return None
+
+    return {name: installed(name) for name in LIBRARIES}
+
+
+def _from_version_1(view: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """It had a switch for the conflict map, which did nothing if the model could not make one."""
+    view = {name: value for name, value in view.items() if name != "conflict"}
+    if view["kind"] == "explain" and "conflict" in arrays:
+        view["options"] = view["options"] | {
+            "maps": ["belief", "vacuity", "dissonance", "conflict"]
+        }
+    return view
+
+
+def _opened(content: bytes, name: str) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
+    return archive

@@ -1,0 +1,75 @@
+"""A plate as JSON and arrays, so that a figure can be redrawn without its model or its input."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.content.blocks import (
+    Block,
+    Chart,
+    Charts,
+    Legend,
+    Plate,
+    Row,
+    Series,
+    Text,
+)
+from uncertainty_core.figures.content.palette import Quantity
+from uncertainty_core.figures.content.panels import Panel
+
+Arrays = dict[str, NDArray[Any]]
+
+# These tags, and the names of the classes' fields, are part of the figure archive's format.
+_TYPES: dict[str, Any] = {"Text": Text, "Row": Row, "Charts": Charts, "Chart": Chart}
+_TYPES |= {"Series": Series, "Panel": Panel, "Quantity": Quantity, "Legend": Legend}
+_TAGS = {kind: tag for tag, kind in _TYPES.items()}
+
+
+def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
+    """Without images, each panel keeps its map on a black ground."""
+    arrays: Arrays = {}
+    names: dict[int, str] = {}
+
+    def pack(value: Any) -> Any:
+        if is_dataclass(value):
+            parts = {each.name: getattr(value, each.name) for each in fields(value)}
+            if isinstance(value, Panel) and not with_images:
+                parts["image"] = np.zeros(value.image.shape[:2], np.float32)
+                if value.values is None:
+                    parts["why_empty"] = value.why_empty or "Withheld"
+            return {"type": _TAGS[type(value)]} | {name: pack(x) for name, x in parts.items()}
+        if isinstance(value, np.ndarray | pd.Series):
+            value = np.asarray(value)
+            arrays[names.setdefault(id(value), str(len(names)))] = value  # which keeps the id taken
+            return {"array": names[id(value)]}
+        if isinstance(value, Mapping):
+            return {"pairs": pack(list(value.items()))}
+        if isinstance(value, list | tuple):
+            return [pack(each) for each in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    return pack(list(plate)), arrays
+
+
+def unpack_plate(layout: Any, arrays: Arrays) -> Plate:
+    plate = _unpack(layout, arrays)
+    if not isinstance(plate, tuple) or not all(isinstance(block, Block) for block in plate):
+        raise ValueError("its layout is not a list of texts, rows and charts")
+    return plate
+
+
+def _unpack(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(each, arrays) for each in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    if "pairs" in value:
+        return dict(_unpack(value["pairs"], arrays))
+    parts = {name: _unpack(part, arrays) for name, part in value.items() if name != "type"}
+    return _TYPES[value["type"]](**parts)

@@ -1,0 +1,67 @@
+"""An exhibit as a file of any format. The app, the command line and the library all come here."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+import pandas as pd
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.drawing.options import FigureFormat, Printing
+from uncertainty_core.figures.storage.archive import pack_archive, to_npz
+from uncertainty_core.figures.storage.latex import to_latex
+from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.files import replace_file
+
+Format = Literal["png", "pdf", "svg", "gif", "csv", "tex", "npz", "zip"]
+
+
+def export(
+    exhibit: Exhibit[object],
+    kind: str,
+    printing: Printing,
+    *,
+    table: str | None = None,
+    include_input: bool | None = None,
+    zipped: FigureFormat = "pdf",
+) -> bytes:
+    """The content of a file whose extension is ``kind``.
+
+    Args:
+        table: Which one, for ``csv`` and ``tex``; by default the first.
+        include_input: For ``zip``; by default, unless the input is medical.
+        zipped: The format of the figure in a ``zip``.
+    """
+    tables = exhibit.all_tables()
+    if kind in get_args(FigureFormat):
+        return printing.file(exhibit.plate, kind)  # type: ignore[arg-type]
+    if kind == "gif" and exhibit.film:
+        return printing.gif(exhibit.film)
+    if kind in ("csv", "tex") and tables:
+        if table not in (None, *tables):
+            raise InputError(f'There is no table "{table}". Choose {" or ".join(tables)}.')
+        return (to_csv if kind == "csv" else to_latex)(tables[table or next(iter(tables))])
+    if kind == "npz":
+        return to_npz(exhibit.arrays)
+    if kind == "zip":
+        included = not exhibit.is_medical if include_input is None else include_input
+        return pack_archive(exhibit, printing, zipped, included)
+    offered = [each for each in get_args(Format) if each != "gif" or exhibit.film]
+    raise InputError(f'This cannot be exported as ".{kind}". Choose .{", .".join(offered)}.')
+
+
+def export_to(
+    path: Path,
+    exhibit: Exhibit[object],
+    printing: Printing,
+    table: str | None = None,
+    include_input: bool | None = None,
+) -> None:
+    """Write the format that ``path``'s extension names."""
+    kind = path.suffix.lower().removeprefix(".")
+    replace_file(path, export(exhibit, kind, printing, table=table, include_input=include_input))
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
+    replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))

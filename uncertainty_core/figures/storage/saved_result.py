@@ -1,0 +1,93 @@
+"""An explanation as three plain files: its figure, its arrays, and a manifest."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.figures.content.explanations import explanation_arrays, explanation_plate
+from uncertainty_core.figures.content.words import verdict
+from uncertainty_core.figures.drawing.options import Printing
+from uncertainty_core.figures.storage.archive import library_versions, to_npz
+from uncertainty_core.files import locked, replace_file, writing_to
+
+MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
+MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
+
+
+def result_files(result: Findings) -> dict[str, bytes]:
+    """The manifest comes first, since it vouches for the others."""
+    return {
+        MANIFEST: json.dumps(manifest(result), indent=2, ensure_ascii=False).encode(),
+        FIGURE: Printing(dpi=180).file(explanation_plate(result), "png"),
+        ARRAYS: to_npz({"input": result.image.pixels} | explanation_arrays(result)),
+    }
+
+
+def save_result(result: Findings, folder: Path) -> None:
+    """Write the three files, in place of an earlier result's but of nothing else."""
+    files = result_files(result)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with writing_to(folder), locked(folder):
+        earlier = _subject(folder / MANIFEST)
+        for name, content in files.items():
+            if not _may_replace(folder / name, content, vouched_for=earlier is not None):
+                raise InputError(
+                    f"{folder / name} is not part of a saved result, and would be replaced. "
+                    "Choose another folder, or move that file away."
+                )
+        for name, content in files.items():
+            replace_file(folder / name, content)
+        if earlier not in (None, _subject(folder / MANIFEST)):
+            warn(f"Replaced the result in {folder}, which was of another image, model or options.")
+
+
+def manifest(result: Findings) -> dict[str, Any]:
+    origin = result.origin
+    return {
+        "format_version": MANIFEST_VERSION,
+        "model": {
+            "name": origin.model_name,
+            "digest": origin.model_digest,
+            "classes": list(origin.classes),
+            "notice": origin.notice,
+        },
+        "input": {"digest": result.image.digest, "notes": list(result.image.notes)},
+        "options": origin.options.model_dump()
+        | {"background": [each.digest for each in origin.background]},
+        "result": result.row()
+        | {
+            "verdict": verdict(result),
+            "target": result.ingredients.focus.target,
+            "versus": result.ingredients.focus.versus,
+            "skipped_belief": result.maps.skipped_belief,
+            "residual": result.residual,
+            "warnings": list(result.warnings),
+        },
+        "versions": library_versions(),
+    }
+
+
+def _subject(path: Path) -> tuple[object, ...] | None:
+    """What a saved result's manifest is about; ``None`` for any other file."""
+    try:
+        fields = json.loads(path.read_bytes())
+        return fields["model"]["digest"], fields["input"]["digest"], fields["options"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _may_replace(path: Path, content: bytes, vouched_for: bool) -> bool:
+    if not path.is_file():
+        return not os.path.lexists(path)
+    earlier = path.read_bytes()
+    if earlier == content or not vouched_for:
+        return earlier == content
+    if path.name == FIGURE:  # a program may have drawn it again, at another size
+        return b"tEXtSoftware\0Matplotlib" in earlier[:100]
+    if path.name == ARRAYS:
+        return b"adjusted_evidence.npy" in earlier
+    return path.name == MANIFEST

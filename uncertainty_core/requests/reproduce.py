@@ -1,0 +1,122 @@
+"""Make a figure again from its archive: computed anew if that can be done, and else redrawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter, ValidationError
+
+from uncertainty_core.backend.loading import classifier
+from uncertainty_core.backend.shared import BACKEND
+from uncertainty_core.bundles.folder import CLASSIFICATION, installed
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.figures.content.blocks import Plate
+from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
+from uncertainty_core.figures.content.result import Input
+from uncertainty_core.figures.storage.archive import Archive, InputRecord, ModelRecord
+from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.progress import Progress
+from uncertainty_core.requests.laboratory import (
+    DeletionView,
+    InversionView,
+    LatentView,
+    RegionView,
+    SweepView,
+)
+from uncertainty_core.requests.maps import CompareView, ExplainView, GridView
+
+AnyView = (
+    ExplainView
+    | CompareView
+    | GridView
+    | SweepView
+    | DeletionView
+    | LatentView
+    | InversionView
+    | RegionView
+)
+_VIEWS: TypeAdapter[AnyView] = TypeAdapter(Annotated[AnyView, Field(discriminator="kind")])
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Reproduction:
+    plate: Plate
+    arrays: Arrays
+    outcome: str
+
+
+def reproduce(
+    archive: Archive, offered: Sequence[Model], images: Sequence[Image], progress: Progress
+) -> Reproduction:
+    """Whatever stands in the way of computing the figure anew is said in a warning.
+
+    Args:
+        offered: Models to try before the bundled ones.
+        images: Candidates for the inputs that the archive withholds.
+    """
+    manifest = archive.manifest
+    redrawn = Reproduction(archive.plate, archive.arrays, "Redrawn from the stored numbers.")
+    models = [model for each in manifest.models if (model := _model(each, offered))]
+    if manifest.view is None or len(models) < len(manifest.models):
+        return redrawn
+    found = zip(archive.inputs, manifest.inputs, strict=True)
+    inputs = [x for own, record in found if (x := own or _input(record, models, images))]
+    if len(inputs) < len(manifest.inputs):
+        if images:
+            raise InputError(
+                "--input is not the image that the figure was made from. Give that one."
+            )
+        warn("The archive withholds its input, so the maps are on black. Give it with --input.")
+        return redrawn
+    try:
+        view = _VIEWS.validate_python(manifest.view)
+    except ValidationError:
+        warn("The figure was made by a function of your own, or by a newer Doubtmap's options.")
+        return redrawn
+    exhibit = view.make(models, inputs, progress)
+    gap = largest_gap(archive.arrays, exhibit.arrays)
+    outcome = (
+        f"differ from the stored ones by at most {gap:.1g}" if gap else "equal the stored ones"
+    )
+    return Reproduction(exhibit.plate, exhibit.arrays, f"Computed anew: the arrays {outcome}.")
+
+
+def largest_gap(stored: Arrays, fresh: Arrays) -> float:
+    """Relative where values are above 1, as evidence is."""
+    if any(name not in fresh or fresh[name].shape != each.shape for name, each in stored.items()):
+        return np.inf
+    gaps = (np.abs(fresh[name] - each) / np.abs(each).clip(1) for name, each in stored.items())
+    return max((float(gap.max()) for gap in gaps), default=0)
+
+
+def _model(record: ModelRecord, offered: Sequence[Model]) -> Model | None:
+    bundled = installed(task=CLASSIFICATION).get(record.name)
+    candidates = [*offered, *([classifier(BACKEND.model(record.name, bundled))] if bundled else [])]
+    if offered and record.name in (model.name for model in offered):
+        candidates = list(offered)
+    match = next((model for model in candidates if model.digest == record.digest), None)
+    if match is None and candidates:
+        warn(
+            f"The model {candidates[0].name} differs from the {record.name} that made this figure "
+            f"(digest {candidates[0].digest[:12]}, not {record.digest[:12]}). Give that with "
+            "--model."
+        )
+    elif match is None:
+        warn(f"The model {record.name} is not installed. Give its bundle with --model.")
+    return match
+
+
+def _input(record: InputRecord, models: Sequence[Model], images: Sequence[Image]) -> Input | None:
+    for image in images:
+        for fitted in (
+            m.spec.preprocessing.fit(image, fit) for m in models for fit in get_args(Fit)
+        ):
+            if fitted.digest == record.digest:
+                return Input(fitted, shrink(image.pixels, ORIGINAL_SIDE))
+    return None
