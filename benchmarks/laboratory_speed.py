@@ -12,7 +12,7 @@ import numpy as np
 from timing import machine, medians
 
 import uncertainty_core as uc
-from uncertainty_core.analysis.changes import Setting, rotate
+from uncertainty_core.analysis.changes import ChangeContext, rotate
 from uncertainty_core.analysis.deletion import SHARES, deletion_curves
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution import MethodName
@@ -35,7 +35,7 @@ def digits() -> list[Image]:
 def sweep_speed(model: Model) -> None:
     def one_at_a_time(image: Image) -> None:
         for angle in range(0, 181, 10):
-            turned = rotate(image.pixels, angle, Setting((0.0,), image.pixels, 0))
+            turned = rotate(image.pixels, angle, ChangeContext((0.0,), image.pixels, 0))
             uc.explain(model, turned.clip(0, 1))
 
     ours, plain = medians([lambda image: uc.sweep(model, image), one_at_a_time], digits())

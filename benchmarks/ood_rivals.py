@@ -23,7 +23,7 @@ from uncertainty_core.cli.console import progress_display
 from uncertainty_core.evaluation.images import evaluate
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, Rival
+from uncertainty_core.evaluation.rivals.protocol import Judgement, Rival, SharedPass
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 
@@ -37,7 +37,7 @@ def detectors(model: Model, train: Dataset) -> dict[str, Rival]:
     labels = torch.from_numpy(true_classes(model.spec, train))
 
     def rival(detector: Any) -> Rival:
-        def judge(batch: Batch) -> Judgement:
+        def judge(batch: SharedPass) -> Judgement:
             distance = detector.predict_features(batch.seen.latents[layer].float())
             return Judgement(batch.seen.evidence, {"distance": distance.flatten().double()})
 

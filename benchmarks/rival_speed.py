@@ -11,7 +11,7 @@ from timing import machine, medians
 import uncertainty_core as uc
 from uncertainty_core.evaluation.rivals.clear import Clear
 from uncertainty_core.evaluation.rivals.conflict_aware import conflict_aware_edl
-from uncertainty_core.evaluation.rivals.panel import Panel, judge
+from uncertainty_core.evaluation.rivals.registry import RivalSet, judge
 from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
 from uncertainty_core.inputs.datasets.read import read_dataset
 
@@ -20,11 +20,11 @@ if __name__ == "__main__":
     size, calibration = model.batch_size, model.calibration()
     batches = [[x.read() for x in items[start::16][:size]] for start in range(16)]
     clear = partial(
-        judge, model, panel=Panel({"": Clear(calibration)}, list(calibration.geometries))
+        judge, model, panel=RivalSet({"": Clear(calibration)}, list(calibration.geometries))
     )
     print(machine())
     for name, rival, rounds in (("C-EDL", conflict_aware_edl, 16), ("S-EDL", smoothed_edl, 3)):
-        theirs = partial(judge, model, panel=Panel({name: rival}, []))
+        theirs = partial(judge, model, panel=RivalSet({name: rival}, []))
         ours, other = medians([clear, theirs], batches[:rounds])
         print(
             f"CLEAR, {1e3 * ours / size:.1f} ms an image, is {other / ours:.1f} x as fast as {name}"

@@ -3,22 +3,22 @@
 import streamlit as st
 
 from pages.parts import jobs
-from pages.parts.controls.options import request_controls
+from pages.parts.controls.options import options_controls
 from pages.parts.feedback import input_errors_shown
-from pages.parts.image_page import Bench
+from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import residual_note, show_maps
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import METHODS, MethodName
 from uncertainty_core.figures.content.explanations import labelled_rows
 from uncertainty_core.figures.content.words import verdict
-from uncertainty_core.requests.maps import CompareView, ExplainView
+from uncertainty_core.requests.maps import CompareRequest, ExplainRequest
 
-bench = Bench(original="Lay the maps over the original", has_charts=True)
+page = ImagePage(original="Lay the maps over the original", has_charts=True)
 compared: list[MethodName] = ["fullgrad", "ig", "shap"]
-if bench.model.has_local_opinions:
+if page.model.has_local_opinions:
     compared.insert(0, "local")
-with bench.tools:
-    requests = request_controls(bench.model, compared)
+with page.tools:
+    asked = options_controls(page.model, compared)
     st.markdown("The image's opinion is the same in every row; only its place differs.")
 rows = []
 with st.container(gap="xsmall"):
@@ -30,16 +30,16 @@ with st.container(gap="xsmall"):
         rows.append((maps.empty(), about.caption(shows), shows, about.empty()))
 
 done: list[Options] = []  # a row at a time, so that the quick methods need not wait for the slow
-for options, row, (titles, bars) in zip(requests, rows, labelled_rows(requests), strict=True):
+for options, row, (titles, bars) in zip(asked, rows, labelled_rows(asked), strict=True):
     slot, note, shows, status = row
     with slot.container(gap="xxsmall"), input_errors_shown():
-        view = ExplainView(options=options, shown=bench.shown)
-        result = jobs.show(view, bench.model, [bench.input], status).result
+        request = ExplainRequest(options=options, shown=page.shown)
+        result = jobs.show(request, page.model, [page.input], status).result
         if not done:
-            bench.say(verdict(result))
-        original, key = bench.shown.ground(bench.input), f"maps-{options.method}"
-        show_maps(result, bench.style, key, titles, bars or bench.style.stretch, original)
+            page.say(verdict(result))
+        original, key = page.shown.ground(page.input), f"maps-{options.method}"
+        show_maps(result, page.style, key, titles, bars or page.style.stretch, original)
         note.caption(f"{shows} {residual_note(result)}")
         done.append(options)
 if done:
-    bench.offer(bench.show(CompareView(options=tuple(done), shown=bench.shown)))
+    page.offer(page.show(CompareRequest(options=tuple(done), shown=page.shown)))

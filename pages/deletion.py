@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts.controls.options import method_control
 from pages.parts.glossary import meaning
-from pages.parts.image_page import Bench
+from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
@@ -19,33 +19,33 @@ from uncertainty_core.figures.content.deletions import (
     deletion_story,
 )
 from uncertainty_core.figures.content.words import method_of, unfamiliar_note
-from uncertainty_core.requests.laboratory import DeletionView
+from uncertainty_core.requests.laboratory import DeletionRequest
 
-bench = Bench(maps=False)
-with bench.tools:
-    method = method_control(bench.model)
+page = ImagePage(maps=False)
+with page.tools:
+    method = method_control(page.model)
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     map_menu = st.container(width="content")
     every = links.toggle("Several methods", "all", help="Also tests FullGrad, IG and SHAP.")
 names = dict.fromkeys([method, *(("fullgrad", "ig", "shap") if every else ())])
-view = DeletionView(options=tuple(Options.of(method=name) for name in names))
-deletion = bench.show(view).result
+request = DeletionRequest(options=tuple(Options.of(method=name) for name in names))
+deletion = page.show(request).result
 result = next(iter(deletion.results.values()))
 title = method_of(result)
 maps = {name: f"{name.capitalize()} map" for name, own in deletion.curves.items() if title in own}
 with map_menu:
     name = links.choice(st.segmented_control, "Map", maps, "map", label_visibility="collapsed")
-bench.say(deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
-bench.offer(bench.show(view.model_copy(update={"headline": name})))
+page.say(deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
+page.offer(page.show(request.model_copy(update={"headline": name})))
 
 charts = st.container(gap="xsmall")
 with st.container(horizontal=True, gap="large", key="halves"):
     with st.container(gap="xsmall"):
         st.subheader("The image at one step", anchor=False, help=meaning("Deletion curve"))
         percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
-        fill = bench.model.spec.preprocessing.fill
+        fill = page.model.spec.preprocessing.fill
         panels = deletion_panels(deletion, title, name, fill, round(percent / 5))
-        show_rows([Row(panels, 1 + len(get_args(Direction)))], bench.style)
+        show_rows([Row(panels, 1 + len(get_args(Direction)))], page.style)
     with st.container(gap="xsmall"):
         st.subheader(
             f"Areas for the {name} map", anchor=False, help=meaning("AOPC", "AUPC", "Control")

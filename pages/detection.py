@@ -12,7 +12,7 @@ from pages.parts.results.charts import show_table
 from pages.parts.results.strips import show_rows
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.detection.detector import BANDS, Detector, detect
-from uncertainty_core.detection.figures import NOTE, SIDE, detection_exhibit, detection_story
+from uncertainty_core.detection.figures import NOTE, SIDE, detection_figure, detection_story
 from uncertainty_core.figures.content.blocks import Row
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.markdown import escape
@@ -23,16 +23,16 @@ with ending_on_bad_input():
     boxes = jobs.run(
         lambda tick: BACKEND.compute(detect, model, image, progress=tick), image.digest, st.empty()
     )
-exhibit = detection_exhibit(model, image, boxes)
-boxes = exhibit.result  # in the pixels of the visitor's file
+figure = detection_figure(model, image, boxes)
+boxes = figure.result  # in the pixels of the visitor's file
 with st.container(horizontal=True, vertical_alignment="top"):
     with st.container(gap="xsmall"):
         st.header(escape(detection_story(boxes)), anchor=False)
         st.caption(escape(about))
-    export_control(exhibit)
+    export_control(figure)
 
 with st.container(width=round(min(1400, 1000 * image.size[1] / image.size[0])), gap="xsmall"):
-    show_rows([block for block in exhibit.plate if isinstance(block, Row)], Style(), SIDE)
+    show_rows([block for block in figure.blocks if isinstance(block, Row)], Style(), SIDE)
 st.caption(NOTE)
 if len(boxes):
     marks = boxes["unfamiliar"].map({True: ", unfamiliar", False: ""})

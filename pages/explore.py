@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts.controls.options import class_controls, method_control, more_maps, question_of
 from pages.parts.glossary import meaning
-from pages.parts.image_page import Bench
+from pages.parts.image_page import ImagePage
 from pages.parts.results.belief_chart import belief_chart, show_chosen_classes
 from pages.parts.results.charts import residual_note, show_class_maps, show_warnings
 from pages.parts.results.large_view import COARSE, large_view, show_newest_map
@@ -16,11 +16,11 @@ from pages.parts.state.pins import Pin, pin_button
 from uncertainty_core.analysis.options import Options, usual_maps
 from uncertainty_core.figures.content.map_panels import about_class_panels
 from uncertainty_core.figures.content.words import method_of, verdict
-from uncertainty_core.requests.maps import ExplainView
+from uncertainty_core.requests.maps import ExplainRequest
 
-bench = Bench(original="Export the maps over the original")
-model = bench.model
-with bench.tools:
+page = ImagePage(original="Export the maps over the original")
+model = page.model
+with page.tools:
     method = method_control(model)
 st.markdown(question_of(method), help=meaning("Local opinions", "Attribution method"))
 
@@ -38,20 +38,20 @@ with st.container(horizontal=True, gap="medium", key="result"):
         familiarity = st.container(gap="xsmall")
 
 options = Options.of(method=method, maps=maps, **classes)
-whole = ExplainView(options=options)
-is_slow = options.rough() != options and max(bench.input.image.size) > COARSE
-is_rough = is_slow and not bench.is_done(whole)
-exhibit = bench.show(
-    ExplainView(options=options.rough() if is_rough else options, shown=bench.shown)
+whole = ExplainRequest(options=options)
+is_slow = options.rough() != options and max(page.input.image.size) > COARSE
+is_rough = is_slow and not page.is_done(whole)
+figure = page.show(
+    ExplainRequest(options=options.rough() if is_rough else options, shown=page.shown)
 )
-result = exhibit.result
-bench.say(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
+result = figure.result
+page.say(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
 if not is_rough:
-    bench.offer(exhibit)
+    page.offer(figure)
 
 with picture:
     show_warnings(result)
-    large_view(result, bench.style, bench.photo)
+    large_view(result, page.style, page.photo)
 with scores:
     show_scores(result)
     st.caption("Beliefs before CLEAR. Click one to map it, and a second to compare.")
@@ -59,12 +59,12 @@ with scores:
 with familiarity:
     show_familiarity(result)
 with pin:
-    pin_button(Pin(bench.choice, model.name, options, bench.input))
+    pin_button(Pin(page.choice, model.name, options, page.input))
 with below:
     st.subheader(about_class_panels(result), anchor=False, help=meaning("Evidence"))
-    show_class_maps(result, bench.style)
+    show_class_maps(result, page.style)
     st.caption(f"{method_of(result)}. {residual_note(result)}")
 if is_rough:
     links.publish()
-    bench.show(whole)
+    page.show(whole)
     st.rerun()

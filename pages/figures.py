@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.parts import jobs
 from pages.parts.controls.display import display_controls
-from pages.parts.controls.export import export_buttons, printing_controls
+from pages.parts.controls.export import export_buttons, figure_controls
 from pages.parts.controls.grid import compose, pick_several, pinned_rows
 from pages.parts.image_page import ending_on_bad_input
 from pages.parts.state import links
@@ -50,15 +50,15 @@ if not (columns and set(panels) - {INPUT}):
     links.stop()
 
 with ending_on_bad_input():
-    view, models, inputs = compose(rows, columns, across == "Models", panels, display.shown)
-    exhibit = jobs.run(lambda tick: view.make(models, inputs, tick), view, st.empty())
+    request, models, inputs = compose(rows, columns, across == "Models", panels, display.shown)
+    figure = jobs.run(lambda tick: request.make(models, inputs, tick), request, st.empty())
 with st.container(horizontal=True, gap="medium", key="result"):
     preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):
-        printing = printing_controls(display.style)
-        export_buttons(exhibit, printing)
-small = printing.at_width(PREVIEW_WIDTH)
+        figure_options = figure_controls(display.style)
+        export_buttons(figure, figure_options)
+small = figure_options.at_width(PREVIEW_WIDTH)
 preview.image(
-    small.file(exhibit.plate, "png"), output_format="PNG", width="stretch", alt=exhibit.caption
+    small.file(figure.blocks, "png"), output_format="PNG", width="stretch", alt=figure.caption
 )
-preview.text(exhibit.caption)
+preview.text(figure.caption)

@@ -3,60 +3,62 @@
 import streamlit as st
 
 from pages.parts.glossary import meaning
-from pages.parts.image_page import Bench
+from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.latent import calibration_controls, inversion_section, show_steps
 from pages.parts.state import links
-from uncertainty_core.analysis.latent import Dials
+from uncertainty_core.analysis.latent import LatentSettings
 from uncertainty_core.figures.content import latents
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.requests.laboratory import LatentView
+from uncertainty_core.requests.laboratory import LatentRequest
 
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
 
-bench = Bench(maps=False)
-if not bench.model.calibrations:
-    st.info(escape(bench.model.why_uncalibrated()), icon=":material/info:")
+page = ImagePage(maps=False)
+if not page.model.calibrations:
+    st.info(escape(page.model.why_uncalibrated()), icon=":material/info:")
     links.stop()
-with bench.tools:
+with page.tools:
     part = links.choice(st.segmented_control, "Part", PARTS, "part", label_visibility="collapsed")
-    bench.model, preset = calibration_controls(bench.model)
-calibration = bench.model.calibration(preset)
+    page.model, preset = calibration_controls(page.model)
+calibration = page.model.calibration(preset)
 if part == "inversion":
-    inversion_section(bench, preset)
+    inversion_section(page, preset)
     links.stop()
 
-settings, layers = calibration.settings, {x: layer_name(x) for x in calibration.geometries}
-with st.container(horizontal=True, gap="medium", key="dials"):
+usual, layers = calibration.settings, {x: layer_name(x) for x in calibration.geometries}
+with st.container(horizontal=True, gap="medium", key="sliders"):
     delta = links.slider(
-        "δ", 0.0, 30.0, min(settings.delta, 30.0), "delta", step=0.5, help=meaning("δ")
+        "δ", 0.0, 30.0, min(usual.delta, 30.0), "delta", step=0.5, help=meaning("δ")
     )
     percentile = calibration.profile and links.slider(
         "Reference percentile",
-        *(1, 100, round(100 * settings.quantile)),
+        *(1, 100, round(100 * usual.quantile)),
         "percentile",
         key=f"percentile-{preset}",
         help=meaning("Reference"),
     )
-    views = links.slider("Views", 2, 100, settings.views, "views", help=meaning("View"))
+    views = links.slider("Views", 2, 100, usual.views, "views", help=meaning("View"))
     last = list(layers)[-1]
     layer = links.choice(
         st.selectbox, "Layer", layers, "layer", last, help=meaning("Latent vector")
     )
 
-dials = Dials(preset=preset, layer=layer, views=views, percentile=percentile, delta=delta)
-exhibit = bench.show(LatentView(dials=dials))
-inside = exhibit.result
-bench.say(latents.latent_story(inside))
-bench.offer(exhibit)
+settings = LatentSettings(
+    preset=preset, layer=layer, views=views, percentile=percentile, delta=delta
+)
+figure = page.show(LatentRequest(settings=settings))
+steps = figure.result
+page.say(latents.latent_story(steps))
+page.offer(figure)
 
-show_steps(inside)
-charts = [latents.plane_chart(inside), latents.views_chart(inside), latents.layer_chart(inside)]
+show_steps(steps)
+charts = [latents.plane_chart(steps), latents.views_chart(steps), latents.layer_chart(steps)]
 show_charts(charts, "latent", 340, widths=[2, 1, 1.3])
 st.caption(
     "Each ellipse holds 95% of a class's Gaussian. The plane carries "
-    f"{inside.plane.variance_share:.0%} "
+    f"{steps.plane.variance_share:.0%} "
     "of this layer's variance, so an image inside an ellipse can still be far from it in the rest."
     + " This preset takes the exact mean over all views, so the drawn ones change nothing."
     * (preset == "default")
@@ -66,6 +68,6 @@ if calibration.profile:
     with st.container(horizontal=True, gap="large", key="halves"):
         with st.container(gap="xsmall"):
             st.subheader("Does the geometry fit?", anchor=False, help=about)
-            show_table(latents.diagnostics_table(inside), "{:.3f}")
+            show_table(latents.diagnostics_table(steps), "{:.3f}")
         with st.container():
-            show_charts(latents.whitening_charts(inside), "whitening", 320)
+            show_charts(latents.whitening_charts(steps), "whitening", 320)

@@ -12,7 +12,7 @@ from pages.parts.results.strips import show_rows
 from pages.parts.state import links
 from uncertainty_core.figures.content.blocks import Charts, Row, Text
 from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 
 lessons = texts("lessons")
 titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}
@@ -36,18 +36,18 @@ with st.container(horizontal=True, gap="large", key="lesson-body"):
     left, right = st.container(key="lesson-words"), st.container(key="lesson-figure", gap="xsmall")
 with left, ending_on_bad_input():
     st.markdown(words["before"])
-    plate, numbers = LESSONS[name]()
+    blocks, numbers = LESSONS[name]()
     after = " ".join(words["after"].format(**numbers).split())
     st.markdown(after)
     with st.expander(words["question"], icon=":material/quiz:"):
         st.markdown(words["answer"].format(**numbers))
 with right, st.container(horizontal=name == "evidence", gap="small", key="lesson-blocks"):
-    for place, block in enumerate(plate):
+    for place, block in enumerate(blocks):
         if isinstance(block, Row):
             with st.container():
                 show_rows([block], Style(), side=400)
         elif isinstance(block, Charts):
             show_charts(block.charts, f"lesson-{place}", 340 if name == "evidence" else 250)
 with export:
-    titled = [Text(words["title"], "title"), *plate, Text(after, "note")]
-    export_control(Exhibit(f"lesson-{name}", None, titled, f"{words['title']}. {after}"))
+    titled = [Text(words["title"], "title"), *blocks, Text(after, "note")]
+    export_control(ResultFigure(f"lesson-{name}", None, titled, f"{words['title']}. {after}"))

@@ -9,7 +9,7 @@ from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.card import card_body, measures_table
 from uncertainty_core.bundles.folder import CLASSIFICATION, read_description, task_of
 from uncertainty_core.bundles.spec import MAX_CLASSES_LISTED, Spec
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.markdown import escape
 
 folders = CATALOGUE.models(None)
@@ -29,7 +29,7 @@ with st.container(width=900):
     with input_errors_shown():
         spec = read_description(folders[name])
         with top:
-            export_control(Exhibit("model", spec, [], "", {"measures": measures_table(spec)}))
+            export_control(ResultFigure("model", spec, [], "", {"measures": measures_table(spec)}))
         st.markdown(card_body(spec, heading="###"))
         if isinstance(spec, Spec) and len(spec.classes) > MAX_CLASSES_LISTED:
             about = f"Type to search all {len(spec.classes):,}"

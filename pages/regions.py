@@ -5,27 +5,27 @@ from typing import get_args
 import streamlit as st
 
 from pages.parts.glossary import meaning
-from pages.parts.image_page import Bench
+from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_clickable
 from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.regions import Trial
+from uncertainty_core.analysis.regions import RegionTest
 from uncertainty_core.figures.content.blocks import Row
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.regions import NOTE, belief_lost, region_panels, region_story
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.markdown import escape
-from uncertainty_core.requests.laboratory import RegionView
+from uncertainty_core.requests.laboratory import RegionRequest
 
-TITLES: dict[Trial, str] = {"alone": "Kept alone", "removed": "Removed"}
+TITLES: dict[RegionTest, str] = {"alone": "Kept alone", "removed": "Removed"}
 
-bench = Bench(maps=False, has_charts=True)
-bench.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
-exhibit = bench.show(RegionView())
-regions = exhibit.result
-bench.say(region_story(regions), f"{regions.count} regions", *unfamiliar_note(regions.unfamiliar))
-bench.offer(exhibit)
+page = ImagePage(maps=False, has_charts=True)
+page.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
+figure = page.show(RegionRequest())
+regions = figure.result
+page.say(region_story(regions), f"{regions.count} regions", *unfamiliar_note(regions.unfamiliar))
+page.offer(figure)
 key = f"region-{regions.image.digest[:16]}"
 
 
@@ -49,17 +49,17 @@ with card:
         )
         for trial, title in TITLES.items()
     ]
-    show_rows([Row(pictures, 2)], bench.style)
+    show_rows([Row(pictures, 2)], page.style)
     columns = {"Whole": regions.whole, "Alone": found["Kept alone"], "Gone": found["Removed"]}
     answer = int(regions.whole.belief.argmax())
     show_opinions(columns, answer)
     st.caption(escape(f"Each belief in this table is in “{regions.classes[answer]}”."))
 with maps:
-    for trial in get_args(Trial):
+    for trial in get_args(RegionTest):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.container(width=80).markdown(f"**{TITLES[trial]}**")
             with st.container(width="stretch"):
                 show_clickable(
-                    region_panels(regions, trial, region), bench.style, f"trial-{trial}", select
+                    region_panels(regions, trial, region), page.style, f"trial-{trial}", select
                 )
     st.caption(NOTE)

@@ -45,13 +45,13 @@ with headline:
             escape(figures.regression_story(model, row)), anchor=False, help=meaning("Interval")
         )
         st.caption(escape(f"{about} · {figures.findings_note(row)}"))
-    exhibit = figures.regression_exhibit(model, one, row, drivers)
+    figure = figures.regression_figure(model, one, row, drivers)
     if scanned is not None:
         # Under a name of its own, or the export menu would stay on the one row of the sliders.
-        tables = {"rows": scanned, **exhibit.tables}
-        caption = f"{about}. {exhibit.caption}"
-        exhibit = replace(exhibit, name="regression-table", tables=tables, caption=caption)
-    export_control(exhibit)
+        tables = {"rows": scanned, **figure.tables}
+        caption = f"{about}. {figure.caption}"
+        figure = replace(figure, name="regression-table", tables=tables, caption=caption)
+    export_control(figure)
 with right:
     show_charts([figures.interval_chart(model, row)], "interval", 170)
     if not model.spec.pictures:

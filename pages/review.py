@@ -13,7 +13,7 @@ from pages.parts.mri.navigation import navigate
 from pages.parts.mri.own_outline import outline_control, show_agreement
 from pages.parts.mri.review_form import review_form
 from pages.parts.mri.reviews import all_reviews, saved_reviews, show_reviews
-from pages.parts.mri.slice_viewer import view_controls
+from pages.parts.mri.slice_viewer import slice_controls
 from pages.parts.mri.worklist import source_of_case, worklist
 from pages.parts.pickers.model import pick_mri_model
 from pages.parts.results.charts import show_maps
@@ -65,7 +65,7 @@ with st.container(horizontal=True, gap="medium", key="case-body"):
 with right:
     tools = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     with tools:
-        view = view_controls(case)  # here, so that it opens beside the slice and not over it
+        display = slice_controls(case)  # here, so that it opens beside the slice and not over it
         if lesions and not lesions.unfamiliar:
             outline_control(case)
     with st.container(gap="xsmall"):
@@ -77,9 +77,9 @@ with right:
     show_reviews(own, model.digest)
 with left:
     if lesions:
-        show_lesions(case, lesions, section, view)
+        show_lesions(case, lesions, section, display)
     else:
-        result = show_classified(model, case, section, view)
+        result = show_classified(model, case, section, display)
 with tools, input_errors_shown():
     under_model = [each for each in own if each.model_digest == model.digest]
     case_exports(model, case, under_model, section.index, result)

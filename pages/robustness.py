@@ -21,7 +21,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     offered = dict.fromkeys(x.score for x in report.cells if x.score and x.score != "ood_score")
     scores = {"own": "Each method's own"} | {name: name.capitalize() for name in offered}
     score = links.choice(st.selectbox, "Score in the table", scores, "score", width=210)
-    export_control(figures.evaluation_exhibit(report, against))
+    export_control(figures.evaluation_figure(report, against))
 if not origin.is_public:  # the names of somebody's sets are theirs
     links.withhold("against")
 headline.header(escape(figures.evaluation_story(report, against)), anchor=False)

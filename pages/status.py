@@ -7,7 +7,7 @@ from pages.parts.controls.export import export_control
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.backend.status import status
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 
 
 @st.fragment(run_every=2)
@@ -24,7 +24,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.header("One backend, shared by every visitor", anchor=False)
     facts = [fact for each in status(BACKEND).values() for fact in each.items()]
     table = pd.DataFrame(facts, columns=["fact", "value"])
-    export_control(Exhibit("status", None, [], "", {"facts": table}))
+    export_control(ResultFigure("status", None, [], "", {"facts": table}))
 st.caption(
     ("A token is needed to open it." if ACCESS.token else "Only this computer can open it.")
     + " Classroom mode is on." * ACCESS.classroom

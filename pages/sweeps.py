@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts.controls.options import method_control, request_controls
-from pages.parts.image_page import Bench
+from pages.parts.controls.options import method_control, options_controls
+from pages.parts.image_page import ImagePage
 from pages.parts.pickers.image import pick_second_image
 from pages.parts.results.charts import show_charts
 from pages.parts.results.frames import show_frames
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
 from uncertainty_core.analysis.changes import CHANGES
-from uncertainty_core.analysis.sweep import Corners, Course
+from uncertainty_core.analysis.sweep import CornerFill, SweepSettings
 from uncertainty_core.figures.content.sweeps import (
     film_strip,
     strip_note,
@@ -20,18 +20,18 @@ from uncertainty_core.figures.content.sweeps import (
     sweep_story,
 )
 from uncertainty_core.markdown import escape
-from uncertainty_core.requests.laboratory import SweepView
+from uncertainty_core.requests.laboratory import SweepRequest
 
-CORNERS: dict[Corners, str] = {
+CORNERS: dict[CornerFill, str] = {
     "auto": "As suits the model",
     "fill": "Fill colour",
     "mirror": "Mirror",
 }
 
-bench = Bench()
-inputs = [bench.input]
-corners: Corners = "auto"
-with bench.tools:
+page = ImagePage()
+inputs = [page.input]
+corners: CornerFill = "auto"
+with page.tools:
     titles = {name: change.title for name, change in CHANGES.items()}
     name = links.choice(
         st.selectbox, "Change", titles, "change", label_visibility="collapsed", width=190
@@ -43,30 +43,30 @@ with bench.tools:
             change.axis, change.limits, change.usual, "span", f"span-{name}", step=step
         )
         frames = links.slider(
-            "Frames", 3, 73, Course().frames, "frames", help="Each gets its own maps."
+            "Frames", 3, 73, SweepSettings().frames, "frames", help="Each gets its own maps."
         )
         if name == "rotation":
             about = "On a photo, plain corners would themselves look unfamiliar."
             corners = links.choice(st.selectbox, "Corners", CORNERS, "corners", help=about)
     if name == "blend":
-        inputs.append(pick_second_image(bench.model, bench.choice))
-    (options,) = request_controls(bench.model, [method_control(bench.model)])
+        inputs.append(pick_second_image(page.model, page.choice))
+    (options,) = options_controls(page.model, [method_control(page.model)])
 
-course = Course(change=name, span=span, frames=frames, corners=corners)
-exhibit = bench.show(SweepView(course=course, options=options, shown=bench.shown), inputs)
-sweep = exhibit.result
-bench.say(sweep_story(sweep), sweep.note)
-bench.offer(exhibit)
+settings = SweepSettings(change=name, span=span, frames=frames, corners=corners)
+figure = page.show(SweepRequest(settings=settings, options=options, shown=page.shown), inputs)
+sweep = figure.result
+page.say(sweep_story(sweep), sweep.note)
+page.offer(figure)
 
 charts = st.container()
 with st.container(horizontal=True, gap="large", key="film"):
     strip, scrubber = st.container(key="film-strip"), st.container(gap="xsmall", key="film-frame")
 with scrubber:
-    index = show_frames(sweep, bench.style)
+    index = show_frames(sweep, page.style)
 with charts:
     show_charts(
         [replace(x, cursor=sweep.amounts[index]) for x in sweep_charts(sweep)], "sweep", 230
     )
 with strip:
-    show_rows(film_strip(sweep), bench.style, side=128)
+    show_rows(film_strip(sweep), page.style, side=128)
     st.caption(escape(strip_note(sweep)))

@@ -22,13 +22,13 @@ from uncertainty_core.training.backbone import Backbone, choose_backbone
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.softmax import read_as_evidence
 from uncertainty_core.training.split import Parts
-from uncertainty_core.training.survey import Look, look_at
+from uncertainty_core.training.survey import ImageStatistics, look_at
 
 OUTPUT_STRIDE = 16
 FOREIGN_IMAGES = 200
 
 
-def with_own_head(recipe: Recipe, look: Look) -> Backbone:
+def with_own_head(recipe: Recipe, look: ImageStatistics) -> Backbone:
     """The pretrained classifier, whole, with its last stage dilated for a grid twice as fine."""
     usual = choose_backbone(recipe, look, 0, None)
     changes = {"hidden": None, "output_stride": OUTPUT_STRIDE}

@@ -94,10 +94,10 @@ def house_numbers() -> Samples:
     font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 128)
     random = np.random.default_rng(0)
     for name, (text, ink, wall) in HOUSE_NUMBERS.items():
-        plate = PIL.Image.new("RGB", (176, 128), wall)
+        blocks = PIL.Image.new("RGB", (176, 128), wall)
         for place, digit in enumerate(text):
-            ImageDraw.Draw(plate).text((8 + 80 * place, 112), digit, ink, font, anchor="ms")
-        small = plate.filter(ImageFilter.GaussianBlur(5)).resize((32, 32))
+            ImageDraw.Draw(blocks).text((8 + 80 * place, 112), digit, ink, font, anchor="ms")
+        small = blocks.filter(ImageFilter.GaussianBlur(5)).resize((32, 32))
         grain = cv2.GaussianBlur(random.normal(0, 6, (32, 32, 3)), (0, 0), 1)
         yield name, (np.asarray(small) + grain).clip(0, 255).astype(np.uint8)
 

@@ -204,7 +204,7 @@ def test_figure_archives(folder, data, fixture):
     (folder / "f.zip").write_bytes(zipped(files))
     with refused_or_read():
         archive = read_archive(folder / "f.zip")
-        assert all(isinstance(block, Block) for block in archive.plate)
+        assert all(isinstance(block, Block) for block in archive.blocks)
 
 
 LINKED = "sample method map maps target against opacity threshold colours adjusted preset auto"

@@ -10,7 +10,9 @@ from uncertainty_core.errors import InputError, reason
 class Parameters(BaseModel):
     """Hashed by value, so that they can key a cache, and written as they are into manifests."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True
+    )
 
     @classmethod
     def of(cls, **values: Any) -> Self:

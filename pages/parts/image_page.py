@@ -17,14 +17,14 @@ from pages.parts.pickers.model_advice import follow_upload, show_model_advice
 from pages.parts.pickers.ownership import ownership_of
 from pages.parts.state import links
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.result import Exhibit, Input
+from uncertainty_core.figures.content.result import Input, ResultFigure
 from uncertainty_core.markdown import escape
-from uncertainty_core.requests.base import View
+from uncertainty_core.requests.base import FigureRequest
 
 R = TypeVar("R")
 
 
-class Bench:
+class ImagePage:
     """The current model and image. A page puts its own controls in ``tools``.
 
     The arguments are those of ``display_controls``.
@@ -52,14 +52,14 @@ class Bench:
         self.style, self.shown = display.style, display.shown
         self.status = st.container(key="status").empty()
 
-    def show(self, view: View[R], inputs: Sequence[Input] = ()) -> Exhibit[R]:
-        """``view`` of the current image, unless other ``inputs`` are given."""
+    def show(self, request: FigureRequest[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
+        """``request`` of the current image, unless other ``inputs`` are given."""
         with ending_on_bad_input():
-            return jobs.show(view, self.model, inputs or [self.input], self.status)
+            return jobs.show(request, self.model, inputs or [self.input], self.status)
 
-    def is_done(self, view: View[R]) -> bool:
-        """Whether this tab has had ``view``'s work done lately."""
-        return jobs.is_done(view, self.model, [self.input])
+    def is_done(self, request: FigureRequest[R]) -> bool:
+        """Whether this tab has had ``request``'s work done lately."""
+        return jobs.is_done(request, self.model, [self.input])
 
     def say(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
@@ -79,9 +79,9 @@ class Bench:
         self._headline.header(escape(headline), anchor=False)
         self._headline.caption(escape(caption))
 
-    def offer(self, exhibit: Exhibit[object], more: Callable[[], None] | None = None) -> None:
+    def offer(self, figure: ResultFigure[object], more: Callable[[], None] | None = None) -> None:
         with self._export:
-            export_control(exhibit, latest_style(), more)
+            export_control(figure, latest_style(), more)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Run a view with a progress bar and a way to cancel it."""
+"""Make a figure, or run any job, with a progress bar and a way to cancel it."""
 
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -9,10 +9,10 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.state import links
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.result import Exhibit, Input
+from uncertainty_core.figures.content.result import Input, ResultFigure
 from uncertainty_core.markdown import escape
 from uncertainty_core.progress import Progress
-from uncertainty_core.requests.base import View
+from uncertainty_core.requests.base import FigureRequest
 
 R = TypeVar("R")
 
@@ -21,19 +21,21 @@ SECONDS_BETWEEN_REPORTS = 0.1
 REMEMBERED = 50
 
 
-def show(view: View[R], model: Model, inputs: Sequence[Input], slot: DeltaGenerator) -> Exhibit[R]:
-    key = _key(view, model, inputs)
-    exhibit = run(lambda progress: view.make([model], inputs, progress), key, slot)
+def show(
+    request: FigureRequest[R], model: Model, inputs: Sequence[Input], slot: DeltaGenerator
+) -> ResultFigure[R]:
+    key = _key(request, model, inputs)
+    figure = run(lambda progress: request.make([model], inputs, progress), key, slot)
     st.session_state.done = (hash(key), *st.session_state.get("done", ()))[:REMEMBERED]
-    return exhibit
+    return figure
 
 
-def is_done(view: View[R], model: Model, inputs: Sequence[Input]) -> bool:
-    return hash(_key(view, model, inputs)) in st.session_state.get("done", ())
+def is_done(request: FigureRequest[R], model: Model, inputs: Sequence[Input]) -> bool:
+    return hash(_key(request, model, inputs)) in st.session_state.get("done", ())
 
 
-def _key(view: View[R], model: Model, inputs: Sequence[Input]) -> Hashable:
-    return view, model.digest, *(each.image.digest for each in inputs)
+def _key(request: FigureRequest[R], model: Model, inputs: Sequence[Input]) -> Hashable:
+    return request, model.digest, *(each.image.digest for each in inputs)
 
 
 def run(job: Callable[[Progress], R], key: Hashable, slot: DeltaGenerator) -> R:

@@ -16,23 +16,23 @@ from uncertainty_core.analysis.changes import ChangeName
 from uncertainty_core.analysis.deletion import RANDOM
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.analysis.sweep import Course, Sweep
+from uncertainty_core.analysis.sweep import Sweep, SweepSettings
 from uncertainty_core.backend.catalogue import CATALOGUE, FIRST_MODEL
 from uncertainty_core.backend.suggest import PHOTOS
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.figures.content.blocks import Charts, Plate, Row
+from uncertainty_core.figures.content.blocks import Charts, FigureContent, Row
 from uncertainty_core.figures.content.deletions import deletion_charts, deletion_panels
 from uncertainty_core.figures.content.map_panels import main_panels, map_panel
 from uncertainty_core.figures.content.opinions import dirichlet_panel, opinion_chart
 from uncertainty_core.figures.content.result import Input
 from uncertainty_core.figures.content.sweeps import sweep_charts
 from uncertainty_core.figures.content.words import answer
-from uncertainty_core.requests.base import View
-from uncertainty_core.requests.laboratory import DeletionView, SweepView
-from uncertainty_core.requests.maps import ExplainView
+from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.requests.laboratory import DeletionRequest, SweepRequest
+from uncertainty_core.requests.maps import ExplainRequest
 
 R = TypeVar("R")
-Lesson = tuple[Plate, dict[str, Any]]
+Lesson = tuple[FigureContent, dict[str, Any]]
 
 MUCH = 30
 STRONGEST, STRENGTH_STEP = 4.0, 0.25
@@ -54,8 +54,8 @@ def evidence() -> Lesson:
 
 def causes() -> Lesson:
     names = {name: sample(name).item.name for name in sample_groups(FIRST_MODEL)["Ambiguous"]}
-    torn = _of(ExplainView(), links.choice(st.selectbox, "Digit", names, "digit"))
-    turns = _of(SweepView(course=Course(span=(0, 90), frames=181)), "digit-9").frames
+    torn = _of(ExplainRequest(), links.choice(st.selectbox, "Digit", names, "digit"))
+    turns = _of(SweepRequest(settings=SweepSettings(span=(0, 90), frames=181)), "digit-9").frames
     wanted = torn.opinion.probability.max()
     turned = min(turns, key=lambda frame: abs(frame.opinion.probability.max() - wanted))
     first, second = (torn.origin.classes[k] for k in torn.opinion.belief.argsort()[:-3:-1])
@@ -65,7 +65,7 @@ def causes() -> Lesson:
 
 
 def turning() -> Lesson:
-    sweep = _of(SweepView(course=Course(frames=37)), "digit-9")
+    sweep = _of(SweepRequest(settings=SweepSettings(frames=37)), "digit-9")
     angle = links.slider("Angle", 0, 180, 0, "angle", step=5, format="%d°")
     frame, last = sweep.frames[round(angle / 5)], sweep.frames[-1]
     table = sweep.table()
@@ -85,10 +85,12 @@ def attack() -> Lesson:
         "Strength", 0.0, STRONGEST, 1.75, "strength", step=STRENGTH_STEP, help=about
     )
     change: ChangeName = "evasion" if links.toggle("Attack CLEAR too", "evade") else "attack"
-    course = Course(change=change, span=(0, STRONGEST), frames=round(STRONGEST / STRENGTH_STEP) + 1)
-    digit, shoe = (_of(SweepView(course=course), name) for name in ("digit-7", "sneaker"))
+    settings = SweepSettings(
+        change=change, span=(0, STRONGEST), frames=round(STRONGEST / STRENGTH_STEP) + 1
+    )
+    digit, shoe = (_of(SweepRequest(settings=settings), name) for name in ("digit-7", "sneaker"))
     wrong = [frame for frame in digit.frames if frame.label != digit.frames[0].label]
-    numbers: dict[str, Any] = {"count": course.frames, "digit_wrong": len(wrong)}
+    numbers: dict[str, Any] = {"count": settings.frames, "digit_wrong": len(wrong)}
     numbers["digit_caught"] = sum(frame.latent.unfamiliar for frame in wrong)
     numbers["shoe_caught"] = sum(frame.latent.unfamiliar for frame in shoe.frames)
     rows = []
@@ -104,7 +106,7 @@ def attack() -> Lesson:
 
 def trust() -> Lesson:
     options = Options(method=method_control(CATALOGUE.model(FIRST_MODEL), st.selectbox))
-    deletion = _of(DeletionView(options=(options,)), "digit-4")
+    deletion = _of(DeletionRequest(options=(options,)), "digit-4")
     percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
     gaps = {
         order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
@@ -122,8 +124,8 @@ def parts() -> Lesson:
     load(PHOTOS)
     halves = {"Egyptian cat": "left", "espresso": "right"}
     name = links.choice(st.segmented_control, "Class", list(halves), "thing")
-    views = (ExplainView(options=Options(method=x, target=name)) for x in ("fullgrad", "local"))
-    looked, taken = (_of(view, "cat-and-coffee", PHOTOS) for view in views)
+    views = (ExplainRequest(options=Options(method=x, target=name)) for x in ("fullgrad", "local"))
+    looked, taken = (_of(request, "cat-and-coffee", PHOTOS) for request in views)
     numbers: dict[str, Any] = {"name": name, "half": halves[name]}
     numbers["cat"] = taken.opinion.belief[taken.origin.classes.index("Egyptian cat")]
     for key, result in (("looked", looked), ("taken", taken)):
@@ -145,10 +147,10 @@ LESSONS: dict[str, Callable[[], Lesson]] = {
 }
 
 
-def _of(view: View[R], name: str, model: str = FIRST_MODEL) -> R:
-    """``view`` of the sample of that name."""
+def _of(request: FigureRequest[R], name: str, model: str = FIRST_MODEL) -> R:
+    """``request`` of the sample of that name."""
     inputs = [Input(sample(name).item.read())]
-    return jobs.show(view, CATALOGUE.model(model), inputs, st.empty()).result
+    return jobs.show(request, CATALOGUE.model(model), inputs, st.empty()).result
 
 
 def _at(sweep: Sweep, amount: float) -> Findings:

@@ -9,8 +9,8 @@ from uncertainty_core.clear.diagnostics import IDEALS, diagnose
 SHOE = SAMPLES / "sneaker.png"
 
 
-def steps(model, image, **dials):
-    return uc.latent_view(model, image, **dials).table.set_index("step")["value"]
+def steps(model, image, **settings):
+    return uc.latent_view(model, image, **settings).table.set_index("step")["value"]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

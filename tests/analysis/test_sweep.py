@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.attack import attacked
-from uncertainty_core.analysis.changes import CHANGES, Setting, rotate
+from uncertainty_core.analysis.changes import CHANGES, ChangeContext, rotate
 from uncertainty_core.analysis.explain import explain_fitted, explain_many
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.networks.preprocessing import stack, unstack
@@ -58,14 +58,14 @@ def test_a_photos_corners_are_mirrored_and_the_caption_says_so(mnist):
     assert "by mirroring" in repr(photo)
     assert "with black" in repr(uc.sweep(mnist, NINE, frames=2))
     grey = np.full((9, 9), 0.5, np.float32)
-    assert rotate(grey, 45, Setting(None, grey, 0)).min() == pytest.approx(0.5)
-    assert rotate(grey, 45, Setting((0.0,), grey, 0))[0, 0] == 0
+    assert rotate(grey, 45, ChangeContext(None, grey, 0)).min() == pytest.approx(0.5)
+    assert rotate(grey, 45, ChangeContext((0.0,), grey, 0))[0, 0] == 0
 
 
 @given(st.integers(-4, 4), st.integers(2, 12))
 def test_quarter_turns_move_pixels_without_changing_them(quarters, side):
     pixels = np.random.default_rng(side).random((side, side), np.float32)
-    turned = rotate(pixels, 90 * quarters, Setting((0.0,), pixels, 0))
+    turned = rotate(pixels, 90 * quarters, ChangeContext((0.0,), pixels, 0))
     np.testing.assert_array_equal(turned, np.rot90(pixels, quarters))
 
 

@@ -9,8 +9,8 @@ from torch.nn import functional
 import uncertainty_core as uc
 from tests.networks.zoo import NETWORKS, SIDE, build
 from uncertainty_core.attribution.forward import differentiable, linearised_forward
-from uncertainty_core.networks.features import Scores
-from uncertainty_core.networks.layers import outline, tapped
+from uncertainty_core.networks.features import ScoreNetwork
+from uncertainty_core.networks.layers import survey_layers, tapped
 from uncertainty_core.networks.positions import scores_by_position
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no ordinary images")
@@ -37,7 +37,7 @@ def tokens(features):
 def gradcam_by_hand(network, x, index, layer, to_grid):
     caught = []
     with network.get_submodule(layer).register_forward_hook(lambda *a: caught.append(a[2])):
-        score = Scores(network)(x)[0, index]
+        score = ScoreNetwork(network)(x)[0, index]
     (slope,) = torch.autograd.grad(score, caught)
     coarse = (to_grid(slope).mean((2, 3), keepdim=True) * to_grid(caught[0])).sum(1).relu()
     large = functional.interpolate(coarse[None], x.shape[2:], mode="bilinear")[0, 0].detach()
@@ -46,7 +46,7 @@ def gradcam_by_hand(network, x, index, layer, to_grid):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_fullgrad_is_complete_and_leaves_the_scores_as_they_are(name):
-    network, x = Scores(build(name)), torch.randn(1, 3, SIDE, SIDE)
+    network, x = ScoreNetwork(build(name)), torch.randn(1, 3, SIDE, SIDE)
     with differentiable(network):
         forward = linearised_forward(network, x)
         score = forward.outputs.scores[0, 1]
@@ -122,7 +122,7 @@ def test_a_cube_of_features_is_told_by_what_it_does_and_a_shuffled_one_is_not_gu
     network = nn.Sequential(
         nn.Conv2d(3, 8, 8, 8), Permute(0, 2, 3, 1), nn.Flatten(), nn.Linear(512, 512)
     ).append(nn.Unflatten(1, (8, 8, 8)))
-    found = outline(network, torch.zeros(1, 3, SIDE, SIDE))
+    found = survey_layers(network, torch.zeros(1, 3, SIDE, SIDE))
     assert found.layouts == {"0": "channels-first", "1": "channels-last"}
 
 
@@ -153,7 +153,7 @@ def test_integrated_gradients_keep_the_true_gradient():
 @pytest.mark.parametrize("name", ["timm vit", "torchvision vit", "hub vit"])
 def test_under_a_class_token_a_patchs_last_block_sees_that_patch_alone(name):
     model = wrapped(name)
-    x, blocks = model.preprocess(IMAGE), model.outline.latents
+    x, blocks = model.preprocess(IMAGE), model.survey.latents
     last = model.network.get_submodule(blocks[-2])
     whole, before = scores_by_position(model.network, model.pooling, x)
     torch.testing.assert_close(whole, model.network(x))

@@ -17,7 +17,7 @@ import uncertainty_core as uc
 from tests.helpers import write_shapes
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.scan import scan_dataset, tabulate
-from uncertainty_core.analysis.sweep import Course, sweep
+from uncertainty_core.analysis.sweep import SweepSettings, sweep
 from uncertainty_core.backend.cluster.connect import connect
 from uncertainty_core.backend.shared import Backend
 from uncertainty_core.inputs.datasets.read import read_dataset
@@ -93,7 +93,7 @@ def test_jobs_give_the_local_results_and_outlive_a_replica(replicas, mnist, torn
         )
         np.testing.assert_allclose(there.maps.dissonance, here.maps.dissonance, atol=1e-5)
     with pytest.raises(uc.InputError, match=r"^A blend needs a second image"):
-        backend.compute(sweep, mnist, torn, Course(change="blend"), Options())
+        backend.compute(sweep, mnist, torn, SweepSettings(change="blend"), Options())
 
     def endless(_model, progress):
         while True:

@@ -72,12 +72,12 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backen
             if (name, chunk) == ("a", 3):
                 order.append("arrives")
                 short.append(ask("d", backend.run, lambda *_, **__: order.append("short"), mnist))
-                until(lambda: backend.local.turns.waiting() == 3)
+                until(lambda: backend.local.queue.waiting() == 3)
             progress("working", 0)
 
     with occupied(backend, mnist, ask):
         jobs = [ask(name, backend.run, long, mnist, name) for name in "abc"]
-        until(lambda: backend.local.turns.waiting() == 3)
+        until(lambda: backend.local.queue.waiting() == 3)
     assert [job.exception() for job in jobs] == [None] * 3
     assert order[order.index("arrives") + 1] == "short"
 
@@ -92,7 +92,7 @@ def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, as
 
     def long(_model, progress):
         job = ask("short", backend.run, short, mnist)
-        until(lambda: backend.local.turns.waiting() == 1)
+        until(lambda: backend.local.queue.waiting() == 1)
         while not job.done():
             time.sleep(0.5)
             order.append("long")
@@ -111,9 +111,9 @@ def test_a_visitor_gains_nothing_by_sending_many_jobs(backend, mnist, ask):
 
     with occupied(backend, mnist, ask):
         jobs = [ask("greedy", backend.run, job, mnist, "greedy") for _ in range(5)]
-        until(lambda: backend.local.turns.waiting() == 5)
+        until(lambda: backend.local.queue.waiting() == 5)
         jobs.append(ask("modest", backend.run, job, mnist, "modest"))
-        until(lambda: backend.local.turns.waiting() == 6)
+        until(lambda: backend.local.queue.waiting() == 6)
     assert not any(job.exception() for job in jobs)
     assert order.index("modest") == 1
 
@@ -138,7 +138,7 @@ def test_identical_requests_are_computed_once_even_if_the_first_gives_up(backend
             for name in "abcde"
         ]
         until(lambda: len(waiting) == 6)
-        assert backend.local.turns.waiting() == 1
+        assert backend.local.queue.waiting() == 1
         leave.set()
         assert isinstance(leader.exception(), GaveUp)
     assert (len({id(each.result()) for each in others}), len(calls)) == (1, 1)
@@ -150,7 +150,7 @@ def test_small_requests_share_a_pass_and_each_gets_its_own_result(backend, mnist
     with occupied(backend, mnist, ask):
         asked = zip(images, options, strict=True)
         jobs = [ask(str(n), backend.explain, mnist, *each) for n, each in enumerate(asked)]
-        until(lambda: backend.local.turns.waiting() == 12)
+        until(lambda: backend.local.queue.waiting() == 12)
     results = [job.result() for job in jobs]
     assert backend.local.batches.taken_along == 12 - 2
     for image, own, result in zip(images, options, results, strict=True):
@@ -171,7 +171,7 @@ def test_a_request_that_fails_in_a_batch_fails_alone(backend, seven, ask):
     with occupied(backend, model, ask):
         images = seven, bright, Image(seven.pixels[:, ::-1].copy())
         jobs = [ask(str(n), backend.explain, model, x, Options()) for n, x in enumerate(images)]
-        until(lambda: backend.local.turns.waiting() == 3)
+        until(lambda: backend.local.queue.waiting() == 3)
     assert [bool(job.exception()) for job in jobs] == [False, True, False]
     assert (jobs[0].result().label, backend.jobs) == ("7", 0)
 
@@ -180,7 +180,7 @@ def test_a_job_can_be_cancelled_while_it_waits(backend, mnist, seven, ask):
     with occupied(backend, mnist, ask):
         job = ask("gone", backend.explain, mnist, seven, Options(), progress=give_up)
         assert isinstance(job.exception(), GaveUp)
-        assert (backend.local.turns.waiting(), backend.jobs) == (0, 1)
+        assert (backend.local.queue.waiting(), backend.jobs) == (0, 1)
 
 
 def test_a_full_queue_says_busy_at_once_but_still_recalls(

@@ -10,10 +10,10 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, SAMPLES, encode
-from uncertainty_core.detection.adapter import Found
-from uncertainty_core.detection.boxes import Sighting, match
+from uncertainty_core.detection.adapter import Detections
+from uncertainty_core.detection.boxes import BoxFeatures, match
 from uncertainty_core.detection.detector import BANDS, EDGES, detect
-from uncertainty_core.detection.figures import detection_exhibit, drawn
+from uncertainty_core.detection.figures import detection_figure, drawn
 from uncertainty_core.errors import taking_notes
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.image import Frame, Image
@@ -33,7 +33,7 @@ class Squinting:
         picture = torch.tensor(pixels)
         rows, columns = (picture > (picture.max() + picture.min()) / 2).nonzero().T
         if not len(rows):
-            return Found(
+            return Detections(
                 torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), [picture[None, None]]
             )
         corners = torch.stack(
@@ -41,7 +41,7 @@ class Squinting:
         ).float()
         noise = torch.randn(4, generator=torch.Generator().manual_seed(int(1e3 * picture.sum())))
         off = corners + noise * 4 * (1 - picture.max())
-        return Found(
+        return Detections(
             off[None], torch.tensor([0.9]), torch.tensor([0]), [picture.expand(1, 8, -1, -1)]
         )
 
@@ -102,7 +102,7 @@ def test_bands_follow_the_errors_and_the_boxes_never_move(run, squinting, tmp_pa
 
 def test_a_true_box_goes_to_the_surest_detection_of_its_class():
     corners = torch.tensor([[0.0, 0, 10, 10], [0, 0, 10, 9], [0, 0, 10, 10], [20, 20, 30, 30]])
-    seen = Sighting(corners, torch.tensor([0.8, 0.9, 1, 1]), torch.tensor([0, 0, 1, 0]), corners)
+    seen = BoxFeatures(corners, torch.tensor([0.8, 0.9, 1, 1]), torch.tensor([0, 0, 1, 0]), corners)
     truth = torch.tensor([[0.0, 0, 10, 10], [26, 20, 36, 30]])
     rows, found = match(seen, truth, torch.tensor([0, 0]))
     assert (rows.tolist(), found.tolist()) == ([1], truth[:1].tolist())
@@ -152,7 +152,7 @@ def test_boxes_found_in_a_small_copy_are_exported_in_the_files_pixels(squinting)
     model, pixels = uc.load_model(FIXTURES / "detector-v2"), uc.read_image(scene(235)).pixels
     copy = Image(pixels, frame=Frame((96, 192), (0, 0, 96, 192)))
     found = detect(model, copy)
-    exported = detection_exhibit(model, copy, found).tables["boxes"]
+    exported = detection_figure(model, copy, found).tables["boxes"]
     zooms = (exported[[*EDGES, *BANDS]] / found[[*EDGES, *BANDS]]).iloc[0]
     assert zooms.tolist() == pytest.approx([3, 2] * 6)
 

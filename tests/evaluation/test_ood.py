@@ -13,8 +13,8 @@ from tests.helpers import FIXTURES, write_shapes
 from uncertainty_core.evaluation import images
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.report import read_report
-from uncertainty_core.evaluation.summary import Trial, summarise
-from uncertainty_core.figures.content.evaluations import corruption_table, evaluation_exhibit
+from uncertainty_core.evaluation.summary import JudgedSet, summarise
+from uncertainty_core.figures.content.evaluations import corruption_table, evaluation_figure
 from uncertainty_core.progress import silent
 
 
@@ -82,7 +82,7 @@ def test_the_threshold_comes_from_validation_scores_alone():
     def outcomes(*scores):
         return {"M": Outcome({"s": np.array(scores)}, np.zeros(len(scores)), np.zeros(len(scores)))}
 
-    own = Trial(
+    own = JudgedSet(
         "a", "in-distribution", outcomes(1.0, 4), np.arange(2), np.zeros(2), [outcomes(1.0, 2)]
     )
     other = replace(
@@ -117,7 +117,7 @@ def test_a_version_1_file_opens_and_others_are_refused():
     content = (FIXTURES / "evaluation-v1.json").read_bytes()
     assert (
         "CLEAR default tells specks from shapes"
-        in evaluation_exhibit(read_report("a", content)).caption
+        in evaluation_figure(read_report("a", content)).caption
     )
     newer = content.replace(b'"format_version":1', b'"format_version":2')
     damaged = content.replace(b'"cells"', b'"cell"')

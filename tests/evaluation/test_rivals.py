@@ -13,7 +13,7 @@ from uncertainty_core.evaluation.attacks import ATTACKS, attack
 from uncertainty_core.evaluation.corruptions import AMOUNTS, corrupted
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.rivals.conflict_aware import disagreement
-from uncertainty_core.evaluation.rivals.panel import TITLES, assemble, judge
+from uncertainty_core.evaluation.rivals.registry import TITLES, assemble, judge
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.progress import silent
 

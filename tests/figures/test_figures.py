@@ -10,8 +10,8 @@ import pytest
 
 import uncertainty_core as uc
 from uncertainty_core.figures.content import map_panels, palette, words
-from uncertainty_core.figures.content.explanations import explanation_plate
-from uncertainty_core.figures.drawing import page_layout as sheet
+from uncertainty_core.figures.content.explanations import explanation_blocks
+from uncertainty_core.figures.drawing import page_layout
 from uncertainty_core.figures.drawing import plotly_maps as screen
 from uncertainty_core.figures.storage.spreadsheet import to_csv
 
@@ -52,7 +52,7 @@ def test_an_empty_map_says_why(result):
 def test_scales_are_fixed_until_stretched(result):
     def ranges(style):
         panels = list(map_panels.main_panels(result).values())
-        figure = screen.panel_row(panels, style, screen.Layout(4, 18))
+        figure = screen.panel_row(panels, style, screen.RowLayout(4, 18))
         return [(trace.zmin, trace.zmax) for trace in figure.data if trace.type == "heatmap"]
 
     assert ranges(palette.Style()) == [(0, 1), (0, 1), (0, 0.5)]
@@ -71,13 +71,15 @@ def test_class_names_and_the_notice_are_drawn_as_typed(result):
     origin = replace(result.origin, classes=(AWKWARD,) * 10, notice="Not for diagnosis.")
     given = replace(result.ingredients, classes=origin.classes)
     result = replace(result, label=AWKWARD, origin=origin, ingredients=given)
-    figure = sheet.draw(explanation_plate(result), palette.Style())
-    assert sheet.encode(figure).startswith(b"\x89PNG")  # as mathematics, the name would not parse
+    figure = page_layout.draw(explanation_blocks(result), palette.Style())
+    assert page_layout.encode(figure).startswith(
+        b"\x89PNG"
+    )  # as mathematics, the name would not parse
     texts = [text.get_text() for axes in figure.axes for text in axes.texts]
     assert any(AWKWARD in text for text in texts)
     assert any("Not for diagnosis." in text for text in texts)
     title = screen.panel_row(
-        map_panels.class_panels(result), palette.Style(), screen.Layout(16, 12)
+        map_panels.class_panels(result), palette.Style(), screen.RowLayout(16, 12)
     ).layout.annotations[0]
     assert title.text == r"<b>&#36;\frac{&#36; &lt;b&gt;é_1</b>"
 

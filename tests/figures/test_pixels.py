@@ -65,7 +65,7 @@ def test_a_local_map_is_drawn_as_it_is(tmp_path):
 
 
 def test_a_sweeps_belief_map_fades_with_the_belief(mnist):
-    sweep = uc.sweep(mnist, SAMPLES / "digit-9.png", span=(0, 90), frames=2)._exhibit().result
+    sweep = uc.sweep(mnist, SAMPLES / "digit-9.png", span=(0, 90), frames=2)._result_figure().result
     beliefs = [frame.opinion.belief.max() for frame in sweep.frames]
     row = next(row for row in film_strip(sweep) if row.label == "Belief")
     assert beliefs[0] - beliefs[1] > 0.5

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from uncertainty_core.analysis.lesions import maps_from, with_neighbours
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.geometry import VoxelGrid
 from uncertainty_core.inputs.head import find_head, has_skull
 from uncertainty_core.inputs.image import to_grey
 from uncertainty_core.inputs.volume import Volume
@@ -57,7 +57,7 @@ def test_the_loss_teaches_dissonance_where_outlines_disagree_and_vacuity_on_fore
 def test_a_finding_on_one_slice_stands_only_if_the_slice_is_thick(step, kept):
     scores = torch.tensor([4.0, -4.0]).repeat(100, 1, 1, 1)
     scores[50] *= -1
-    geometry = Geometry(np.diag([1, 1, step, 1]), (1, 1, 100), 1)
+    geometry = VoxelGrid(np.diag([1, 1, step, 1]), (1, 1, 100), 1)
     volume = Volume(np.zeros((100, 1, 1)), (0, 1), (step, 1, 1), geometry)
     assert (with_neighbours(scores, volume)[50].argmax() == 1) == kept
 

@@ -9,7 +9,7 @@ from pages.parts.glossary import glossary
 from tests.helpers import SAMPLES
 from tests.pages.driver import opened
 from uncertainty_core.maps import MAPS
-from uncertainty_core.maps.protocol import Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapKind, MapLegend, Quantity
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def echo(monkeypatch):
         Quantity("Echo", "the belief map, mirrored", "#123456", hue=100),
         "It has no use.",
         lambda given: given.by_class[given.focus.target][:, ::-1].copy(),
-        lambda _: Legend("mirrored", "Left is right."),
+        lambda _: MapLegend("mirrored", "Left is right."),
     )
     monkeypatch.setitem(MAPS, "echo", kind)
 

@@ -8,7 +8,7 @@ from tests.helpers import hook_count
 from uncertainty_core import InputError
 from uncertainty_core.networks.backbones import resnet
 from uncertainty_core.networks.features import Features
-from uncertainty_core.networks.layers import outline, tapped
+from uncertainty_core.networks.layers import survey_layers, tapped
 
 X = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 
@@ -17,18 +17,18 @@ X = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     "make", [torchvision.models.resnet18, lambda: timm.create_model("resnet50")]
 )
 def test_a_resnets_stages_are_found_and_its_pooled_features_are_not_counted_twice(make):
-    found = outline(make().eval(), X)
+    found = survey_layers(make().eval(), X)
     assert found.stages == ("layer1", "layer2", "layer3", "layer4")
     assert found.latents == ("layer1", "layer2", "layer3", "fc:input")
 
 
 def test_the_stem_is_no_stage_even_in_a_short_network():
-    assert outline(resnet("resnet18-cut").eval(), X).stages == ("layer1", "layer2", "layer3")
+    assert survey_layers(resnet("resnet18-cut").eval(), X).stages == ("layer1", "layer2", "layer3")
 
 
 def test_a_transformers_blocks_are_sampled():
     network = timm.create_model("vit_tiny_patch16_224", img_size=64).eval()
-    assert outline(network, X).latents == (
+    assert survey_layers(network, X).latents == (
         "blocks.2",
         "blocks.5",
         "blocks.8",

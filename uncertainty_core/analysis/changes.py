@@ -17,7 +17,7 @@ ChangeName = Literal[
 
 
 @dataclass(frozen=True)
-class Setting:
+class ChangeContext:
     """What a change may need beside the pixels and the amount.
 
     Attributes:
@@ -45,10 +45,10 @@ class Change:
     label: str
     usual: tuple[float, float]
     limits: tuple[float, float]
-    apply: Callable[[Pixels, float, Setting], Pixels] | None = None
+    apply: Callable[[Pixels, float, ChangeContext], Pixels] | None = None
 
 
-def rotate(pixels: Pixels, degrees: float, setting: Setting) -> Pixels:
+def rotate(pixels: Pixels, degrees: float, setting: ChangeContext) -> Pixels:
     """Anticlockwise about the centre, within the same frame."""
     height, width = pixels.shape[:2]
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1).round(9)
@@ -59,33 +59,33 @@ def rotate(pixels: Pixels, degrees: float, setting: Setting) -> Pixels:
     return np.asarray(turned, np.float32)
 
 
-def _noise(pixels: Pixels, deviation: float, setting: Setting) -> Pixels:
+def _noise(pixels: Pixels, deviation: float, setting: ChangeContext) -> Pixels:
     pattern = np.random.default_rng(setting.seed).standard_normal(pixels.shape, np.float32)
     return pixels + deviation * pattern
 
 
-def _blur(pixels: Pixels, percent: float, _: Setting) -> Pixels:
+def _blur(pixels: Pixels, percent: float, _: ChangeContext) -> Pixels:
     deviation = percent / 100 * min(pixels.shape[:2])
     return np.asarray(
         cv2.GaussianBlur(pixels, (0, 0), deviation) if percent else pixels, np.float32
     )
 
 
-def _brighten(pixels: Pixels, shift: float, _: Setting) -> Pixels:
+def _brighten(pixels: Pixels, shift: float, _: ChangeContext) -> Pixels:
     return pixels + shift
 
 
-def _contrast(pixels: Pixels, factor: float, _: Setting) -> Pixels:
+def _contrast(pixels: Pixels, factor: float, _: ChangeContext) -> Pixels:
     return pixels + (factor - 1) * (pixels - pixels.mean())
 
 
-def _compress(pixels: Pixels, quality: float, _: Setting) -> Pixels:
+def _compress(pixels: Pixels, quality: float, _: ChangeContext) -> Pixels:
     buffer = io.BytesIO()
     PIL.Image.fromarray(to_bytes(pixels)).save(buffer, "JPEG", quality=round(quality))
     return (np.asarray(PIL.Image.open(buffer)) / 255).astype(np.float32)
 
 
-def _blend(pixels: Pixels, share: float, setting: Setting) -> Pixels:
+def _blend(pixels: Pixels, share: float, setting: ChangeContext) -> Pixels:
     return ((1 - share) * pixels + share * setting.other).astype(np.float32)
 
 

@@ -19,7 +19,7 @@ from uncertainty_core.evidence.opinion import Opinion, opinions
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import ALWAYS, MAPS
 from uncertainty_core.maps.collection import Maps
-from uncertainty_core.maps.protocol import Ingredients
+from uncertainty_core.maps.protocol import MapInputs
 from uncertainty_core.maps.uam import NEGLIGIBLE_BELIEF
 from uncertainty_core.networks.preprocessing import WHOLE_HEAD, runs_of_one_size
 from uncertainty_core.progress import Progress, share_of, silent
@@ -116,7 +116,7 @@ def _findings(
     places = placed.places
     if places is None and any(kind.needs_positions for kind in kinds):
         places = place_locally(model, [image], options)[1][0].places
-    given = Ingredients(
+    given = MapInputs(
         model.classes,
         placed.focus,
         opinion,

@@ -12,7 +12,7 @@ from uncertainty_core.clear.calibration import Check
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.collection import Maps
-from uncertainty_core.maps.protocol import Ingredients
+from uncertainty_core.maps.protocol import MapInputs
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Findings:
     residual: float | None
     warnings: tuple[str, ...]
     origin: Origin = field(repr=False)
-    ingredients: Ingredients = field(repr=False)
+    ingredients: MapInputs = field(repr=False)
 
     def redrawn(self, *, threshold: float, adjusted_maps: bool) -> Self:
         """The same maps under another threshold or opinion. This needs no model."""

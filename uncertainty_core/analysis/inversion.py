@@ -27,7 +27,7 @@ PIXEL_WEIGHT, SMOOTH_WEIGHT = 0.3, 0.1
 STEPS = 200, 50  # for a small image, and for a large one
 
 
-class Aim(Parameters):
+class InversionSettings(Parameters):
     """``tau`` is far above CLEAR's own, at which no change would show."""
 
     preset: Preset | None = None
@@ -66,19 +66,24 @@ class Inversion:
     centre: Inverted
 
 
-def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) -> Inversion:
+def invert(
+    model: Model, image: Image, settings: InversionSettings, progress: Progress = silent
+) -> Inversion:
     """Move a fitted image towards each sampled view, and towards its class's centre.
 
     A view's distance is the plain one, in one layer. The centre's is whitened and takes in every
     layer that CLEAR watches, since that is what makes an image ordinary.
     """
-    calibration, seen = model.calibration(aim.preset), latents_for(model, image, aim.preset)
+    calibration, seen = (
+        model.calibration(settings.preset),
+        latents_for(model, image, settings.preset),
+    )
     layer, group = (
-        chosen_layer(calibration, aim.layer or easiest_layer(model, calibration)),
+        chosen_layer(calibration, settings.layer or easiest_layer(model, calibration)),
         seen.evidence.argmax(-1),
     )
     geometry = calibration.geometries[layer]
-    views = draw_views(geometry, seen, layer, aim.views, aim.tau)
+    views = draw_views(geometry, seen, layer, settings.views, settings.tau)
     if geometry.means.min() >= 0 and seen.latents[layer].min() >= 0:
         views = views.clamp(min=0)  # after a ReLU, no image has a negative feature
 
@@ -93,9 +98,9 @@ def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) ->
         to_views = (found[layer][:-1] - views).square().sum(1)
         return torch.cat([to_views, torch.stack(to_centre).mean(0)])
 
-    start = stack([image] * (aim.views + 1))
+    start = stack([image] * (settings.views + 1))
     small = start[0, 0].numel() <= 64 * 64
-    steps, rate = aim.steps or STEPS[not small], 0.03 if small else 0.01
+    steps, rate = settings.steps or STEPS[not small], 0.03 if small else 0.01
     with differentiable(model.network):
         x, history = start.clone().requires_grad_(), list[Tensor]()
         optimiser = torch.optim.Adam([x], rate)
@@ -122,16 +127,18 @@ def invert(model: Model, image: Image, aim: Aim, progress: Progress = silent) ->
         images,
         [np.ones(1), *shares],
         pair_conflict(squares, squares).tolist(),
-        latents_of(score_images(model, images, preset=aim.preset).check),
+        latents_of(score_images(model, images, preset=settings.preset).check),
     )
     first, *inverted, centre = (Inverted(*row) for row in zip(*columns, strict=True))
     own_tau = calibration.settings.tau
-    return Inversion(model.classes[int(group)], layer, aim.tau, own_tau, first, inverted, centre)
+    return Inversion(
+        model.classes[int(group)], layer, settings.tau, own_tau, first, inverted, centre
+    )
 
 
 def easiest_layer(model: Model, calibration: Calibration) -> str | None:
     """The last early stage. In a hidden linear layer, many units are off and cannot follow."""
-    return next((x for x in reversed(model.outline.local) if x in calibration.geometries), None)
+    return next((x for x in reversed(model.survey.local) if x in calibration.geometries), None)
 
 
 def _penalty(change: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ MAX_ELLIPSES, MAX_CLUSTERS = 12, 4  # neighbouring clusters lie close together
 RADIUS = 5.991**0.5  # holds 95% of a two-dimensional Gaussian
 
 
-class Dials(Parameters):
+class LatentSettings(Parameters):
     """What can be changed without calibrating anew. ``None`` is the calibration's own value."""
 
     preset: Preset | None = None
@@ -45,7 +45,7 @@ class Dials(Parameters):
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class Projection:
     """A layer's first two principal directions: class ellipses, the image, and its views."""
 
     ellipses: Mapping[str, Points]
@@ -55,11 +55,11 @@ class Plane:
 
 
 @dataclass(frozen=True, eq=False)
-class Inside:
+class LatentSteps:
     """From raw conflict to adjusted opinion.
 
     Attributes:
-        calibration: With the dials applied.
+        calibration: With the settings applied.
         by_layer: Each layer's log raw conflict, in deviations from the calibration images' mean.
     """
 
@@ -67,7 +67,7 @@ class Inside:
     calibration: Calibration
     percentile: float
     layer: str
-    plane: Plane
+    plane: Projection
     by_layer: Mapping[str, float]
     raw: float
     conflict: float
@@ -83,19 +83,19 @@ def latents_for(
     return next(observe(model, [image], list(model.calibration(preset).geometries)))
 
 
-def look_inside(model: Model, seen: Observations, dials: Dials) -> Inside:
-    calibration = _dialled(model, dials)
-    layer = chosen_layer(calibration, dials.layer)
+def latent_steps(model: Model, seen: Observations, settings: LatentSettings) -> LatentSteps:
+    calibration = _with_settings(model, settings)
+    layer = chosen_layer(calibration, settings.layer)
     conflicts = layer_conflicts(calibration.geometries, seen, calibration.settings)
     check = calibration.judge(conflicts, seen.evidence)
     deviations = calibration.standardised(conflicts, seen.evidence)
     before, after = opinions(torch.cat([seen.evidence, seen.evidence * check.scale]))
-    settings = calibration.settings
-    views = draw_views(calibration.geometries[layer], seen, layer, settings.views, settings.tau)
-    return Inside(
+    used = calibration.settings
+    views = draw_views(calibration.geometries[layer], seen, layer, used.views, used.tau)
+    return LatentSteps(
         model.classes[int(seen.evidence.argmax())],
         calibration,
-        100 * settings.quantile if dials.percentile is None else dials.percentile,
+        100 * used.quantile if settings.percentile is None else settings.percentile,
         layer,
         _plane(calibration.geometries[layer], model.classes, seen.latents[layer][0], views, seen),
         dict(zip(calibration.geometries, deviations[0].tolist(), strict=False)),
@@ -125,17 +125,17 @@ def draw_views(
     return latent + tau * geometry.scale(seen.evidence.argmax(-1)) * noise
 
 
-def _dialled(model: Model, dials: Dials) -> Calibration:
-    calibration = model.calibration(dials.preset)
-    changes = dials.model_dump(include={"views", "delta"}, exclude_none=True)
+def _with_settings(model: Model, settings: LatentSettings) -> Calibration:
+    calibration = model.calibration(settings.preset)
+    changes = settings.model_dump(include={"views", "delta"}, exclude_none=True)
     calibration = replace(calibration, settings=calibration.settings.model_copy(update=changes))
-    if dials.percentile is None:
+    if settings.percentile is None:
         return calibration
     if calibration.profile is None:
         raise InputError(
             f"{model.name} keeps only its own reference. Run doubtmap calibrate on it."
         )
-    reference = calibration.profile.raw.quantile(dials.percentile / 100).item()
+    reference = calibration.profile.raw.quantile(settings.percentile / 100).item()
     return replace(calibration, reference=reference)
 
 
@@ -152,7 +152,7 @@ def _groups_near(
 
 def _plane(
     geometry: Geometry, classes: tuple[str, ...], latent: Tensor, views: Tensor, seen: Observations
-) -> Plane:
+) -> Projection:
     means, factors = geometry.means, geometry.full_factors()
     centre, weights = (
         means.mean(0),
@@ -172,4 +172,4 @@ def _plane(
         outline = torch.linalg.cholesky(flat @ flat.T) @ circle
         ellipses[name] = (outline.T + (means[index] - centre) @ basis).numpy()
     point, drawn = (((each - centre) @ basis).numpy() for each in (latent, views))
-    return Plane(ellipses, point, drawn, (variances[-2:].sum() / variances.sum()).item())
+    return Projection(ellipses, point, drawn, (variances[-2:].sum() / variances.sum()).item())

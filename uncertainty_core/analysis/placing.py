@@ -18,7 +18,7 @@ from uncertainty_core.attribution.forward import (
     linearised_forward,
     plain_forward,
 )
-from uncertainty_core.attribution.protocol import Method, Request, Tick
+from uncertainty_core.attribution.protocol import AttributionJob, Method, Tick
 from uncertainty_core.attribution.targets import ClassScore, Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size
@@ -58,20 +58,20 @@ def rows_per_pass(model: Model) -> int:
     height, width = model.spec.preprocessing.size
     rows = batch_size((GRAPH_COST * height, width), model.device)
     is_ours = model.spec.architecture.source == "doubtmap"
-    return rows if rows > 1 and (is_ours or model.outline.keeps_rows) else 1
+    return rows if rows > 1 and (is_ours or model.survey.keeps_rows) else 1
 
 
 def layers_to_read(model: Model, named: str | None) -> dict[str, Layout]:
     """The layer that was ``named`` for Grad-CAM; or else those to try, the last one first."""
-    layouts = model.outline.layouts
-    layers = [full_name(model.network, named)] if named else model.outline.last[::-1]
+    layouts = model.survey.layouts
+    layers = [full_name(model.network, named)] if named else model.survey.last[::-1]
     if not layers:
         raise InputError(
             "Grad-CAM needs a layer with a place for each part of the image, and none was found "
             'in this network. Use Integrated Gradients (method "ig").'
         )
     if layers[0] not in layouts:
-        usual = map(layer_name, model.outline.stages or model.outline.last)
+        usual = map(layer_name, model.survey.stages or model.survey.last)
         raise InputError(
             f'The layer "{named}" does not run exactly once, or its output cannot be laid on the '
             f"image. Choose another, such as {some(usual)}."
@@ -121,9 +121,7 @@ def place_by_attribution(
             for focus, classes in subjects
         ]
         tick = partial(progress, method.title)
-        attributions = method.attribute(
-            _request(model, forward, targets, options, background, tick)
-        )
+        attributions = method.attribute(_job(model, forward, targets, options, background, tick))
 
     placed = []
     for (focus, classes), found in zip(subjects, attributions, strict=True):
@@ -142,7 +140,7 @@ def target_map(model: Model, image: Image, options: Options, progress: Progress 
         return place_locally(model, [image], options)[1][0].by_class[index]
     with _forward(model, method, [image], []) as forward:
         tick = partial(progress, method.title)
-        found = method.attribute(_request(model, forward, [[ClassScore(index)]], options, (), tick))
+        found = method.attribute(_job(model, forward, [[ClassScore(index)]], options, (), tick))
     return found[0].maps[0].cpu().float().numpy()
 
 
@@ -186,14 +184,14 @@ def _subjects(model: Model, seen: Observations, options: Options) -> list[tuple[
     return subjects
 
 
-def _request(
+def _job(
     model: Model,
     forward: Forward,
     targets: Sequence[Sequence[Target]],
     options: Options,
     background: Sequence[Image],
     tick: Tick,
-) -> Request:
+) -> AttributionJob:
     size = forward.x.shape[2:]
 
     def background_inputs() -> Tensor:
@@ -201,7 +199,7 @@ def _request(
         sized = [functional.interpolate(each, size, mode="bilinear") for each in pictures]
         return model.network_input(torch.cat(sized))
 
-    return Request(
+    return AttributionJob(
         forward,
         targets,
         baseline=model.network_input(model.spec.preprocessing.blank(size)),

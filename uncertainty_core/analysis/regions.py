@@ -16,8 +16,8 @@ from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress, silent
 
-Trial = Literal["alone", "removed"]
-Labels = NDArray[np.int64]
+RegionTest = Literal["alone", "removed"]
+RegionIndices = NDArray[np.int64]
 
 FEWEST, MOST = 50, 100
 
@@ -33,16 +33,16 @@ class Regions:
     image: Image
     fill: tuple[float, ...]
     classes: tuple[str, ...]
-    labels: Labels
+    labels: RegionIndices
     whole: Opinion
-    trials: dict[Trial, list[Opinion]]
+    trials: dict[RegionTest, list[Opinion]]
     unfamiliar: bool
 
     @property
     def count(self) -> int:
         return len(self.trials["alone"])
 
-    def picture(self, trial: Trial, region: int) -> Pixels:
+    def picture(self, trial: RegionTest, region: int) -> Pixels:
         """What the model was given."""
         kept = (self.labels == region) == (trial == "alone")
         kept = kept[..., None] if self.image.pixels.ndim == 3 else kept
@@ -73,13 +73,13 @@ def region_map(model: Model, image: Image, progress: Progress = silent) -> Regio
     for start in range(0, len(kept), size):
         progress("Trying each region", start / len(kept))
         parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
-    trials = dict(zip(get_args(Trial), map(opinions, torch.cat(parts).chunk(2)), strict=True))
+    trials = dict(zip(get_args(RegionTest), map(opinions, torch.cat(parts).chunk(2)), strict=True))
     scores = score_batch(model, [image], None)
     (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill
     return Regions(image, fill, model.classes, labels, whole, trials, bool(scores.check.unfamiliar))
 
 
-def superpixels(pixels: Pixels) -> Labels:
+def superpixels(pixels: Pixels) -> RegionIndices:
     """From 50 to 100 SLIC regions, or an 8 x 8 grid where SLIC gives no such count."""
     from skimage.segmentation import slic
 

@@ -19,7 +19,7 @@ from uncertainty_core.progress import Progress, silent
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class ScoredDataset:
     """Row i of ``table`` is item i of ``data``; unreadable images are in neither, but in ``notes``.
 
     The table has the image's name, its true label, the columns of ``uc.score``, and ``correct``,
@@ -67,7 +67,7 @@ def scan_dataset(
     is_own: bool | None = None,
     progress: Progress = silent,
     run: Run = directly,
-) -> Scan:
+) -> ScoredDataset:
     """Score every readable image. Only one batch of pixels is in memory at a time."""
     notes: list[str] = []
     data, scores = score_dataset(
@@ -83,7 +83,7 @@ def tabulate(
     skipped: Sequence[str],
     preset: Preset | None = None,
     is_own: bool | None = None,
-) -> Scan:
+) -> ScoredDataset:
     """``is_own`` overrules the decision on whether the labels mean the model's classes."""
     if not data.items:
         raise InputError(f"No image in {data.name} can be read. {' '.join(skipped[:1])}")
@@ -108,4 +108,4 @@ def tabulate(
         both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
         separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
     table = table.assign(correct=correct.mask(truth < 0))
-    return Scan(data, table, tuple(notes), ownership, separation)
+    return ScoredDataset(data, table, tuple(notes), ownership, separation)

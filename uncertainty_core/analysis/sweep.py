@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, FiniteFloat, model_validator
 
 from uncertainty_core.analysis.attack import attacked
-from uncertainty_core.analysis.changes import CHANGES, Change, ChangeName, Setting
+from uncertainty_core.analysis.changes import CHANGES, Change, ChangeContext, ChangeName
 from uncertainty_core.analysis.explain import explain_many
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
@@ -20,16 +20,16 @@ from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, renamed, silent
 
-Corners = Literal["auto", "fill", "mirror"]
+CornerFill = Literal["auto", "fill", "mirror"]
 
 
-class Course(Parameters):
+class SweepSettings(Parameters):
     """What a sweep changes and how far. ``uc.sweep`` documents it."""
 
     change: ChangeName = "rotation"
     span: tuple[FiniteFloat, FiniteFloat] | None = None
     frames: Annotated[int, Field(ge=2, le=181)] = 19
-    corners: Corners = "auto"
+    corners: CornerFill = "auto"
 
     @model_validator(mode="after")
     def _is_within_limits(self) -> Self:
@@ -74,25 +74,25 @@ class Sweep:
 def sweep(
     model: Model,
     image: Image,
-    course: Course,
+    settings: SweepSettings,
     options: Options,
     other: Image | None = None,
     progress: Progress = silent,
 ) -> Sweep:
     """Both images are already fitted, and the changed ones are not fitted again."""
-    change, fill = CHANGES[course.change], model.spec.preprocessing.fill
-    if course.change == "blend" and other is None:
+    change, fill = CHANGES[settings.change], model.spec.preprocessing.fill
+    if settings.change == "blend" and other is None:
         raise InputError("A blend needs a second image. Give one to blend towards.")
     # On a plain ground, corners of its colour do not show. On a photo, they would be the finding.
-    mirrored = course.corners == "mirror" or (course.corners == "auto" and any(fill))
+    mirrored = settings.corners == "mirror" or (settings.corners == "auto" and any(fill))
     if change.apply:
         towards = resize((other or image).pixels, image.size)
-        setting = Setting(None if mirrored else fill, towards, options.seed)
-        changed = (change.apply(image.pixels, amount, setting) for amount in course.amounts)
+        setting = ChangeContext(None if mirrored else fill, towards, options.seed)
+        changed = (change.apply(image.pixels, amount, setting) for amount in settings.amounts)
         images = [Image(pixels.clip(0, 1).astype(np.float32)) for pixels in changed]
     else:
-        evade = course.change == "evasion"
-        images = unstack(attacked(model, stack([image]), course.amounts, evade, progress))
+        evade = settings.change == "evasion"
+        images = unstack(attacked(model, stack([image]), settings.amounts, evade, progress))
     frames = explain_many(model, images, options, progress=renamed(progress, "{stage} maps"))
     colour = "the data's mean colour" if any(fill) else "black, the data's ground"
     notes = {
@@ -102,4 +102,4 @@ def sweep(
         "evasion": "Projected gradient steps push the image out of its class, and keep its latent "
         "conflict low.",
     }
-    return Sweep(change, course.amounts, frames, notes.get(course.change, ""))
+    return Sweep(change, settings.amounts, frames, notes.get(settings.change, ""))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from uncertainty_core.analysis.changes import ChangeName
-from uncertainty_core.analysis.inversion import Aim
-from uncertainty_core.analysis.latent import Dials
+from uncertainty_core.analysis.inversion import InversionSettings
+from uncertainty_core.analysis.latent import LatentSettings
 from uncertainty_core.analysis.options import Options, distinct_methods
-from uncertainty_core.analysis.sweep import Corners, Course
+from uncertainty_core.analysis.sweep import CornerFill, SweepSettings
 from uncertainty_core.api.exporting import Experiment
 from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.api.sources import Sources
@@ -21,7 +21,7 @@ from uncertainty_core.figures.content.result import Input
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.requests import laboratory
-from uncertainty_core.requests.base import View
+from uncertainty_core.requests.base import FigureRequest
 
 
 def sweep(
@@ -33,7 +33,7 @@ def sweep(
     frames: int = 19,
     method: MethodName | Function = "fullgrad",
     other: ImageSource | None = None,
-    corners: Corners = "auto",
+    corners: CornerFill = "auto",
     fit: Fit = "resize",
     seed: int = 0,
 ) -> Experiment:
@@ -47,9 +47,11 @@ def sweep(
         corners: What a rotation fills them with: the model's ``"fill"`` colour, or a ``"mirror"``
             image. By default, the colour for a model of things on black, and else the mirror.
     """
-    course = Course.of(change=change, span=span, frames=frames, corners=corners)
-    view = laboratory.SweepView(course=course, options=Options.of(method=method, seed=seed))
-    return _run(view, model, [image] if other is None else [image, other], fit)
+    settings = SweepSettings.of(change=change, span=span, frames=frames, corners=corners)
+    request = laboratory.SweepRequest(
+        settings=settings, options=Options.of(method=method, seed=seed)
+    )
+    return _run(request, model, [image] if other is None else [image, other], fit)
 
 
 def deletion_curves(
@@ -67,7 +69,7 @@ def deletion_curves(
     if not names:
         raise InputError('There is no method to test. Pass one, such as "fullgrad".')
     options = tuple(Options.of(method=name, seed=seed) for name in names)
-    return _run(laboratory.DeletionView(options=options), model, [image], fit)
+    return _run(laboratory.DeletionRequest(options=options), model, [image], fit)
 
 
 def latent_view(
@@ -86,8 +88,10 @@ def latent_view(
     Args:
         views, percentile, delta: CLEAR's V, reference and δ, in place of the calibration's own.
     """
-    dials = Dials.of(preset=preset, layer=layer, views=views, percentile=percentile, delta=delta)
-    return _run(laboratory.LatentView(dials=dials), model, [image], fit)
+    settings = LatentSettings.of(
+        preset=preset, layer=layer, views=views, percentile=percentile, delta=delta
+    )
+    return _run(laboratory.LatentRequest(settings=settings), model, [image], fit)
 
 
 def invert_features(
@@ -102,17 +106,19 @@ def invert_features(
     fit: Fit = "resize",
 ) -> Experiment:
     """Optimise ``image`` towards sampled latent views, and towards the centre of its class."""
-    aim = Aim.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
-    return _run(laboratory.InversionView(aim=aim), model, [image], fit)
+    settings = InversionSettings.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
+    return _run(laboratory.InversionRequest(settings=settings), model, [image], fit)
 
 
 def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Experiment:
     """An opinion for each of 50 to 100 superpixels, kept alone and removed."""
-    return _run(laboratory.RegionView(), model, [image], fit)
+    return _run(laboratory.RegionRequest(), model, [image], fit)
 
 
 @usual_modes()
-def _run(view: View[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
+def _run(
+    request: FigureRequest[Any], model: Model, images: list[ImageSource], fit: Fit
+) -> Experiment:
     preprocessing, read = classifier(model).spec.preprocessing, list(map(read_for_model, images))
     inputs = [Input(preprocessing.fit(each, fit)) for each in read]
-    return Experiment(view.make([model], inputs), Sources.of(images, read))
+    return Experiment(request.make([model], inputs), Sources.of(images, read))

@@ -32,7 +32,7 @@ from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.maps import conflict
 from uncertainty_core.networks import own
-from uncertainty_core.networks.features import Scores
+from uncertainty_core.networks.features import ScoreNetwork
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress, silent
 
@@ -194,14 +194,14 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
 
     def job(_tick: Progress) -> Attribution:
         with differentiable(plain):
-            forward = linearised_forward(Scores(plain), x.to(next(plain.parameters(), x)))
+            forward = linearised_forward(ScoreNetwork(plain), x.to(next(plain.parameters(), x)))
             count = forward.outputs.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
             found = full_gradients(forward, [list(map(ClassScore, indices))])[0]
             return replace(found, maps=found.maps.cpu())
 
-    attribution = BACKEND.local.turns.run(network, job, silent)
+    attribution = BACKEND.local.queue.run(network, job, silent)
     if attribution.warning:
         warn(attribution.warning)
     return attribution.maps.float().numpy()

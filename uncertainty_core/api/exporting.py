@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 
 if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
     from matplotlib.figure import Figure
@@ -29,9 +29,9 @@ class Exportable:
                 ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
                 ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
         """
-        from uncertainty_core.figures.drawing.options import Printing
+        from uncertainty_core.figures.drawing.options import FigureOptions
 
-        return Printing.for_size(**look).figure(self._exhibit(original).plate)
+        return FigureOptions.for_size(**look).figure(self._result_figure(original).blocks)
 
     def export(
         self,
@@ -51,32 +51,32 @@ class Exportable:
             include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
             original, look: As for ``figure``.
         """
-        from uncertainty_core.figures.drawing.options import Printing
+        from uncertainty_core.figures.drawing.options import FigureOptions
         from uncertainty_core.figures.storage.export import export_to
 
         self._sources.check_spared(Path(path).expanduser())
         export_to(
             Path(path).expanduser(),
-            self._exhibit(original),
-            Printing.for_size(**look),
+            self._result_figure(original),
+            FigureOptions.for_size(**look),
             table,
             include_input,
         )
 
     def _repr_png_(self) -> bytes:
-        from uncertainty_core.figures.drawing.options import Printing
+        from uncertainty_core.figures.drawing.options import FigureOptions
 
-        return Printing(dpi=NOTEBOOK_DPI).file(self._exhibit().plate, "png")
+        return FigureOptions(dpi=NOTEBOOK_DPI).file(self._result_figure().blocks, "png")
 
-    def _exhibit(self, original: bool = False) -> Exhibit[object]:
+    def _result_figure(self, original: bool = False) -> ResultFigure[object]:
         raise NotImplementedError
 
 
 class Experiment(Exportable):
     """A sweep, a deletion test, a latent view, an inversion, a region map or a grid."""
 
-    def __init__(self, exhibit: Exhibit[object], sources: Sources) -> None:
-        self._made, self._sources = exhibit, sources
+    def __init__(self, figure: ResultFigure[object], sources: Sources) -> None:
+        self._made, self._sources = figure, sources
 
     @property
     def table(self) -> pd.DataFrame:
@@ -89,7 +89,7 @@ class Experiment(Exportable):
     def __repr__(self) -> str:
         return f"<{self._made.name}: {self._made.caption}>"
 
-    def _exhibit(self, original: bool = False) -> Exhibit[object]:
+    def _result_figure(self, original: bool = False) -> ResultFigure[object]:
         if original:
             raise InputError("original= is for an explanation's figure, or for uc.grid itself.")
         return self._made

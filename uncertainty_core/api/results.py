@@ -20,11 +20,11 @@ from uncertainty_core.figures.content.map_panels import (
     over_original,
 )
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
-from uncertainty_core.requests.maps import exhibit_of, grid_of
+from uncertainty_core.requests.maps import figure_of, grid_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,11 +98,13 @@ class Explanation(Findings, Exportable):
             The map, which ``colorbar`` takes.
         """
         from uncertainty_core.figures.drawing.on_axes import draw_on
-        from uncertainty_core.figures.drawing.options import Printing
+        from uncertainty_core.figures.drawing.options import FigureOptions
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
-        return draw_on(ax, over_original(panel, self, self._ground(original)), Printing.of(**look))
+        return draw_on(
+            ax, over_original(panel, self, self._ground(original)), FigureOptions.of(**look)
+        )
 
     def _check_has(self, names: Iterable[str]) -> None:
         for name in set(names) - {INPUT, *self.maps}:
@@ -116,8 +118,8 @@ class Explanation(Findings, Exportable):
             return None
         return from_samples(self._original, "The image").pixels
 
-    def _exhibit(self, original: bool = False) -> Exhibit[object]:
-        return exhibit_of(self, self._ground(original))
+    def _result_figure(self, original: bool = False) -> ResultFigure[object]:
+        return figure_of(self, self._ground(original))
 
 
 def grid(
@@ -147,10 +149,10 @@ def grid(
     names = [maps] if isinstance(maps, str) else list(dict.fromkeys(maps))
     for result in cells:
         result._check_has(names)
-    exhibit = grid_of(
+    figure = grid_of(
         rows,
         [str(label) for label in labels or [""] * len(rows)],
         names if INPUT in names else [INPUT, *names],
         [row[0]._ground(original) for row in rows],
     )
-    return Experiment(exhibit, Sources.joined([each._sources for each in cells]))
+    return Experiment(figure, Sources.joined([each._sources for each in cells]))

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from uncertainty_core.attribution.forward import Forward, linearised_forward
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
@@ -25,8 +25,8 @@ SMOOTHED_ABOVE, SMOOTHED_CELLS = 64, 7  # pixels and cells, along a side
 WORTH_BATCHING = 16  # where this many inputs fit a pass, a pass costs more than its arithmetic
 
 
-def attribute(request: Request) -> list[Attribution]:
-    return full_gradients(request.forward, request.targets, request.tick, request.rows_per_pass)
+def attribute(job: AttributionJob) -> list[Attribution]:
+    return full_gradients(job.forward, job.targets, job.tick, job.rows_per_pass)
 
 
 def full_gradients(

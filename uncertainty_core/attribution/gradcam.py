@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.nn import functional
 
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.layers import layer_name
@@ -18,13 +18,17 @@ from uncertainty_core.networks.layouts import Layout, as_grid
 from uncertainty_core.networks.outputs import first_tensor
 
 
-def attribute(request: Request) -> list[Attribution]:
-    layers = request.layers()
-    return [_one(request, layers, *each) for each in request.one_by_one()]
+def attribute(job: AttributionJob) -> list[Attribution]:
+    layers = job.layers()
+    return [_one(job, layers, *each) for each in job.one_by_one()]
 
 
 def _one(
-    request: Request, layers: Mapping[str, Layout], x: Tensor, targets: Sequence[Target], tick: Tick
+    job: AttributionJob,
+    layers: Mapping[str, Layout],
+    x: Tensor,
+    targets: Sequence[Target],
+    tick: Tick,
 ) -> Attribution:
     """At the first of ``layers`` whose places matter. Near a class token's end, none does."""
     seen: dict[str, tuple[GradientEdge, Tensor]] = {}
@@ -43,9 +47,9 @@ def _one(
 
     with ExitStack() as hooks:
         for layer in layers:
-            module = request.forward.network.get_submodule(layer)
+            module = job.forward.network.get_submodule(layer)
             hooks.enter_context(module.register_forward_hook(partial(keep, layer)))
-        values = request.values(targets, x.clone().requires_grad_())[0]
+        values = job.values(targets, x.clone().requires_grad_())[0]
 
     def weights(layer: str, value: Tensor) -> Tensor:
         edge, features = seen[layer]

@@ -6,37 +6,37 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import halving
 
 
-def attribute(request: Request) -> list[Attribution]:
+def attribute(job: AttributionJob) -> list[Attribution]:
     """Average the gradient on the straight path from the baseline to the input."""
-    each = enumerate(request.one_by_one())
-    return [_one(request, row, x, targets, tick) for row, (x, targets, tick) in each]
+    each = enumerate(job.one_by_one())
+    return [_one(job, row, x, targets, tick) for row, (x, targets, tick) in each]
 
 
 def _one(
-    request: Request, row: int, x: Tensor, targets: Sequence[Target], tick: Tick
+    job: AttributionJob, row: int, x: Tensor, targets: Sequence[Target], tick: Tick
 ) -> Attribution:
     from captum.attr import IntegratedGradients
 
-    total, done = len(targets) * request.steps, 0
+    total, done = len(targets) * job.steps, 0
 
     def values(target: Target, batch: Tensor) -> Tensor:
         nonlocal done
         tick(min(1, done / total))
         done += len(batch)
-        return request.values([target], batch)
+        return job.values([target], batch)
 
     def integrate(target: Target, at_once: int) -> Tensor:
         return IntegratedGradients(partial(values, target)).attribute(
-            x, request.baseline, target=0, n_steps=request.steps, internal_batch_size=at_once
+            x, job.baseline, target=0, n_steps=job.steps, internal_batch_size=at_once
         )
 
-    signed = torch.cat([halving(partial(integrate, t), request.batch_size)[0] for t in targets])
+    signed = torch.cat([halving(partial(integrate, t), job.batch_size)[0] for t in targets])
     with torch.no_grad():  # Captum's own delta would run both ends again for each target
-        ends = torch.stack([target(request.forward.outputs)[row] for target in targets])
-        gaps = signed.sum((1, 2, 3)) - (ends - request.values(targets, request.baseline)[0])
+        ends = torch.stack([target(job.forward.outputs)[row] for target in targets])
+        gaps = signed.sum((1, 2, 3)) - (ends - job.values(targets, job.baseline)[0])
     return Attribution(scaled(signed.sum(1), targets), residual=gaps.abs().max().item())

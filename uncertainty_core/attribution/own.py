@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uncertainty_core.attribution.protocol import Attribution, Method, Request, scaled
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Method, scaled
 from uncertainty_core.errors import InputError
 
 Function = Callable[[nn.Module, Tensor, int], Any]
@@ -25,10 +25,10 @@ def own_method(function: Function) -> Method:
     )
 
 
-def _attribute(function: Function, title: str, request: Request) -> list[Attribution]:
+def _attribute(function: Function, title: str, job: AttributionJob) -> list[Attribution]:
     """A contrast is the difference of two classes' attributions."""
-    network, attributions = request.forward.network, []
-    for x, targets, tick in request.one_by_one():
+    network, attributions = job.forward.network, []
+    for x, targets, tick in job.one_by_one():
         indices = dict.fromkeys(index for target in targets for index in target.weights)
         by_class = {}
         for done, index in enumerate(indices, start=1):

@@ -14,7 +14,7 @@ Tick = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Request:
+class AttributionJob:
     """Attribute each input's ``targets`` to it.
 
     Attributes:
@@ -88,7 +88,7 @@ class Method:
 
     title: str
     shows: str
-    attribute: Callable[[Request], list[Attribution]] | None
+    attribute: Callable[[AttributionJob], list[Attribution]] | None
     linearised: bool = False
     reads_layers: bool = False
 

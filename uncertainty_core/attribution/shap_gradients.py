@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.attribution.protocol import Attribution, Request, Tick, scaled
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
 from uncertainty_core.attribution.targets import Target
 from uncertainty_core.chunks import in_chunks
 
@@ -22,7 +22,7 @@ MAX_BLOCK, BLOCK_PIXELS = 8, 2 * 224 * 224
 _NUMPY_STATE = threading.Lock()
 
 
-def attribute(request: Request) -> list[Attribution]:
+def attribute(job: AttributionJob) -> list[Attribution]:
     """Average the gradient between the input and random background images.
 
     shap has no progress hook, so it is called in blocks, each seeded by (seed, block). Each
@@ -33,15 +33,15 @@ def attribute(request: Request) -> list[Attribution]:
     # calling frame: this image and its graph. Another thread's frames hold nothing.
     with ThreadPoolExecutor(1) as elsewhere:
         shap = elsewhere.submit(import_module, "shap").result()
-    return [_one(shap, request, *each) for each in request.one_by_one()]
+    return [_one(shap, job, *each) for each in job.one_by_one()]
 
 
 def _one(
-    shap: ModuleType, request: Request, x: Tensor, targets: Sequence[Target], tick: Tick
+    shap: ModuleType, job: AttributionJob, x: Tensor, targets: Sequence[Target], tick: Tick
 ) -> Attribution:
     size = max(1, min(MAX_BLOCK, BLOCK_PIXELS // x[0, 0].numel()))
-    counts = [min(size, request.samples - start) for start in range(0, request.samples, size)]
-    tangents, background = _Tangents(len(targets)), request.background()
+    counts = [min(size, job.samples - start) for start in range(0, job.samples, size)]
+    tangents, background = _Tangents(len(targets)), job.background()
     corners = torch.cat([x, background])
     unit = torch.eye(len(corners), device=x.device)[:, None, None]
 
@@ -50,7 +50,7 @@ def _one(
             own = shap.GradientExplainer(tangents, others, batch_size=size)
 
         def values(block: int, slopes: Tensor | None) -> Any:
-            seed = int(np.random.SeedSequence([request.seed, block]).generate_state(1)[0])
+            seed = int(np.random.SeedSequence([job.seed, block]).generate_state(1)[0])
             tangents.slopes = slopes
             with _borrowed_random_state():
                 return own.shap_values(image, nsamples=counts[block], rseed=seed)
@@ -58,7 +58,7 @@ def _one(
         return values
 
     draw, values = explainer(unit[:1], unit[1:]), explainer(x, background)
-    total, together = np.zeros((*x.shape[1:], len(targets))), max(1, request.batch_size // size)
+    total, together = np.zeros((*x.shape[1:], len(targets))), max(1, job.batch_size // size)
     for first in range(0, len(counts), together):
         tick(first / len(counts))
         blocks, shares = range(len(counts))[first : first + together], []
@@ -66,17 +66,17 @@ def _one(
             draw(block, None)
             shares.append(tangents.points.flatten(1))
         points = torch.tensordot(torch.cat(shares), corners, 1)
-        for block, own in zip(blocks, _slopes(request, targets, points).split(size), strict=True):
+        for block, own in zip(blocks, _slopes(job, targets, points).split(size), strict=True):
             total += counts[block] * np.reshape(values(block, own), total.shape)
     return Attribution(scaled(torch.from_numpy(total).sum(0).movedim(-1, 0), targets))
 
 
-def _slopes(request: Request, targets: Sequence[Target], points: Tensor) -> Tensor:
+def _slopes(job: AttributionJob, targets: Sequence[Target], points: Tensor) -> Tensor:
     """``(N, targets, C, H, W)``. One forward pass serves every target."""
 
     def at(rows: slice) -> Tensor:
         batch = points[rows].clone().requires_grad_()
-        sums = request.values(targets, batch).sum(0)
+        sums = job.values(targets, batch).sum(0)
         return torch.stack([torch.autograd.grad(x, batch, retain_graph=True)[0] for x in sums], 1)
 
     return torch.cat(list(in_chunks(at, len(points), len(points))))

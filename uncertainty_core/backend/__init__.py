@@ -1,1 +1,1 @@
-"""What a process shares: the device, loaded models, turns on them, and cached results."""
+"""What a process shares: the device, loaded models, their queues, and cached results."""

@@ -8,7 +8,7 @@ from uncertainty_core.analysis.explain import explain_fitted, explain_many
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.placing import rows_per_pass
-from uncertainty_core.backend.queue import Excused, Ticket, Turns
+from uncertainty_core.backend.queue import FairQueue, ServedInBatch, Ticket
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.progress import Progress
@@ -18,7 +18,7 @@ MAX_PIXELS = 32 * 32
 
 
 @dataclass(eq=False)
-class _Request:
+class _PendingImage:
     model: Model
     image: Image
     options: Options
@@ -33,25 +33,25 @@ def is_small(model: Model, image: Image, options: Options) -> bool:
 class Batches:
     """Nobody waits for company: whoever gets the turn takes along those who are in the line."""
 
-    def __init__(self, turns: Turns) -> None:
-        self._turns, self._lock = turns, threading.Lock()
-        self._pending: list[_Request] = []
+    def __init__(self, queue: FairQueue) -> None:
+        self._queue, self._lock = queue, threading.Lock()
+        self._pending: list[_PendingImage] = []
         self.taken_along = 0
 
     def explain(self, model: Model, image: Image, options: Options, progress: Progress) -> Findings:
-        own = _Request(model, image, options)
+        own = _PendingImage(model, image, options)
         with self._lock:
             self._pending.append(own)
         try:
-            with suppress(Excused):
-                self._turns.run(model.network, lambda _: self._serve(own), progress, own.ticket)
+            with suppress(ServedInBatch):
+                self._queue.run(model.network, lambda _: self._serve(own), progress, own.ticket)
         finally:
             with self._lock:
                 self._pending = [each for each in self._pending if each is not own]
         assert own.result
         return own.result
 
-    def _serve(self, own: _Request) -> None:
+    def _serve(self, own: _PendingImage) -> None:
         model, options, room = own.model, own.options, rows_per_pass(own.model) - 1
         with self._lock:
             alike = (x for x in self._pending if x.model is model and x.options == options)
@@ -63,6 +63,6 @@ class Batches:
                 own.result, *results = explain_many(model, images, options)
                 for other, result in zip(others, results, strict=True):
                     other.result = result
-                    self._turns.excuse(model.network, other.ticket)
+                    self._queue.serve(model.network, other.ticket)
                 self.taken_along += len(others)
         own.result = own.result or explain_fitted(model, own.image, options)

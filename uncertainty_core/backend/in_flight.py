@@ -12,45 +12,45 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Flight:
-    landed: threading.Event = field(default_factory=threading.Event)
+class _InFlightJob:
+    finished: threading.Event = field(default_factory=threading.Event)
     state: tuple[str, float] = (WAITING, 0)
     results: list[Any] = field(default_factory=list)
 
 
-class Flights:
+class InFlightJobs:
     """The first to ask does the work. If they fail or give up, the next one starts it anew."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._flights: dict[Hashable, _Flight] = {}
+        self._jobs: dict[Hashable, _InFlightJob] = {}
         self.shared = 0
 
     def share(self, key: Hashable, work: Callable[[Progress], T], progress: Progress) -> T:
-        own = _Flight()
+        own = _InFlightJob()
         while True:
             with self._lock:
-                flight = self._flights.setdefault(key, own)
-            if flight is own:
+                job = self._jobs.setdefault(key, own)
+            if job is own:
                 return self._lead(key, own, work, progress)
-            while not flight.landed.wait(SECONDS_BETWEEN_REPORTS):
-                progress(*flight.state)
-            if flight.results:
+            while not job.finished.wait(SECONDS_BETWEEN_REPORTS):
+                progress(*job.state)
+            if job.results:
                 with self._lock:
                     self.shared += 1
-                return flight.results[0]
+                return job.results[0]
 
     def _lead(
-        self, key: Hashable, flight: _Flight, work: Callable[[Progress], T], progress: Progress
+        self, key: Hashable, job: _InFlightJob, work: Callable[[Progress], T], progress: Progress
     ) -> T:
         def report(stage: str, done: float) -> None:
-            flight.state = stage, done
+            job.state = stage, done
             progress(stage, done)
 
         try:
-            flight.results.append(work(report))
-            return flight.results[0]
+            job.results.append(work(report))
+            return job.results[0]
         finally:
             with self._lock:
-                del self._flights[key]
-            flight.landed.set()
+                del self._jobs[key]
+            job.finished.set()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
 
-from uncertainty_core.backend.uploads import Batch, Upload, Uploads, key_of
+from uncertainty_core.backend.uploads import Upload, UploadBatch, Uploads, key_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import load_volume, survey
 from uncertainty_core.inputs.stacks import Contents, Stack
@@ -41,7 +41,7 @@ class Intake:
         except InputError as error:
             self._not_opened(_span([each.name for each in files]), error)
 
-    def glimpse(self, batch: Batch) -> Volume | None:
+    def glimpse(self, batch: UploadBatch) -> Volume | None:
         """One plane of a large NIfTI file, to be on the screen while the rest is decoded."""
         from uncertainty_core.inputs.nifti import middle_plane
 
@@ -51,7 +51,7 @@ class Intake:
                 return middle_plane(first)
         return None
 
-    def read_headers(self, batch: Batch) -> None:
+    def read_headers(self, batch: UploadBatch) -> None:
         try:
             contents = survey(batch.files)
         except InputError as error:
@@ -66,7 +66,7 @@ class Intake:
             batch.contents = contents
         self._release_if_done(batch)
 
-    def decide(self, batch: Batch, offered: Sequence[int], frames: Mapping[int, int]) -> None:
+    def decide(self, batch: UploadBatch, offered: Sequence[int], frames: Mapping[int, int]) -> None:
         """Of the stacks that were ``offered``, open those in ``frames``."""
         offered = [index for index in offered if index in batch.undecided]  # a tab may be behind
         batch.wanted = batch.wanted | {index: frames[index] for index in offered if index in frames}
@@ -76,7 +76,7 @@ class Intake:
                 self._tell("note", f"Not chosen: {source_of(batch, index)}.")
         self._release_if_done(batch)
 
-    def open(self, batch: Batch, index: int, frame: int) -> str | None:
+    def open(self, batch: UploadBatch, index: int, frame: int) -> str | None:
         """Decode a stack that is wanted. Returns the volume's key, if it could be opened."""
         source, key = source_of(batch, index, frame), None
         try:
@@ -99,7 +99,7 @@ class Intake:
         self._release_if_done(batch)
         return key
 
-    def _account_for(self, batch: Batch, contents: Contents) -> None:
+    def _account_for(self, batch: UploadBatch, contents: Contents) -> None:
         self._tell("problem", *contents.skipped)
         if contents.hidden:
             self._tell("note", f"Passed over as hidden files: {', '.join(contents.hidden)}.")
@@ -119,12 +119,12 @@ class Intake:
     def _tell(self, kind: Literal["problem", "note"], *texts: str) -> None:
         self.fates = tuple(dict.fromkeys([*self.fates, *(Fate(kind, text) for text in texts)]))
 
-    def _release_if_done(self, batch: Batch) -> None:
+    def _release_if_done(self, batch: UploadBatch) -> None:
         if not batch.undecided and not batch.wanted:
             self.uploads.release(batch)
 
 
-def source_of(batch: Batch, index: int, frame: int | None = None) -> str:
+def source_of(batch: UploadBatch, index: int, frame: int | None = None) -> str:
     assert batch.contents
     return stack_source(batch.contents.stacks, index, frame)
 

@@ -20,7 +20,7 @@ WAITING = "Waiting for the model"
 SECONDS_BETWEEN_REPORTS = 0.2
 
 
-class Excused(Exception):
+class ServedInBatch(Exception):
     """The job was done in somebody else's turn."""
 
 
@@ -31,11 +31,11 @@ class Ticket:
     visitor: Hashable = field(default_factory=lambda: VISITOR.get() or threading.get_ident())
     thread: int = field(default_factory=threading.get_ident)
     called: threading.Event = field(default_factory=threading.Event)
-    excused: bool = False
+    served: bool = False
     arrival: float = 0
 
 
-class _Line:
+class _NetworkQueue:
     """Start-time fair queueing: the visitor who has had the least time goes next.
 
     A newcomer starts at the clock, which no long job is behind, and so waits for one chunk at most.
@@ -87,7 +87,7 @@ class _Line:
         return self._served.get(ticket.visitor, ticket.arrival)
 
 
-class Turns:
+class FairQueue:
     """Hooks and modes belong to a network, so jobs on the same one must not overlap.
 
     A job gives up its turn whenever it reports progress, and queues again. While it is behind the
@@ -96,7 +96,7 @@ class Turns:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._lines: WeakKeyDictionary[nn.Module, _Line] = WeakKeyDictionary()
+        self._lines: WeakKeyDictionary[nn.Module, _NetworkQueue] = WeakKeyDictionary()
 
     def run(
         self,
@@ -108,7 +108,7 @@ class Turns:
         """Run ``job`` in the caller's thread. If ``progress`` raises, even in the line, it ends."""
         own, device = ticket or Ticket(), device_of(network)
         with self._lock:
-            line = self._lines.setdefault(network, _Line())
+            line = self._lines.setdefault(network, _NetworkQueue())
             is_nested = line.holder is not None and line.holder.thread == own.thread
             if not is_nested:
                 line.present.add(own)
@@ -117,13 +117,13 @@ class Turns:
 
         def wait(stage: str, done: float) -> None:
             with self._lock:
-                if not own.excused:
+                if not own.served:
                     own.called.clear()
                     line.join(own)
             while not own.called.wait(SECONDS_BETWEEN_REPORTS):
                 progress(stage, done)
-            if own.excused:
-                raise Excused
+            if own.served:
+                raise ServedInBatch
 
         def between_chunks(stage: str, done: float) -> None:
             with self._lock:
@@ -143,11 +143,11 @@ class Turns:
                 line.present.discard(own)
                 line.leave(own)
 
-    def excuse(self, network: nn.Module, ticket: Ticket) -> None:
-        """Take a job out of the line. Its ``run`` raises ``Excused``."""
+    def serve(self, network: nn.Module, ticket: Ticket) -> None:
+        """Take a job out of the line. Its ``run`` raises ``ServedInBatch``."""
         with self._lock:
             self._lines[network].leave(ticket)
-            ticket.excused = True
+            ticket.served = True
             ticket.called.set()
 
     def waiting(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar, cast
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.backend.batches import Batches, is_small
 from uncertainty_core.backend.loading import AnyModel
-from uncertainty_core.backend.queue import Turns
+from uncertainty_core.backend.queue import FairQueue
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.progress import Progress
 
@@ -24,11 +24,11 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    """In the caller's thread, by turns."""
+    """In the caller's thread, in the model's queue."""
 
     def __init__(self) -> None:
-        self.turns = Turns()
-        self.batches = Batches(self.turns)
+        self.queue = FairQueue()
+        self.batches = Batches(self.queue)
 
     def run(
         self,
@@ -43,6 +43,6 @@ class LocalRunner:
             and is_small(model, *arguments[:2])
         ):
             return cast(T, self.batches.explain(model, arguments[0], arguments[1], progress))
-        return self.turns.run(
+        return self.queue.run(
             model.network, lambda tick: function(model, *arguments, progress=tick), progress
         )

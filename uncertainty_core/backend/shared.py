@@ -12,7 +12,7 @@ from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.device import choose_device
-from uncertainty_core.backend.in_flight import Flights
+from uncertainty_core.backend.in_flight import InFlightJobs
 from uncertainty_core.backend.keys import key_of, model_cache, size_of
 from uncertainty_core.backend.loading import AnyModel, load
 from uncertainty_core.backend.memory import Trimmer
@@ -48,7 +48,7 @@ class Backend:
         self.device, self.jobs = os.environ.get("DOUBTMAP_DEVICE", "auto"), 0
         self.local = LocalRunner()
         self.runner: Runner = self.local
-        self.flights, self.models = Flights(), model_cache()
+        self.in_flight, self.models = InFlightJobs(), model_cache()
         self.results: Cache[Any] = Cache(result_bytes, size_of)
         self._lock, self._trim = threading.Lock(), Trimmer()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
@@ -97,7 +97,7 @@ class Backend:
                 key, lambda: self.run(function, model, *arguments, progress=tick, here=here)
             )
 
-        return self.flights.share(key, recall_or_run, progress)
+        return self.in_flight.share(key, recall_or_run, progress)
 
     def explain(
         self,

@@ -17,13 +17,13 @@ def status(backend: Backend) -> dict[str, Facts]:
     queue = {"Device": str(device if here else backend.runner)}
     queue["Jobs"] = f"{backend.jobs} of {MAX_JOBS}"
     if here:
-        queue["Waiting for a turn"] = f"{backend.local.turns.waiting()}"
+        queue["Waiting for a turn"] = f"{backend.local.queue.waiting()}"
         queue["Served in another's batch"] = f"{backend.local.batches.taken_along:,}"
-    requests = results.hits + results.misses + backend.flights.shared
+    requests = results.hits + results.misses + backend.in_flight.shared
     cache = {
         "Requests": f"{requests:,}",
         "Cache hits": f"{results.hits:,} ({results.hits / max(1, requests):.0%})",
-        "Shared while in flight": f"{backend.flights.shared:,}",
+        "Shared while in flight": f"{backend.in_flight.shared:,}",
     }
     memory = {
         "This process": _megabytes(psutil.Process().memory_info().rss),

@@ -35,7 +35,7 @@ class Upload:
 
 
 @dataclass(eq=False)
-class Batch:
+class UploadBatch:
     """Files that arrived together, while their volumes are chosen and decoded.
 
     Attributes:
@@ -81,7 +81,7 @@ class Uploads:
         self.files: dict[str, Upload] = {}
         self.volumes: dict[str, Volume] = {}
         self.sources: dict[str, str] = {}
-        self.unopened: Sequence[Batch] = ()
+        self.unopened: Sequence[UploadBatch] = ()
         self._batches = 0
         with self._lock:
             self._everyone.add(self)
@@ -117,9 +117,9 @@ class Uploads:
         with self._lock:
             self._check_room("This upload", sum(len(each.content) for each in uploads))
             self._batches += 1
-            self.unopened = (*self.unopened, Batch(list(named.values()), self._batches))
+            self.unopened = (*self.unopened, UploadBatch(list(named.values()), self._batches))
 
-    def release(self, batch: Batch) -> None:
+    def release(self, batch: UploadBatch) -> None:
         with self._lock:
             self.unopened = tuple(each for each in self.unopened if each is not batch)
 

@@ -32,7 +32,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.networks.folded import fastest
-from uncertainty_core.networks.layers import Outline, outline
+from uncertainty_core.networks.layers import LayerSurvey, survey_layers
 from uncertainty_core.networks.positions import Pooling, find_pooling
 from uncertainty_core.networks.preprocessing import Fit, stack
 
@@ -112,9 +112,9 @@ class Model:
         return digest.hexdigest()
 
     @cached_property
-    def outline(self) -> Outline:
+    def survey(self) -> LayerSurvey:
         with alone_on(self.device):
-            return outline(self.network, self._example)
+            return survey_layers(self.network, self._example)
 
     @cached_property
     def pooling(self) -> Pooling | None:

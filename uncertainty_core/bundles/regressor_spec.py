@@ -21,7 +21,7 @@ class Column(Record):
     high: FiniteFloat
 
 
-class Pictures(Record):
+class PictureInput(Record):
     architecture: Architecture
     preprocessing: Preprocessing
 
@@ -52,7 +52,7 @@ class RegressorSpec(Description):
     edges: tuple[FiniteFloat, ...]
     hidden: tuple[Width, ...] = ()
     columns: tuple[Column, ...] = ()
-    pictures: Pictures | None = None
+    pictures: PictureInput | None = None
     boxes: Boxes | None = None
 
     @model_validator(mode="after")

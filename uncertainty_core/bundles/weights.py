@@ -20,7 +20,7 @@ from uncertainty_core.networks.architecture import (
     build_classifier,
     build_network,
 )
-from uncertainty_core.networks.features import Scores
+from uncertainty_core.networks.features import ScoreNetwork
 from uncertainty_core.networks.own import COMPILED, load_state, working_copy
 from uncertainty_core.networks.preprocessing import Preprocessing
 
@@ -35,7 +35,7 @@ def bundle_files(
             "The network's weights have changed since it was calibrated. "
             "Calibrate it again with uc.wrap, and save that."
         )
-    if spec.hub and isinstance(getattr(network, "backbone", network), Scores):
+    if spec.hub and isinstance(getattr(network, "backbone", network), ScoreNetwork):
         weights = {name: value for name, value in weights.items() if name.startswith("head.")}
     current = spec.model_copy(update={"format_version": FORMAT_VERSION})
     return {

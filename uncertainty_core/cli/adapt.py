@@ -18,7 +18,7 @@ def adapt(
     data: options.Data,
     out: making.Out,
     weights: making.Weights = None,
-    size: making.Size = None,
+    size: making.SizeOption = None,
     mean: making.Mean = None,
     std: making.Std = None,
     epochs: making.Epochs = None,

@@ -17,7 +17,7 @@ def calibrate(
     data: options.Data,
     out: Annotated[Path | None, Option(help="Write a new bundle here. [default: in place]")] = None,
     presets: options.Presets = None,
-    layers: options.Layers = None,
+    layers: options.LayersOption = None,
     groups: options.Groups = None,
     rename: options.Rename = None,
     download: options.Download = False,

@@ -101,15 +101,15 @@ def ood(
 
 
 def _save(report: "Report", out: Path, model: str, sources: list[str]) -> None:
-    from uncertainty_core.figures.content.evaluations import evaluation_exhibit
-    from uncertainty_core.figures.drawing.options import Printing
+    from uncertainty_core.figures.content.evaluations import evaluation_figure
+    from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.storage.export import export
 
-    exhibit, printing = evaluation_exhibit(report), Printing.for_size("two-columns")
+    figure, figure_options = evaluation_figure(report), FigureOptions.for_size("two-columns")
     files = {"evaluation.json": report.pack()}
     for table, kind in (("summary", "csv"), ("summary", "tex"), ("intervals", "csv")):
-        files[f"{table}.{kind}"] = export(exhibit, kind, printing, table=table)
-    files["figure.pdf"] = export(exhibit, "pdf", printing)
+        files[f"{table}.{kind}"] = export(figure, kind, figure_options, table=table)
+    files["figure.pdf"] = export(figure, "pdf", figure_options)
     places = [str(real(Path(source).expanduser())) for source in sources]
     outputs.write_outputs(out, files, [outputs.place_of(model), report.plan, places])
 

@@ -63,8 +63,8 @@ def explain(
     theme: Annotated[Literal["light", "dark"], Option(help="For --format.")] = "light",
     dpi: Annotated[int, Option(min=50, max=1200, help="For --format.")] = 300,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object per image.")] = False,
-    fit: options.Fit = "auto",
-    preset: options.Preset = None,
+    fit: options.FitOption = "auto",
+    preset: options.PresetOption = None,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",
 ) -> None:
@@ -75,11 +75,11 @@ def explain(
     from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.content.words import verdict
-    from uncertainty_core.figures.drawing.options import Printing
+    from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.storage.export import Format, export
     from uncertainty_core.figures.storage.saved_result import result_files
     from uncertainty_core.inputs.read import read_for_model
-    from uncertainty_core.requests.maps import exhibit_of
+    from uncertainty_core.requests.maps import figure_of
 
     if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
         raise InputError(
@@ -87,7 +87,7 @@ def explain(
         )
     if formats and not out:
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
-    printing = Printing.for_size(size, theme=theme, dpi=dpi)
+    figure_options = FigureOptions.for_size(size, theme=theme, dpi=dpi)
     model = classifier(
         load_model(model_name, device, factory=options.import_factory(model_factory))
     )
@@ -114,7 +114,9 @@ def explain(
             result = BACKEND.explain(model, image, request, progress=progress)
         if out:
             if formats:
-                files = {f".{kind}": export(exhibit_of(result), kind, printing) for kind in formats}
+                files = {
+                    f".{kind}": export(figure_of(result), kind, figure_options) for kind in formats
+                }
             else:
                 files = {f"-{name}": content for name, content in result_files(result).items()}
             subject = [

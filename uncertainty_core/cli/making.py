@@ -31,7 +31,7 @@ Novel = Annotated[
     Option("--ood", help="A set of other images to measure against, never trained on. Repeatable."),
 ]
 Epochs = Annotated[int | None, Option(help="[default: by the size of the set]")]
-Size = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
+SizeOption = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
 Mean = Annotated[
     str | None, Option(metavar="R,G,B", help="The input normalisation that the network expects.")
 ]

@@ -47,14 +47,14 @@ ModelFactory = Annotated[
     str | None,
     Option(metavar="MODULE:FUNCTION", help="The function that builds your own network."),
 ]
-Preset = Annotated[
+PresetOption = Annotated[
     PresetName | None, Option(help="CLEAR's preset. [default: the model's usual one]")
 ]
 Presets = Annotated[
     list[str] | None,
     Option("--preset", metavar="default|paper", help="A CLEAR preset to calibrate. Repeatable."),
 ]
-Layers = Annotated[
+LayersOption = Annotated[
     list[str] | None,
     Option("--layer", help="A layer for CLEAR to watch. Repeatable. [default: every stage]"),
 ]
@@ -66,7 +66,7 @@ Cluster = Annotated[
     str | None,
     Option("--ray", metavar="ADDRESS", help="Compute on this Ray cluster; local starts one."),
 ]
-Fit = Annotated[
+FitOption = Annotated[
     Literal["auto", "resize"],
     Option(help="auto also inverts, crops and centres a digit for a handwriting model."),
 ]

@@ -48,7 +48,7 @@ def reproduce(
     kind = kind or stored.manifest.figure_format
     with progress_display(announce=False) as progress, reading(archive.name):
         result = again.reproduce(stored, offered, images, progress)
-        figure = stored.manifest.printing.file(result.plate, kind)
+        figure = stored.manifest.options.file(result.blocks, kind)
     files = {f"figure.{kind}": figure, "arrays.npz": to_npz(result.arrays)}
     subject = stored.manifest.model_dump(mode="json", exclude={"versions"})
     print(f"{result.outcome} Saved {outputs.write_outputs(out, files, subject)[0]}.")

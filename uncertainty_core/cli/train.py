@@ -30,7 +30,7 @@ def train(
         bool | None, Option("--pretrained/--no-pretrained", help="Start from ImageNet weights.")
     ] = None,
     weights: making.Weights = None,
-    size: making.Size = None,
+    size: making.SizeOption = None,
     epochs: making.Epochs = None,
     head_epochs: Annotated[
         int | None, Option(help="Epochs for the head alone, before the backbone joins in.")

@@ -19,7 +19,7 @@ MIN_SCORE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Detections:
     """``(N, 4)`` corners in pixels, ``(N,)`` scores and labels, and ``(1, C, h, w)`` maps."""
 
     corners: Tensor
@@ -33,7 +33,7 @@ class Adapter(Protocol):
     labels: Sequence[str]
     source: hub.HubWeights
 
-    def find(self, pixels: Pixels, side: int) -> Found: ...
+    def find(self, pixels: Pixels, side: int) -> Detections: ...
 
 
 class Detr:
@@ -59,7 +59,7 @@ class Detr:
         self.labels: Sequence[str] = [names.get(k, str(k)) for k in range(max(names) + 1)]
 
     @torch.no_grad()
-    def find(self, pixels: Pixels, side: int) -> Found:
+    def find(self, pixels: Pixels, side: int) -> Detections:
         rgb = np.broadcast_to(to_bytes(np.atleast_3d(pixels)), (*pixels.shape[:2], 3)).copy()
         size = {"shortest_edge": side, "longest_edge": side * 5 // 3}
         inputs = self._processor(
@@ -72,7 +72,7 @@ class Detr:
         (found,) = self._processor.post_process_object_detection(
             output, MIN_SCORE, [pixels.shape[:2]]
         )
-        return Found(found["boxes"], found["scores"], found["labels"], maps)
+        return Detections(found["boxes"], found["scores"], found["labels"], maps)
 
 
 def _pretrained(kind: Any, repository: str, **options: Any) -> Any:

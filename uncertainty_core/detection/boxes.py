@@ -16,7 +16,7 @@ GRID = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class BoxFeatures:
     """A row per box. ``features`` start with the log of its height, by which CLEAR bins it."""
 
     corners: Tensor
@@ -43,7 +43,7 @@ class Sighting:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def sight(adapter: Adapter, pixels: Pixels, side: int) -> Sighting:
+def sight(adapter: Adapter, pixels: Pixels, side: int) -> BoxFeatures:
     """Each stage's features are aligned to the box on a small grid, and averaged."""
     from torchvision.ops import roi_align
 
@@ -57,10 +57,10 @@ def sight(adapter: Adapter, pixels: Pixels, side: int) -> Sighting:
     ]
     sizes = (shares[:, 2:] - shares[:, :2]).clamp(min=1e-3).log().flip(1)
     features = torch.cat([sizes, found.scores.logit(1e-6)[:, None], shares, *pooled], dim=1)
-    return Sighting(*(x.cpu() for x in (found.corners, found.scores, found.labels, features)))
+    return BoxFeatures(*(x.cpu() for x in (found.corners, found.scores, found.labels, features)))
 
 
-def match(seen: Sighting, corners: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+def match(seen: BoxFeatures, corners: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The rows of ``seen`` that have a true box, and those boxes. The surest choose first."""
     from torchvision.ops import box_iou
 

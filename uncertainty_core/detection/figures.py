@@ -6,11 +6,11 @@ import pandas as pd
 from matplotlib.colors import to_rgb
 
 from uncertainty_core.detection.detector import EDGES, Detector, in_pixels_of
-from uncertainty_core.figures.content.blocks import Plate, Row
+from uncertainty_core.figures.content.blocks import FigureContent, Row
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import ACCENT, UNFAMILIAR
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
 from uncertainty_core.regression.estimate import LEVEL
 
@@ -23,21 +23,23 @@ NOTE = (
 )
 
 
-def detection_exhibit(model: Detector, image: Image, boxes: pd.DataFrame) -> Exhibit[pd.DataFrame]:
+def detection_figure(
+    model: Detector, image: Image, boxes: pd.DataFrame
+) -> ResultFigure[pd.DataFrame]:
     """``boxes`` are in ``image``'s pixels. If it is a smaller copy, the result has the file's."""
     story, notice = detection_story(boxes), model.spec.about.notice
     panels = [
         Panel(title, "", drawn(image.pixels, boxes, prefix))
         for title, prefix in (("Before CLEAR", ""), ("After CLEAR", "adjusted_"))
     ]
-    plate: Plate = [*titled(story, model.name, notice), Row(panels, 2, bars=False)]
+    blocks: FigureContent = [*titled(story, model.name, notice), Row(panels, 2, bars=False)]
     size = image.frame.size if image.frame else image.size
     boxes = in_pixels_of(boxes, size, image.size)
     caption = (
         f"Boxes found by {model.boxes.hub.repository}, in an image of {size[1]:,} x {size[0]:,} "
         f"pixels. {story} {NOTE} {notice}"
     )
-    return Exhibit("detection", boxes, plate, caption.strip(), {"boxes": boxes})
+    return ResultFigure("detection", boxes, blocks, caption.strip(), {"boxes": boxes})
 
 
 def detection_story(boxes: pd.DataFrame) -> str:

@@ -15,7 +15,7 @@ from uncertainty_core.bundles.regressor_spec import Boxes, RegressorSpec
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges
 from uncertainty_core.detection.adapter import DETR, Adapter, Detr
-from uncertainty_core.detection.boxes import Sighting, match, sight
+from uncertainty_core.detection.boxes import BoxFeatures, match, sight
 from uncertainty_core.detection.detector import Detector
 from uncertainty_core.errors import InputError, counted, warn
 from uncertainty_core.evaluation.outcome import Memo, fingerprint
@@ -40,7 +40,7 @@ Warp = Callable[[Image, Tensor], tuple[Image, Tensor]]
 class Matches:
     """The detected boxes that have a true one, with its corners and the name of their image."""
 
-    seen: Sighting
+    seen: BoxFeatures
     truth: Tensor
     images: Array
 
@@ -85,12 +85,12 @@ def gather(
         image, corners = warp(image, torch.tensor([box for _, box in known]).reshape(-1, 4))
         key = fingerprint(adapter.source.sha256, side, image.digest)
         arrays = memo(key, partial(lambda x: sight(adapter, x.pixels, side).arrays(), image))
-        seen = Sighting(**{name: torch.tensor(each) for name, each in arrays.items()})
+        seen = BoxFeatures(**{name: torch.tensor(each) for name, each in arrays.items()})
         rows, truth = match(seen, corners, torch.tensor([label for label, _ in known]))
         parts.append(Matches(seen.take(rows), truth, np.full(len(rows), item.name)))
     if not parts:
         raise InputError(f"No image of {scenes.images.name} can be read. Check them.")
-    seen, truth = Sighting.join([x.seen for x in parts]), torch.cat([x.truth for x in parts])
+    seen, truth = BoxFeatures.join([x.seen for x in parts]), torch.cat([x.truth for x in parts])
     return Matches(seen, truth, np.concatenate([x.images for x in parts]))
 
 

@@ -25,7 +25,7 @@ EVASION_STEPS = 50
 SALT_AND_PEPPER_STEPS = 100
 
 
-class _Victim(nn.Module):
+class _AttackedNetwork(nn.Module):
     """Pictures in [0, 1] → log α, whose softmax is the model's probability."""
 
     def __init__(self, model: Model, progress: Progress) -> None:
@@ -43,7 +43,7 @@ class _Victim(nn.Module):
 
 @dataclass(frozen=True)
 class _Task:
-    victim: _Victim
+    victim: _AttackedNetwork
     pictures: Tensor
     labels: Tensor
     foreign: bool
@@ -131,7 +131,7 @@ def attack(
     progress: Progress,
 ) -> Tensor:
     """``pictures``, each changed by at most ``epsilon``. Foreign ones have no ``labels``."""
-    victim = _Victim(model, progress)
+    victim = _AttackedNetwork(model, progress)
     with differentiable(model.network), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         known = victim(pictures).argmax(1) if labels is None else labels

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uncertainty_core.analysis.changes import CHANGES, ChangeName, Setting
+from uncertainty_core.analysis.changes import CHANGES, ChangeContext, ChangeName
 from uncertainty_core.inputs.image import Image
 
 AMOUNTS: dict[ChangeName, tuple[float, ...]] = {  # in the units of the sweeps
@@ -18,6 +18,6 @@ def corrupted(image: Image, name: ChangeName, severity: int) -> Image:
     """``severity`` runs from 1 to 5."""
     apply = CHANGES[name].apply
     assert apply
-    setting = Setting(None, image.pixels, seed=int(image.digest[:8], 16))
+    setting = ChangeContext(None, image.pixels, seed=int(image.digest[:8], 16))
     pixels = apply(image.pixels, AMOUNTS[name][severity - 1], setting)
     return Image(pixels.clip(0, 1).astype(np.float32), frame=image.frame)

@@ -26,16 +26,16 @@ from uncertainty_core.evaluation.outcome import (
     from_arrays,
 )
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
-from uncertainty_core.evaluation.report import Kind, Report
-from uncertainty_core.evaluation.rivals.panel import Panel, assemble, judge, needs_calibration
+from uncertainty_core.evaluation.report import Report, SetKind
 from uncertainty_core.evaluation.rivals.protocol import Rival
-from uncertainty_core.evaluation.summary import Outcomes, Trial, summarise
+from uncertainty_core.evaluation.rivals.registry import RivalSet, assemble, judge, needs_calibration
+from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, summarise
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.progress import Progress, silent
 
-Change = Callable[[Dataset, list[Image], Progress], list[Image]]
+Alteration = Callable[[Dataset, list[Image], Progress], list[Image]]
 
 
 def evaluate(
@@ -76,10 +76,10 @@ def evaluate(
     key = fingerprint(
         model.digest, list(panel.rivals), plan.seed, [x.name for x in calibration.items]
     )
-    court = _Court(model, panel, plan, digests, key, run, memo, progress)
+    evaluator = _Evaluator(model, panel, plan, digests, key, run, memo, progress)
     about = {"model": model.name, "model_digest": model.digest, "notice": model.spec.about.notice}
     return summarise(
-        court.trials(own, strange),
+        evaluator.trials(own, strange),
         progress,
         plan=plan.model_dump(mode="json"),
         notes=notes,
@@ -88,11 +88,11 @@ def evaluate(
 
 
 @dataclass(frozen=True, eq=False)
-class _Court:
-    """Brings one set after another before the panel, a batch at a time."""
+class _Evaluator:
+    """Has every rival judge one set after another, a batch at a time."""
 
     model: Model
-    panel: Panel
+    panel: RivalSet
     plan: Plan
     digests: Mapping[Item, str]
     key: str
@@ -100,7 +100,7 @@ class _Court:
     memo: Memo
     progress: Progress
 
-    def trials(self, own: samples.Sample, strange: Sequence[samples.Sample]) -> list[Trial]:
+    def trials(self, own: samples.Sample, strange: Sequence[samples.Sample]) -> list[JudgedSet]:
         ours, *theirs = (
             self._judged(x.validation, f"{x.test.name}, validation") for x in (own, *strange)
         )
@@ -112,7 +112,7 @@ class _Court:
             title = f"{ATTACKS[name].title} (ε = {epsilon:g})"
             for data, held in (*pairs, (own.test, theirs)):
                 change = partial(self._attacked, name, epsilon, data is own.test)
-                kind: Kind = "attacked own" if data is own.test else "attacked foreign"
+                kind: SetKind = "attacked own" if data is own.test else "attacked foreign"
                 trials.append(self._trial(data, kind, held, title, change))
         for corruption in AMOUNTS if self.plan.corruptions else ():
             for severity in range(1, 6):
@@ -124,22 +124,22 @@ class _Court:
     def _trial(
         self,
         data: Dataset,
-        kind: Kind,
+        kind: SetKind,
         held: Sequence[Outcomes],
         title: str = "",
-        change: Change | None = None,
-    ) -> Trial:
+        change: Alteration | None = None,
+    ) -> JudgedSet:
         name = f"{data.name}, {title}" if change else data.name
         data = data.of(data.items[: self.plan.attacked]) if change else data
         truth = None if "foreign" in kind else true_classes(self.model.spec, data)
-        return Trial(name, kind, self._judged(data, name, change), units_of(data), truth, held)
+        return JudgedSet(name, kind, self._judged(data, name, change), units_of(data), truth, held)
 
     @property
     def _kept_together(self) -> int:
         """Checkpoints and attacks' seeds go by batch, so its size must not follow free memory."""
         return batch_size(self.model.spec.preprocessing.size, torch.device("cpu"))
 
-    def _judged(self, data: Dataset, name: str, change: Change | None = None) -> Outcomes:
+    def _judged(self, data: Dataset, name: str, change: Alteration | None = None) -> Outcomes:
         parts, size = [], self._kept_together
         for start in range(0, len(data), size):
             batch = data.of(data.items[start : start + size])
@@ -152,7 +152,7 @@ class _Court:
             parts.append(from_arrays(self.memo(key, partial(self._batch, batch, change, report))))
         return {method: Outcome.join([part[method] for part in parts]) for method in parts[0]}
 
-    def _batch(self, batch: Dataset, change: Change | None, report: Progress) -> Arrays:
+    def _batch(self, batch: Dataset, change: Alteration | None, report: Progress) -> Arrays:
         images = [item.read() for item in batch.items]
         if change:
             images = change(batch, self._as_stored(images), report)

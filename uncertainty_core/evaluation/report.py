@@ -11,15 +11,15 @@ from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.errors import InputError, reason
 
 FORMAT, FORMAT_VERSION = "doubtmap-evaluation", 1
-Kind = Literal["in-distribution", "foreign", "attacked foreign", "attacked own", "corrupted"]
+SetKind = Literal["in-distribution", "foreign", "attacked foreign", "attacked own", "corrupted"]
 Plot = Literal["roc", "histogram", "reliability", "risk"]
 
 
-class _Record(BaseModel):
+class _ReportPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
 
 
-class Cell(_Record):
+class Estimate(_ReportPart):
     """A figure with its 95% interval. ``score`` is empty where it depends on none."""
 
     set: str
@@ -39,7 +39,7 @@ class Cell(_Record):
         return cls.model_validate(dict(fields))
 
 
-class Curve(_Record):
+class Curve(_ReportPart):
     """Points of a plot, for a method's own score."""
 
     plot: Plot
@@ -49,12 +49,12 @@ class Curve(_Record):
     y: list[float]
 
 
-class SetRecord(_Record):
-    kind: Kind
+class SetRecord(_ReportPart):
+    kind: SetKind
     count: int
 
 
-class Report(_Record):
+class Report(_ReportPart):
     """``sets`` starts with the in-distribution one. ``methods`` gives each one's own score."""
 
     format: str = FORMAT
@@ -66,7 +66,7 @@ class Report(_Record):
     sets: dict[str, SetRecord] = Field(min_length=1)
     methods: dict[str, str] = Field(min_length=1)
     notes: list[str]
-    cells: list[Cell] = Field(min_length=1)
+    cells: list[Estimate] = Field(min_length=1)
     curves: list[Curve]
 
     def table(self) -> pd.DataFrame:

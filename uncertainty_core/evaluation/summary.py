@@ -9,7 +9,7 @@ import numpy as np
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.evaluation import statistics as stats
 from uncertainty_core.evaluation.outcome import Outcome
-from uncertainty_core.evaluation.report import Cell, Curve, Kind, Plot, Report, SetRecord
+from uncertainty_core.evaluation.report import Curve, Estimate, Plot, Report, SetKind, SetRecord
 from uncertainty_core.progress import Progress
 
 Outcomes = Mapping[str, Outcome]
@@ -17,7 +17,7 @@ POINTS, HISTOGRAM_BINS = 41, 24
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class JudgedSet:
     """One set's test images, as every method judged them.
 
     Attributes:
@@ -27,16 +27,16 @@ class Trial:
     """
 
     name: str
-    kind: Kind
+    kind: SetKind
     outcomes: Outcomes
     units: Array
     truth: Array | None
     validation: Sequence[Outcomes] = field(repr=False)
 
 
-def summarise(trials: Sequence[Trial], progress: Progress, **about: Any) -> Report:
+def summarise(trials: Sequence[JudgedSet], progress: Progress, **about: Any) -> Report:
     """The first trial is the in-distribution one."""
-    own, cells, curves = trials[0], list[Cell](), list[Curve]()
+    own, cells, curves = trials[0], list[Estimate](), list[Curve]()
     own_weights = stats.resampled(own.units, 0)
     for number, trial in enumerate(trials):
         weights = stats.resampled(trial.units, number)
@@ -46,7 +46,7 @@ def summarise(trials: Sequence[Trial], progress: Progress, **about: Any) -> Repo
             for score in () if trial is own else outcome.scores:
                 found[score] = _detection(own, trial, method, score, own_weights, weights)
             cells += [
-                Cell.of((trial.name, method, score), measure, values)
+                Estimate.of((trial.name, method, score), measure, values)
                 for score, measures in found.items()
                 for measure, values in measures.items()
             ]
@@ -68,7 +68,7 @@ def is_ablation(method: str) -> bool:
     return " = " in method
 
 
-def _quality(trial: Trial, outcome: Outcome, weights: Array) -> dict[str, Array]:
+def _quality(trial: JudgedSet, outcome: Outcome, weights: Array) -> dict[str, Array]:
     if trial.truth is None:
         return {}
     measure = stats.classification if outcome.answers.ndim == 2 else stats.regression
@@ -79,7 +79,7 @@ def _quality(trial: Trial, outcome: Outcome, weights: Array) -> dict[str, Array]
 
 
 def _detection(
-    own: Trial, trial: Trial, method: str, score: str, own_weights: Array, weights: Array
+    own: JudgedSet, trial: JudgedSet, method: str, score: str, own_weights: Array, weights: Array
 ) -> dict[str, Array]:
     ours, theirs = (each.outcomes[method].scores[score] for each in (own, trial))
     limit = stats.threshold(
@@ -95,9 +95,9 @@ def _detection(
 
 
 def _curves(
-    trials: Sequence[Trial], trial: Trial, method: str
+    trials: Sequence[JudgedSet], trial: JudgedSet, method: str
 ) -> Iterator[tuple[Plot, Array, Array]]:
-    def scores(of: Trial) -> Array:
+    def scores(of: JudgedSet) -> Array:
         return next(iter(of.outcomes[method].scores.values()))
 
     own, ours, theirs = trials[0], scores(trials[0]), scores(trial)

@@ -29,7 +29,7 @@ _MISFIT = (
 )
 
 
-class _Image(BaseModel):
+class _CocoImage(BaseModel):
     id: Id
     file_name: str
     width: int | None = None
@@ -48,8 +48,8 @@ class _Category(BaseModel):
     name: str
 
 
-class _File(BaseModel):
-    images: list[_Image]
+class _CocoFile(BaseModel):
+    images: list[_CocoImage]
     annotations: list[_Annotation]
     categories: list[_Category]
 
@@ -65,7 +65,7 @@ class Scenes:
 def read_coco(path: Path) -> Scenes:
     """The images are looked for beside the file, in ``images``, and where COCO itself has them."""
     try:
-        content = _File.model_validate_json(text_of(read_file(path))[0])
+        content = _CocoFile.model_validate_json(text_of(read_file(path))[0])
     except ValidationError as error:
         raise InputError(
             f"{path.name} is not COCO JSON ({reason(error)}). It needs images, categories, and "
@@ -115,14 +115,14 @@ def _check_distinct(path: Path, kind: str, entries: Iterable[tuple[Id, str]]) ->
             )
 
 
-def _fits(corners: Corners, image: _Image) -> bool:
+def _fits(corners: Corners, image: _CocoImage) -> bool:
     """Shares of the image, or corners in place of a size, are the usual reasons why not."""
     left, top, right, bottom = corners
     beyond = -left, -top, right - (image.width or right), bottom - (image.height or bottom)
     return max(right - left, bottom - top) > 1 and max(beyond) <= 2
 
 
-def _read(path: Path, listed: _Image) -> Image:
+def _read(path: Path, listed: _CocoImage) -> Image:
     if not exists(path):
         raise InputError(f"Cannot read {listed.file_name}: no such file. Check the path.")
     image = decode_image(File(listed.file_name, path))

@@ -14,7 +14,7 @@ _SUPERIOR = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Geometry:
+class VoxelGrid:
     """Where a file's voxels are.
 
     Attributes:

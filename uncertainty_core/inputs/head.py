@@ -17,7 +17,7 @@ BONE = 0.6  # of the brightness on either side of it
 
 
 @dataclass(frozen=True)
-class Head:
+class HeadBox:
     """The box around a head, seen along its slices, and its median brightness.
 
     Attributes:
@@ -28,13 +28,13 @@ class Head:
     level: float
 
 
-def find_head(slices: Sequence[NDArray[np.float32]]) -> Head:
+def find_head(slices: Sequence[NDArray[np.float32]]) -> HeadBox:
     """From grey slices of one size and one scale. With no dark ground, it is the whole picture."""
     height, width = slices[0].shape
     small = np.stack([cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in slices])
     brighter = small[small > small.mean()]
     if not brighter.size:
-        return Head((0, 0, height, width), 1.0)
+        return HeadBox((0, 0, height, width), 1.0)
     tissue = small > AIR * brighter.mean()
     depth = cv2.blur(tissue.sum(0, dtype=np.float32), (3, 3))
     inside = (depth > max(LEAST_DEPTH * depth.max(), min(0.5, depth.max() / 2))).astype(np.uint8)
@@ -46,7 +46,7 @@ def find_head(slices: Sequence[NDArray[np.float32]]) -> Head:
     margin, zoom = MARGIN * (end - start), np.divide((height, width), SIDE)
     top, left = np.floor((start - margin) * zoom).astype(int).tolist()
     bottom, right = np.ceil((end + margin) * zoom).astype(int).tolist()
-    return Head((top, left, bottom, right), float(np.median(small[tissue])))
+    return HeadBox((top, left, bottom, right), float(np.median(small[tissue])))
 
 
 def has_skull(pixels: NDArray[np.float32]) -> bool:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.head import Head
+from uncertainty_core.inputs.head import HeadBox
 
 Pixels = NDArray[np.float32]
 Box = tuple[float, float, float, float]
@@ -64,7 +64,7 @@ class Place:
     depth: float | None
     centre: tuple[float, float]
     level: float
-    head: Head
+    head: HeadBox
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.geometry import VoxelGrid
 from uncertainty_core.inputs.source import File, damaged
 from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, tidy
 
@@ -83,15 +83,15 @@ def _shape(header: Any) -> tuple[tuple[int, int, int], int]:
     return (x, y, z), math.prod(others)
 
 
-def _geometry(header: Any, shape: tuple[int, int, int]) -> Geometry:
+def _geometry(header: Any, shape: tuple[int, int, int]) -> VoxelGrid:
     """By the sform, or else the qform. Without either, the file is shown as if it were RAS."""
     to_mm = np.diag([*[_MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)] * 3, 1])
     for form in (header.get_sform, header.get_qform):
         affine, space = form(coded=True)
-        if space and (geometry := Geometry.of(to_mm @ affine, shape, space)):
+        if space and (geometry := VoxelGrid.of(to_mm @ affine, shape, space)):
             return geometry
     steps = [step if 1e-3 < step < 1e3 else 1 for step in np.abs(header["pixdim"][1:4])]
-    return Geometry(to_mm @ np.diag([*steps, 1.0]), shape, space=0)
+    return VoxelGrid(to_mm @ np.diag([*steps, 1.0]), shape, space=0)
 
 
 def _voxels(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.geometry import VoxelGrid
 
 Mask = NDArray[np.bool_]
 
@@ -15,7 +15,7 @@ _CHECK = "Check that it lies where it should."
 
 
 def placed(
-    voxels: Mask, own: Geometry, scan: Geometry | None, shape: tuple[int, ...], name: str
+    voxels: Mask, own: VoxelGrid, scan: VoxelGrid | None, shape: tuple[int, ...], name: str
 ) -> tuple[Mask, list[str]]:
     """``voxels``, in their file's order, as slices of ``shape``; and notes."""
     if scan and scan.space and own.space:
@@ -43,7 +43,7 @@ def placed(
 
 
 def _from_another_grid(
-    voxels: Mask, own: Geometry, scan: Geometry, name: str
+    voxels: Mask, own: VoxelGrid, scan: VoxelGrid, name: str
 ) -> tuple[Mask, list[str]]:
     notes = ["The outline is on another grid than the scan, and was resampled to it."]
     if own.space != scan.space and {own.space, scan.space} & {*_TEMPLATE_SPACES}:
@@ -64,7 +64,7 @@ def _from_another_grid(
     return mask, notes
 
 
-def _resampled(voxels: Mask, own: Geometry, scan: Geometry) -> Mask:
+def _resampled(voxels: Mask, own: VoxelGrid, scan: VoxelGrid) -> Mask:
     from scipy.ndimage import affine_transform
 
     matrix = np.linalg.solve(own.affine, scan.affine)
@@ -72,7 +72,7 @@ def _resampled(voxels: Mask, own: Geometry, scan: Geometry) -> Mask:
     return scan.to_axial(nearest)
 
 
-def _same_grid(own: Geometry, scan: Geometry) -> bool:
+def _same_grid(own: VoxelGrid, scan: VoxelGrid) -> bool:
     """Whether the two have the same corners and as many voxels, in whichever order of axes."""
     corners = np.array(list(product(*((0, side - 1) for side in scan.shape))))
     places = _indices_in(own, scan, corners)
@@ -81,13 +81,13 @@ def _same_grid(own: Geometry, scan: Geometry) -> bool:
 
 
 def _indices_in(
-    target: Geometry, source: Geometry, indices: NDArray[np.intp]
+    target: VoxelGrid, source: VoxelGrid, indices: NDArray[np.intp]
 ) -> NDArray[np.float64]:
     matrix = np.linalg.solve(target.affine, source.affine)
     return indices @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def _has_directions(geometry: Geometry) -> bool:
+def _has_directions(geometry: VoxelGrid) -> bool:
     """Not if they are those that nibabel and ITK write for a bare array."""
     signs = np.sign(geometry.affine[:3, :3])
     return not any(np.array_equal(signs, np.diag([way, way, 1])) for way in (1, -1))

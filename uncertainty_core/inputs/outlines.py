@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted, some
 from uncertainty_core.inputs import mask_values, stacks
-from uncertainty_core.inputs.dicom.origin import Origin
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.dicom.origin import SourceSeries
+from uncertainty_core.inputs.geometry import VoxelGrid
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outline_grids import placed
@@ -25,13 +25,13 @@ _FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each sl
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _TargetGrid:
     """What a worker needs of a volume, without its voxels."""
 
     shape: tuple[int, ...]
     size: tuple[int, int]
-    geometry: Geometry | None
-    origin: Origin | None
+    geometry: VoxelGrid | None
+    origin: SourceSeries | None
 
 
 def read_outline(
@@ -45,7 +45,7 @@ def read_outline(
         InputError: The files hold no outline or several, or one that is not of this scan.
     """
     name = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
-    scan = _Scan(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
+    scan = _TargetGrid(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
     mask, notes = isolated(name, _read, files, within, scan, name)
     if mask.mean() > MAX_COVERED:
         raise InputError(
@@ -70,7 +70,9 @@ def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
     return mask
 
 
-def _read(files: Sequence[File], within: Within, scan: _Scan, name: str) -> tuple[Mask, list[str]]:
+def _read(
+    files: Sequence[File], within: Within, scan: _TargetGrid, name: str
+) -> tuple[Mask, list[str]]:
     members, failed, _ = unpacked(files, within)
     modalities = {file: _modality(file) for file in members}
     segmentations = [file for file in members if modalities[file] == "SEG"]
@@ -121,7 +123,7 @@ def _several(name: str, titles: Sequence[str]) -> InputError:
     )
 
 
-def _from_segmentation(file: File, scan: _Scan) -> tuple[Mask, list[str]]:
+def _from_segmentation(file: File, scan: _TargetGrid) -> tuple[Mask, list[str]]:
     from uncertainty_core.inputs.dicom.segmentation import read_segmentation
 
     if not (scan.geometry and scan.geometry.space):
@@ -134,7 +136,7 @@ def _from_segmentation(file: File, scan: _Scan) -> tuple[Mask, list[str]]:
     return mask, notes + placing
 
 
-def _from_volume(drawn: Volume, scan: _Scan, name: str) -> tuple[Mask, list[str]]:
+def _from_volume(drawn: Volume, scan: _TargetGrid, name: str) -> tuple[Mask, list[str]]:
     values, own = drawn.values, drawn.geometry
     if values.ndim == 4 or (not own and values.dtype.kind != "f"):
         mask, notes = mask_values.in_pictures(values, name)

@@ -10,16 +10,16 @@ from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import to_bytes
 from uncertainty_core.inputs.pictures import Samples
 from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.tiff import Layout
+from uncertainty_core.inputs.tiff import StackPages
 from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, shortfall, tidy
 
 Group = list[tuple[File, int]]
 """Files, and a page of each."""
 
 
-def layouts_of(group: Group) -> list[Layout]:
+def layouts_of(group: Group) -> list[StackPages]:
     """The stacks in ``group``, as indices of it. Only a TIFF can hold more than a plain one."""
-    plain = [Layout([list(range(len(group)))])]
+    plain = [StackPages([list(range(len(group)))])]
     if group[0][0] is not group[-1][0]:
         return plain
     try:
@@ -29,7 +29,7 @@ def layouts_of(group: Group) -> list[Layout]:
         return plain
 
 
-def read_pictures(group: Group, layout: Layout, name: str, frame: int) -> Volume:
+def read_pictures(group: Group, layout: StackPages, name: str, frame: int) -> Volume:
     """Slices in the order of their names or pages. Eight-bit ones have been windowed already."""
     chosen: dict[File, list[int]] = defaultdict(list)
     for file, page in (group[index] for index in layout.frames[frame]):

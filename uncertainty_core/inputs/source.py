@@ -15,13 +15,13 @@ from uncertainty_core.errors import InputError, reason
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.trees import Within, folder_files, is_stray, natural_order, zip_name
 
-Kind = Literal["common picture", "picture", "dicom", "nifti", "zip"]
+FileKind = Literal["common picture", "picture", "dicom", "nifti", "zip"]
 
 _FOREIGN = "Convert it to DICOM or to a single .nii file."
 _REPACK = "Unpack it, or pack it as a zip."
 _NO_SCAN = "If it holds a picture that you need, export that as PNG."
 # By offset and signature: a kind, or what the file is and what to do about it. The first one wins.
-_SIGNATURES: tuple[tuple[int, bytes, Kind | tuple[str, str]], ...] = (
+_SIGNATURES: tuple[tuple[int, bytes, FileKind | tuple[str, str]], ...] = (
     (128, rb"DICM", "dicom"),  # before TIFF, which its preamble may imitate
     (0, rb"\x89PNG|\xff\xd8\xff", "common picture"),
     (0, rb"RIFF....WEBP|II[*+]\0|MM\0[*+]|GIF8|BM....\0\0\0\0|P[1-6f]\s", "picture"),
@@ -103,7 +103,7 @@ class File:
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if packed else stream
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> FileKind:
         """Raises an ``InputError`` for anything that Doubtmap does not read."""
         with self.open() as stream:
             head = stream.read(544)
@@ -193,7 +193,7 @@ def unpacked(
     return sorted(found, key=lambda file: natural_order(file.name)), failed, hidden
 
 
-def _kind_if_any(file: File) -> Kind | None:
+def _kind_if_any(file: File) -> FileKind | None:
     try:
         return file.kind
     except InputError:

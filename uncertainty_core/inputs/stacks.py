@@ -59,7 +59,7 @@ class Contents:
     spare: tuple[str, ...] = ()
 
 
-_Found = list[tuple[Stack, Callable[[int], Volume]]]
+_Offers = list[tuple[Stack, Callable[[int], Volume]]]
 
 
 def list_stacks(files: Sequence[File], within: Within = None) -> Contents:
@@ -73,12 +73,12 @@ def load_stack(files: Sequence[File], index: int, frame: int, within: Within = N
     return _find(files, within)[0][index][1](frame)
 
 
-def _find(files: Sequence[File], within: Within) -> tuple[_Found, list[str], list[str], list[str]]:
+def _find(files: Sequence[File], within: Within) -> tuple[_Offers, list[str], list[str], list[str]]:
     from uncertainty_core.inputs import nifti
     from uncertainty_core.inputs.dicom import series, tags
     from uncertainty_core.inputs.dicom.planes import Plane, planes_of
 
-    found, planes = _Found(), list[Plane]()
+    found, planes = _Offers(), list[Plane]()
     loose: dict[object, list[tuple[File, int]]] = defaultdict(list)
     members, skipped, hidden = unpacked(files, within)
     for file in members:
@@ -123,9 +123,9 @@ def _find(files: Sequence[File], within: Within) -> tuple[_Found, list[str], lis
     return found, skipped, hidden, [file.name for file in spare]
 
 
-def _picture_stacks(whole: Stack, group: picture_stacks.Group) -> _Found:
+def _picture_stacks(whole: Stack, group: picture_stacks.Group) -> _Offers:
     """``whole``, or the stacks and frames that a TIFF's header divides it into."""
-    found = _Found()
+    found = _Offers()
     for layout in picture_stacks.layouts_of(group):
         stack = replace(
             whole,

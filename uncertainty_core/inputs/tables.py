@@ -14,7 +14,7 @@ from uncertainty_core.inputs.workbook import Line, is_workbook, read_sheets
 
 Headings = Mapping[str, Sequence[str]]
 """For each column of interest, the headings that mean it, best first."""
-Row = tuple[int, dict[str, str]]
+TableRow = tuple[int, dict[str, str]]
 """A line number, and the line's cells by column."""
 
 
@@ -53,7 +53,9 @@ class Table:
     def cells(self, place: int) -> list[str]:
         return [cells[place] if place < len(cells) else "" for _, cells in self.lines]
 
-    def rows(self, places: Mapping[str, int | None], required: Sequence[str] = ()) -> list[Row]:
+    def rows(
+        self, places: Mapping[str, int | None], required: Sequence[str] = ()
+    ) -> list[TableRow]:
         """Only cells that are filled in, as those of the ``required`` columns must be."""
         found = {name: self.cells(place) for name, place in places.items() if place is not None}
         rows = [

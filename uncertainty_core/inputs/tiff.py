@@ -30,7 +30,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Layout:
+class StackPages:
     """One stack in a file. Each frame lists its slices, as indices of ``Tiff.parts``."""
 
     frames: list[list[int]]
@@ -70,7 +70,7 @@ class Tiff:
         numbering = np.ravel(self.pages[self._full[0]].tags.valueof(_PAGE_NUMBER, (0, 0)))
         return int(max(*counts, int(numbering[-1]) - (len(self.pages) - len(self._full))))
 
-    def layouts(self) -> list[Layout]:
+    def layouts(self) -> list[StackPages]:
         """The stacks, or an ``InputError`` if the pages are not those that the header describes."""
         self._check_whole()
         stacks = list(self._described()) or list(self._by_size())
@@ -135,7 +135,7 @@ class Tiff:
             alike[page.imagelength, page.imagewidth, len(_channels(page))].append(number)
         return (("I", np.array(pages)) for pages in alike.values())
 
-    def _layout(self, axes: str, pages: Any, title: str, notes: list[str]) -> Layout:
+    def _layout(self, axes: str, pages: Any, title: str, notes: list[str]) -> StackPages:
         index = {part: n for n, part in enumerate(self.parts)}
         channels = _channels(self.pages[pages.flat[0]])
         parts = np.array([index[Part(int(n), channel)] for n in pages.flat for channel in channels])
@@ -163,7 +163,7 @@ class Tiff:
             ", ".join(f"{name} {n + 1}" for name, n in zip(names, at, strict=True))
             for at in np.ndindex(parts.shape[:-1])
         )
-        return Layout(parts.reshape(-1, parts.shape[-1]).tolist(), (*titles,), title, (*notes,))
+        return StackPages(parts.reshape(-1, parts.shape[-1]).tolist(), (*titles,), title, (*notes,))
 
     def _notes(self, used: set[int]) -> Iterator[str]:
         if previews := len(self.pages) - len(self._full):

@@ -10,8 +10,8 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.dicom.origin import Origin
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.dicom.origin import SourceSeries
+from uncertainty_core.inputs.geometry import VoxelGrid
 from uncertainty_core.inputs.head import find_head
 from uncertainty_core.inputs.image import Image, Pixels, Place, resize, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
@@ -44,12 +44,14 @@ class Volume:
     values: NDArray[Any] = field(repr=False)
     scale: Window
     spacing: tuple[float, float, float] = (1, 1, 1)
-    geometry: Geometry | None = field(default=None, repr=False)
+    geometry: VoxelGrid | None = field(default=None, repr=False)
     window: Window | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     burned_in: bool = False
     notes: tuple[str, ...] = ()
-    _origin: Origin | None = field(default=None, repr=False)  # names the patient: see its module
+    _origin: SourceSeries | None = field(
+        default=None, repr=False
+    )  # names the patient: see its module
 
     def __len__(self) -> int:
         return len(self.values)

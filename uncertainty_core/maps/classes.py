@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.maps.protocol import Ingredients, Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
 
 CLASSES = Quantity("Classes", "what each part is taken for", "#3d7be0", hue=270, scale="classes")
 
 
-def _compute(given: Ingredients) -> NDArray[np.int32]:
+def _compute(given: MapInputs) -> NDArray[np.int32]:
     return given.local.strongest[0]
 
 
-def _legend(given: Ingredients) -> Legend:
-    return Legend(
+def _legend(given: MapInputs) -> MapLegend:
+    return MapLegend(
         CLASSES.meaning,
         "The most believed class at each place. Its colour fades with its belief, and only "
         "classes that firmly hold a region are named.",

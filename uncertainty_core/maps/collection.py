@@ -7,7 +7,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from uncertainty_core.maps import MAPS
-from uncertainty_core.maps.protocol import Ingredients
+from uncertainty_core.maps.protocol import MapInputs
 from uncertainty_core.maps.uam import Map
 
 
@@ -25,7 +25,7 @@ class Maps:
     skipped_belief: float
 
     @classmethod
-    def of(cls, given: Ingredients, names: Iterable[str]) -> Self:
+    def of(cls, given: MapInputs, names: Iterable[str]) -> Self:
         """The maps of ``names``, and those that every result has. This needs no model."""
         wanted = set(names)
         named = {x: kind.compute(given) for x, kind in MAPS.items() if kind.always or x in wanted}

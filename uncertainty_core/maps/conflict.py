@@ -9,7 +9,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.local import Clouds
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.protocol import Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapKind, MapLegend, Quantity
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.networks.preprocessing import stack
@@ -57,7 +57,7 @@ MAP = MapKind(
     "Where the network's features are unlike those of ordinary images. One ordinary image in a "
     "hundred reaches 0.5.",
     lambda given: given.measured["conflict"],
-    lambda _: Legend(
+    lambda _: MapLegend(
         CONFLICT.meaning,
         "Where the early layers meet something unusual. CLEAR judges the whole image, so the two "
         "can differ.",

@@ -6,7 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from uncertainty_core.attribution.targets import Outputs, Target
-from uncertainty_core.maps.protocol import Ingredients, Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
 from uncertainty_core.maps.uam import Map
 
 CONTRAST = Quantity("Contrast", "why this and not that", "#149c8c", hue=180, scale="signed")
@@ -29,13 +29,13 @@ class ScoreLead(Target):
         return outputs.scores[:, self.target] - outputs.scores[:, self.versus]
 
 
-def _compute(given: Ingredients) -> Map:
+def _compute(given: MapInputs) -> Map:
     if given.is_local:
         return given.local.belief(given.focus.target) - given.local.belief(given.focus.versus)
     return given.measured["contrast"]
 
 
-def _legend(given: Ingredients) -> Legend:
+def _legend(given: MapInputs) -> MapLegend:
     focus = given.focus
     target, versus = given.quoted(focus.target), given.quoted(focus.versus)
     if given.is_local:
@@ -43,7 +43,7 @@ def _legend(given: Ingredients) -> Legend:
     else:
         note = f"What speaks for {target} and what for {versus}, as a share of the strongest pixel."
     ends = given.classes[focus.versus], given.classes[focus.target]
-    return Legend(f"{target}, not {versus}", note, "Empty: nothing tells them apart", ends=ends)
+    return MapLegend(f"{target}, not {versus}", note, "Empty: nothing tells them apart", ends=ends)
 
 
 MAP = MapKind(

@@ -1,19 +1,19 @@
 """The dissonance map: where there is evidence for rival classes."""
 
 from uncertainty_core.maps import uam
-from uncertainty_core.maps.protocol import Ingredients, Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
 
 DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
 
 
-def _compute(given: Ingredients) -> uam.Map:
+def _compute(given: MapInputs) -> uam.Map:
     if given.is_local:
         return given.local.dissonance()
     class_maps, belief = uam.weighed(given.by_class, given.opinion.belief)
     return uam.dissonance_map(class_maps, belief, given.threshold)
 
 
-def _legend(given: Ingredients) -> Legend:
+def _legend(given: MapInputs) -> MapLegend:
     whole = f"{given.opinion.dissonance:.2f}"
     if given.is_local:
         note = (
@@ -21,7 +21,7 @@ def _legend(given: Ingredients) -> Legend:
             f"image's is {whole}; two things in different places raise that, but not this map."
         )
         why_empty = "Empty: no place has rival classes"
-        return Legend(f"of each place; whole image {whole}", note, why_empty, top=1.0)
+        return MapLegend(f"of each place; whole image {whole}", note, why_empty, top=1.0)
     rivals = int((given.opinion.belief > given.threshold).sum())
     if rivals < 2:
         who = "only one class has" if rivals else "no class has"
@@ -29,7 +29,7 @@ def _legend(given: Ingredients) -> Legend:
     else:
         why_empty = "Empty: the rival classes share no pixels"
     note = f"The pixels that rival classes both claim. The whole image's dissonance is {whole}."
-    return Legend(f"disputed pixels; whole image {whole}", note, why_empty)
+    return MapLegend(f"disputed pixels; whole image {whole}", note, why_empty)
 
 
 MAP = MapKind(

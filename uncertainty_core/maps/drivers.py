@@ -11,7 +11,7 @@ from uncertainty_core.attribution.targets import Outputs, Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.maps.conflict import CONFLICT
-from uncertainty_core.maps.protocol import Legend, MapKind, Quantity
+from uncertainty_core.maps.protocol import MapKind, MapLegend, Quantity
 
 DRIVERS = Quantity("Drivers", "what raises the latent conflict", CONFLICT.colour, CONFLICT.hue)
 
@@ -46,7 +46,7 @@ MAP = MapKind(
     DRIVERS,
     "The pixels that raise the whole image's latent conflict, by an attribution method.",
     lambda given: given.measured["drivers"],
-    lambda _: Legend(
+    lambda _: MapLegend(
         "of latent conflict; at full strength",
         "What raises the latent conflict, drawn at full strength however small that conflict is.",
         "Empty: no pixel raises the conflict",

@@ -43,7 +43,7 @@ class Focus:
 
 
 @dataclass(frozen=True, eq=False)
-class Ingredients:
+class MapInputs:
     """What the model's passes gave for one image. Every map follows from it, with no model.
 
     Attributes:
@@ -82,7 +82,7 @@ class Ingredients:
 
 
 @dataclass(frozen=True, eq=False)
-class Legend:
+class MapLegend:
     """How to read one image's map, so that it never contradicts a number unexplained.
 
     Attributes:
@@ -122,8 +122,8 @@ class MapKind:
     name: str
     quantity: Quantity
     definition: str
-    compute: Callable[[Ingredients], NDArray[Any]]
-    legend: Callable[[Ingredients], Legend]
+    compute: Callable[[MapInputs], NDArray[Any]]
+    legend: Callable[[MapInputs], MapLegend]
     always: bool = False
     target: Callable[[Focus, Calibration], Target] | None = None
     probe: Callable[[Model, Image], Map] | None = None

@@ -10,7 +10,7 @@ from torch import nn
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks import hugging_face, lesion
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
-from uncertainty_core.networks.features import Features, Scores, feature_width
+from uncertainty_core.networks.features import Features, ScoreNetwork, feature_width
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.hyper_opinion import HyperOpinion
 from uncertainty_core.networks.posterior import Posterior
@@ -19,9 +19,9 @@ from uncertainty_core.networks.preprocessing import Preprocessing
 Factory = Callable[[], nn.Module]
 """The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
 
-Source = Literal["doubtmap", "timm", "torchvision", "transformers", "factory"]
-Head = Literal["linear", "hyper-opinion", "posterior"]
-_LAST_LAYERS: dict[Head, Callable[[int, int], nn.Module]] = {
+NetworkSource = Literal["doubtmap", "timm", "torchvision", "transformers", "factory"]
+HeadKind = Literal["linear", "hyper-opinion", "posterior"]
+_LAST_LAYERS: dict[HeadKind, Callable[[int, int], nn.Module]] = {
     "linear": nn.Linear,
     "hyper-opinion": HyperOpinion,
     "posterior": Posterior,
@@ -39,15 +39,15 @@ class Architecture(BaseModel):
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
         output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
         transform_input: For torchvision's two Inceptions, whose trained weights need it.
-        single_score, before_softmax: How a network's own head is read; see ``Scores``.
+        single_score, before_softmax: How a network's own head is read; see ``ScoreNetwork``.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    source: Source
+    source: NetworkSource
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")]
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
-    head: Head = "linear"
+    head: HeadKind = "linear"
     hub: HubWeights | None = None
     output_stride: Literal[8, 16] | None = None
     transform_input: bool = False
@@ -93,7 +93,9 @@ def build_network(
     if architecture.finds_lesions:
         return classifier.eval()
     if architecture.hidden is None:
-        return Scores(classifier, architecture.single_score, architecture.before_softmax).eval()
+        return ScoreNetwork(
+            classifier, architecture.single_score, architecture.before_softmax
+        ).eval()
     example = preprocessing.normalise(preprocessing.blank())
     backbone = Features(classifier.eval(), example)
     head = evidential_head(
@@ -106,7 +108,7 @@ def evidential_head(
     features: int,
     hidden: tuple[int, ...],
     classes: int,
-    last: Head = "linear",
+    last: HeadKind = "linear",
     dropout: float = 0.2,
 ) -> nn.Sequential:
     """Features → class scores, through ReLU layers so that FullGrad stays complete."""

@@ -10,7 +10,7 @@ from uncertainty_core.errors import InputError, reason
 from uncertainty_core.networks.outputs import LastSoftmax, as_rows, check_connected, first_tensor
 
 
-class Scores(nn.Module):
+class ScoreNetwork(nn.Module):
     """A network whose output is one ``(N, K)`` tensor.
 
     Attributes:
@@ -41,7 +41,7 @@ class Scores(nn.Module):
         return first_tensor(last.before)
 
 
-class Features(Scores):
+class Features(ScoreNetwork):
     """A classifier with the linear layer that makes its scores taken out, if it has one.
 
     That layer is kept as ``removed``, outside the weights, to compare the old answers with the new.

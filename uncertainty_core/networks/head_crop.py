@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from uncertainty_core.inputs.head import Head
+from uncertainty_core.inputs.head import HeadBox
 from uncertainty_core.inputs.image import Pixels, resize
 
 TISSUE = 0.3
 """The brightness that a head's median gets, which leaves room for lesions three times as bright."""
 
 
-def cropped(pixels: Pixels, head: Head, size: tuple[int, int]) -> Pixels:
+def cropped(pixels: Pixels, head: HeadBox, size: tuple[int, int]) -> Pixels:
     """The head's box of grey ``pixels``, stretched to ``size``: so a false spacing does no harm."""
     top, left, bottom, right = head.box
     shift = np.array([[1.0, 0, -left], [0, 1, -top]])

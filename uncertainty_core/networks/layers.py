@@ -99,7 +99,7 @@ def layer_name(layer: str) -> str:
 
 
 @dataclass(frozen=True)
-class Outline:
+class LayerSurvey:
     """The places in a network worth looking at, each list in the order of the forward pass.
 
     Attributes:
@@ -127,7 +127,7 @@ def with_layout(layer: str, layouts: Mapping[str, Layout]) -> str:
     return f"{layer}:{layout}" if is_needed else layer
 
 
-def outline(network: nn.Module, example: Tensor) -> Outline:
+def survey_layers(network: nn.Module, example: Tensor) -> LayerSurvey:
     """Find the stages and hidden layers by watching images like ``example`` pass through."""
     shapes, layouts = _watch(network, example)
     modules = {name: network.get_submodule(name) for name in shapes}
@@ -155,7 +155,7 @@ def outline(network: nn.Module, example: Tensor) -> Outline:
             norms = norms[: norms.index(inside[0]) + 1]
         last = (norms or tokens)[-LAST_NORMS:]
     keeps_rows = all(len(shape) != 3 and shape[:1] == (PROBES,) for shape in shapes.values())
-    return Outline(tuple(stages), latents, tuple(local), tuple(last), layouts, keeps_rows)
+    return LayerSurvey(tuple(stages), latents, tuple(local), tuple(last), layouts, keeps_rows)
 
 
 def _watch(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], dict[str, Layout]]:

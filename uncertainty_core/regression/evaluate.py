@@ -16,10 +16,10 @@ from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
-from uncertainty_core.evaluation.report import Kind, Report
+from uncertainty_core.evaluation.report import Report, SetKind
 from uncertainty_core.evaluation.rivals.clear import PAPER
 from uncertainty_core.evaluation.samples import MIN_IMAGES, distinct_names, validation_and_test
-from uncertainty_core.evaluation.summary import Outcomes, Trial, summarise
+from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, summarise
 from uncertainty_core.progress import Progress
 from uncertainty_core.regression.cases import Cases, cases_for
 from uncertainty_core.regression.regressor import Regressor
@@ -66,10 +66,10 @@ def evaluate_regressor(
         return {name: Outcome.join([each[name] for each in batches]) for name in batches[0]}
 
     def trial(
-        name: str, kind: Kind, cases: Cases, held: Sequence[Outcomes], epsilon: float = 0
-    ) -> Trial:
+        name: str, kind: SetKind, cases: Cases, held: Sequence[Outcomes], epsilon: float = 0
+    ) -> JudgedSet:
         truth = None if "foreign" in kind else cases.targets
-        return Trial(
+        return JudgedSet(
             name, kind, judged(replace(cases, targets=truth), epsilon), cases.units, truth, held
         )
 
@@ -82,7 +82,7 @@ def evaluate_regressor(
     trials += [trial(name, "foreign", test, held) for name, test, held in foreign]
     for epsilon in (given or USUAL_EPSILON for _, given in plan.attacks):
         for name, test, held in (*foreign, (names[0], own_test, theirs)):
-            kind: Kind = "attacked own" if test is own_test else "attacked foreign"
+            kind: SetKind = "attacked own" if test is own_test else "attacked foreign"
             few = test.take(slice(plan.attacked))
             trials.append(trial(f"{name}, L∞ PGD (ε = {epsilon:g})", kind, few, held, epsilon))
     about = {"model": model.name, "model_digest": model.digest, "notice": model.spec.about.notice}

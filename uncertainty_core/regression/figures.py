@@ -9,7 +9,7 @@ from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Row, S
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILIAR
 from uncertainty_core.figures.content.panels import Panel, shorten
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.networks.preprocessing import unstack
 from uncertainty_core.regression.estimate import LEVEL, with_inputs
 from uncertainty_core.regression.regressor import Regressor
@@ -17,20 +17,20 @@ from uncertainty_core.regression.regressor import Regressor
 MAX_COLUMNS = 12
 
 
-def regression_exhibit(
+def regression_figure(
     model: Regressor, one: Tensor, row: pd.Series, drivers: Tensor
-) -> Exhibit[pd.Series]:
+) -> ResultFigure[pd.Series]:
     """``row`` is from ``estimates_table``, and ``drivers`` from ``conflict_drivers``."""
     story, notice, charts = (
         regression_story(model, row),
         model.spec.about.notice,
         [interval_chart(model, row)],
     )
-    plate: list[Block] = [*titled(story, model.name, notice)]
+    blocks: list[Block] = [*titled(story, model.name, notice)]
     if model.spec.pictures:
-        plate += [Row(driver_panels(one, drivers, row["conflict"]), 2), Charts(charts, 0.3)]
+        blocks += [Row(driver_panels(one, drivers, row["conflict"]), 2), Charts(charts, 0.3)]
     else:
-        plate.append(Charts([*charts, driver_chart(model, drivers)], 0.8))
+        blocks.append(Charts([*charts, driver_chart(model, drivers)], 0.8))
     caption = (
         f"The model {model.name}'s estimate, with its {LEVEL:.0%} interval before and after CLEAR, "
         f"and what drives its latent conflict of {row['conflict']:.2f}. {story} {notice}"
@@ -39,7 +39,9 @@ def regression_exhibit(
     if model.spec.columns:
         values = one.numpy().astype(str).astype(float)  # 0.3, and not float32's 0.30000001
         tables["estimate"] = with_inputs(model, tables["estimate"], values)
-    return Exhibit("regression", row, plate, caption.strip(), tables, {"drivers": drivers.numpy()})
+    return ResultFigure(
+        "regression", row, blocks, caption.strip(), tables, {"drivers": drivers.numpy()}
+    )
 
 
 def regression_story(model: Regressor, row: pd.Series) -> str:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.analysis.measure import separation, share
-from uncertainty_core.bundles.regressor_spec import Column, Pictures, RegressorSpec
+from uncertainty_core.bundles.regressor_spec import Column, PictureInput, RegressorSpec
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations
@@ -32,7 +32,7 @@ from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.survey import look_at
-from uncertainty_core.training.weights import Lesson, fit_network, with_schedule
+from uncertainty_core.training.weights import TrainingTask, fit_network, with_schedule
 
 HIDDEN = (64, 64)
 MIN_UNITS = 30
@@ -158,7 +158,7 @@ def _on_pictures(
     backbone = choose_backbone(recipe, look_at(data), len(data), None)
     architecture, preprocessing = backbone.architecture, backbone.preprocessing
     spec = RegressorSpec(
-        **common, pictures=Pictures(architecture=architecture, preprocessing=preprocessing)
+        **common, pictures=PictureInput(architecture=architecture, preprocessing=preprocessing)
     )
     recipe = with_schedule(backbone.recipe, len(data), backbone.classifier, backbone.pretrained)
     network = build_network(backbone.classifier, architecture, preprocessing, 4).to(device)
@@ -177,7 +177,9 @@ def _on_pictures(
     run = hashlib.sha256(
         (recipe.model_dump_json() + pictures.digest).encode() + values.numpy().tobytes()
     )
-    lesson = Lesson(batches, len(data), fit.regressing(spec, recipe), lambda y: y[:, 0].isfinite())
+    lesson = TrainingTask(
+        batches, len(data), fit.regressing(spec, recipe), lambda y: y[:, 0].isfinite()
+    )
     checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
     fit_network(network, architecture, lesson, recipe, checkpoint, progress)
     layers = outline(network, preprocessing.normalise(preprocessing.blank()).to(device)).latents

@@ -1,4 +1,4 @@
-"""Views of explanations."""
+"""Requests for explanations."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,16 +11,16 @@ from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content import explanations
-from uncertainty_core.figures.content.result import Exhibit, Input, Source
+from uncertainty_core.figures.content.result import FigureSource, Input, ResultFigure
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.maps import available
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress
-from uncertainty_core.requests.base import View
+from uncertainty_core.requests.base import FigureRequest
 
 
-class Shown(Parameters):
+class MapSettings(Parameters):
     """What can be changed about a finished explanation, with no model pass."""
 
     threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
@@ -37,31 +37,31 @@ class Shown(Parameters):
         return source.original if self.over_original else None
 
 
-class ExplainView(View[Findings]):
+class ExplainRequest(FigureRequest[Findings]):
     """Inputs after the first are SHAP's background."""
 
     kind: Literal["explain"] = "explain"
     options: Options = Options()
-    shown: Shown = Shown()
+    shown: MapSettings = MapSettings()
 
-    def exhibit(
+    def build(
         self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> Exhibit[Findings]:
+    ) -> ResultFigure[Findings]:
         image, *background = (each.image for each in inputs)
         result = BACKEND.explain(models[0], image, self.options, background, progress)
         shown = self.shown
-        return explanations.explanation_exhibit(shown.applied_to(result), shown.ground(inputs[0]))
+        return explanations.explanation_figure(shown.applied_to(result), shown.ground(inputs[0]))
 
 
-def exhibit_of(result: Findings, original: Pixels | None = None) -> Exhibit[Findings]:
-    """The exhibit that an ``ExplainView`` would make, from a finished explanation."""
+def figure_of(result: Findings, original: Pixels | None = None) -> ResultFigure[Findings]:
+    """The figure that an ``ExplainRequest`` would make, from a finished explanation."""
     origin = result.origin
-    view = ExplainView(options=_as_stored(result), shown=_shown(result, original))
+    request = ExplainRequest(options=_as_stored(result), shown=_shown(result, original))
     inputs = [Input(result.image, original), *map(Input, origin.background)]
-    source = Source(
-        view.model_dump(mode="json"), [(origin.model_name, origin.model_digest)], inputs
+    source = FigureSource(
+        request.model_dump(mode="json"), [(origin.model_name, origin.model_digest)], inputs
     )
-    return replace(explanations.explanation_exhibit(result, original), source=source)
+    return replace(explanations.explanation_figure(result, original), source=source)
 
 
 def grid_of(
@@ -69,19 +69,19 @@ def grid_of(
     labels: Sequence[str],
     panels: Sequence[str],
     originals: Sequence[Pixels | None],
-) -> Exhibit[Sequence[Sequence[Findings]]]:
-    """The exhibit that a ``GridView`` would make, from finished explanations."""
+) -> ResultFigure[Sequence[Sequence[Findings]]]:
+    """The figure that a ``GridRequest`` would make, from finished explanations."""
     models: dict[tuple[str, str], int] = {}
     inputs: list[Input] = []
 
-    def cell(result: Findings, original: Pixels | None) -> Cell:
+    def cell(result: Findings, original: Pixels | None) -> GridCell:
         model = models.setdefault(
             (result.origin.model_name, result.origin.model_digest), len(models)
         )
         inputs.append(Input(result.image, original))
-        return Cell(model=model, input=len(inputs) - 1, options=_as_stored(result))
+        return GridCell(model=model, input=len(inputs) - 1, options=_as_stored(result))
 
-    view = GridView(
+    request = GridRequest(
         rows=tuple(
             tuple(cell(x, ground) for x in row) for row, ground in zip(rows, originals, strict=True)
         ),
@@ -89,39 +89,39 @@ def grid_of(
         panels=tuple(panels),
         shown=_shown(rows[0][0], originals[0]),
     )
-    source = Source(view.model_dump(mode="json"), list(models), inputs)
-    return replace(explanations.grid_exhibit(rows, labels, panels, originals), source=source)
+    source = FigureSource(request.model_dump(mode="json"), list(models), inputs)
+    return replace(explanations.grid_figure(rows, labels, panels, originals), source=source)
 
 
 def _as_stored(result: Findings) -> Options:
     return result.origin.options.model_copy(update={"fit": "resize"})  # stored inputs are fitted
 
 
-def _shown(result: Findings, original: Pixels | None) -> Shown:
+def _shown(result: Findings, original: Pixels | None) -> MapSettings:
     options = result.origin.options
-    return Shown(
+    return MapSettings(
         threshold=options.threshold,
         adjusted_maps=options.adjusted_maps,
         over_original=original is not None,
     )
 
 
-class CompareView(View[Sequence[Findings]]):
+class CompareRequest(FigureRequest[Sequence[Findings]]):
     kind: Literal["compare"] = "compare"
     options: tuple[Options, ...]
-    shown: Shown = Shown()
+    shown: MapSettings = MapSettings()
 
-    def exhibit(
+    def build(
         self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> Exhibit[Sequence[Findings]]:
+    ) -> ResultFigure[Sequence[Findings]]:
         results = [
             self.shown.applied_to(BACKEND.explain(models[0], inputs[0].image, each, (), progress))
             for each in self.options
         ]
-        return explanations.comparison_exhibit(results, self.shown.ground(inputs[0]))
+        return explanations.comparison_figure(results, self.shown.ground(inputs[0]))
 
 
-class Cell(Parameters):
+class GridCell(Parameters):
     """One result in a grid, by the numbers of its model and its input."""
 
     model: int
@@ -129,17 +129,17 @@ class Cell(Parameters):
     options: Options
 
 
-class GridView(View[Sequence[Sequence[Findings]]]):
+class GridRequest(FigureRequest[Sequence[Sequence[Findings]]]):
     kind: Literal["grid"] = "grid"
-    rows: tuple[tuple[Cell, ...], ...]
+    rows: tuple[tuple[GridCell, ...], ...]
     labels: tuple[str, ...]
     panels: tuple[str, ...]
-    shown: Shown = Shown()
+    shown: MapSettings = MapSettings()
 
-    def exhibit(
+    def build(
         self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> Exhibit[Sequence[Sequence[Findings]]]:
-        def result(cell: Cell) -> Findings:
+    ) -> ResultFigure[Sequence[Sequence[Findings]]]:
+        def result(cell: GridCell) -> Findings:
             model = models[cell.model]
             offered = available(model, cell.options.method)
             maps = tuple(name for name in self.panels if name in offered)
@@ -149,4 +149,4 @@ class GridView(View[Sequence[Sequence[Findings]]]):
 
         rows = [[result(cell) for cell in row] for row in self.rows]
         originals = [self.shown.ground(inputs[row[0].input]) for row in self.rows]
-        return explanations.grid_exhibit(rows, self.labels, self.panels, originals)
+        return explanations.grid_figure(rows, self.labels, self.panels, originals)

@@ -13,7 +13,7 @@ from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.folder import CLASSIFICATION, installed
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.figures.content.blocks import Plate
+from uncertainty_core.figures.content.blocks import FigureContent
 from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
 from uncertainty_core.figures.content.result import Input
 from uncertainty_core.figures.storage.archive import Archive, InputRecord, ModelRecord
@@ -21,32 +21,32 @@ from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress
 from uncertainty_core.requests.laboratory import (
-    DeletionView,
-    InversionView,
-    LatentView,
-    RegionView,
-    SweepView,
+    DeletionRequest,
+    InversionRequest,
+    LatentRequest,
+    RegionRequest,
+    SweepRequest,
 )
-from uncertainty_core.requests.maps import CompareView, ExplainView, GridView
+from uncertainty_core.requests.maps import CompareRequest, ExplainRequest, GridRequest
 
-AnyView = (
-    ExplainView
-    | CompareView
-    | GridView
-    | SweepView
-    | DeletionView
-    | LatentView
-    | InversionView
-    | RegionView
+AnyRequest = (
+    ExplainRequest
+    | CompareRequest
+    | GridRequest
+    | SweepRequest
+    | DeletionRequest
+    | LatentRequest
+    | InversionRequest
+    | RegionRequest
 )
-_VIEWS: TypeAdapter[AnyView] = TypeAdapter(Annotated[AnyView, Field(discriminator="kind")])
+_REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
-    plate: Plate
+    blocks: FigureContent
     arrays: Arrays
     outcome: str
 
@@ -61,9 +61,9 @@ def reproduce(
         images: Candidates for the inputs that the archive withholds.
     """
     manifest = archive.manifest
-    redrawn = Reproduction(archive.plate, archive.arrays, "Redrawn from the stored numbers.")
+    redrawn = Reproduction(archive.blocks, archive.arrays, "Redrawn from the stored numbers.")
     models = [model for each in manifest.models if (model := _model(each, offered))]
-    if manifest.view is None or len(models) < len(manifest.models):
+    if manifest.request is None or len(models) < len(manifest.models):
         return redrawn
     found = zip(archive.inputs, manifest.inputs, strict=True)
     inputs = [x for own, record in found if (x := own or _input(record, models, images))]
@@ -75,16 +75,16 @@ def reproduce(
         warn("The archive withholds its input, so the maps are on black. Give it with --input.")
         return redrawn
     try:
-        view = _VIEWS.validate_python(manifest.view)
+        request = _REQUESTS.validate_python(manifest.request)
     except ValidationError:
         warn("The figure was made by a function of your own, or by a newer Doubtmap's options.")
         return redrawn
-    exhibit = view.make(models, inputs, progress)
-    gap = largest_gap(archive.arrays, exhibit.arrays)
+    figure = request.make(models, inputs, progress)
+    gap = largest_gap(archive.arrays, figure.arrays)
     outcome = (
         f"differ from the stored ones by at most {gap:.1g}" if gap else "equal the stored ones"
     )
-    return Reproduction(exhibit.plate, exhibit.arrays, f"Computed anew: the arrays {outcome}.")
+    return Reproduction(figure.blocks, figure.arrays, f"Computed anew: the arrays {outcome}.")
 
 
 def largest_gap(stored: Arrays, fresh: Arrays) -> float:

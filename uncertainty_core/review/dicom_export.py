@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.dicom.origin import Origin
+from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.image import resize
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outlines import resize_outline
@@ -82,7 +82,7 @@ def _planes(volume: Volume, slices: NDArray[Any]) -> NDArray[Any]:
 
 
 def _zip(
-    origin: Origin,
+    origin: SourceSeries,
     outlines: Mapping[str, NDArray[np.bool_]],
     maps: Mapping[str, NDArray[np.uint16]],
     about: tuple[str, str, str],

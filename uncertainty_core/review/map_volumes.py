@@ -16,7 +16,7 @@ from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.geometry import Geometry
+from uncertainty_core.inputs.geometry import VoxelGrid
 from uncertainty_core.inputs.image import resize
 from uncertainty_core.inputs.outlines import resize_outline
 from uncertainty_core.inputs.volume import Volume
@@ -118,7 +118,7 @@ def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
         planes = (np.rint(resize(each, (height, width)) * _LEVELS) for each in values)
         slices = np.stack([plane.astype(np.int16) for plane in planes])
     unplaced = np.diag([-volume.spacing[2], -volume.spacing[1], volume.spacing[0], 1])
-    geometry = volume.geometry or Geometry(unplaced, (width, height, depth), space=0)
+    geometry = volume.geometry or VoxelGrid(unplaced, (width, height, depth), space=0)
     image = nibabel.Nifti1Image(geometry.to_source(slices), geometry.affine)
     image.set_sform(geometry.affine, geometry.space)
     image.set_qform(geometry.affine, geometry.space)

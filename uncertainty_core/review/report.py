@@ -77,7 +77,7 @@ def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) 
         further_pages = review_pages(texts, case.code)
         onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
         texts = [texts[0], Text(onward)]
-    plate: list[Block] = [
+    blocks: list[Block] = [
         Text(f"Doubtmap MRI review: {shorten(case.title, 120)}", "heading"),
         Text(reading.headline(), "title"),
         Text(" ".join([reading.summary(), *([why.step] if (why := reading.no_answer) else [])])),
@@ -94,8 +94,8 @@ def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) 
         Text(f"{made_by}. Pixel digest {volume.digest[:12]}.", "note"),
     ]
     if model.spec.about.notice not in ("", NOTICE):
-        plate.append(Text(shorten(model.spec.about.notice, 300), "note"))
-    return [draw(plate, Style(opacity=0.6), A4), *further_pages]
+        blocks.append(Text(shorten(model.spec.about.notice, 300), "note"))
+    return [draw(blocks, Style(opacity=0.6), A4), *further_pages]
 
 
 def slices_table(case: Case) -> pd.DataFrame:

@@ -12,19 +12,19 @@ from uncertainty_core.inputs.image import Frame, Pixels, resize
 from uncertainty_core.inputs.volume import Volume, Window, windowed
 from uncertainty_core.maps.uam import Map
 
-Plane = Literal["axial", "coronal", "sagittal"]
-PLANES: tuple[Plane, ...] = ("axial", "coronal", "sagittal")
+Orientation = Literal["axial", "coronal", "sagittal"]
+PLANES: tuple[Orientation, ...] = ("axial", "coronal", "sagittal")
 
 LEAST_SLICES = 8
 HEAD_BOX_MM = 215  # from front to back
 MOST_STRETCH = 2
 
 
-def planes_of(volume: Volume) -> tuple[Plane, ...]:
+def planes_of(volume: Volume) -> tuple[Orientation, ...]:
     return PLANES if len(volume) >= LEAST_SLICES else PLANES[:1]
 
 
-def extent(volume: Volume, plane: Plane) -> int:
+def extent(volume: Volume, plane: Orientation) -> int:
     """How many cuts there are."""
     return (len(volume), *volume.size)[PLANES.index(plane)]
 
@@ -34,7 +34,7 @@ class Section:
     """A slice, row or column of ``volume.slices``. The last two have the top of the head up."""
 
     volume: Volume
-    plane: Plane
+    plane: Orientation
     index: int
 
     @property

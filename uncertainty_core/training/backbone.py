@@ -10,7 +10,7 @@ from torch import nn
 
 from uncertainty_core.errors import DoubtmapWarning, InputError, warn
 from uncertainty_core.networks import hub, hugging_face
-from uncertainty_core.networks.architecture import Architecture, Source, build_classifier
+from uncertainty_core.networks.architecture import Architecture, NetworkSource, build_classifier
 from uncertainty_core.networks.backbones import INCEPTIONS, OWN, RESNET_WEIGHTS, in_library
 from uncertainty_core.networks.own import COMPILED, working_copy
 from uncertainty_core.networks.preprocessing import Preprocessing
@@ -24,7 +24,7 @@ from uncertainty_core.training.input_format import (
 from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.survey import Look
+from uncertainty_core.training.survey import ImageStatistics
 
 ENOUGH_TO_FINE_TUNE = 2000
 FROZEN_HIDDEN = (256,)
@@ -41,7 +41,9 @@ class Backbone:
     pretrained: bool
 
 
-def choose_backbone(recipe: Recipe, look: Look, images: int, weights: Path | None) -> Backbone:
+def choose_backbone(
+    recipe: Recipe, look: ImageStatistics, images: int, weights: Path | None
+) -> Backbone:
     """The backbone that the recipe names, or the one that suits the data."""
     if recipe.arch is not None:
         return _named(recipe, look, weights)
@@ -90,7 +92,9 @@ def format_of(network: nn.Module | str) -> dict[str, Any]:
     return known_format(network)
 
 
-def own_backbone(network: nn.Module, recipe: Recipe, look: Look | None, *, head: bool) -> Backbone:
+def own_backbone(
+    network: nn.Module, recipe: Recipe, look: ImageStatistics | None, *, head: bool
+) -> Backbone:
     """A copy of the user's own trained network. Without data, there is no ``look``."""
     network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
@@ -118,7 +122,7 @@ def own_backbone(network: nn.Module, recipe: Recipe, look: Look | None, *, head:
     return Backbone(network, architecture, preprocessing_for(recipe, look, channels), recipe, True)
 
 
-def _named(recipe: Recipe, look: Look, weights: Path | None) -> Backbone:
+def _named(recipe: Recipe, look: ImageStatistics, weights: Path | None) -> Backbone:
     source, name = _parse(str(recipe.arch))
     pretrained = weights is not None or (recipe.pretrained and name != "lenet")
     if recipe.frozen and not pretrained:
@@ -145,11 +149,11 @@ def _named(recipe: Recipe, look: Look, weights: Path | None) -> Backbone:
     return Backbone(classifier, architecture, preprocessing, recipe, pretrained)
 
 
-def _parse(arch: str) -> tuple[Source, str]:
+def _parse(arch: str) -> tuple[NetworkSource, str]:
     if arch in OWN:
         return "doubtmap", arch
     library, _, name = arch.rpartition("/")
-    sources: tuple[Source, ...] = ("timm", "torchvision")
+    sources: tuple[NetworkSource, ...] = ("timm", "torchvision")
     for source in sources:
         if library in ("", source) and in_library(source, name):
             return source, name

@@ -98,12 +98,12 @@ def _on_the_sphere(model: Model, chosen: Sequence[str] | None) -> list[str]:
     """Clusters need unit vectors. By default they are of the same layers as before, or the last."""
     before = model.calibration_if_any()
     usual = list(before.geometries) if before.settings.clustered else None
-    layers = chosen or usual or model.outline.latents[-CLUSTERED_LAYERS:]
+    layers = chosen or usual or model.survey.latents[-CLUSTERED_LAYERS:]
     return [layer if ROOT in layer else layer + ROOT for layer in layers]
 
 
 def _layers(model: Model, chosen: Sequence[str] | None) -> Sequence[str]:
-    usual, layouts = model.outline.latents, model.outline.layouts
+    usual, layouts = model.survey.latents, model.survey.layouts
     chosen = [with_layout(full_name(model.network, layer), layouts) for layer in chosen or ()]
     if not (chosen or usual):
         raise InputError(

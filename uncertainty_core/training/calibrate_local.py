@@ -28,7 +28,7 @@ def calibrate_local(
     model: Model, held_out: Dataset, trained_on: Dataset, seed: int, progress: Progress
 ) -> Model:
     """``model`` with a conflict map that is scaled on ``held_out``. ``trained_on`` may be empty."""
-    layers, size = model.outline.local, model.spec.preprocessing.size
+    layers, size = model.survey.local, model.spec.preprocessing.size
     if not layers:
         return replace(model, local=None)
     most, random = (

@@ -8,15 +8,15 @@ from torch import nn
 
 from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.networks import hugging_face
-from uncertainty_core.networks.architecture import Source
+from uncertainty_core.networks.architecture import NetworkSource
 from uncertainty_core.networks.preprocessing import Preprocessing
 from uncertainty_core.training.pretrained import timm_config
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.survey import Look
+from uncertainty_core.training.survey import ImageStatistics
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-PHOTOS = Look((224, 224), IMAGENET_MEAN, IMAGENET_STD, on_black=False)
-DIGITS = Look((28, 28), (0.13,), (0.31,), on_black=True)
+PHOTOS = ImageStatistics((224, 224), IMAGENET_MEAN, IMAGENET_STD, on_black=False)
+DIGITS = ImageStatistics((28, 28), (0.13,), (0.31,), on_black=True)
 """What a network of three channels, or of one, is taken to see where there is no data."""
 
 
@@ -43,7 +43,9 @@ def known_format(network: nn.Module) -> dict[str, Any]:
     return found
 
 
-def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[str, Any]:
+def usual_format(
+    source: NetworkSource, name: str, look: ImageStatistics, recipe: Recipe
+) -> dict[str, Any]:
     """The recipe's ``size``, ``mean`` and ``std`` for a backbone that was chosen by name."""
 
     def scaled(least: int, most: int) -> tuple[int, ...]:
@@ -77,7 +79,7 @@ def usual_format(source: Source, name: str, look: Look, recipe: Recipe) -> dict[
     return {"size": tuple(config.input_size[1:]), "mean": config.mean, "std": config.std}
 
 
-def preprocessing_for(recipe: Recipe, look: Look, channels: int) -> Preprocessing:
+def preprocessing_for(recipe: Recipe, look: ImageStatistics, channels: int) -> Preprocessing:
     """The recipe's input format, for a network of ``channels`` channels."""
 
     def each(values: tuple[float, ...] | None) -> tuple[float, ...] | None:

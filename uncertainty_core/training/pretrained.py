@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.networks import hub
-from uncertainty_core.networks.architecture import Source
+from uncertainty_core.networks.architecture import NetworkSource
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS
 from uncertainty_core.networks.own import COMPILED, load_state
 
@@ -42,7 +42,9 @@ def load_weights(classifier: nn.Module, path: Path) -> None:
     load_state(classifier, state, strict=False)
 
 
-def load_pretrained(classifier: nn.Module, source: Source, name: str) -> hub.HubWeights | None:
+def load_pretrained(
+    classifier: nn.Module, source: NetworkSource, name: str
+) -> hub.HubWeights | None:
     """Load ImageNet weights, and say where on the hub they are, if they came from there."""
     if source == "transformers":  # it is built with them
         return hub.fetch(name)[1]

@@ -17,7 +17,7 @@ from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.preprocessing import Side
 
 PseudoOod = Literal["noise", "shuffle", "invert", "rotate"]
-MethodName = Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"]
+TrainingMethodName = Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[FiniteFloat, Field(ge=0)]
@@ -53,7 +53,7 @@ class Recipe(BaseModel):
     outlined_on: str | None = None
 
     # Optimisation
-    method: MethodName = "edl"
+    method: TrainingMethodName = "edl"
     loss: Loss | RegressionLoss = "log"
     evidence_weight: Weight = 0.001
     kl_weight: Weight = 0.002

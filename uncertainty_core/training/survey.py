@@ -15,7 +15,7 @@ BLACK = 0.05
 
 
 @dataclass(frozen=True)
-class Look:
+class ImageStatistics:
     """The typical image: its size, and colour statistics with one value (grey) or three."""
 
     size: tuple[int, int]
@@ -51,7 +51,7 @@ def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dat
     return kept
 
 
-def look_at(data: Dataset) -> Look:
+def look_at(data: Dataset) -> ImageStatistics:
     """Describe ``data`` from an evenly spread sample of it."""
     sizes, thumbnails = [], []
     for _, image in data.of(data.items[:: max(1, len(data) // SAMPLE)]).images():
@@ -64,7 +64,7 @@ def look_at(data: Dataset) -> Look:
         pixels = pixels[..., :1]
     rim = np.concatenate([pixels[:, [0, -1]], pixels[:, :, [0, -1]].swapaxes(1, 2)])
     height, width = np.median(sizes, axis=0).astype(int).tolist()
-    return Look(
+    return ImageStatistics(
         (height, width),
         mean=tuple(pixels.mean((0, 1, 2)).round(4).tolist()),
         std=tuple(pixels.std((0, 1, 2)).clip(0.01).round(4).tolist()),

@@ -25,7 +25,7 @@ MAX_PASSES = 4
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingTask:
     """What to learn: an epoch's batches, and which of their targets belong to real images."""
 
     batches: Callable[[], Iterator[Batch]]
@@ -63,14 +63,14 @@ def fit_weights(
         for images, targets in epoch_batches(pictures, classes, recipe):
             yield model.network_input(images), targets
 
-    lesson = Lesson(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
+    lesson = TrainingTask(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
     fit_network(model.network, model.spec.architecture, lesson, recipe, checkpoint, progress)
 
 
 def fit_network(
     network: nn.Module,
     architecture: Architecture,
-    lesson: Lesson,
+    lesson: TrainingTask,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
@@ -127,7 +127,7 @@ def _fit_head(
     features: Tensor,
     targets: Tensor,
     steps: int,
-    lesson: Lesson,
+    lesson: TrainingTask,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,

@@ -18,7 +18,7 @@ from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.locations import app_root
 from uncertainty_core.networks.architecture import Architecture, build_network
-from uncertainty_core.networks.features import Scores, try_on
+from uncertainty_core.networks.features import ScoreNetwork, try_on
 from uncertainty_core.networks.outputs import LastSoftmax
 from uncertainty_core.networks.preprocessing import Preprocessing, stack
 from uncertainty_core.progress import Progress, silent
@@ -106,7 +106,7 @@ def _uncalibrated(
     examples = _spread(sample, EXAMPLES) if sample else _sample_images(square)
     x = square.normalise(stack([square.fit(item.read()) for item in examples.items]))
     with LastSoftmax() as last:
-        scores = try_on(Scores(classifier), x)
+        scores = try_on(ScoreNetwork(classifier), x)
     _check_output(classifier, x, scores)
     reading = _reading(given, scores, has_labels=bool(data and data.classes[1:]))
     is_logits = reading.pop("is_logits", False)

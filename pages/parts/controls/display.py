@@ -14,11 +14,11 @@ from pages.parts.glossary import meaning
 from pages.parts.state import links
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.palette import CHANGE, OWN_COLOURS, ColourMap, Style
-from uncertainty_core.figures.drawing.options import Printing
+from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.drawing.plotly_maps import palette_of
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
-from uncertainty_core.requests.maps import Shown
+from uncertainty_core.requests.maps import MapSettings
 
 PRESENTING = """<style>
 html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
@@ -33,7 +33,7 @@ html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
 @dataclass(frozen=True)
 class Display:
     style: Style
-    shown: Shown
+    shown: MapSettings
 
 
 @dataclass
@@ -55,7 +55,7 @@ def display_controls(maps: bool = True, original: str = "", has_charts: bool = T
     st.session_state.colours = links.held("colours", get_args(ColourMap), Style.colours)
     with st.popover("Display", icon=":material/tune:"):
         _look_controls(has_charts)
-        stretch, shown = False, Shown()
+        stretch, shown = False, MapSettings()
         if maps:
             about = "Shows faint detail, but two images can then no longer be compared."
             stretch = links.toggle("Stretch each colour scale", "stretch", help=about)
@@ -84,7 +84,7 @@ def _look_controls(has_charts: bool) -> None:
 
     def chosen() -> None:
         with suppress(InputError, TypeError):  # no browser of ours sends anything else
-            look = Printing.of(**state.look.chosen)
+            look = FigureOptions.of(**state.look.chosen)
             links.revise("opacity", look.opacity, Style.opacity)
             links.revise("colours", look.colours, Style.colours)
             state.style.style = _style(current_style().stretch)
@@ -114,7 +114,7 @@ def apply_presentation() -> None:
     st.html(PRESENTING if links.switch("present") else "<style></style>")
 
 
-def _opinion_controls(original: str) -> Shown:
+def _opinion_controls(original: str) -> MapSettings:
     about = "A class counts as a rival once its belief is above this."
     # Every class above the slider's lowest value already has its map.
     threshold = links.slider(
@@ -125,4 +125,4 @@ def _opinion_controls(original: str) -> Shown:
     )
     about = "Shows the image as it came, not as the model sees it, with the maps in place."
     over = bool(original) and links.toggle(original, "original", help=about)
-    return Shown(threshold=threshold, adjusted_maps=adjusted, over_original=over)
+    return MapSettings(threshold=threshold, adjusted_maps=adjusted, over_original=over)

@@ -9,8 +9,8 @@ from pages.parts.controls.display import LatestStyle
 from pages.parts.controls.downloads import download
 from pages.parts.state.links import kept
 from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.result import Exhibit
-from uncertainty_core.figures.drawing.options import FigureFormat, Printing
+from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
 from uncertainty_core.figures.storage.export import export
 
 SIZES = {
@@ -22,18 +22,18 @@ SIZES = {
 
 
 def export_control(
-    exhibit: Exhibit[object],
+    figure: ResultFigure[object],
     latest: LatestStyle | None = None,
     more: Callable[[], None] | None = None,
 ) -> None:
     """Files are made when they are clicked. ``more`` draws a page's own additions."""
-    with st.popover("Export", icon=":material/download:", key=f"export-{exhibit.name}"):
-        _contents(exhibit, latest or LatestStyle())
+    with st.popover("Export", icon=":material/download:", key=f"export-{figure.name}"):
+        _contents(figure, latest or LatestStyle())
         if more:
             more()
 
 
-def printing_controls(style: Style) -> Printing:
+def figure_controls(style: Style) -> FigureOptions:
     """The same on every page, since a paper's figures should match."""
 
     def pick(label: str, options: dict[str, str], **more: Any) -> str:
@@ -51,7 +51,7 @@ def printing_controls(style: Style) -> Printing:
     size = pick(
         "Size", SIZES, help="The columns are 3.35 and 7 inches wide. Type is at least 7 pt."
     )
-    usual = Printing.for_size(size)
+    usual = FigureOptions.for_size(size)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         theme = pick("Theme", {"light": "Light", "dark": "Dark"})
         dpi = st.number_input(
@@ -66,39 +66,39 @@ def printing_controls(style: Style) -> Printing:
                 "letters": "Panel letters",
             }.items()
         }
-    return Printing.of(size=size, theme=theme, dpi=dpi, **switches, **vars(style))
+    return FigureOptions.of(size=size, theme=theme, dpi=dpi, **switches, **vars(style))
 
 
 def export_buttons(
-    exhibit: Exhibit[object], printing: Printing, latest: LatestStyle | None = None
+    figure: ResultFigure[object], figure_options: FigureOptions, latest: LatestStyle | None = None
 ) -> None:
     def made(kind: str, **choices: Any) -> bytes:
-        look = printing.model_copy(update=vars(latest.style)) if latest else printing
-        return export(exhibit, kind, look, **choices)
+        look = figure_options.model_copy(update=vars(latest.style)) if latest else figure_options
+        return export(figure, kind, look, **choices)
 
     def button(label: str, kind: str, suffix: str = "", **choices: Any) -> None:
-        name = f"{exhibit.name}{suffix}.{kind}"
+        name = f"{figure.name}{suffix}.{kind}"
         download(label, lambda: made(kind, **choices), name)
 
-    if exhibit.plate:
+    if figure.blocks:
         with st.container(horizontal=True, gap="xsmall"):
-            for kind in (*get_args(FigureFormat), *["gif"] * bool(exhibit.film)):
+            for kind in (*get_args(FigureFormat), *["gif"] * bool(figure.film)):
                 button(kind.upper(), kind)
-    tables = list(exhibit.all_tables())
+    tables = list(figure.all_tables())
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):
         if tables:
             table = st.selectbox("Numbers", tables, width=130, **kept(f"table-{'-'.join(tables)}"))
             button("CSV", "csv", f"-{table}", table=table)
             button("LaTeX", "tex", f"-{table}", table=table)
-        if exhibit.arrays:
+        if figure.arrays:
             button("NPZ", "npz")
-    if exhibit.plate:
+    if figure.blocks:
         with st.container(horizontal=True, vertical_alignment="center"):
             slot = st.empty()
-            included = exhibit.source is None or st.checkbox(
+            included = figure.source is None or st.checkbox(
                 "Include the input",
-                not exhibit.is_medical,
-                key=f"input-{exhibit.name}-{exhibit.is_medical}",  # never kept: it may free a scan
+                not figure.is_medical,
+                key=f"input-{figure.name}-{figure.is_medical}",  # never kept: it may free a scan
                 help="Lets doubtmap reproduce compute it all anew. The figure shows it either way.",
             )
             with slot:
@@ -106,8 +106,8 @@ def export_buttons(
 
 
 @st.fragment
-def _contents(exhibit: Exhibit[object], latest: LatestStyle) -> None:
+def _contents(figure: ResultFigure[object], latest: LatestStyle) -> None:
     with st.container(gap="xsmall", width=420):
         export_buttons(
-            exhibit, printing_controls(latest.style) if exhibit.plate else Printing(), latest
+            figure, figure_controls(latest.style) if figure.blocks else FigureOptions(), latest
         )

@@ -12,7 +12,7 @@ from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.result import Input
 from uncertainty_core.markdown import escape
-from uncertainty_core.requests.maps import Cell, GridView, Shown
+from uncertainty_core.requests.maps import GridCell, GridRequest, MapSettings
 
 
 def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
@@ -66,13 +66,13 @@ def compose(
     columns: Sequence[Any],
     by_model: bool,
     panels: Sequence[str],
-    shown: Shown,
-) -> tuple[GridView, list[Model], list[Input]]:
+    shown: MapSettings,
+) -> tuple[GridRequest, list[Model], list[Input]]:
     """``columns`` are the names of models if ``by_model``, and otherwise of methods."""
     names = list(columns) if by_model else list(dict.fromkeys(pin.model for pin, _ in rows))
     models, inputs = [CATALOGUE.model(name) for name in names], list[Input]()
 
-    def cell(pin: Pin, column: Any) -> Cell:
+    def cell(pin: Pin, column: Any) -> GridCell:
         number = names.index(column if by_model else pin.model)
         source = pin.input_for(models[number])
         if source not in inputs:
@@ -81,11 +81,11 @@ def compose(
         if by_model and method == "local" and not models[number].has_local_opinions:
             method = "fullgrad"
         options = pin.options_for(models[number], method)
-        return Cell(model=number, input=inputs.index(source), options=options)
+        return GridCell(model=number, input=inputs.index(source), options=options)
 
     cells = tuple(tuple(cell(pin, column) for column in columns) for pin, _ in rows)
     labels = tuple(label for _, label in rows)
-    return GridView(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
+    return GridRequest(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
 
 
 def _raise(rows: list[list[str]], place: int) -> None:

@@ -99,7 +99,7 @@ def more_maps(
     return (*usual, *links.several("More maps", titles, "maps", help=about, **more))
 
 
-def request_controls(model: Model, methods: Sequence[MethodName]) -> list[Options]:
+def options_controls(model: Model, methods: Sequence[MethodName]) -> list[Options]:
     """A popover with all of the above, and the request that it makes by each of ``methods``."""
     with st.popover("Maps", icon=":material/layers:"):
         maps = more_maps(model, methods, ALWAYS if methods[1:] else usual_maps(methods[0]))

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
-from pages.parts.mri.slice_viewer import MAX_SIDE, Layers, View, show_slice
+from pages.parts.mri.slice_viewer import MAX_SIDE, Overlays, SliceDisplay, show_slice
 from pages.parts.state import links
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
@@ -18,7 +18,9 @@ from uncertainty_core.review.map_volumes import slice_maps
 from uncertainty_core.review.sections import Section
 
 
-def show_classified(model: Model, case: Case, section: Section, view: View) -> Findings | None:
+def show_classified(
+    model: Model, case: Case, section: Section, display: SliceDisplay
+) -> Findings | None:
     """Returns the slice's explanation, if its map is on."""
     reading, image = case.reading, case.volume.slices[section.index]
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -40,7 +42,7 @@ def show_classified(model: Model, case: Case, section: Section, view: View) -> F
             options = Options(maps=_offered(model, reading.answers_for(section.index)))
             result = BACKEND.explain(model, image, options)
             panel = main_panels(result, shrink(image.pixels, MAX_SIDE)).get(which)
-    show_slice(case, section, view, Layers(panel, words=reading.about_slice(section.index)))
+    show_slice(case, section, display, Overlays(panel, words=reading.about_slice(section.index)))
     if panel:
         about = f"{panel.why_empty}." if panel.why_empty else panel.note
         st.caption(escape(f"{panel.title} map. {about}"))

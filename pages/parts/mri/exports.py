@@ -15,7 +15,7 @@ from uncertainty_core.backend.uploads import key_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import Text
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.requests.maps import exhibit_of
+from uncertainty_core.requests.maps import figure_of
 from uncertainty_core.review.case import NOTICE, Case
 from uncertainty_core.review.dicom_export import why_no_dicom
 from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, maps_as_nifti
@@ -49,11 +49,11 @@ def case_exports(
                 st.markdown(IDENTIFIERS)
                 _volume_export(model, case, "DICOM", maps_as_dicom)
     if shown and not case.why_not_pictured(index):
-        exhibit = exhibit_of(shown)
+        figure = figure_of(shown)
         notice = [] if shown.origin.notice == NOTICE else [Text(NOTICE, "notice")]
-        tables = {"slices": slices_table(case), **exhibit.tables}
+        tables = {"slices": slices_table(case), **figure.tables}
         export_control(
-            replace(exhibit, name="slice", plate=[*exhibit.plate, *notice], tables=tables)
+            replace(figure, name="slice", blocks=[*figure.blocks, *notice], tables=tables)
         )
 
 

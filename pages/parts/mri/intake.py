@@ -6,13 +6,13 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.feedback import show_error
-from pages.parts.mri.slice_viewer import Layers, View, draw_section
+from pages.parts.mri.slice_viewer import Overlays, SliceDisplay, draw_section
 from pages.parts.pickers.samples import FOLDER
 from pages.parts.pickers.uploads import drop_zone, show_file_errors
 from pages.parts.state.links import kept
 from pages.parts.state.visit import work
 from uncertainty_core.backend.intake import MAX_OFFERED, Intake, source_of, suggested
-from uncertainty_core.backend.uploads import Batch
+from uncertainty_core.backend.uploads import UploadBatch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import read_volume
@@ -61,7 +61,10 @@ def open_uploads(preview: DeltaGenerator) -> None:
                     with preview.container(width=560):
                         section = Section(plane, "axial", 0)
                         draw_section(
-                            section, View(plane.scale), Layers(), f"glimpse-{batch.number}"
+                            section,
+                            SliceDisplay(plane.scale),
+                            Overlays(),
+                            f"glimpse-{batch.number}",
                         )
                         st.caption("The middle of the file, while the rest is decoded.")
                 with st.spinner("Reading the headers…"):
@@ -92,7 +95,7 @@ def _show_fates(intake: Intake) -> None:
         st.button("Dismiss", on_click=dismiss, icon=":material/close:", type="tertiary")
 
 
-def _ask(intake: Intake, batch: Batch) -> None:
+def _ask(intake: Intake, batch: UploadBatch) -> None:
     assert batch.contents
     stacks, offered = batch.contents.stacks, batch.undecided[:MAX_OFFERED]
     keys, usual = {index: f"series-{batch.number}-{index}" for index in offered}, suggested(stacks)

@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from pages.parts.mri.navigation import go_to, key_of_case, plane_key
-from pages.parts.mri.slice_viewer import Layers, Shape, View, draw_section, show_stack
+from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay, draw_section, show_stack
 from pages.parts.state.links import kept
 from pages.parts.state.visit import remember, work
 from uncertainty_core.analysis.lesions import POSSIBLE, SURE
@@ -54,7 +54,9 @@ def map_key(case: Case) -> str:
     return f"map-{key_of_case(case)}"
 
 
-def show_lesions(case: Case, reading: LesionReading, section: Section, view: View) -> None:
+def show_lesions(
+    case: Case, reading: LesionReading, section: Section, display: SliceDisplay
+) -> None:
     own = None if reading.unfamiliar else work().outlines.get(key_of(case.volume))
     names = ["vacuity"] if reading.unfamiliar else list(MAPS)
     names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
@@ -76,13 +78,20 @@ def show_lesions(case: Case, reading: LesionReading, section: Section, view: Vie
                 )
     which = st.session_state[map_key(case)]
     series = hash(
-        (reading.model_digest, key_of(case.volume), view.window, view.outlines, which, id(own))
+        (
+            reading.model_digest,
+            key_of(case.volume),
+            display.window,
+            display.outlines,
+            which,
+            id(own),
+        )
     )
     show_stack(
         case,
         section.plane,
-        view,
-        partial(_layers, reading, own.inside if own else None, which, view),
+        display,
+        partial(_layers, reading, own.inside if own else None, which, display),
         str(series),
     )
     if which in MAPS:
@@ -92,8 +101,12 @@ def show_lesions(case: Case, reading: LesionReading, section: Section, view: Vie
 
 
 def _layers(
-    reading: LesionReading, own: np.ndarray | None, which: str, view: View, section: Section
-) -> Layers:
+    reading: LesionReading,
+    own: np.ndarray | None,
+    which: str,
+    display: SliceDisplay,
+    section: Section,
+) -> Overlays:
     maps = section.maps(reading.maps)
     shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
     if own is not None:
@@ -104,9 +117,9 @@ def _layers(
             shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
             shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
         shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
-    return Layers(
+    return Overlays(
         map_panel(which, maps["belief"], maps) if which in MAPS else None,
-        shapes if view.outlines else [],
+        shapes if display.outlines else [],
         reading.about_slice(section.index) if section.plane == "axial" else "",
     )
 
@@ -120,8 +133,8 @@ def first_look(model: Model, volume: Volume) -> None:
         assert result.image.frame
         shapes = outline_shapes(result.image.frame.lay(result.maps.belief, outside=0), filled=True)
     with st.container(width=560):
-        view = View(volume.window or volume.scale)
-        draw_section(section, view, Layers(shapes=shapes), f"first-look-{key_of(volume)}")
+        display = SliceDisplay(volume.window or volume.scale)
+        draw_section(section, display, Overlays(shapes=shapes), f"first-look-{key_of(volume)}")
         st.caption("A first look at the middle slice, while the others are read.")
 
 

@@ -7,7 +7,7 @@ from pages.parts.state.visit import remember
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.report import strip_chart
-from uncertainty_core.review.sections import Plane, Section, extent
+from uncertainty_core.review.sections import Orientation, Section, extent
 
 _ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
 
@@ -16,7 +16,7 @@ def navigate(case: Case) -> Section:
     """The strip chart, and for a classifier the jumps. Returns the current cut."""
     state, volume, order = st.session_state, case.volume, case.reading.by_doubt()
     has_planes = isinstance(case.reading, LesionReading)
-    plane: Plane = state.get(plane_key(case), "axial") if has_planes else "axial"
+    plane: Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
     index = state.setdefault(_key(case, "axial"), order[0] + 1) - 1
     if len(volume) > 1 or not has_planes:
         chart, height = strip_chart(case.reading, index), 170 if has_planes else 220
@@ -29,7 +29,7 @@ def navigate(case: Case) -> Section:
     return current_section(case, plane)
 
 
-def current_section(case: Case, plane: Plane) -> Section:
+def current_section(case: Case, plane: Orientation) -> Section:
     number = st.session_state.setdefault(_key(case, plane), max(1, extent(case.volume, plane) // 2))
     remember(_key(case, plane))
     return Section(case.volume, plane, number - 1)
@@ -44,7 +44,7 @@ def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None
         move(case, "sagittal", centre[1])
 
 
-def move(case: Case, plane: Plane, index: object) -> None:
+def move(case: Case, plane: Orientation, index: object) -> None:
     if isinstance(index, int):
         st.session_state[_key(case, plane)] = min(max(index + 1, 1), extent(case.volume, plane))
 
@@ -58,5 +58,5 @@ def key_of_case(case: Case) -> str:
     return "{}-{}-{}".format(case.code, *case.volume.size)
 
 
-def _key(case: Case, plane: Plane) -> str:
+def _key(case: Case, plane: Orientation) -> str:
     return f"{plane}-{key_of_case(case)}"

@@ -17,7 +17,7 @@ from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volume import Window
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.sections import Plane, Section, extent
+from uncertainty_core.review.sections import Orientation, Section, extent
 
 MAX_SIDE = 1024
 AHEAD = 16  # cuts that are sent in one answer
@@ -26,7 +26,7 @@ VIEWS = ("Radiological", "Neurological")
 
 
 @dataclass(frozen=True)
-class View:
+class SliceDisplay:
     """How a slice is shown. None of it reaches the model."""
 
     window: Window
@@ -53,7 +53,7 @@ class Shape:
     dashed: bool = False
 
 
-def view_controls(case: Case) -> View:
+def slice_controls(case: Case) -> SliceDisplay:
     volume = case.volume
     low, high = volume.window or volume.scale
     ends = (low, high, *volume.scale)
@@ -84,11 +84,11 @@ def view_controls(case: Case) -> View:
             **kept("convention"),
         )
     window = level - width / 2, level + width / 2
-    return View(window, zoom, opacity, volume.is_axial and side == VIEWS[1], outlines)
+    return SliceDisplay(window, zoom, opacity, volume.is_axial and side == VIEWS[1], outlines)
 
 
 @dataclass(frozen=True)
-class Layers:
+class Overlays:
     """What lies on a cut. ``panel``'s map covers the same ground; ``shapes`` are in its pixels."""
 
     panel: Panel | None = None
@@ -96,19 +96,23 @@ class Layers:
     words: str = ""
 
 
-def show_slice(case: Case, section: Section, view: View, layers: Layers) -> None:
+def show_slice(case: Case, section: Section, display: SliceDisplay, layers: Overlays) -> None:
     """The page is run again for each other cut."""
     key = f"viewer-{case.code}-{section.plane}"
 
     def scrolled() -> None:
         move(case, section.plane, st.session_state[key].wanted["index"])
 
-    draw_section(section, view, layers, key, scrolled)
+    draw_section(section, display, layers, key, scrolled)
 
 
 @st.fragment
 def show_stack(
-    case: Case, plane: Plane, view: View, layers_of: Callable[[Section], Layers], series: str
+    case: Case,
+    plane: Orientation,
+    display: SliceDisplay,
+    layers_of: Callable[[Section], Overlays],
+    series: str,
 ) -> None:
     """The browser fetches the cuts ahead, and scrubs through them by itself.
 
@@ -121,26 +125,26 @@ def show_stack(
     section, count = current_section(case, plane), extent(case.volume, plane)
     ahead = [index for index in wanted.get("missing", ())[:AHEAD] if index in range(count)]
     sections = (replace(section, index=index) for index in {section.index, *ahead})
-    cuts = {each.index: _cut(each, view, layers_of(each)) for each in sections}
-    data = _frame(section, view) | {"cuts": cuts, "series": series, "ahead": AHEAD}
+    cuts = {each.index: _cut(each, display, layers_of(each)) for each in sections}
+    data = _frame(section, display) | {"cuts": cuts, "series": series, "ahead": AHEAD}
     component("slice")(key=key, data=data, on_wanted_change=lambda: None)
 
 
 def draw_section(
     section: Section,
-    view: View,
-    layers: Layers,
+    display: SliceDisplay,
+    layers: Overlays,
     key: str,
     on_scroll: Callable[[], None] | None = None,
 ) -> None:
-    data = _frame(section, view) | {"cuts": {section.index: _cut(section, view, layers)}}
+    data = _frame(section, display) | {"cuts": {section.index: _cut(section, display, layers)}}
     data |= {} if on_scroll else {"is_still": True}
     component("slice")(key=key, data=data, on_wanted_change=on_scroll or (lambda: None))
 
 
-def _frame(section: Section, view: View) -> dict[str, Any]:
+def _frame(section: Section, display: SliceDisplay) -> dict[str, Any]:
     """What is the same for every cut in the plane."""
-    mirrored = view.mirrored and section.plane != "sagittal"
+    mirrored = display.mirrored and section.plane != "sagittal"
     left, right = section.sides[::-1] if mirrored else section.sides
     return {
         "plane": section.plane.capitalize(),
@@ -150,15 +154,15 @@ def _frame(section: Section, view: View) -> dict[str, Any]:
         "count": extent(section.volume, section.plane),
         "left": left,
         "right": right,
-        "zoom": view.zoom,
-        "opacity": view.opacity,
+        "zoom": display.zoom,
+        "opacity": display.opacity,
         "mirrored": mirrored,
     }
 
 
-def _cut(section: Section, view: View, layers: Layers) -> dict[str, Any]:
+def _cut(section: Section, display: SliceDisplay, layers: Overlays) -> dict[str, Any]:
     return {
-        "picture": data_url(shrink(section.picture(view.window), MAX_SIDE)),
+        "picture": data_url(shrink(section.picture(display.window), MAX_SIDE)),
         "overlay": layers.panel and _overlay(layers.panel),
         "shapes": [vars(x) | {"lines": _path(x.lines)} for x in layers.shapes if len(x.lines)],
         "words": layers.words,

@@ -26,8 +26,8 @@ from uncertainty_core.evaluation.attacks import ATTACKS, is_installed
 from uncertainty_core.evaluation.images import evaluate
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report, read_report
-from uncertainty_core.evaluation.rivals.panel import TITLES
-from uncertainty_core.figures.content.evaluations import evaluation_exhibit
+from uncertainty_core.evaluation.rivals.registry import TITLES
+from uncertainty_core.figures.content.evaluations import evaluation_figure
 from uncertainty_core.inputs.source import reading
 from uncertainty_core.locations import app_root
 
@@ -41,12 +41,12 @@ There is no saved evaluation of this model. Make one, and open its file on the l
 
 
 @dataclass(frozen=True)
-class Origin:
+class ReportSource:
     words: str
     is_public: bool = False
 
 
-def pick_report() -> tuple[Report, Origin]:
+def pick_report() -> tuple[Report, ReportSource]:
     """One of the visitor's under this model, or the one that comes with it."""
     model, slot = pick_model(), st.empty()
     with st.sidebar:
@@ -74,7 +74,7 @@ def pick_report() -> tuple[Report, Origin]:
         download("Save this run", reports[title].pack, "evaluation.json")
         if title != BUNDLED:
             st.caption(f"Your last {MAX_REPORTS} runs are {how_long_work_is_kept()}.")
-    return reports[title], Origin(title, is_public=title == BUNDLED)
+    return reports[title], ReportSource(title, is_public=title == BUNDLED)
 
 
 def _menu_key(model: Model) -> str:
@@ -154,7 +154,7 @@ def _open(uploads: list[Upload], model: Model) -> None:
         try:
             report = read_report(upload.name, upload.content)
             with reading(upload.name):  # its parts may each be sound, and still not belong together
-                evaluation_exhibit(report)
+                evaluation_figure(report)
             _keep(model, f"From {upload.name}", report)
         except InputError as error:
             errors.append(str(error))

@@ -17,7 +17,7 @@ from uncertainty_core.figures.content.map_panels import class_panels, main_panel
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.plotly_chart import chart_figure
-from uncertainty_core.figures.drawing.plotly_maps import Layout, make_clickable, panel_row
+from uncertainty_core.figures.drawing.plotly_maps import RowLayout, make_clickable, panel_row
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.markdown import escape
 
@@ -35,7 +35,7 @@ def show_maps(
 ) -> None:
     """The input and its maps, with any reason to doubt them."""
     panels = list(main_panels(result, original).values())
-    layout = Layout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
+    layout = RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
     _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
     if bars:
         st.caption(escape(notes_of(panels)))
@@ -66,7 +66,7 @@ def show_clickable(
         for point in st.session_state[key].selection.points[:1]:
             on_click(point["y"] / height, point["x"] / width)
 
-    layout = Layout(len(panels), 16)
+    layout = RowLayout(len(panels), 16)
     figure = make_clickable(panel_row(panels, style, layout), panels)
     _row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
 
@@ -134,7 +134,12 @@ def residual_note(result: Findings) -> str:
 
 
 def _row(
-    figure: go.Figure, panels: Sequence[Panel], key: str, layout: Layout, digest: str, **more: Any
+    figure: go.Figure,
+    panels: Sequence[Panel],
+    key: str,
+    layout: RowLayout,
+    digest: str,
+    **more: Any,
 ) -> None:
     """A chart whose height follows its width, so that the maps grow with the window."""
     height, width = panels[0].image.shape[:2]

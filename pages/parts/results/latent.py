@@ -7,13 +7,13 @@ import streamlit as st
 
 from pages.parts import jobs
 from pages.parts.glossary import meaning
-from pages.parts.image_page import Bench, ending_on_bad_input
+from pages.parts.image_page import ImagePage, ending_on_bad_input
 from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.inversion import Aim, easiest_layer
-from uncertainty_core.analysis.latent import Inside
+from uncertainty_core.analysis.inversion import InversionSettings, easiest_layer
+from uncertainty_core.analysis.latent import LatentSteps
 from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
@@ -23,7 +23,7 @@ from uncertainty_core.figures.content.blocks import Charts, Row
 from uncertainty_core.figures.content.latents import inversion_note
 from uncertainty_core.markdown import escape
 from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.requests.laboratory import InversionView
+from uncertainty_core.requests.laboratory import InversionRequest
 from uncertainty_core.training.recalibrate import trial_calibration
 
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
@@ -71,51 +71,61 @@ def _about_reference(model: Model, data: str | None) -> None:
         show_ownership(model, name, found.is_reference, f"{name}. {found.reason}", f"of-{name}")
 
 
-def show_steps(inside: Inside) -> None:
-    settings, before, after = inside.calibration.settings, inside.opinion, inside.adjusted
-    guess = ", a guess at an unfamiliar image" if inside.unfamiliar else ""
-    steps = [
-        ("Raw conflict", f"{inside.raw:,.3g}", "this image's"),
+def show_steps(steps: LatentSteps) -> None:
+    settings, before, after = steps.calibration.settings, steps.opinion, steps.adjusted
+    guess = ", a guess at an unfamiliar image" if steps.unfamiliar else ""
+    boxes = [
+        ("Raw conflict", f"{steps.raw:,.3g}", "this image's"),
         (
             "Reference",
-            f"{inside.calibration.reference:,.3g}",
-            f"percentile {inside.percentile:g}",
+            f"{steps.calibration.reference:,.3g}",
+            f"percentile {steps.percentile:g}",
         ),
-        ("Conflict", f"{inside.conflict:.2f}", "(raw − ref) / (raw + ref) if above"),
-        ("Scale", f"{inside.scale:.2g}", f"exp(−{settings.delta:g} × conflict)"),
+        ("Conflict", f"{steps.conflict:.2f}", "(raw − ref) / (raw + ref) if above"),
+        ("Scale", f"{steps.scale:.2g}", f"exp(−{settings.delta:g} × conflict)"),
         (
             "Belief",
             f"{before.belief.max():.2f} → {after.belief.max():.2f}",
-            f"in “{inside.label}”{guess}",
+            f"in “{steps.label}”{guess}",
         ),
         ("Vacuity", f"{before.vacuity:.2f} → {after.vacuity:.2f}", "evidence × scale"),
     ]
     cells = (
-        f"<li>{name}<b>{value}</b><small>{html(how)}</small></li>" for name, value, how in steps
+        f"<li>{name}<b>{value}</b><small>{html(how)}</small></li>" for name, value, how in boxes
     )
     st.html(f'<ol class="steps">{"".join(cells)}</ol>')
 
 
-def inversion_section(bench: Bench, preset: Preset) -> None:
-    calibration = bench.model.calibration(preset)
+def inversion_section(page: ImagePage, preset: Preset) -> None:
+    calibration = page.model.calibration(preset)
     layers = {layer: layer_name(layer) for layer in calibration.geometries}
-    usual = easiest_layer(bench.model, calibration) or list(layers)[-1]
-    with st.container(horizontal=True, gap="medium", key="dials"):
+    usual = easiest_layer(page.model, calibration) or list(layers)[-1]
+    with st.container(horizontal=True, gap="medium", key="sliders"):
         tau = links.slider(
-            "Enlarged τ", 0.25, 5.0, Aim().tau, "enlarged", step=0.25, help=meaning("τ")
+            "Enlarged τ",
+            0.25,
+            5.0,
+            InversionSettings().tau,
+            "enlarged",
+            step=0.25,
+            help=meaning("τ"),
         )
-        views = links.slider("Views to invert", 1, 4, Aim().views, "inverted", help=meaning("View"))
+        views = links.slider(
+            "Views to invert", 1, 4, InversionSettings().views, "inverted", help=meaning("View")
+        )
         about = meaning("Feature inversion")
         layer = links.choice(st.selectbox, "Layer", layers, "target", usual, help=about)
-    exhibit = bench.show(InversionView(aim=Aim(preset=preset, layer=layer, views=views, tau=tau)))
-    bench.say(
-        f"What would have to change for this image to be an ordinary “{exhibit.result.label}”?"
+    figure = page.show(
+        InversionRequest(
+            settings=InversionSettings(preset=preset, layer=layer, views=views, tau=tau)
+        )
     )
-    bench.offer(exhibit)
+    page.say(f"What would have to change for this image to be an ordinary “{figure.result.label}”?")
+    page.offer(figure)
     with st.container(horizontal=True, gap="large", key="film"):
         with st.container(key="film-strip"):
-            show_rows([block for block in exhibit.plate if isinstance(block, Row)], bench.style)
+            show_rows([block for block in figure.blocks if isinstance(block, Row)], page.style)
         with st.container(key="film-frame"):
-            charts = next(block for block in exhibit.plate if isinstance(block, Charts)).charts
+            charts = next(block for block in figure.blocks if isinstance(block, Charts)).charts
             show_charts(charts, "inversion", 300)
-            st.caption(escape(inversion_note(exhibit.result)))
+            st.caption(escape(inversion_note(figure.result)))

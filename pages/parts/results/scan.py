@@ -11,21 +11,23 @@ from pages.parts.pickers.gallery import Tile, gallery, thumbnail
 from pages.parts.pickers.ownership import show_ownership
 from pages.parts.results.charts import PLOT_CONFIG
 from pages.parts.state.choice import Choice, choose
-from uncertainty_core.analysis.scan import Scan
+from uncertainty_core.analysis.scan import ScoredDataset
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.scatter import doubt_scatter, scan_exhibit
+from uncertainty_core.figures.content.scatter import doubt_scatter, scan_figure
 from uncertainty_core.inputs.datasets.dataset import Item
 
 PER_LIST = 6
 
 
-def show_scan(model: Model, scan: Scan, name: str, choice_of: Callable[[Item], Choice]) -> None:
+def show_scan(
+    model: Model, scan: ScoredDataset, name: str, choice_of: Callable[[Item], Choice]
+) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
             f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
         )
-        export_control(scan_exhibit(model, scan))
+        export_control(scan_figure(model, scan))
     if scan.ownership.has_labels:
         with st.container(horizontal=True, vertical_alignment="center", key="ownership"):
             show_ownership(model, name, scan.ownership.is_own, scan.ownership.reason, "scan")
@@ -48,7 +50,7 @@ def show_scan(model: Model, scan: Scan, name: str, choice_of: Callable[[Item], C
         st.switch_page("pages/explore.py")
 
 
-def _lists(scan: Scan) -> dict[str, list[Tile]]:
+def _lists(scan: ScoredDataset) -> dict[str, list[Tile]]:
     def tiles(rows: pd.DataFrame, caption: str) -> list[Tile]:
         return [
             Tile(

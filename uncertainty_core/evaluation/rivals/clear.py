@@ -8,7 +8,7 @@ from torch import Tensor
 from uncertainty_core.clear.calibration import Calibration, Observations, Settings
 from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.evaluation.plan import Ablation
-from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, Rival, doubts
+from uncertainty_core.evaluation.rivals.protocol import Judgement, Rival, SharedPass, doubts
 from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.progress import Progress
 
@@ -26,7 +26,7 @@ class Clear:
     calibration: Calibration
     every_score: bool = True
 
-    def __call__(self, batch: Batch) -> Judgement:
+    def __call__(self, batch: SharedPass) -> Judgement:
         check = self.calibration.check(batch.seen)
         adjusted = batch.seen.evidence * check.scale[:, None]
         paper = self.calibration.settings.preset == "paper"

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.changes import Setting, rotate
+from uncertainty_core.analysis.changes import ChangeContext, rotate
 from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, doubts
+from uncertainty_core.evaluation.rivals.protocol import Judgement, SharedPass, doubts
 from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.networks.preprocessing import stack
 
@@ -19,7 +19,7 @@ MAX_DEGREES, MAX_SHIFT, NOISE = 15, 2, 0.01
 _TINY = 1e-8
 
 
-def conflict_aware_edl(batch: Batch) -> Judgement:
+def conflict_aware_edl(batch: SharedPass) -> Judgement:
     randoms = [np.random.default_rng(seed) for seed in batch.seen.seeds.tolist()]
     views = [batch.seen.evidence]
     for _ in range(VIEWS - 1):
@@ -46,7 +46,9 @@ def _view(pixels: Pixels, random: np.random.Generator) -> Pixels:
     """Turned, shifted or made noisy, by chance."""
     kind = random.integers(3)
     if kind == 0:
-        return rotate(pixels, random.uniform(-MAX_DEGREES, MAX_DEGREES), Setting(None, pixels, 0))
+        return rotate(
+            pixels, random.uniform(-MAX_DEGREES, MAX_DEGREES), ChangeContext(None, pixels, 0)
+        )
     if kind == 1:
         return np.roll(pixels, int(random.integers(-MAX_SHIFT, MAX_SHIFT + 1)), axis=0)
     return (pixels + NOISE * random.standard_normal(pixels.shape, np.float32)).clip(0, 1)

@@ -13,7 +13,7 @@ from uncertainty_core.inputs.image import Image
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SharedPass:
     """Fitted images, and the one forward pass that all methods share.
 
     Attributes:
@@ -38,7 +38,7 @@ class Judgement:
     scores: Mapping[str, Tensor]
 
 
-Rival = Callable[[Batch], Judgement]
+Rival = Callable[[SharedPass], Judgement]
 
 
 def doubts(evidence: Tensor) -> dict[str, Tensor]:
@@ -52,5 +52,5 @@ def doubts(evidence: Tensor) -> dict[str, Tensor]:
     }
 
 
-def plain_edl(batch: Batch) -> Judgement:
+def plain_edl(batch: SharedPass) -> Judgement:
     return Judgement(batch.seen.evidence, doubts(batch.seen.evidence))

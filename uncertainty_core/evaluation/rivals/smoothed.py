@@ -3,13 +3,13 @@
 import torch
 
 from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.evaluation.rivals.protocol import Batch, Judgement, doubts
+from uncertainty_core.evaluation.rivals.protocol import Judgement, SharedPass, doubts
 from uncertainty_core.networks.preprocessing import stack
 
 SAMPLES, NOISE = 50, 0.01
 
 
-def smoothed_edl(batch: Batch) -> Judgement:
+def smoothed_edl(batch: SharedPass) -> Judgement:
     pictures, generators, samples = stack(batch.images), batch.generators(), []
     for _ in range(SAMPLES):
         batch.tick()

@@ -116,5 +116,5 @@ class Legend:
 
 
 Block = Text | Row | Charts | Legend
-Plate = Sequence[Block]
+FigureContent = Sequence[Block]
 """A figure, from top to bottom."""

@@ -8,9 +8,9 @@ from uncertainty_core.analysis.deletion import RANDOM, SHARES, Deletion, Directi
 from uncertainty_core.figures.content.blocks import (
     Chart,
     Charts,
+    FigureContent,
     Legend,
     Marker,
-    Plate,
     Series,
     Text,
 )
@@ -18,7 +18,7 @@ from uncertainty_core.figures.content.explanations import heading
 from uncertainty_core.figures.content.map_panels import map_panel
 from uncertainty_core.figures.content.palette import NEUTRAL, class_colour
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.maps import MAPS
 
@@ -26,7 +26,7 @@ SCORED_ON = {"belief": "Belief", "vacuity": "1 − vacuity", "dissonance": "Diss
 MARKERS: tuple[Marker, ...] = get_args(Marker)
 
 
-def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibit[Deletion]:
+def deletion_figure(deletion: Deletion, headline: MapName = "belief") -> ResultFigure[Deletion]:
     """The title is about the ``headline`` map, and the caption about all of them."""
     results, methods = list(deletion.results.values()), list(deletion.results)
     measured = headline if headline in deletion.curves else "belief"
@@ -46,11 +46,11 @@ def deletion_exhibit(deletion: Deletion, headline: MapName = "belief") -> Exhibi
         for name, by_order in deletion.curves.items()
         for order, curves in by_order.items()
     }
-    blocks = Charts(charts, 0.8), _legend(deletion, measured)
-    plate: Plate = [*heading(story, results), *blocks, Text(rest, "note")]
+    drawn = Charts(charts, 0.8), _legend(deletion, measured)
+    blocks: FigureContent = [*heading(story, results), *drawn, Text(rest, "note")]
     tables = {"areas": deletion.table()}
-    return Exhibit(
-        "deletion", deletion, plate, caption.strip(), tables, {"shares": SHARES} | arrays
+    return ResultFigure(
+        "deletion", deletion, blocks, caption.strip(), tables, {"shares": SHARES} | arrays
     )
 
 

@@ -5,20 +5,20 @@ import pandas as pd
 
 from uncertainty_core.evaluation.report import Plot, Report
 from uncertainty_core.evaluation.summary import is_ablation
-from uncertainty_core.figures.content.blocks import DASHES, Chart, Charts, Plate, Series
+from uncertainty_core.figures.content.blocks import DASHES, Chart, Charts, FigureContent, Series
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import NEUTRAL, UNFAMILIAR, class_colour
 from uncertainty_core.figures.content.panels import shorten
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 
 UNIT = (-0.02, 1.02)
 
 
-def evaluation_exhibit(report: Report, against: str | None = None) -> Exhibit[Report]:
+def evaluation_figure(report: Report, against: str | None = None) -> ResultFigure[Report]:
     """``against`` names a set; by default, the first foreign one."""
     against = against or comparable_sets(report)[0]
     story = evaluation_story(report, against)
-    plate: Plate = [
+    blocks: FigureContent = [
         *titled(story, report.model, report.notice),
         Charts(detection_charts(report, against, leading_method(report)), 0.7),
         Charts(answer_charts(report), 0.7),
@@ -28,7 +28,7 @@ def evaluation_exhibit(report: Report, against: str | None = None) -> Exhibit[Re
         f"{_counted(report, against)}. {story} {' '.join(report.notes)} {report.notice}"
     )
     tables = {"summary": report.summary(), "intervals": report.table()}
-    return Exhibit("evaluation", report, plate, " ".join(caption.split()), tables)
+    return ResultFigure("evaluation", report, blocks, " ".join(caption.split()), tables)
 
 
 def own_set(report: Report) -> str:

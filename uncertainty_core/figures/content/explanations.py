@@ -1,4 +1,4 @@
-"""Exhibits of explanations: one image, one image under several methods, and a grid of them."""
+"""Figures of explanations: one image, one image under several methods, and a grid of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from uncertainty_core.figures.content.map_panels import (
     over_original,
 )
 from uncertainty_core.figures.content.panels import Panel, shorten
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import (
     SOFTMAX,
     answer,
@@ -38,7 +38,7 @@ CLASSES_PER_ROW = 6
 SCALES = "Unless stretched, the scales are fixed, so that images can be compared."
 
 
-def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exhibit[Findings]:
+def explanation_figure(result: Findings, original: Pixels | None = None) -> ResultFigure[Findings]:
     origin, opinion = result.origin, result.opinion
     caption = (
         f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
@@ -53,24 +53,24 @@ def explanation_exhibit(result: Findings, original: Pixels | None = None) -> Exh
         "classes": pd.DataFrame(classes),
         "familiarity": pd.DataFrame({"calibration_ood_score": origin.held_out_scores}),
     }
-    plate, arrays = explanation_plate(result, original), explanation_arrays(result)
-    return Exhibit(origin.options.method_name, result, plate, caption.strip(), tables, arrays)
+    blocks, arrays = explanation_blocks(result, original), explanation_arrays(result)
+    return ResultFigure(origin.options.method_name, result, blocks, caption.strip(), tables, arrays)
 
 
-def explanation_plate(result: Findings, original: Pixels | None = None) -> list[Block]:
+def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
     panels, classes = list(main_panels(result, original).values()), class_panels(result)
     # Names on a map need room, so such a map shares the first row with the input alone.
     named = [panel for panel in panels[1:] if panel.names is not None]
     others = [panel for panel in panels[1:] if panel.names is None]
     rows = [panels[:1] + named, others] if named else [panels]
-    plate: list[Block] = [*heading(verdict(result), [result], method_of(result))]
-    plate += [Row(row, max(2, len(row))) for row in rows if row]
-    plate.append(Text(notes_of(panels), "note"))
+    blocks: list[Block] = [*heading(verdict(result), [result], method_of(result))]
+    blocks += [Row(row, max(2, len(row))) for row in rows if row]
+    blocks.append(Text(notes_of(panels), "note"))
     if len(classes) > 1:
-        plate.append(Text(about_class_panels(result), "heading"))
-        plate.append(Row(classes, CLASSES_PER_ROW, bars=False))
-    return [*plate, *_footer([result])]
+        blocks.append(Text(about_class_panels(result), "heading"))
+        blocks.append(Row(classes, CLASSES_PER_ROW, bars=False))
+    return [*blocks, *_footer([result])]
 
 
 def notes_of(panels: Iterable[Panel]) -> str:
@@ -89,9 +89,9 @@ def explanation_arrays(result: Findings) -> dict[str, NDArray[Any]]:
     }
 
 
-def comparison_exhibit(
+def comparison_figure(
     results: Sequence[Findings], original: Pixels | None = None
-) -> Exhibit[Sequence[Findings]]:
+) -> ResultFigure[Sequence[Findings]]:
     """One image's maps, a row per method."""
     first = results[0]
     rows = []
@@ -106,14 +106,14 @@ def comparison_exhibit(
         f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {weighing(first)} "
         f"{notes} {SCALES} {first.origin.notice}"
     )
-    plate: list[Block] = [
+    blocks: list[Block] = [
         *heading(verdict(first), results),
         *rows,
         Text(notes, "note"),
         *_footer(results),
     ]
     numbers = _numbers({result.origin.options.method_name: result for result in results})
-    return Exhibit("methods", results, plate, caption.strip(), *numbers)
+    return ResultFigure("methods", results, blocks, caption.strip(), *numbers)
 
 
 def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
@@ -125,19 +125,19 @@ def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
     ]
 
 
-def grid_exhibit(
+def grid_figure(
     rows: Sequence[Sequence[Findings]],
     labels: Sequence[str],
     shown: Sequence[str],
     originals: Sequence[Pixels | None] = (),
-) -> Exhibit[Sequence[Sequence[Findings]]]:
+) -> ResultFigure[Sequence[Sequence[Findings]]]:
     """A row per image, with the ``shown`` panels for each of its results (UAM figure 6).
 
     The input is drawn once per row: first if it is first in ``shown``, and otherwise last.
     """
     results = [result for row in rows for result in row]
     by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
-    plate: list[Block] = []
+    blocks: list[Block] = []
     for row, label, original in zip(rows, labels, originals or [None] * len(rows), strict=True):
         panels = [
             over_original(x, each, original) for each in row for x in _cells(each, shown, by_model)
@@ -146,11 +146,11 @@ def grid_exhibit(
             image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
             image = over_original(image, row[0], original)
             panels.insert(0 if shown[0] == INPUT else len(panels), image)
-        plate.append(
+        blocks.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
         )
     notices = dict.fromkeys(result.origin.notice for result in results)
-    plate += [Text(notice, "notice") for notice in notices if notice]
+    blocks += [Text(notice, "notice") for notice in notices if notice]
     models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
     methods = ", ".join(dict.fromkeys(map(method_of, results)))
     caption = (
@@ -158,7 +158,7 @@ def grid_exhibit(
         f"{weighing(results[0])} {SCALES} {' '.join(notices)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
-    return Exhibit("grid", rows, plate, caption.strip(), *_numbers(cells))
+    return ResultFigure("grid", rows, blocks, caption.strip(), *_numbers(cells))
 
 
 def heading(title: str, results: Sequence[Findings], *details: str) -> list[Text]:

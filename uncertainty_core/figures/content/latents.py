@@ -4,10 +4,18 @@ import numpy as np
 import pandas as pd
 
 from uncertainty_core.analysis.inversion import Inversion, Inverted
-from uncertainty_core.analysis.latent import Inside
+from uncertainty_core.analysis.latent import LatentSteps
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.diagnostics import EDGES, IDEALS
-from uncertainty_core.figures.content.blocks import DASHES, Chart, Charts, Plate, Row, Series, Text
+from uncertainty_core.figures.content.blocks import (
+    DASHES,
+    Chart,
+    Charts,
+    FigureContent,
+    Row,
+    Series,
+    Text,
+)
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import (
     ACCENT,
@@ -17,82 +25,82 @@ from uncertainty_core.figures.content.palette import (
     class_colour,
 )
 from uncertainty_core.figures.content.panels import Panel, shorten
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.networks.layers import layer_name
 
 
-def latent_exhibit(model: Model, inside: Inside) -> Exhibit[Inside]:
-    plane, notice = inside.plane, model.spec.about.notice
-    charts = [plane_chart(inside), layer_chart(inside), *whitening_charts(inside)]
-    plate: Plate = [
-        *titled(latent_story(inside), model.name, notice, layer_name(inside.layer)),
+def latent_figure(model: Model, steps: LatentSteps) -> ResultFigure[LatentSteps]:
+    plane, notice = steps.plane, model.spec.about.notice
+    charts = [plane_chart(steps), layer_chart(steps), *whitening_charts(steps)]
+    blocks: FigureContent = [
+        *titled(latent_story(steps), model.name, notice, layer_name(steps.layer)),
         Charts(charts, shape=0.85),
     ]
     caption = (
-        f"CLEAR's geometry for the model {model.name}, in the layer {inside.layer}. The ellipses "
+        f"CLEAR's geometry for the model {model.name}, in the layer {steps.layer}. The ellipses "
         "hold "
         f"95% of each class's Gaussian on two principal directions, which carry "
-        f"{plane.variance_share:.0%} of the variance. {latent_story(inside)} {notice}"
+        f"{plane.variance_share:.0%} of the variance. {latent_story(steps)} {notice}"
     )
-    tables = {"steps": steps_table(inside)}
-    if inside.calibration.profile:
-        tables["whitening"] = diagnostics_table(inside)
+    tables = {"steps": steps_table(steps)}
+    if steps.calibration.profile:
+        tables["whitening"] = diagnostics_table(steps)
     arrays = {
         "point": plane.point,
         "views": plane.views,
-        "adjusted_evidence": inside.adjusted.evidence,
+        "adjusted_evidence": steps.adjusted.evidence,
     }
     arrays["ellipses"] = np.stack(list(plane.ellipses.values()))
-    return Exhibit("latent", inside, plate, caption.strip(), tables, arrays)
+    return ResultFigure("latent", steps, blocks, caption.strip(), tables, arrays)
 
 
-def latent_story(inside: Inside) -> str:
-    ratio = inside.raw / inside.calibration.reference
-    if inside.conflict == 0 and inside.unfamiliar:
+def latent_story(steps: LatentSteps) -> str:
+    ratio = steps.raw / steps.calibration.reference
+    if steps.conflict == 0 and steps.unfamiliar:
         return "The image is unfamiliar, yet its raw conflict is too low for CLEAR to cut evidence."
-    if inside.conflict == 0:
-        return f"The features are ordinary for “{inside.label}”, so CLEAR keeps all the evidence."
-    kept = "under 1%" if inside.scale < 0.01 else f"{inside.scale:.0%}"
+    if steps.conflict == 0:
+        return f"The features are ordinary for “{steps.label}”, so CLEAR keeps all the evidence."
+    kept = "under 1%" if steps.scale < 0.01 else f"{steps.scale:.0%}"
     return (
         f"The raw conflict is {ratio:,.1f} times the reference, so CLEAR keeps {kept} of the "
         "evidence."
     )
 
 
-def steps_table(inside: Inside) -> pd.DataFrame:
-    before, after = inside.opinion, inside.adjusted
-    steps = {
-        "Raw conflict": inside.raw,
-        "Reference": inside.calibration.reference,
-        "Conflict": inside.conflict,
-        "δ": inside.calibration.settings.delta,
-        "Scale": inside.scale,
+def steps_table(steps: LatentSteps) -> pd.DataFrame:
+    before, after = steps.opinion, steps.adjusted
+    values = {
+        "Raw conflict": steps.raw,
+        "Reference": steps.calibration.reference,
+        "Conflict": steps.conflict,
+        "δ": steps.calibration.settings.delta,
+        "Scale": steps.scale,
         "Belief before": before.belief.max(),
         "Belief after": after.belief.max(),
         "Vacuity before": before.vacuity,
         "Vacuity after": after.vacuity,
     }
-    return pd.DataFrame({"step": list(steps), "value": list(steps.values())})
+    return pd.DataFrame({"step": list(values), "value": list(values.values())})
 
 
-def diagnostics_table(inside: Inside) -> pd.DataFrame:
+def diagnostics_table(steps: LatentSteps) -> pd.DataFrame:
     """CLEAR's table 9, for every layer."""
-    assert inside.calibration.profile
-    rows = zip(inside.calibration.geometries, inside.calibration.profile.diagnostics, strict=True)
+    assert steps.calibration.profile
+    rows = zip(steps.calibration.geometries, steps.calibration.profile.diagnostics, strict=True)
     measured = {layer_name(layer): row[: len(IDEALS)].numpy() for layer, row in rows}
     return pd.DataFrame({"Diagnostic": list(IDEALS), "Ideal": list(IDEALS.values())} | measured)
 
 
-def plane_chart(inside: Inside) -> Chart:
-    plane = inside.plane
+def plane_chart(steps: LatentSteps) -> Chart:
+    plane = steps.plane
     series = [
         Series(
             shorten(name, 14),
             outline[:, 0],
             outline[:, 1],
-            ACCENT if name == inside.label else NEUTRAL,
-            "solid" if name == inside.label else "dot",
+            ACCENT if name == steps.label else NEUTRAL,
+            "solid" if name == steps.label else "dot",
             tag=True,
         )
         for name, outline in plane.ellipses.items()
@@ -106,9 +114,9 @@ def plane_chart(inside: Inside) -> Chart:
     return Chart("Among the classes", "First principal direction", "Second", series)
 
 
-def views_chart(inside: Inside) -> Chart:
+def views_chart(steps: LatentSteps) -> Chart:
     """The views lie so close to the image that the plane cannot tell them apart."""
-    offsets = inside.plane.views - inside.plane.point
+    offsets = steps.plane.views - steps.plane.point
     series = [
         Series("This image", [0], [0], UNFAMILIAR, None, "star", 15),
         Series("Its views", offsets[:, 0], offsets[:, 1], class_colour(3), None, "circle", 7),
@@ -116,22 +124,22 @@ def views_chart(inside: Inside) -> Chart:
     return Chart("Close up", "Offset, first direction", "Second", series)
 
 
-def layer_chart(inside: Inside) -> Chart:
-    x = list(range(len(inside.by_layer)))
-    bars = Series("Conflict", x, list(inside.by_layer.values()), UNFAMILIAR, bars=True)
+def layer_chart(steps: LatentSteps) -> Chart:
+    x = list(range(len(steps.by_layer)))
+    bars = Series("Conflict", x, list(steps.by_layer.values()), UNFAMILIAR, bars=True)
     names = {
         float(k): layer_name(layer).removeprefix("before ")
-        for k, layer in enumerate(inside.by_layer)
+        for k, layer in enumerate(steps.by_layer)
     }
     return Chart("Conflict per layer", "Layer", "Deviations", [bars], ticks=names)
 
 
-def whitening_charts(inside: Inside) -> list[Chart]:
-    profile = inside.calibration.profile
+def whitening_charts(steps: LatentSteps) -> list[Chart]:
+    profile = steps.calibration.profile
     if profile is None:
         return []
     x = ((EDGES[1:] + EDGES[:-1]) / 2).numpy()
-    density = profile.diagnostics[list(inside.by_layer).index(inside.layer), len(IDEALS) :].numpy()
+    density = profile.diagnostics[list(steps.by_layer).index(steps.layer), len(IDEALS) :].numpy()
     series = [
         Series("Held-out images", x, density, NEUTRAL, bars=True, opacity=0.6),
         Series("Standard normal", x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), ACCENT),
@@ -139,7 +147,7 @@ def whitening_charts(inside: Inside) -> list[Chart]:
     return [Chart("After whitening", "Whitened coordinate", "Density", series)]
 
 
-def inversion_exhibit(model: Model, inversion: Inversion) -> Exhibit[Inversion]:
+def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversion]:
     named = {f"View {n}": view for n, view in enumerate(inversion.views, start=1)}
     named["Made ordinary"] = inversion.centre
     start, notice = inversion.start.image.pixels, model.spec.about.notice
@@ -165,7 +173,7 @@ def inversion_exhibit(model: Model, inversion: Inversion) -> Exhibit[Inversion]:
         )
         for n, (name, each) in enumerate(named.items())
     ]
-    plate: Plate = [
+    blocks: FigureContent = [
         *titled("Images that would have these latent vectors", model.name, notice),
         Row(images, len(images), label="Image"),
         Row([unchanged, *differences], len(images), titles=False, label="Difference"),
@@ -190,7 +198,7 @@ def inversion_exhibit(model: Model, inversion: Inversion) -> Exhibit[Inversion]:
     )
     arrays = {"differences": np.stack(list(changes.values()))}
     arrays["distances"] = np.stack([each.distances for each in named.values()])
-    return Exhibit("inversion", inversion, plate, caption.strip(), {"targets": table}, arrays)
+    return ResultFigure("inversion", inversion, blocks, caption.strip(), {"targets": table}, arrays)
 
 
 def inversion_note(inversion: Inversion) -> str:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from uncertainty_core.analysis.regions import Regions, Trial
+from uncertainty_core.analysis.regions import Regions, RegionTest
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.blocks import Plate, Row, Text
+from uncertainty_core.figures.content.blocks import FigureContent, Row, Text
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, VACUITY
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.inputs.image import to_grey
 
@@ -17,10 +17,10 @@ LEAST_RANGE = 0.1
 NOTE = "Each scale ends at its own map's peak. Left-out pixels get the model's fill colour."
 
 
-def region_exhibit(model: Model, regions: Regions) -> Exhibit[Regions]:
+def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
     notice, story = model.spec.about.notice, region_story(regions)
     mark = unfamiliar_note(regions.unfamiliar)
-    plate: Plate = [
+    blocks: FigureContent = [
         *titled(story, model.name, notice, f"{regions.count} regions", *mark),
         Row(region_panels(regions, "alone"), 3, label="Kept alone"),
         Row(region_panels(regions, "removed"), 3, label="Removed"),
@@ -32,8 +32,8 @@ def region_exhibit(model: Model, regions: Regions) -> Exhibit[Regions]:
     ) + " ".join([story, *mark, NOTE, notice])
     arrays = {f"evidence_{k}": np.stack([x.evidence for x in v]) for k, v in regions.trials.items()}
     tables = {"regions": regions.table()}
-    return Exhibit(
-        "regions", regions, plate, caption.strip(), tables, {"labels": regions.labels} | arrays
+    return ResultFigure(
+        "regions", regions, blocks, caption.strip(), tables, {"labels": regions.labels} | arrays
     )
 
 
@@ -51,7 +51,7 @@ def region_story(regions: Regions) -> str:
     return f"Removing one region takes up to {lost:.2f} off the belief in “{label}”."
 
 
-def region_panels(regions: Regions, trial: Trial, selected: int | None = None) -> list[Panel]:
+def region_panels(regions: Regions, trial: RegionTest, selected: int | None = None) -> list[Panel]:
     """Enlarged, so that there is room for the regions' outlines."""
     zoom = -(-DRAWN_SIDE // max(regions.image.size))
     labels = regions.labels.repeat(zoom, 0).repeat(zoom, 1)

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 from numpy.typing import NDArray
 
-from uncertainty_core.figures.content.blocks import Charts, Plate
+from uncertainty_core.figures.content.blocks import Charts, FigureContent
 from uncertainty_core.inputs.image import Image, Pixels
 
 R_co = TypeVar("R_co", covariant=True)
@@ -22,22 +22,22 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class FigureSource:
     """What it takes to compute a figure again.
 
     Attributes:
-        view: A ``views.View`` as JSON: every parameter and seed.
+        request: A ``FigureRequest`` as JSON: every parameter and seed.
         models: The name and digest of each.
     """
 
-    view: Mapping[str, Any]
+    request: Mapping[str, Any]
     models: Sequence[tuple[str, str]]
     inputs: Sequence[Input]
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit(Generic[R_co]):
-    """``result``, as a plate and as numbers.
+class ResultFigure(Generic[R_co]):
+    """``result``, as a figure's blocks and as numbers.
 
     Attributes:
         name: Goes into file names.
@@ -48,12 +48,12 @@ class Exhibit(Generic[R_co]):
 
     name: str
     result: R_co
-    plate: Plate
+    blocks: FigureContent
     caption: str
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    film: Sequence[Plate] = ()
-    source: Source | None = None
+    film: Sequence[FigureContent] = ()
+    source: FigureSource | None = None
 
     @property
     def is_medical(self) -> bool:
@@ -62,7 +62,7 @@ class Exhibit(Generic[R_co]):
     def all_tables(self) -> dict[str, pd.DataFrame]:
         """Its own tables, and one of every point in its charts."""
         charts = [
-            chart for block in self.plate if isinstance(block, Charts) for chart in block.charts
+            chart for block in self.blocks if isinstance(block, Charts) for chart in block.charts
         ]
         points = [chart.numbers() for chart in charts]
         return dict(self.tables) | ({"charts": pd.concat(points)} if points else {})

@@ -3,9 +3,9 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from uncertainty_core.analysis.scan import Scan
+from uncertainty_core.analysis.scan import ScoredDataset
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.blocks import Chart, Charts, Marker, Plate, Series
+from uncertainty_core.figures.content.blocks import Chart, Charts, FigureContent, Marker, Series
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import (
     ACCENT,
@@ -14,13 +14,13 @@ from uncertainty_core.figures.content.palette import (
     UNFAMILIAR,
     VACUITY,
 )
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.drawing.plotly_maps import plain
 
 MAX_POINTS = 3000
 
 
-def scan_exhibit(model: Model, scan: Scan) -> Exhibit[Scan]:
+def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset]:
     shown, kinds = _points(scan.table)
     series = [
         Series(
@@ -40,8 +40,8 @@ def scan_exhibit(model: Model, scan: Scan) -> Exhibit[Scan]:
     reason = scan.ownership.reason if scan.ownership.has_labels else ""
     about = f"Vacuity and dissonance under the model {model.name}."
     caption = " ".join(filter(None, [about, scan.summary(), reason, notice]))
-    plate: Plate = [*titled(scan.summary(), model.name, notice, reason), Charts([chart])]
-    return Exhibit("scan", scan, plate, caption, {"scores": scan.table})
+    blocks: FigureContent = [*titled(scan.summary(), model.name, notice, reason), Charts([chart])]
+    return ResultFigure("scan", scan, blocks, caption, {"scores": scan.table})
 
 
 def doubt_scatter(table: pd.DataFrame) -> go.Figure:

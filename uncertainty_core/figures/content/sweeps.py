@@ -11,8 +11,8 @@ from uncertainty_core.figures.content.blocks import (
     DASHES,
     Chart,
     Charts,
+    FigureContent,
     Marker,
-    Plate,
     Row,
     Series,
     Text,
@@ -21,7 +21,7 @@ from uncertainty_core.figures.content.explanations import SCALES, heading
 from uncertainty_core.figures.content.map_panels import INPUT, main_panels
 from uncertainty_core.figures.content.palette import DISSONANCE, VACUITY, Quantity, class_colour
 from uncertainty_core.figures.content.panels import shorten
-from uncertainty_core.figures.content.result import Exhibit
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import answer, by_method, method_of, weighing
 
 STRIP_FRAMES = 7
@@ -29,18 +29,18 @@ MAX_CLASSES = 6
 UNIT = (-0.03, 1.12)
 
 
-def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
+def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
     first, frames = sweep.frames[0], sweep.frames
     charts = sweep_charts(sweep)
     scales = [panel for panel in main_panels(first).values() if panel.has_bar]
-    plate: Plate = [
+    blocks: FigureContent = [
         *heading(sweep_story(sweep), frames, method_of(first), sweep.note),
         Charts(charts, shape=0.6),
         *film_strip(sweep),
         Row([replace(x, subtitle="") for x in scales], max(3, len(scales)), pictures=False),
         Text(strip_note(sweep), "note"),
     ]
-    film: list[Plate] = [
+    film: list[FigureContent] = [
         [
             Text(f"{sweep.change.title}, {label_of(sweep, index)}: {answer(frame)}", "heading"),
             *[Text(first.origin.notice, "notice")] * bool(first.origin.notice),
@@ -61,8 +61,8 @@ def sweep_exhibit(sweep: Sweep) -> Exhibit[Sweep]:
         "evidence": np.stack([frame.opinion.evidence for frame in frames]),
         "adjusted_evidence": np.stack([frame.adjusted.evidence for frame in frames]),
     }
-    return Exhibit(
-        "sweep", sweep, plate, " ".join(caption.split()), {"frames": sweep.table()}, arrays, film
+    return ResultFigure(
+        "sweep", sweep, blocks, " ".join(caption.split()), {"frames": sweep.table()}, arrays, film
     )
 
 

@@ -6,12 +6,12 @@ from matplotlib.image import AxesImage
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.matplotlib_panel import draw_picture
-from uncertainty_core.figures.drawing.options import Printing
+from uncertainty_core.figures.drawing.options import FigureOptions
 
 TYPE_SIZE = 9
 
 
-def draw_on(axes: Axes | None, panel: Panel, look: Printing) -> AxesImage:
+def draw_on(axes: Axes | None, panel: Panel, look: FigureOptions) -> AxesImage:
     """A map of amounts keeps its values and scale, so that a colour bar can be added."""
     if axes is None:
         from matplotlib import pyplot

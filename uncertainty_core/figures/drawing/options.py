@@ -1,4 +1,4 @@
-"""Every choice about how a plate is printed."""
+"""Every choice about how a figure is drawn for a file."""
 
 import io
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 from pydantic import Field
 
-from uncertainty_core.figures.content.blocks import Block, Plate, Row, Text
+from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
 from uncertainty_core.figures.content.palette import OWN_COLOURS, ColourMap, Style
 from uncertainty_core.figures.drawing.paper import DARK, LIGHT, SIZES, SizeName
 from uncertainty_core.parameters import Parameters
@@ -23,7 +23,7 @@ MAX_PIXELS = 60_000_000
 FILM_WIDTH, FRAME_MS, LAST_FRAME_MS = 900, 250, 1500
 
 
-class Printing(Parameters):
+class FigureOptions(Parameters):
     """docs/figures.md explains each."""
 
     size: SizeName = "screen"
@@ -42,25 +42,25 @@ class Printing(Parameters):
         in_paper = "column" in str(size)
         return cls.of(**{"size": size, "letters": in_paper, "words": not in_paper} | choices)
 
-    def figure(self, plate: Plate) -> "Figure":
+    def figure(self, blocks: FigureContent) -> "Figure":
         from uncertainty_core.figures.drawing.page_layout import draw
 
         style = Style(self.colours, self.opacity, self.stretch)
-        blocks = [self._barred(block) for block in plate if self._is_kept(block)]
+        kept = [self._barred(block) for block in blocks if self._is_kept(block)]
         theme = DARK if self.theme == "dark" else LIGHT
-        return draw(blocks, style, SIZES[self.size], theme, self.letters)
+        return draw(kept, style, SIZES[self.size], theme, self.letters)
 
-    def file(self, plate: Plate, kind: FigureFormat) -> bytes:
+    def file(self, blocks: FigureContent, kind: FigureFormat) -> bytes:
         from uncertainty_core.figures.drawing.page_layout import encode
 
-        figure = self.figure(plate)
+        figure = self.figure(blocks)
         width, height = figure.get_size_inches()
         return encode(figure, kind, min(self.dpi, int((MAX_PIXELS / width / height) ** 0.5)))
 
     def at_width(self, pixels: int) -> Self:
         return self.model_copy(update={"dpi": round(pixels / SIZES[self.size].width)})
 
-    def gif(self, film: Sequence[Plate]) -> bytes:
+    def gif(self, film: Sequence[FigureContent]) -> bytes:
         small = self.at_width(FILM_WIDTH)
         drawn = [PIL.Image.open(io.BytesIO(small.file(each, "png"))) for each in film]
         size = drawn[0].width, max(frame.height for frame in drawn)

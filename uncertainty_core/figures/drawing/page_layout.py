@@ -1,4 +1,4 @@
-"""Lay a plate out on paper, for files. No pyplot: its state is not thread-safe."""
+"""Lay a figure's blocks out on paper, for files. No pyplot: its state is not thread-safe."""
 
 import io
 import threading
@@ -17,7 +17,15 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Legend, Plate, Row, Text
+from uncertainty_core.figures.content.blocks import (
+    Block,
+    Chart,
+    Charts,
+    FigureContent,
+    Legend,
+    Row,
+    Text,
+)
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.fonts import fallbacks
@@ -39,23 +47,29 @@ _SETTINGS = threading.Lock()
 
 
 def draw(
-    plate: Plate, style: Style, paper: Paper = SCREEN, theme: Theme = LIGHT, letters: bool = False
+    blocks: FigureContent,
+    style: Style,
+    paper: Paper = SCREEN,
+    theme: Theme = LIGHT,
+    letters: bool = False,
 ) -> Figure:
-    """``plate`` on ``paper``. ``letters`` puts (a), (b), … before titles."""
+    """``blocks`` on ``paper``. ``letters`` puts (a), (b), … before titles."""
 
-    def filled(zoom: float, pictures: float) -> _Sheet:
+    def filled(zoom: float, pictures: float) -> _PageLayout:
         type_size = max(SMALLEST_TYPE, paper.type_size * zoom**0.5)
-        sheet = _Sheet(style, replace(paper, type_size=type_size), theme, zoom, pictures, letters)
-        sheet.fill(plate)
-        return sheet
+        layout = _PageLayout(
+            style, replace(paper, type_size=type_size), theme, zoom, pictures, letters
+        )
+        layout.fill(blocks)
+        return layout
 
-    def fits(sheet: _Sheet) -> bool:
-        return sheet.used + paper.margin <= (paper.height or np.inf)
+    def fits(layout: _PageLayout) -> bool:
+        return layout.used + paper.margin <= (paper.height or np.inf)
 
     # Everything shrinks until it fits. Then the pictures take back any room that is left.
     zoom = next((each for each in ZOOMS if fits(filled(each, each))), ZOOMS[-1])
-    sheets = (filled(zoom, pictures) for pictures in ZOOMS if pictures > zoom)
-    return (next(filter(fits, sheets), None) or filled(zoom, zoom)).figure()
+    layouts = (filled(zoom, pictures) for pictures in ZOOMS if pictures > zoom)
+    return (next(filter(fits, layouts), None) or filled(zoom, zoom)).figure()
 
 
 def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
@@ -100,7 +114,7 @@ def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
     ]
 
 
-class _Sheet:
+class _PageLayout:
     """A column that is filled from the top. Nothing is drawn until all has its place, in inches."""
 
     def __init__(
@@ -113,21 +127,21 @@ class _Sheet:
         self.left, self.width = paper.margin, paper.width - 2 * paper.margin
         self.placed: list[tuple[tuple[float, float, float, float], Callable[[Axes], None]]] = []
 
-    def fill(self, plate: Plate) -> None:
-        kinds = {type(block) for block in plate}
+    def fill(self, blocks: FigureContent) -> None:
+        kinds = {type(block) for block in blocks}
         if not (self.paper.is_landscape and {Row, Charts} <= kinds):
-            self._add(plate)
+            self._add(blocks)
             return
-        head = list(takewhile(lambda block: isinstance(block, Text), plate))
+        head = list(takewhile(lambda block: isinstance(block, Text), blocks))
         self._add(head)
         left, width, top, bottom = self.left, self.width, self.used, self.used
         split = PICTURES_SHARE * width
         for kind, start, end in ((Row, 0, split - self.em), (Charts, split + self.em, width)):
             self.left, self.width, self.used = left + start, end - start, top
-            self._add([block for block in plate if isinstance(block, kind)])
+            self._add([block for block in blocks if isinstance(block, kind)])
             bottom = max(bottom, self.used)
         self.left, self.width, self.used = left, width, bottom
-        self._add([block for block in plate[len(head) :] if isinstance(block, Text)])
+        self._add([block for block in blocks[len(head) :] if isinstance(block, Text)])
 
     def figure(self) -> Figure:
         size = self.paper.width, max(self.used + self.paper.margin, self.paper.height or 0)

@@ -65,7 +65,7 @@ def hue_of(panel: Panel) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     """How many panels fit in a row, their titles' size in pixels, and what surrounds them."""
 
     columns: int
@@ -84,7 +84,7 @@ class Layout:
         return round(self.type_size * 3.6) if self.titles else 0, 42 if self.bars else 0
 
 
-def panel_row(panels: Sequence[Panel], style: Style, layout: Layout) -> go.Figure:
+def panel_row(panels: Sequence[Panel], style: Style, layout: RowLayout) -> go.Figure:
     """Panels side by side, which zoom and pan together and show their values on hover."""
     traces: list[dict[str, Any]] = []
     parts: dict[str, Any] = {"annotations": [], "images": []}
@@ -174,7 +174,7 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
     return [image | {"hoverinfo": "skip"}, heatmap]
 
 
-def _labels(panel: Panel, style: Style, layout: Layout, bar: bool) -> list[dict[str, Any]]:
+def _labels(panel: Panel, style: Style, layout: RowLayout, bar: bool) -> list[dict[str, Any]]:
     size = layout.type_size
     above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "align": "left"}
     small = {"size": max(12, size - 4)}

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.blocks import Plate
-from uncertainty_core.figures.content.result import Exhibit, Input
-from uncertainty_core.figures.drawing.options import FigureFormat, Printing
-from uncertainty_core.figures.storage.blocks_file import Arrays, pack_plate, unpack_plate
+from uncertainty_core.figures.content.blocks import FigureContent
+from uncertainty_core.figures.content.result import Input, ResultFigure
+from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
+from uncertainty_core.figures.storage.blocks_file import Arrays, pack_blocks, unpack_blocks
 from uncertainty_core.figures.storage.spreadsheet import to_csv
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.image import Frame, Image
@@ -43,12 +43,12 @@ class InputRecord(BaseModel):
     warnings: tuple[str, ...] = ()
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     figure_format: FigureFormat
-    printing: Printing
-    view: dict[str, Any] | None
+    options: FigureOptions = Field(alias="printing")
+    request: dict[str, Any] | None = Field(alias="view")
     models: list[ModelRecord]
     inputs: list[InputRecord]
     versions: dict[str, str | None]
@@ -59,20 +59,20 @@ class Archive:
     """``inputs`` holds ``None`` for each that was withheld."""
 
     manifest: Manifest
-    plate: Plate
+    blocks: FigureContent
     arrays: Arrays
     inputs: list[Input | None]
 
 
 def pack_archive(
-    exhibit: Exhibit[object], printing: Printing, kind: FigureFormat, include_input: bool
+    figure: ResultFigure[object], options: FigureOptions, kind: FigureFormat, include_input: bool
 ) -> bytes:
-    source = exhibit.source
+    source = figure.source
     inputs = source.inputs if source else ()
     manifest = Manifest(
         figure_format=kind,
-        printing=printing,
-        view=dict(source.view) if source else None,
+        options=options,
+        request=dict(source.request) if source else None,
         models=[ModelRecord(name=n, digest=d) for n, d in (source.models if source else ())],
         inputs=[
             InputRecord(
@@ -86,13 +86,13 @@ def pack_archive(
         ],
         versions=library_versions(),
     )
-    layout, drawn = pack_plate(exhibit.plate, include_input)
+    layout, drawn = pack_blocks(figure.blocks, include_input)
     files = {
-        f"figure.{kind}": printing.file(exhibit.plate, kind),
-        "caption.txt": f"{exhibit.caption}\n".encode(errors="replace"),
+        f"figure.{kind}": options.file(figure.blocks, kind),
+        "caption.txt": f"{figure.caption}\n".encode(errors="replace"),
         "manifest.json": manifest.model_dump_json(indent=2).encode(),
-        "arrays.npz": to_npz(exhibit.arrays),
-        **{f"{name}.csv": to_csv(table) for name, table in exhibit.all_tables().items()},
+        "arrays.npz": to_npz(figure.arrays),
+        **{f"{name}.csv": to_csv(table) for name, table in figure.all_tables().items()},
         "plate/layout.json": json.dumps(layout).encode(),
         "plate/arrays.npz": to_npz(drawn),
     }
@@ -134,9 +134,9 @@ def read_archive(path: Path) -> Archive:
 
         manifest, pixels = Manifest.model_validate(fields), arrays("inputs.npz")
         numbers = arrays("arrays.npz")
-        if manifest.view and manifest.format_version == 1:
-            manifest.view = _from_version_1(manifest.view, numbers)
-        plate = unpack_plate(
+        if manifest.request and manifest.format_version == 1:
+            manifest.request = _from_version_1(manifest.request, numbers)
+        blocks = unpack_blocks(
             json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
         )
         inputs = [
@@ -148,7 +148,7 @@ def read_archive(path: Path) -> Archive:
             else None
             for n, each in enumerate(manifest.inputs)
         ]
-        return Archive(manifest, plate, numbers, inputs)
+        return Archive(manifest, blocks, numbers, inputs)
 
 
 def to_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -167,14 +167,14 @@ def library_versions() -> dict[str, str | None]:
     return {name: installed(name) for name in LIBRARIES}
 
 
-def _from_version_1(view: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+def _from_version_1(request: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """It had a switch for the conflict map, which did nothing if the model could not make one."""
-    view = {name: value for name, value in view.items() if name != "conflict"}
-    if view["kind"] == "explain" and "conflict" in arrays:
-        view["options"] = view["options"] | {
+    request = {name: value for name, value in request.items() if name != "conflict"}
+    if request["kind"] == "explain" and "conflict" in arrays:
+        request["options"] = request["options"] | {
             "maps": ["belief", "vacuity", "dissonance", "conflict"]
         }
-    return view
+    return request
 
 
 def _opened(content: bytes, name: str) -> zipfile.ZipFile:

@@ -1,4 +1,4 @@
-"""A plate as JSON and arrays, so that a figure can be redrawn without its model or its input."""
+"""A figure's blocks as JSON and arrays, so that it can be redrawn without its model or its input."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -12,8 +12,8 @@ from uncertainty_core.figures.content.blocks import (
     Block,
     Chart,
     Charts,
+    FigureContent,
     Legend,
-    Plate,
     Row,
     Series,
     Text,
@@ -29,7 +29,7 @@ _TYPES |= {"Series": Series, "Panel": Panel, "Quantity": Quantity, "Legend": Leg
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
 
 
-def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
+def pack_blocks(blocks: FigureContent, with_images: bool) -> tuple[Any, Arrays]:
     """Without images, each panel keeps its map on a black ground."""
     arrays: Arrays = {}
     names: dict[int, str] = {}
@@ -52,14 +52,14 @@ def pack_plate(plate: Plate, with_images: bool) -> tuple[Any, Arrays]:
             return [pack(each) for each in value]
         return value.item() if isinstance(value, np.generic) else value
 
-    return pack(list(plate)), arrays
+    return pack(list(blocks)), arrays
 
 
-def unpack_plate(layout: Any, arrays: Arrays) -> Plate:
-    plate = _unpack(layout, arrays)
-    if not isinstance(plate, tuple) or not all(isinstance(block, Block) for block in plate):
+def unpack_blocks(layout: Any, arrays: Arrays) -> FigureContent:
+    blocks = _unpack(layout, arrays)
+    if not isinstance(blocks, tuple) or not all(isinstance(block, Block) for block in blocks):
         raise ValueError("its layout is not a list of texts, rows and charts")
-    return plate
+    return blocks
 
 
 def _unpack(value: Any, arrays: Arrays) -> Any:

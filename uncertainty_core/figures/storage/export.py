@@ -1,4 +1,4 @@
-"""An exhibit as a file of any format. The app, the command line and the library all come here."""
+"""A figure as a file of any format. The app, the command line and the library all come here."""
 
 from pathlib import Path
 from typing import Literal, get_args
@@ -6,8 +6,8 @@ from typing import Literal, get_args
 import pandas as pd
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.result import Exhibit
-from uncertainty_core.figures.drawing.options import FigureFormat, Printing
+from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
 from uncertainty_core.figures.storage.archive import pack_archive, to_npz
 from uncertainty_core.figures.storage.latex import to_latex
 from uncertainty_core.figures.storage.spreadsheet import to_csv
@@ -17,9 +17,9 @@ Format = Literal["png", "pdf", "svg", "gif", "csv", "tex", "npz", "zip"]
 
 
 def export(
-    exhibit: Exhibit[object],
+    figure: ResultFigure[object],
     kind: str,
-    printing: Printing,
+    options: FigureOptions,
     *,
     table: str | None = None,
     include_input: bool | None = None,
@@ -32,34 +32,34 @@ def export(
         include_input: For ``zip``; by default, unless the input is medical.
         zipped: The format of the figure in a ``zip``.
     """
-    tables = exhibit.all_tables()
+    tables = figure.all_tables()
     if kind in get_args(FigureFormat):
-        return printing.file(exhibit.plate, kind)  # type: ignore[arg-type]
-    if kind == "gif" and exhibit.film:
-        return printing.gif(exhibit.film)
+        return options.file(figure.blocks, kind)  # type: ignore[arg-type]
+    if kind == "gif" and figure.film:
+        return options.gif(figure.film)
     if kind in ("csv", "tex") and tables:
         if table not in (None, *tables):
             raise InputError(f'There is no table "{table}". Choose {" or ".join(tables)}.')
         return (to_csv if kind == "csv" else to_latex)(tables[table or next(iter(tables))])
     if kind == "npz":
-        return to_npz(exhibit.arrays)
+        return to_npz(figure.arrays)
     if kind == "zip":
-        included = not exhibit.is_medical if include_input is None else include_input
-        return pack_archive(exhibit, printing, zipped, included)
-    offered = [each for each in get_args(Format) if each != "gif" or exhibit.film]
+        included = not figure.is_medical if include_input is None else include_input
+        return pack_archive(figure, options, zipped, included)
+    offered = [each for each in get_args(Format) if each != "gif" or figure.film]
     raise InputError(f'This cannot be exported as ".{kind}". Choose .{", .".join(offered)}.')
 
 
 def export_to(
     path: Path,
-    exhibit: Exhibit[object],
-    printing: Printing,
+    figure: ResultFigure[object],
+    options: FigureOptions,
     table: str | None = None,
     include_input: bool | None = None,
 ) -> None:
     """Write the format that ``path``'s extension names."""
     kind = path.suffix.lower().removeprefix(".")
-    replace_file(path, export(exhibit, kind, printing, table=table, include_input=include_input))
+    replace_file(path, export(figure, kind, options, table=table, include_input=include_input))
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.figures.content.explanations import explanation_arrays, explanation_plate
+from uncertainty_core.figures.content.explanations import explanation_arrays, explanation_blocks
 from uncertainty_core.figures.content.words import verdict
-from uncertainty_core.figures.drawing.options import Printing
+from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.storage.archive import library_versions, to_npz
 from uncertainty_core.files import locked, replace_file, writing_to
 
@@ -21,7 +21,7 @@ def result_files(result: Findings) -> dict[str, bytes]:
     """The manifest comes first, since it vouches for the others."""
     return {
         MANIFEST: json.dumps(manifest(result), indent=2, ensure_ascii=False).encode(),
-        FIGURE: Printing(dpi=180).file(explanation_plate(result), "png"),
+        FIGURE: FigureOptions(dpi=180).file(explanation_blocks(result), "png"),
         ARRAYS: to_npz({"input": result.image.pixels} | explanation_arrays(result)),
     }
 

@@ -18,7 +18,7 @@ from uncertainty_core.inputs.numbers import is_number
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
-from uncertainty_core.inputs.tables import Row, Table, plain, read_table
+from uncertainty_core.inputs.tables import Table, TableRow, plain, read_table
 from uncertainty_core.inputs.trees import Within, is_within
 
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -118,7 +118,7 @@ def manifest_items(
     return items
 
 
-def split_of(table: Table, numbered: Row) -> Split | None:
+def split_of(table: Table, numbered: TableRow) -> Split | None:
     line, row = numbered
     split = row.get("split", "").lower()
     if split and split not in SPLIT_NAMES:
@@ -164,7 +164,7 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     return grouped
 
 
-def name_repeats(name: str, rows: list[Row]) -> None:
+def name_repeats(name: str, rows: list[TableRow]) -> None:
     """A repeat can land on both sides of a split, or give one image two labels."""
     counts = Counter(
         (_tidy(row["path"]), *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")))

@@ -22,7 +22,7 @@ from uncertainty_core.progress import Progress
 
 
 @dataclass(frozen=True)
-class Source:
+class PublicSet:
     """A torchvision class, the download's size, and the arguments that select each split."""
 
     title: str
@@ -38,25 +38,25 @@ def _by_name(**splits: str) -> dict[str, dict[str, Any]]:
 
 
 SOURCES = {
-    "mnist": Source("MNIST", "MNIST", 12),
-    "fashion-mnist": Source("Fashion-MNIST", "FashionMNIST", 31),
-    "kmnist": Source("KMNIST", "KMNIST", 21),
-    "emnist": Source(
+    "mnist": PublicSet("MNIST", "MNIST", 12),
+    "fashion-mnist": PublicSet("Fashion-MNIST", "FashionMNIST", 31),
+    "kmnist": PublicSet("KMNIST", "KMNIST", 21),
+    "emnist": PublicSet(
         "EMNIST letters",
         "EMNIST",
         562,
         {"train": {"split": "letters"}, "test": {"split": "letters", "train": False}},
     ),
-    "cifar10": Source("CIFAR-10", "CIFAR10", 170),
-    "cifar100": Source("CIFAR-100", "CIFAR100", 169),
-    "svhn": Source("SVHN", "SVHN", 246, _by_name(train="train", test="test")),
-    "imagenette": Source(
+    "cifar10": PublicSet("CIFAR-10", "CIFAR10", 170),
+    "cifar100": PublicSet("CIFAR-100", "CIFAR100", 169),
+    "svhn": PublicSet("SVHN", "SVHN", 246, _by_name(train="train", test="test")),
+    "imagenette": PublicSet(
         "Imagenette",
         "Imagenette",
         342,
         {"train": {"split": "train", "size": "320px"}, "test": {"split": "val", "size": "320px"}},
     ),
-    "flowers102": Source(
+    "flowers102": PublicSet(
         "Flowers-102", "Flowers102", 345, _by_name(train="train", val="val", test="test")
     ),
 }
@@ -159,7 +159,7 @@ def _read(part: Any, index: int, transposed: bool) -> Image:
     return from_pillow(picture, f"Image {index}")
 
 
-def _loader(source: Source) -> Callable[..., Any]:
+def _loader(source: PublicSet) -> Callable[..., Any]:
     import torchvision
 
     return getattr(torchvision.datasets, source.loader)

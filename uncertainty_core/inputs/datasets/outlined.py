@@ -19,7 +19,7 @@ from uncertainty_core.inputs.outlines import mask_of, read_outline
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
-from uncertainty_core.inputs.tables import Row, Table, read_table, rows_named
+from uncertainty_core.inputs.tables import Table, TableRow, read_table, rows_named
 from uncertainty_core.inputs.volume import Volume
 from uncertainty_core.progress import Progress, silent
 
@@ -86,7 +86,7 @@ def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]
     return scans
 
 
-def _respell(table: Table, rows: Sequence[Row]) -> None:
+def _respell(table: Table, rows: Sequence[TableRow]) -> None:
     """Gives each subject and sequence one spelling. With no subjects, each row is its own."""
     nobody = [line for line, row in rows if "subject" not in row]
     if 0 < len(nobody) < len(rows):
@@ -100,9 +100,9 @@ def _respell(table: Table, rows: Sequence[Row]) -> None:
         row.setdefault("subject", row["path"])
 
 
-def _grouped(table: Table, rows: Sequence[Row]) -> list[list[Row]]:
+def _grouped(table: Table, rows: Sequence[TableRow]) -> list[list[TableRow]]:
     """The rows of each scan, from its first slice to its last."""
-    groups: dict[object, dict[int, Row]] = defaultdict(dict)
+    groups: dict[object, dict[int, TableRow]] = defaultdict(dict)
     for line, row in rows:
         number = whole_number(row.get("slice", "0"))
         if not re.fullmatch("-?[0-9]{1,9}", number):
@@ -119,7 +119,7 @@ def _grouped(table: Table, rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def _scans(
-    table: Table, rows: Sequence[Row], folder: Path, problems: list[str]
+    table: Table, rows: Sequence[TableRow], folder: Path, problems: list[str]
 ) -> Iterator[OutlinedScan]:
     """One, unless the pictures differ in size."""
     first, split = rows[0][1], manifest.split_of(table, rows[0])

@@ -16,7 +16,7 @@ from pydicom.datadict import dictionary_description, dictionary_VR
 from pydicom.dataset import Dataset
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
-from uncertainty_core.inputs.dicom.origin import Origin, SourceImage
+from uncertainty_core.inputs.dicom.origin import SourceImage, SourceSeries
 
 _SERIES_NUMBER = 9000  # after the scanner's own
 _LONG_STRING = 64
@@ -35,14 +35,14 @@ class Writer:
         notes: Which identifiers could not be copied, a sentence each, without their values.
     """
 
-    origin: Origin
+    origin: SourceSeries
     model_name: str
     model_digest: str
     notice: str
     notes: tuple[str, ...]
 
     @classmethod
-    def on(cls, origin: Origin, model_name: str, model_digest: str, notice: str) -> Self:
+    def on(cls, origin: SourceSeries, model_name: str, model_digest: str, notice: str) -> Self:
         identifiers, notes = dict[str, str](), list[str]()
         for keyword, value in origin.identifiers.items():
             identifiers[keyword] = usable = _usable(keyword, value)

@@ -1,4 +1,4 @@
-"""Take a series' ``Origin`` from its headers."""
+"""Take a series' ``SourceSeries`` from its headers."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,8 @@ import numpy as np
 from pydicom.multival import MultiValue
 
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Dataset, frame_count
-from uncertainty_core.inputs.dicom.origin import Origin, SourceImage
+from uncertainty_core.inputs.dicom.files import Header, frame_count
+from uncertainty_core.inputs.dicom.origin import SourceImage, SourceSeries
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
 
 _PATIENT = ("PatientName", "PatientID")
@@ -20,10 +20,10 @@ _KEPT = (
 _LONGEST = 200  # a name in three scripts
 
 
-def origin_of(planes: Sequence[Plane]) -> Origin:
+def origin_of(planes: Sequence[Plane]) -> SourceSeries:
     first = planes[0]
     declared = numbers(first.header, first.frame, "PixelMeasuresSequence", "SliceThickness")
-    return Origin(
+    return SourceSeries(
         {keyword: text(first.header, keyword) for keyword in _KEPT},
         tuple(map(_image, planes)),
         () if first.directions is None else tuple(first.directions[:2].ravel().tolist()),
@@ -33,7 +33,7 @@ def origin_of(planes: Sequence[Plane]) -> Origin:
     )
 
 
-def text(header: Dataset, keyword: str) -> str:
+def text(header: Header, keyword: str) -> str:
     """An attribute's first value; empty if it is absent or garbled."""
     try:
         value = header.get(keyword) or ""

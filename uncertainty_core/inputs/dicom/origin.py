@@ -21,7 +21,7 @@ class SourceImage:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Origin:
+class SourceSeries:
     """A series as its headers have it, valid or not.
 
     Attributes:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Dataset, frame_count, read_header
-from uncertainty_core.inputs.dicom.mosaic import Mosaic, mosaic_of
+from uncertainty_core.inputs.dicom.files import Header, frame_count, read_header
+from uncertainty_core.inputs.dicom.mosaic import SiemensMosaic, mosaic_of
 from uncertainty_core.inputs.source import File, damaged
 
 Vector = NDArray[np.float64]
@@ -28,14 +28,14 @@ class Plane:
     """
 
     file: File
-    header: Dataset
+    header: Header
     frame: int
     position: Vector | None
     directions: Vector | None
     spacing: tuple[float, float] | None
     order: tuple[float, ...]
     notes: tuple[str, ...] = ()
-    mosaic: Mosaic | None = None
+    mosaic: SiemensMosaic | None = None
     tile: int = 0
     labels: dict[object, Any] = field(default_factory=dict)
 
@@ -58,18 +58,18 @@ def planes_of(file: File) -> list[Plane]:
     return [_plane(file, header, frame) for frame in range(count)]
 
 
-def thickness(header: Dataset) -> float:
+def thickness(header: Header) -> float:
     """From one slice to the next, for where positions do not tell."""
     return _declared_step(header) or 1.0
 
 
-def _declared_step(header: Dataset) -> float | None:
+def _declared_step(header: Header) -> float | None:
     keywords = ("SpacingBetweenSlices", "SliceThickness")
     found = (x for word in keywords for x in numbers(header, 0, "PixelMeasuresSequence", word))
     return next(filter(None, found), None)
 
 
-def _plane(file: File, header: Dataset, frame: int) -> Plane:
+def _plane(file: File, header: Header, frame: int) -> Plane:
     cosines = numbers(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
     place = numbers(header, frame, "PlanePositionSequence", "ImagePositionPatient")
     spacing = numbers(header, frame, "PixelMeasuresSequence", "PixelSpacing")
@@ -96,7 +96,7 @@ def _plane(file: File, header: Dataset, frame: int) -> Plane:
     return Plane(file, header, frame, position, directions, sides, order, notes)
 
 
-def _tiles(whole: Plane, mosaic: Mosaic) -> list[Plane]:
+def _tiles(whole: Plane, mosaic: SiemensMosaic) -> list[Plane]:
     notes = [f"The {mosaic.count} slices were unpacked from a Siemens mosaic."]
     positions: list[Vector | None] = [None] * mosaic.count
     if whole.position is not None and whole.directions is not None:

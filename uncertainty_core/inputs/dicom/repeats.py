@@ -22,11 +22,11 @@ _RISING = (labels.ECHO_TIME, labels.INVERSION_TIME, labels.ACQUIRED, labels.TRIG
 
 Places = Mapping[Plane, int]
 """Each plane's position, counted along the stack."""
-Parts = dict[Value, list[Plane]]
+PlanesByValue = dict[Value, list[Plane]]
 
 
 @dataclass(frozen=True)
-class Frame:
+class SeriesFrame:
     """The planes of one volume, with what tells it from the others and what was assumed."""
 
     planes: list[Plane]
@@ -34,13 +34,13 @@ class Frame:
     notes: tuple[str, ...] = ()
 
 
-def into_frames(planes: list[Plane]) -> list[Frame]:
+def into_frames(planes: list[Plane]) -> list[SeriesFrame]:
     planes = sorted(_without_copies(planes), key=lambda plane: plane.order)
     if planes[0].mosaic:
         return _mosaics(planes)
     places = _places(planes)
     count = max(places.values()) + 1
-    frames = _in_order(list(_split(Frame(planes), places)), places)
+    frames = _in_order(list(_split(SeriesFrame(planes), places)), places)
     for index, frame in enumerate(frames):
         notes = [*frame.notes, *_differences(frame.planes)]
         if len(frames) > 1 and len(frame.planes) < count and planes[0].position is not None:
@@ -48,7 +48,9 @@ def into_frames(planes: list[Plane]) -> list[Frame]:
                 f"This frame has images at {len(frame.planes):,} of the series' {count:,} "
                 "positions: some may be missing."
             )
-        frames[index] = Frame(sorted(frame.planes, key=places.__getitem__), frame.titles, (*notes,))
+        frames[index] = SeriesFrame(
+            sorted(frame.planes, key=places.__getitem__), frame.titles, (*notes,)
+        )
     return frames
 
 
@@ -91,10 +93,10 @@ def _places(planes: list[Plane]) -> Places:
     return places
 
 
-def _mosaics(planes: list[Plane]) -> list[Frame]:
+def _mosaics(planes: list[Plane]) -> list[SeriesFrame]:
     """Each file is a volume, even if the scanner followed the head from one to the next."""
     files = list(_grouped(planes, lambda plane: plane.file).values())
-    frames = [Frame(sorted(tiles, key=_places(tiles).__getitem__)) for tiles in files]
+    frames = [SeriesFrame(sorted(tiles, key=_places(tiles).__getitem__)) for tiles in files]
     told: list[tuple[Value, ...]] = [()] * len(frames)
     for label in LABELS:
         if len(set(told)) == len(frames):
@@ -110,7 +112,7 @@ def _mosaics(planes: list[Plane]) -> list[Frame]:
     return frames
 
 
-def _split(frame: Frame, places: Places) -> Iterator[Frame]:
+def _split(frame: SeriesFrame, places: Places) -> Iterator[SeriesFrame]:
     planes = frame.planes
     one_place = max(places.values()) == 0  # a film of one slice, or positions that were wiped
     repeated = not one_place and _depth(planes, places) > 1
@@ -121,12 +123,12 @@ def _split(frame: Frame, places: Places) -> Iterator[Frame]:
         if parts := divide(label, planes, places):
             titles = _titles(label, parts)
             for value in titles:
-                yield from _split(Frame(parts[value], (*frame.titles, titles[value])), places)
+                yield from _split(SeriesFrame(parts[value], (*frame.titles, titles[value])), places)
             return
     yield from _by_number(frame, places) if repeated else [frame]
 
 
-def _by_definition(label: Label, planes: list[Plane], places: Places) -> Parts:
+def _by_definition(label: Label, planes: list[Plane], places: Places) -> PlanesByValue:
     """The planes by a defining label, unless it only changes from slice to slice."""
     parts, exact = _by_value(label, planes), _grouped(planes, label.of)
     if len(parts.keys() - {()}) < 2:
@@ -142,9 +144,9 @@ def _by_definition(label: Label, planes: list[Plane], places: Places) -> Parts:
     return {} if by_slice else parts
 
 
-def _by_value(label: Label, planes: list[Plane]) -> Parts:
+def _by_value(label: Label, planes: list[Plane]) -> PlanesByValue:
     """Values within the label's slack count as the least of them."""
-    parts: Parts = {}
+    parts: PlanesByValue = {}
     least: Any = ()
     for value, alike in sorted(_grouped(planes, label.of).items()):
         if not (label.slack and least and value[0] - least[0] <= label.slack * abs(least[0])):
@@ -153,7 +155,7 @@ def _by_value(label: Label, planes: list[Plane]) -> Parts:
     return parts
 
 
-def _by_repeats(label: Label, planes: list[Plane], places: Places) -> Parts:
+def _by_repeats(label: Label, planes: list[Plane], places: Places) -> PlanesByValue:
     parts = _grouped(planes, label.of)
     return parts if _are_repeats(list(parts.values()), places) else {}
 
@@ -168,7 +170,7 @@ def _are_repeats(parts: list[list[Plane]], places: Places) -> bool:
     return 2 * shared >= len(spread) or widest == len(spread)
 
 
-def _by_number(frame: Frame, places: Places) -> list[Frame]:
+def _by_number(frame: SeriesFrame, places: Places) -> list[SeriesFrame]:
     """Repeats that no label names: the first at each position, then the second, and so on."""
     rank = {p: (*(label.of(p) for label in _RISING), p.order) for p in frame.planes}
     piles = list(_grouped(sorted(rank, key=rank.__getitem__), places.__getitem__).values())
@@ -194,9 +196,10 @@ def _by_number(frame: Frame, places: Places) -> list[Frame]:
             cause = "a repeat is missing at that position, and nothing tells which"
         notes.append(f"Left out: {counted(left_out, 'image')}, because {cause}.")
     if len(parts) == 1:
-        return [Frame(parts[0], frame.titles, (*notes,))]
+        return [SeriesFrame(parts[0], frame.titles, (*notes,))]
     return [
-        Frame(part, (*frame.titles, f"repeat {n}"), (*notes,)) for n, part in enumerate(parts, 1)
+        SeriesFrame(part, (*frame.titles, f"repeat {n}"), (*notes,))
+        for n, part in enumerate(parts, 1)
     ]
 
 
@@ -214,7 +217,7 @@ def _by_counting(planes: list[Plane], places: Places) -> list[list[Plane]]:
     return []
 
 
-def _in_order(frames: list[Frame], places: Places) -> list[Frame]:
+def _in_order(frames: list[SeriesFrame], places: Places) -> list[SeriesFrame]:
     """As the scanner numbered them, if it did so alike at every position. Scraps come last."""
     orders = [{places[plane]: plane for plane in frame.planes} for frame in frames]
     turn = {plane: (plane.order, index) for index, plane in enumerate(places)}

@@ -9,11 +9,11 @@ from pydicom.pixels import pixel_array
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Dataset, read_whole
+from uncertainty_core.inputs.dicom.files import Header, read_whole
 from uncertainty_core.inputs.dicom.identifiers import text
-from uncertainty_core.inputs.dicom.origin import Origin
+from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.dicom.planes import Plane, planes_of
-from uncertainty_core.inputs.geometry import SCANNER_SPACE, Geometry
+from uncertainty_core.inputs.geometry import SCANNER_SPACE, VoxelGrid
 from uncertainty_core.inputs.source import File
 
 OUTLINE = "Outline"
@@ -26,8 +26,8 @@ Mask = NDArray[np.bool_]
 
 
 def read_segmentation(
-    file: File, scan: Geometry, origin: Origin | None
-) -> tuple[Mask, Geometry, list[str]]:
+    file: File, scan: VoxelGrid, origin: SourceSeries | None
+) -> tuple[Mask, VoxelGrid, list[str]]:
     """The outline in its own voxel order, where that lies, and notes."""
     dataset, planes = read_whole(file), planes_of(file)
     notes = _check_references(dataset, origin, file.name)
@@ -42,7 +42,7 @@ def read_segmentation(
     return mask.T, geometry, notes + chosen
 
 
-def _check_references(dataset: Dataset, origin: Origin | None, name: str) -> list[str]:
+def _check_references(dataset: Header, origin: SourceSeries | None, name: str) -> list[str]:
     own = origin.identifiers if origin else {}
     series = dataset.get("ReferencedSeriesSequence") or []
     checked = False
@@ -62,7 +62,7 @@ def _check_references(dataset: Dataset, origin: Origin | None, name: str) -> lis
     return [] if checked else ["No UID confirms that the segmentation was drawn on this scan."]
 
 
-def _frames(dataset: Dataset) -> tuple[Mask, list[str]]:
+def _frames(dataset: Header) -> tuple[Mask, list[str]]:
     """Each frame's share of the outline, and notes."""
     labels = {each.SegmentNumber: text(each, "SegmentLabel") for each in dataset.SegmentSequence}
     stored = pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
@@ -86,7 +86,7 @@ def _frames(dataset: Dataset) -> tuple[Mask, list[str]]:
     return frames, notes
 
 
-def _source_planes(planes: Sequence[Plane], scan: Geometry, origin: Origin) -> list[int]:
+def _source_planes(planes: Sequence[Plane], scan: VoxelGrid, origin: SourceSeries) -> list[int]:
     """For each frame, the plane of the series whose pixels it shares; none unless all do."""
     positions, indices = np.array([image.position for image in origin.images]), []
     for plane in planes:
@@ -101,7 +101,7 @@ def _source_planes(planes: Sequence[Plane], scan: Geometry, origin: Origin) -> l
     return indices
 
 
-def _own_grid(dataset: Dataset, planes: Sequence[Plane], name: str) -> tuple[Geometry, list[int]]:
+def _own_grid(dataset: Header, planes: Sequence[Plane], name: str) -> tuple[VoxelGrid, list[int]]:
     """The grid that the frames lie on, with the empty planes between them, and each one's index."""
     from highdicom.seg import Segmentation
 
@@ -115,5 +115,5 @@ def _own_grid(dataset: Dataset, planes: Sequence[Plane], name: str) -> tuple[Geo
     limits.check_volume(name, *grid.spatial_shape)
     places = grid.map_reference_to_indices(np.array([plane.position for plane in planes]))
     affine = _TO_RAS @ grid.affine[:, [2, 1, 0, 3]]
-    geometry = Geometry(affine, grid.spatial_shape[::-1], SCANNER_SPACE)
+    geometry = VoxelGrid(affine, grid.spatial_shape[::-1], SCANNER_SPACE)
     return geometry, np.rint(places[:, 0]).astype(int).tolist()

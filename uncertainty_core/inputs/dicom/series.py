@@ -13,7 +13,7 @@ from uncertainty_core.errors import counted
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom import tags
 from uncertainty_core.inputs.dicom.attributes import numbers, private
-from uncertainty_core.inputs.dicom.files import Dataset, frame_count, frame_notes, read_whole
+from uncertainty_core.inputs.dicom.files import Header, frame_count, frame_notes, read_whole
 from uncertainty_core.inputs.dicom.frames import (
     Mask,
     frame_values,
@@ -25,21 +25,21 @@ from uncertainty_core.inputs.dicom.frames import (
 )
 from uncertainty_core.inputs.dicom.identifiers import origin_of
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
-from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, Frame, into_frames
-from uncertainty_core.inputs.geometry import SCANNER_SPACE, Geometry
+from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, into_frames
+from uncertainty_core.inputs.geometry import SCANNER_SPACE, VoxelGrid
 from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, shortfall, tidy
 
 
 @dataclass(frozen=True)
-class Series:
+class DicomSeries:
     """Planes that belong together. Several ``frames`` are repeats: in time, or of the echo.
 
     Attributes:
         images: How many there are under its UID, in this stack or another.
     """
 
-    repeats: list[Frame]
+    repeats: list[SeriesFrame]
     images: int
 
     @cached_property
@@ -51,7 +51,7 @@ class Series:
         return self.frames[0][len(self.frames[0]) // 2]
 
     @property
-    def header(self) -> Dataset:
+    def header(self) -> Header:
         return self.middle.header
 
     @property
@@ -59,7 +59,7 @@ class Series:
         return tuple(", ".join(frame.titles) for frame in self.repeats)
 
 
-def sort_into_series(planes: Sequence[Plane]) -> list[Series]:
+def sort_into_series(planes: Sequence[Plane]) -> list[DicomSeries]:
     """A scout or a second stack under the same series id is a series of its own here."""
     groups: dict[Hashable, list[list[Plane]]] = defaultdict(list)
     for plane in planes:
@@ -78,11 +78,11 @@ def sort_into_series(planes: Sequence[Plane]) -> list[Series]:
     images = Counter[str]()
     for uid, frames in zip(uids, found, strict=True):
         images[uid] += sum(len(frame.planes) for frame in frames)
-    series = [Series(frames, images[uid]) for uid, frames in zip(uids, found, strict=True)]
+    series = [DicomSeries(frames, images[uid]) for uid, frames in zip(uids, found, strict=True)]
     return sorted(series, key=lambda each: numbers(each.header, 0, "", "SeriesNumber"))
 
 
-def read_series(series: Series, frame: int, name: str) -> Volume:
+def read_series(series: DicomSeries, frame: int, name: str) -> Volume:
     planes = series.frames[frame]
     middle = planes[len(planes) // 2]
     colour = is_colour(middle.header)
@@ -159,7 +159,7 @@ def _darken_padding(values: NDArray[Any], real: Mask) -> tuple[str, ...]:
     return (f"Padding, as the header calls {counted(int(bright.sum()), 'voxel')}, is shown black.",)
 
 
-def _geometry(planes: list[Plane]) -> Geometry | None:
+def _geometry(planes: list[Plane]) -> VoxelGrid | None:
     first, last = planes[0], planes[-1]
     if first.directions is None or first.position is None or first.spacing is None:
         return None
@@ -169,10 +169,10 @@ def _geometry(planes: list[Plane]) -> Geometry | None:
     along, down = first.directions[0] * first.spacing[1], first.directions[1] * first.spacing[0]
     affine = np.eye(4)
     affine[:3] = np.column_stack([along, down, step, first.position]) * [[-1], [-1], [1]]
-    return Geometry.of(affine, (first.size[1], first.size[0], len(planes)), SCANNER_SPACE)
+    return VoxelGrid.of(affine, (first.size[1], first.size[0], len(planes)), SCANNER_SPACE)
 
 
-def _notes(series: Series, frame: int, geometry: Geometry | None) -> Iterator[str]:
+def _notes(series: DicomSeries, frame: int, geometry: VoxelGrid | None) -> Iterator[str]:
     planes = series.frames[frame]
     if geometry:
         yield from geometry.notes
@@ -197,7 +197,7 @@ def _notes(series: Series, frame: int, geometry: Geometry | None) -> Iterator[st
     yield from _shortfalls(series)
 
 
-def _shortfalls(series: Series) -> Iterator[str]:
+def _shortfalls(series: DicomSeries) -> Iterator[str]:
     """What the header counts and the files lack. No gap shows a slice missing at either end."""
     header, slices = series.header, max(map(len, series.frames))
     counts = (

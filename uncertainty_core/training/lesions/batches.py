@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from uncertainty_core.inputs.head import Head, find_head
+from uncertainty_core.inputs.head import HeadBox, find_head
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.networks.head_crop import TISSUE, cropped
 from uncertainty_core.training.lesions import foreign
@@ -29,7 +29,7 @@ class Example:
 
     pixels: NDArray[np.uint8]
     mask: NDArray[np.bool_] | None
-    head: Head
+    head: HeadBox
     subject: str
     weight: float = 1
 

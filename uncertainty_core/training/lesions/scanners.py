@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from uncertainty_core.inputs.head import Head
+from uncertainty_core.inputs.head import HeadBox
 from uncertainty_core.inputs.image import Pixels
 
 
 def posed(
-    head: Head, size: tuple[int, int], zoom: float, random: Generator
+    head: HeadBox, size: tuple[int, int], zoom: float, random: Generator
 ) -> tuple[Pixels, Pixels]:
     """For each pixel of a ``size`` view, its column and row in the slice: turned and bent."""
     top, left, bottom, right = head.box

@@ -10,16 +10,16 @@ from uncertainty_core.training.methods import (
     regularised,
     relaxed,
 )
-from uncertainty_core.training.methods.protocol import Method
-from uncertainty_core.training.recipe import MethodName, Recipe
+from uncertainty_core.training.methods.protocol import TrainingMethod
+from uncertainty_core.training.recipe import Recipe, TrainingMethodName
 
-METHODS: dict[MethodName, Method] = {
-    "edl": Method(edl.loss),
-    "r-edl": Method(relaxed.loss),
-    "i-edl": Method(fisher.loss, "softplus", kl_weight=1),
-    "red": Method(regularised.loss, "exp"),
-    "h-edl": Method(hyper_opinion.loss, "relu", "hyper-opinion"),
-    "postnet": Method(posterior.loss, "exp", "posterior"),
+METHODS: dict[TrainingMethodName, TrainingMethod] = {
+    "edl": TrainingMethod(edl.loss),
+    "r-edl": TrainingMethod(relaxed.loss),
+    "i-edl": TrainingMethod(fisher.loss, "softplus", kl_weight=1),
+    "red": TrainingMethod(regularised.loss, "exp"),
+    "h-edl": TrainingMethod(hyper_opinion.loss, "relu", "hyper-opinion"),
+    "postnet": TrainingMethod(posterior.loss, "exp", "posterior"),
 }
 
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from uncertainty_core.evidence.activation import Activation
-from uncertainty_core.networks.architecture import Head
+from uncertainty_core.networks.architecture import HeadKind
 from uncertainty_core.training.recipe import Recipe
 
 KL_ANNEALING = 0.3  # the share of training over which the KL term reaches its weight
 
 
 @dataclass(frozen=True)
-class Method:
+class TrainingMethod:
     """``loss(scores, targets, recipe, done)`` gives ``(N,)``; ``done`` is the share of training."""
 
     loss: Callable[[Tensor, Tensor, Recipe, float], Tensor]
     activation: Activation | None = None
-    head: Head = "linear"
+    head: HeadKind = "linear"
     kl_weight: float | None = None  # its published one, where it does not learn under ours
 
 

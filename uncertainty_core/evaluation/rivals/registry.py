@@ -18,7 +18,7 @@ from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.plan import Plan, RivalName
 from uncertainty_core.evaluation.rivals.clear import PAPER, Clear, ablations
 from uncertainty_core.evaluation.rivals.conflict_aware import conflict_aware_edl
-from uncertainty_core.evaluation.rivals.protocol import Batch, Rival, plain_edl
+from uncertainty_core.evaluation.rivals.protocol import Rival, SharedPass, plain_edl
 from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
 from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -41,7 +41,7 @@ _UNCALIBRATED: dict[RivalName, Rival] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class RivalSet:
     """Methods by title, and the layers that any of them reads."""
 
     rivals: Mapping[str, Rival]
@@ -54,7 +54,7 @@ def needs_calibration(model: Model, plan: Plan) -> bool:
     )
 
 
-def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progress) -> Panel:
+def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progress) -> RivalSet:
     """What the bundle lacks of the printed algorithm is calibrated on ``data``."""
     usual = model.calibrations.get("default") or model.calibration()
     layers = list(
@@ -80,11 +80,11 @@ def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progre
             return _UNCALIBRATED[name]
         return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
 
-    return Panel({TITLES[name]: rival(name) for name in plan.rivals} | varied, layers)
+    return RivalSet({TITLES[name]: rival(name) for name in plan.rivals} | varied, layers)
 
 
 def judge(
-    model: Model, images: Sequence[Image], panel: Panel, progress: Progress = silent
+    model: Model, images: Sequence[Image], panel: RivalSet, progress: Progress = silent
 ) -> dict[str, Outcome]:
     """Each method's time is its own work plus the forward pass that they share."""
     runs = runs_of_one_size([model.spec.preprocessing.fit(image) for image in images])
@@ -93,12 +93,12 @@ def judge(
 
 
 def _judge_run(
-    model: Model, fitted: Sequence[Image], panel: Panel, progress: Progress
+    model: Model, fitted: Sequence[Image], panel: RivalSet, progress: Progress
 ) -> dict[str, Outcome]:
     start = time.perf_counter()
     seen = observe_batch(model, fitted, panel.layers)
     shared, outcomes = time.perf_counter() - start, {}
-    batch = Batch(model, fitted, seen, tick=lambda: progress("Scoring", 0))
+    batch = SharedPass(model, fitted, seen, tick=lambda: progress("Scoring", 0))
     for title, rival in panel.rivals.items():
         start = time.perf_counter()
         found = rival(batch)
