@@ -8,36 +8,29 @@ from starlette.routing import Route
 
 from pages.parts.server.guard import HEALTH, Guard
 from pages.parts.server.lifespan import apologise, health, lifespan, welcome
+from pages.parts.server.navigation import navigate, show_tabs
 from pages.parts.server.scripts import prepare_browser
 from pages.parts.server.visitor_cookie import VisitorCookie
 
 ASSETS = Path(__file__).parent / "assets"
-PAGES = {  # by section: each page's file, title and icon
-    "": [
-        ("explore", "Explore", "search"),
-        ("learn", "Learn", "school"),
-        ("review", "MRI review", "neurology"),
-    ],
-    "Laboratory": [
-        ("compare", "Compare methods", "view_agenda"),
-        ("sweeps", "Sweeps", "rotate_left"),
-        ("deletion", "Deletion", "ink_eraser"),
-        ("latent", "Latent views", "scatter_plot"),
-        ("regions", "Regions", "extension"),
-        ("what_if", "What if", "brush"),
-        ("figures", "Figures", "keep"),
-    ],
-    "Evaluate": [
-        ("dataset", "Data set", "grid_view"),
-        ("robustness", "Robustness", "shield"),
-        ("models", "Models", "description"),
-    ],
-    "More": [
-        ("regression", "Regression", "show_chart"),
-        ("detection", "Detection", "frame_person"),
-        ("status", "Status", "monitor_heart"),
-    ],
+NAVIGATION = {  # each entry's icon, and its tabs: a file in pages/, which is its route, and a title
+    "Explore": ("search", {"explore": "Explore"}),
+    "MRI review": ("neurology", {"review": "MRI review"}),
+    "Learn": ("school", {"learn": "Learn"}),
+    "What if": ("brush", {"what_if": "Paint or film", "sweeps": "Sweeps", "regions": "Regions"}),
+    "Methods": ("view_agenda", {"compare": "Side by side", "deletion": "Deletion"}),
+    "Check a model": (
+        "shield",
+        {"dataset": "Data set", "robustness": "Robustness", "models": "Card"},
+    ),
+    "Figures": ("keep", {"figures": "Figures"}),
+    "Latent views": ("scatter_plot", {"latent": "Latent views"}),
+    "Regression": ("show_chart", {"regression": "Regression"}),
+    "Detection": ("frame_person", {"detection": "Detection"}),
+    "Manual": ("menu_book", {"manual": "Manual"}),
+    "Status": ("monitor_heart", {"status": "Status"}),
 }
+FIRST_UNDER_MORE = "Latent views"
 
 
 def main() -> None:
@@ -45,27 +38,15 @@ def main() -> None:
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
     prepare_browser()
-    sections = {
-        section: [
-            st.Page(
-                f"pages/{name}.py",
-                title=title,
-                icon=f":material/{icon}:",
-                default=name == "explore",
-            )
-            for name, title, icon in pages
-        ]
-        for section, pages in PAGES.items()
-    }
-    sections["More"].append(st.Page("pages/manual.py", title="Manual", visibility="hidden"))
-    page = st.navigation(sections, position="top")
+    page, tabs = navigate(NAVIGATION, FIRST_UNDER_MORE)
     welcome()
     # These need torch, which the server imports while the browser opens, not before it listens.
     from pages.parts.controls.display import apply_presentation
     from pages.parts.state import links
 
-    links.begin(page.title)
+    links.begin(page.url_path)
     apply_presentation()
+    show_tabs(page, tabs)
     page.run()
     links.publish()
 

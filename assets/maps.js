@@ -27,10 +27,30 @@ window.doubtmap ??= (() => {
     if (image.dataset.hue && palette) image.src = withPalette(image.src, palette);
   }
 
+  // The same for a row of maps in Plotly, where a trace's meta and a colour bar's name are the hue.
+  function restyleChart(chart) {
+    const paletteOf = (hue) => hue && (look.palettes[look.colours] ?? look.palettes[hue]);
+    const scale = (bytes) =>
+      Array.from({ length: 33 }, (_, step) => {
+        const at = 3 * Math.round((254 * step) / 32);
+        return [step / 32, `rgb(${[0, 1, 2].map((channel) => bytes.charCodeAt(at + channel))})`];
+      });
+    const maps = chart.data.filter(({ type }) => type === "heatmap");
+    for (const trace of maps) {
+      trace.opacity = look.opacity;
+      if (paletteOf(trace.meta)) trace.colorscale = scale(atob(paletteOf(trace.meta)));
+    }
+    for (const bar of chart.layout.images ?? []) {
+      if (paletteOf(bar.name)) bar.source = withPalette(bar.source, paletteOf(bar.name));
+    }
+    if (maps.length) window.Plotly.redraw(chart);
+  }
+
   function setLook(chosen) {
     look = chosen;
     const roots = [...document.querySelectorAll("*")].map((element) => element.shadowRoot);
     for (const root of [document, ...roots]) root?.querySelectorAll("img[data-hue]").forEach(restyle);
+    document.querySelectorAll(".js-plotly-plot").forEach(restyleChart);
   }
 
   // The upright line in each of these Plotly charts.

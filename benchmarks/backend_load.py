@@ -25,7 +25,7 @@ from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.queue import VISITOR
-from uncertainty_core.backend.shared import Backend
+from uncertainty_core.backend.shared import RESULT_BYTES, Backend
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.locations import app_root
@@ -88,7 +88,7 @@ def soak(requests: int = 1000) -> None:
                 with lock:
                     resident.append(psutil.Process().memory_info().rss)
                     if len(resident) == 200:
-                        full = backend.results.used / backend.results.budget
+                        full = backend.results.cache.currsize / RESULT_BYTES
                         print(f"The cache is {full:.0%} full.")
 
         with ThreadPoolExecutor(VISITORS) as pool:

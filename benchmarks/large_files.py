@@ -20,6 +20,7 @@ from scipy.ndimage import zoom
 from timing import medians, seconds
 
 import uncertainty_core as uc
+from uncertainty_core.backend.keys import cache_of
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.locations import app_root
 
@@ -61,7 +62,7 @@ def decode(path: Path) -> None:
 
 def in_the_library(jpeg: Path) -> None:
     model = uc.load_model("imagenette", "cpu")
-    BACKEND.results.budget = 0  # nothing is recalled
+    BACKEND.results = cache_of(0)  # nothing is recalled
     floor, ours = medians([decode, partial(uc.explain, model)], [jpeg] * 6)
     print(f"uc.explain of the JPEG: {ours:.2f} s, {ours / floor:.2f} x Pillow's decoding")
     reduced, whole = (uc.explain(model, each) for each in (jpeg, uc.read_image(jpeg)))

@@ -20,11 +20,11 @@ if __name__ == "__main__":
     size, calibration = model.batch_size, model.calibration()
     batches = [[x.read() for x in items[start::16][:size]] for start in range(16)]
     clear = partial(
-        judge, model, panel=RivalSet({"": Clear(calibration)}, list(calibration.geometries))
+        judge, model, rival_set=RivalSet({"": Clear(calibration)}, list(calibration.geometries))
     )
     print(machine())
     for name, rival, rounds in (("C-EDL", conflict_aware_edl, 16), ("S-EDL", smoothed_edl, 3)):
-        theirs = partial(judge, model, panel=RivalSet({name: rival}, []))
+        theirs = partial(judge, model, rival_set=RivalSet({name: rival}, []))
         ours, other = medians([clear, theirs], batches[:rounds])
         print(
             f"CLEAR, {1e3 * ours / size:.1f} ms an image, is {other / ours:.1f} x as fast as {name}"

@@ -10,13 +10,10 @@ from pages.parts.pickers.samples import gallery_of, samples_for
 from pages.parts.pickers.uploads import show_upload_errors, uploaded, uploader
 from pages.parts.results.scan import show_scan
 from pages.parts.state import links
-from uncertainty_core.analysis.scan import tabulate
-from uncertainty_core.analysis.score import score_dataset
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.front.base import ACCESS
+from uncertainty_core.front.datasets import Dataset, scan_dataset
+from uncertainty_core.front.images import Fit
+from uncertainty_core.front.models import CATALOGUE
 
 UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
@@ -59,13 +56,8 @@ with input_errors_shown():
             links.stop()
         with progress_bar(slot) as progress:
             fit: Fit = "auto" if name == UPLOADS else "resize"
-            skipped: list[str] = []
-            scored = score_dataset(
-                model, data, fit=fit, skip=skipped.append, progress=progress, run=BACKEND.run
-            )
-        st.session_state.scan = key, (*scored, skipped), choices, {}
-    _, (data, scores, skipped), choices, by_word = st.session_state.scan
-    word = visitors_word(model, name)
-    if word not in by_word:
-        by_word[word] = tabulate(model, data, scores, skipped, is_own=word)
-    show_scan(model, by_word[word], name, lambda item: choices.get(item) or data_choice(name, item))
+            scan = scan_dataset(model, data, fit, progress=progress)
+        st.session_state.scan = key, scan, choices
+    _, scan, choices = st.session_state.scan
+    scored = scan(visitors_word(model, name))
+    show_scan(model, scored, name, lambda item: choices.get(item) or data_choice(name, item))

@@ -10,16 +10,8 @@ from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.deletion import Direction
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.figures.content.blocks import Row
-from uncertainty_core.figures.content.deletions import (
-    deletion_charts,
-    deletion_panels,
-    deletion_story,
-)
-from uncertainty_core.figures.content.words import method_of, unfamiliar_note
-from uncertainty_core.requests.laboratory import DeletionRequest
+from uncertainty_core.front import figures
+from uncertainty_core.front.explaining import DeletionRequest, Direction, Options
 
 page = ImagePage(maps=False)
 with page.tools:
@@ -31,11 +23,11 @@ names = dict.fromkeys([method, *(("fullgrad", "ig", "shap") if every else ())])
 request = DeletionRequest(options=tuple(Options.of(method=name) for name in names))
 deletion = page.show(request).result
 result = next(iter(deletion.results.values()))
-title = method_of(result)
+title = figures.method_title(result)
 maps = {name: f"{name.capitalize()} map" for name, own in deletion.curves.items() if title in own}
 with map_menu:
     name = links.choice(st.segmented_control, "Map", maps, "map", label_visibility="collapsed")
-page.say(deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
+page.say(figures.deletion_story(deletion, name), *figures.unfamiliar_note(result.latent.unfamiliar))
 page.offer(page.show(request.model_copy(update={"headline": name})))
 
 charts = st.container(gap="xsmall")
@@ -44,8 +36,8 @@ with st.container(horizontal=True, gap="large", key="halves"):
         st.subheader("The image at one step", anchor=False, help=meaning("Deletion curve"))
         percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
         fill = page.model.spec.preprocessing.fill
-        panels = deletion_panels(deletion, title, name, fill, round(percent / 5))
-        show_rows([Row(panels, 1 + len(get_args(Direction)))], page.style)
+        panels = figures.deletion_panels(deletion, title, name, fill, round(percent / 5))
+        show_rows([figures.Row(panels, 1 + len(get_args(Direction)))], page.style)
     with st.container(gap="xsmall"):
         st.subheader(
             f"Areas for the {name} map", anchor=False, help=meaning("AOPC", "AUPC", "Control")
@@ -56,6 +48,6 @@ with st.container(horizontal=True, gap="large", key="halves"):
         else:
             st.caption("A higher ΔAOPC is better.")
 with charts:
-    show_charts(deletion_charts(deletion, title, cursor=percent), "deletion", 300)
+    show_charts(figures.deletion_charts(deletion, title, cursor=percent), "deletion", 300)
     if "dissonance" not in maps:
         st.caption("There is no dissonance curve, because this image's dissonance map is empty.")

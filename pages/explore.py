@@ -13,10 +13,8 @@ from pages.parts.results.large_view import COARSE, large_view, show_newest_map
 from pages.parts.results.score_card import show_familiarity, show_scores
 from pages.parts.state import links
 from pages.parts.state.pins import Pin, pin_button
-from uncertainty_core.analysis.options import Options, usual_maps
-from uncertainty_core.figures.content.map_panels import about_class_panels
-from uncertainty_core.figures.content.words import method_of, verdict
-from uncertainty_core.requests.maps import ExplainRequest
+from uncertainty_core.front.explaining import ExplainRequest, Options, usual_maps
+from uncertainty_core.front.figures import about_class_panels, method_title, verdict
 
 page = ImagePage(original="Export the maps over the original")
 model = page.model
@@ -63,7 +61,7 @@ with pin:
 with below:
     st.subheader(about_class_panels(result), anchor=False, help=meaning("Evidence"))
     show_class_maps(result, page.style)
-    st.caption(f"{method_of(result)}. {residual_note(result)}")
+    st.caption(f"{method_title(result)}. {residual_note(result)}")
 if is_rough:
     links.publish()
     page.show(whole)

@@ -6,13 +6,12 @@ from pages.parts import jobs
 from pages.parts.controls.display import display_controls
 from pages.parts.controls.export import export_buttons, figure_controls
 from pages.parts.controls.grid import compose, pick_several, pinned_rows
-from pages.parts.image_page import ending_on_bad_input
+from pages.parts.feedback import input_errors_shown
 from pages.parts.state import links
 from pages.parts.state.pins import pins
-from uncertainty_core.attribution import METHODS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.figures.content.map_panels import INPUT
-from uncertainty_core.maps import MAPS
+from uncertainty_core.front.explaining import MAPS, METHODS
+from uncertainty_core.front.figures import INPUT
+from uncertainty_core.front.models import CATALOGUE
 
 PREVIEW_WIDTH = 1400
 
@@ -42,14 +41,14 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         help="They are drawn in the order in which you choose them.",
         width=430,
     )
-    display = display_controls()
+    display = display_controls(has_preview=True)
 with st.sidebar:
     rows = pinned_rows(across == "Models")
 if not (columns and set(panels) - {INPUT}):
     st.info(f"Choose at least one of the {across.lower()}, and one map.")
     links.stop()
 
-with ending_on_bad_input():
+with input_errors_shown(ends_page=True):
     request, models, inputs = compose(rows, columns, across == "Models", panels, display.shown)
     figure = jobs.run(lambda tick: request.make(models, inputs, tick), request, st.empty())
 with st.container(horizontal=True, gap="medium", key="result"):

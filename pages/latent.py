@@ -7,12 +7,11 @@ from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.latent import calibration_controls, inversion_section, show_steps
 from pages.parts.state import links
-from uncertainty_core.analysis.latent import LatentSettings
-from uncertainty_core.figures.content import latents
-from uncertainty_core.markdown import escape
-from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.requests.laboratory import LatentRequest
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import LatentRequest, LatentSettings, layer_name
+from uncertainty_core.front.figures import latents
 
+EXACT = " This preset takes the exact mean over all views, so the drawn ones change nothing."
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
 
 page = ImagePage(maps=False)
@@ -60,8 +59,7 @@ st.caption(
     "Each ellipse holds 95% of a class's Gaussian. The plane carries "
     f"{steps.plane.variance_share:.0%} "
     "of this layer's variance, so an image inside an ellipse can still be far from it in the rest."
-    + " This preset takes the exact mean over all views, so the drawn ones change nothing."
-    * (preset == "default")
+    + (EXACT if preset == "default" else "")
 )
 if calibration.profile:
     about = "Measured on held-out calibration images, each whitened without its own fold."

@@ -4,15 +4,13 @@ import streamlit as st
 
 from pages.parts.controls.display import presentation_toggle
 from pages.parts.controls.export import export_control
+from pages.parts.feedback import input_errors_shown
 from pages.parts.glossary import glossary, texts
-from pages.parts.image_page import ending_on_bad_input
 from pages.parts.lessons import LESSONS
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.figures.content.blocks import Charts, Row, Text
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.front.figures import Charts, ResultFigure, Row, Style, Text
 
 lessons = texts("lessons")
 titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}
@@ -34,7 +32,7 @@ words = lessons[name]
 heading.header(words["title"], anchor=False)
 with st.container(horizontal=True, gap="large", key="lesson-body"):
     left, right = st.container(key="lesson-words"), st.container(key="lesson-figure", gap="xsmall")
-with left, ending_on_bad_input():
+with left, input_errors_shown(ends_page=True):
     st.markdown(words["before"])
     blocks, numbers = LESSONS[name]()
     after = " ".join(words["after"].format(**numbers).split())

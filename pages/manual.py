@@ -1,18 +1,16 @@
-"""The manual, for pages to link to. It is not in the menu."""
+"""The manual."""
 
 import re
 
 import streamlit as st
 
 from pages.parts.state import links
-from uncertainty_core.locations import app_root
+from uncertainty_core.front.base import app_root
 
-chapters = {path.stem: path for path in sorted((app_root() / "docs").glob("*.md"))}
-titles = {name: name.replace("-", " ").capitalize() for name in chapters} | {
-    "mri-review": "MRI review"
-}
-name = links.choice(st.sidebar.radio, "Manual", titles, "chapter", "mri-review")
-text = chapters[name].read_text(encoding="utf-8")
-text = re.sub(r"\]\(([\w-]+)\.md(#[\w-]+)?\)", r"](manual?chapter=\1\2)", text)
+paths = sorted((app_root() / "docs").glob("*.md"))
+chapters = {path.stem: path.read_text(encoding="utf-8") for path in paths}
+titles = {name: text.partition("\n")[0].removeprefix("# ") for name, text in chapters.items()}
+name = links.choice(st.sidebar.radio, "Manual", titles, "chapter", "reading-the-maps")
+text = re.sub(r"\]\(([\w-]+)\.md(#[\w-]+)?\)", r"](manual?chapter=\1\2)", chapters[name])
 # What lies outside the manual is in the repository, and not here.
 st.container(width=820).markdown(re.sub(r"!?\[([^]]*)\]\((\.\./[^)]*|\w+\.png)\)", r"\1", text))

@@ -5,14 +5,11 @@ import streamlit as st
 from pages.parts.controls.export import export_control
 from pages.parts.feedback import input_errors_shown
 from pages.parts.state import links
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.bundles.card import card_body, measures_table
-from uncertainty_core.bundles.folder import CLASSIFICATION, read_description, task_of
-from uncertainty_core.bundles.spec import MAX_CLASSES_LISTED, Spec
-from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.markdown import escape
+from uncertainty_core.front import models
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.figures import ResultFigure
 
-folders = CATALOGUE.models(None)
+folders = models.CATALOGUE.models(None)
 current = st.session_state.get("model")  # the classifier of the image pages
 name = links.choice(
     st.sidebar.selectbox,
@@ -21,25 +18,26 @@ name = links.choice(
     "card_model",
     current if current in folders else None,
 )
-task = task_of(folders[name])
 
 with st.container(width=900):
     top = st.container(horizontal=True, vertical_alignment="center")
     top.header(escape(name), anchor=False)
     with input_errors_shown():
-        spec = read_description(folders[name])
+        spec = models.CATALOGUE.description(name)
         with top:
-            export_control(ResultFigure("model", spec, [], "", {"measures": measures_table(spec)}))
-        st.markdown(card_body(spec, heading="###"))
-        if isinstance(spec, Spec) and len(spec.classes) > MAX_CLASSES_LISTED:
+            export_control(
+                ResultFigure("model", spec, [], "", {"measures": models.measures_table(spec)})
+            )
+        st.markdown(models.card_body(spec, heading="###"))
+        if isinstance(spec, models.Spec) and len(spec.classes) > models.MAX_CLASSES_LISTED:
             about = f"Type to search all {len(spec.classes):,}"
             titles = [f"{name} ({index})" for index, name in enumerate(spec.classes)]
             st.selectbox("Classes, with their indices", titles, None, placeholder=about, width=420)
         if st.button("Try this model", icon=":material/search:"):
             links.mark_chosen("model")
-            classifies = task == CLASSIFICATION
-            st.session_state["model" if classifies else f"{task}_model"] = name
-            st.switch_page(f"pages/{'explore' if classifies else task}.py")
+            task = "" if isinstance(spec, models.Spec) else spec.task
+            st.session_state[f"{task}_model" if task else "model"] = name
+            st.switch_page(f"pages/{task or 'explore'}.py")
     st.divider()
     st.subheader("Add your own", anchor=False)
     st.markdown("Train one on a folder with a subfolder per class, or show bundles that you have:")

@@ -10,17 +10,21 @@ from pages.parts.results.charts import show_clickable
 from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.regions import RegionTest
-from uncertainty_core.figures.content.blocks import Row
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.regions import NOTE, belief_lost, region_panels, region_story
-from uncertainty_core.figures.content.words import unfamiliar_note
-from uncertainty_core.markdown import escape
-from uncertainty_core.requests.laboratory import RegionRequest
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import RegionRequest, RegionTest
+from uncertainty_core.front.figures import (
+    REGION_NOTE,
+    Panel,
+    Row,
+    belief_lost,
+    region_panels,
+    region_story,
+    unfamiliar_note,
+)
 
 TITLES: dict[RegionTest, str] = {"alone": "Kept alone", "removed": "Removed"}
 
-page = ImagePage(maps=False, has_charts=True)
+page = ImagePage(maps=False)
 page.tools.markdown("Here each region has an opinion of its own. Click one to read it.")
 figure = page.show(RegionRequest())
 regions = figure.result
@@ -62,4 +66,4 @@ with maps:
                 show_clickable(
                     region_panels(regions, trial, region), page.style, f"trial-{trial}", select
                 )
-    st.caption(NOTE)
+    st.caption(REGION_NOTE)

@@ -6,36 +6,29 @@ import streamlit as st
 
 from pages.parts import jobs
 from pages.parts.controls.export import export_control
+from pages.parts.feedback import input_errors_shown
 from pages.parts.glossary import meaning
-from pages.parts.image_page import ending_on_bad_input
 from pages.parts.pickers.model import pick_for_task
 from pages.parts.pickers.photo import pick_photo
 from pages.parts.pickers.row import pick_row
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.figures.content.blocks import Row
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.markdown import escape
-from uncertainty_core.networks.preprocessing import stack
-from uncertainty_core.regression import figures
-from uncertainty_core.regression.estimate import conflict_drivers, estimate, estimates_table
-from uncertainty_core.regression.regressor import Regressor
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.figures import Row, Style
+from uncertainty_core.front.images import stack
+from uncertainty_core.front.tasks import Regressor, explain_case, figures
 
 model: Regressor = pick_for_task("regression")
 headline, status = st.container(horizontal=True, vertical_alignment="top"), st.empty()
 with st.container(horizontal=True, gap="large", key="halves"):
     left, right = st.container(gap="xsmall"), st.container(gap="xsmall")
-with left, ending_on_bad_input():
+with left, input_errors_shown(ends_page=True):
     if model.spec.pictures:
         about, image = pick_photo("*")
         one, scanned = stack([model.spec.pictures.preprocessing.fit(image)]), None
     else:
         about, one, scanned = pick_row(model)
-    row = estimates_table(model, BACKEND.compute(estimate, model, one)).iloc[0]
-    drivers = jobs.run(
-        lambda tick: BACKEND.compute(conflict_drivers, model, one, progress=tick), about, status
-    )
+    row, drivers = jobs.run(lambda tick: explain_case(model, one, tick), about, status)
     if model.spec.pictures:
         show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())
 

@@ -18,10 +18,9 @@ from pages.parts.mri.worklist import source_of_case, worklist
 from pages.parts.pickers.model import pick_mri_model
 from pages.parts.results.charts import show_maps
 from pages.parts.state import links
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import NOTICE
-from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.figures import Style
+from uncertainty_core.front.review import NOTICE, LesionReading
 
 WELCOME = """
 Add a DICOM series, a NIfTI volume or exported slices on the left, as they leave the scanner. Every

@@ -4,15 +4,14 @@ import pandas as pd
 import streamlit as st
 
 from pages.parts.controls.export import export_control
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.status import status
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.front.base import ACCESS
+from uncertainty_core.front.figures import ResultFigure
+from uncertainty_core.front.models import backend_status
 
 
 @st.fragment(run_every=2)
 def panel() -> None:
-    for heading, facts in status(BACKEND).items():
+    for heading, facts in backend_status().items():
         st.subheader(heading, anchor=False)
         for column, (name, value) in zip(
             st.columns(max(4, len(facts))), facts.items(), strict=False
@@ -22,12 +21,12 @@ def panel() -> None:
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.header("One backend, shared by every visitor", anchor=False)
-    facts = [fact for each in status(BACKEND).values() for fact in each.items()]
+    facts = [fact for each in backend_status().values() for fact in each.items()]
     table = pd.DataFrame(facts, columns=["fact", "value"])
     export_control(ResultFigure("status", None, [], "", {"facts": table}))
 st.caption(
     ("A token is needed to open it." if ACCESS.token else "Only this computer can open it.")
-    + " Classroom mode is on." * ACCESS.classroom
+    + (" Classroom mode is on." if ACCESS.classroom else "")
 )
 with st.container(key="facts", gap="xsmall"):
     panel()

@@ -11,16 +11,9 @@ from pages.parts.results.charts import show_charts
 from pages.parts.results.frames import show_frames
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.changes import CHANGES
-from uncertainty_core.analysis.sweep import CornerFill, SweepSettings
-from uncertainty_core.figures.content.sweeps import (
-    film_strip,
-    strip_note,
-    sweep_charts,
-    sweep_story,
-)
-from uncertainty_core.markdown import escape
-from uncertainty_core.requests.laboratory import SweepRequest
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import CHANGES, CornerFill, SweepRequest, SweepSettings
+from uncertainty_core.front.figures import film_strip, strip_note, sweep_charts, sweep_story
 
 CORNERS: dict[CornerFill, str] = {
     "auto": "As suits the model",

@@ -4,7 +4,8 @@ import streamlit as st
 
 from pages.parts.controls.canvas import brush_controls, painted
 from pages.parts.controls.options import method_control, options_controls
-from pages.parts.image_page import ImagePage, ending_on_bad_input
+from pages.parts.feedback import input_errors_shown
+from pages.parts.image_page import ImagePage
 from pages.parts.pickers.image import pick_second_image
 from pages.parts.results.charts import show_maps, show_warnings
 from pages.parts.results.live import live_view
@@ -12,18 +13,14 @@ from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
 from pages.parts.state.links import kept
-from uncertainty_core.figures.content.blocks import Row
-from uncertainty_core.figures.content.map_panels import map_panel
-from uncertainty_core.figures.content.result import Input
-from uncertainty_core.figures.content.words import answer, familiarity, verdict
-from uncertainty_core.maps import ALWAYS
-from uncertainty_core.markdown import escape
-from uncertainty_core.networks.preprocessing import unstack
-from uncertainty_core.requests.maps import ExplainRequest
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import ALWAYS, ExplainRequest
+from uncertainty_core.front.figures import Row, answer, familiarity, map_panel, verdict
+from uncertainty_core.front.images import Input, unstack
 
 PAINT, BLANK, PATCH, CAMERA = STARTS = ("Paint over it", "Start blank", "Drag a patch", "Camera")
 
-page = ImagePage(has_charts=True)
+page = ImagePage()
 preprocessing = page.model.spec.preprocessing
 with page.tools:
     start = st.segmented_control(
@@ -52,7 +49,7 @@ ground = unstack(preprocessing.blank())[0] if blank else page.input.image
 
 with st.container(horizontal=True, gap="large", key="what-if"):
     easel, outcome = st.container(key="easel", gap="xsmall"), st.container(key="maps-column")
-with easel, ending_on_bad_input():
+with easel, input_errors_shown(ends_page=True):
     canvas = st.container()
     brush = brush_controls(preprocessing)
     centre = blank and preprocessing.handwriting

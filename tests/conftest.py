@@ -23,6 +23,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda x: not (x.path.parent.name == "pages" or x.path.stem in SLOW))
 
 
+def pytest_terminal_summary(terminalreporter):
+    reasons = [str(each.longrepr) for each in terminalreporter.stats.get("skipped", ())]
+    if count := sum("DOUBTMAP_TEST_DATA" in reason for reason in reasons):
+        warning = f"The models' quality was NOT tested: {count} tests need DOUBTMAP_TEST_DATA"
+        terminalreporter.write_sep("!", warning, yellow=True)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

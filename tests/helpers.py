@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ def public_data(name):
     """A file of the public data sets, which are not part of the repository."""
     folder = os.environ.get("DOUBTMAP_TEST_DATA")
     if not folder or not Path(folder, name).exists():
-        pytest.skip(f"needs {name} in the folder that DOUBTMAP_TEST_DATA names")
+        skip_outside_ci(f"needs {name} in the folder that DOUBTMAP_TEST_DATA names")
     return Path(folder, name)
 
 
@@ -87,6 +88,13 @@ def skip_outside_ci(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.005)
 
 
 def contents(folder):

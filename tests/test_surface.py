@@ -11,6 +11,8 @@ import uncertainty_core as uc
 from tests.helpers import FIXTURES, ROOT, SAMPLES
 from uncertainty_core.cli import cli
 
+REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+
 
 def parameters(name, function):
     """A line each, so that a new keyword is a new line and breaks none."""
@@ -67,15 +69,26 @@ def test_the_names_arguments_and_flags_are_those_of_the_snapshot(mnist):
     assert surface(mnist) == (FIXTURES / "surface.txt").read_text().splitlines()
 
 
-def test_the_reference_mentions_every_public_name_and_flag():
-    docs = " ".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
-    words = {
-        word
-        for line in flags("", typer.main.get_command(cli))
-        for word in line.replace("/", " ").split()
-    }
-    public = [*uc.__all__, *(word for word in words if word.startswith("--"))]
-    assert [name for name in public if name not in docs] == []
+def test_the_reference_gives_each_function_with_all_its_arguments():
+    for name in set(uc.__all__) - {"InputError", "Opinion"}:
+        listed = re.search(rf"^\| `{name}\((.*?)\)` \|", REFERENCE, re.MULTILINE)[1]
+        arguments = list(inspect.signature(getattr(uc, name)).parameters)
+        assert re.findall(r"(?:^|, )\**(\w+)", listed) == arguments, name
+
+
+def test_the_reference_gives_each_command_with_just_its_flags():
+    rows = re.findall(r"^\| `doubtmap \[?([a-z ]+)\]?(.*)", REFERENCE, re.MULTILINE)
+    listed = {name.strip(): set(re.findall(r"--[\w-]+", rest)) for name, rest in rows}
+    shared = set(
+        re.findall(r"--[\w-]+", re.search(r"`train` and `adapt` share.*?\n\n", REFERENCE, re.S)[0])
+    )
+    real = {}
+    for line in flags("", typer.main.get_command(cli)):
+        if command := line.partition(" --")[0].strip() if " --" in line else "":
+            real.setdefault(command, set()).update(re.findall(r"--[\w-]+", line))
+    assert listed.keys() == real.keys()
+    for command, own in real.items():
+        assert own - shared <= listed[command] <= own, command
 
 
 def test_help_imports_neither_torch_nor_streamlit():

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from uncertainty_core.api.volumes import explain_volume
     from uncertainty_core.errors import InputError
     from uncertainty_core.evidence.opinion import Opinion
-    from uncertainty_core.inputs.read import read_image, read_volume
+    from uncertainty_core.inputs.read import read_image
+    from uncertainty_core.inputs.volumes.read import read_volume
 
 __all__ = [
     "InputError",
@@ -49,6 +50,7 @@ __all__ = [
 _HOMES = (
     "errors",
     "inputs.read",
+    "inputs.volumes.read",
     "evidence.opinion",
     "api.models",
     "api.scoring",

@@ -54,6 +54,14 @@ def taking_notes() -> Iterator[list[str]]:
         _notes.reset(token)
 
 
+def check_version(name: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"{name} has format version {version}, and this Doubtmap reads up to {newest}. "
+            "Upgrade Doubtmap."
+        )
+
+
 def some(names: Iterable[str], most: int = 8) -> str:
     """A few of ``names``, for a message."""
     names = list(names)

@@ -1,13 +1,16 @@
 """Writing files so that a failure leaves what was there before."""
 
 import errno
+import io
 import os
 import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 import psutil
@@ -55,6 +58,20 @@ def shortened(name: str, most_bytes: int) -> str:
     while len(os.fsencode(name)) > most_bytes:
         name = name[:-1]
     return name
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """``name``, or else the first of "name (2)", "name (3)", … that is free."""
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(each for each in names if each not in taken)
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():  # undated, so that equal files give equal bytes
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 3)
+    return buffer.getvalue()
 
 
 def is_scratch(path: Path) -> bool:

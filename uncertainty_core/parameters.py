@@ -1,18 +1,22 @@
-"""Options that users choose, checked once and never changed."""
+"""Values that are checked once and never changed."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uncertainty_core.errors import InputError, reason
 
+Share = Annotated[float, Field(ge=0, le=1)]
 
-class Parameters(BaseModel):
-    """Hashed by value, so that they can key a cache, and written as they are into manifests."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True
-    )
+class Record(BaseModel):
+    """Hashed by value, so that it can key a cache, and stored as it is."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Parameters(Record, validate_by_name=True, serialize_by_alias=True):
+    """Options that users choose."""
 
     @classmethod
     def of(cls, **values: Any) -> Self:

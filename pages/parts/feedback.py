@@ -6,10 +6,9 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from uncertainty_core.backend.shared import Busy
-from uncertainty_core.errors import InputError
-from uncertainty_core.markdown import escape
-from uncertainty_core.progress import Progress
+from pages.parts.state import links
+from uncertainty_core.front.base import InputError, Progress, escape
+from uncertainty_core.front.models import Busy
 
 MAX_NOTES = 50
 
@@ -31,19 +30,17 @@ def show_notes(notes: Sequence[str]) -> None:
                 st.caption(f"These are the first {MAX_NOTES}. `doubtmap scan` prints them all.")
 
 
-def show_input_error(error: InputError) -> None:
-    show_error(str(error))
-    if isinstance(error, Busy):
-        st.button("Try again", f"again-{id(error)}", icon=":material/replay:")
-
-
 @contextmanager
-def input_errors_shown() -> Iterator[None]:
-    """End the block with a message on bad input, and carry on with the rest of the page."""
+def input_errors_shown(ends_page: bool = False) -> Iterator[None]:
+    """End the block with a message on bad input, and as a rule carry on with the page."""
     try:
         yield
     except InputError as error:
-        show_input_error(error)
+        show_error(str(error))
+        if isinstance(error, Busy):
+            st.button("Try again", f"again-{id(error)}", icon=":material/replay:")
+        if ends_page:
+            links.stop()
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The frame that every page about one image shares: pickers, a headline and a toolbar."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import streamlit as st
@@ -10,16 +9,15 @@ from pages.parts import jobs
 from pages.parts.controls.display import display_controls, latest_style
 from pages.parts.controls.export import export_control
 from pages.parts.controls.options import forget_classes_of_other_images
-from pages.parts.feedback import show_input_error
-from pages.parts.pickers.image import forget_decoded, pick_image
+from pages.parts.feedback import input_errors_shown
+from pages.parts.pickers.image import pick_image
 from pages.parts.pickers.model import pick_model
 from pages.parts.pickers.model_advice import follow_upload, show_model_advice
 from pages.parts.pickers.ownership import ownership_of
-from pages.parts.state import links
-from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.result import Input, ResultFigure
-from uncertainty_core.markdown import escape
-from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import FigureRequest
+from uncertainty_core.front.figures import ResultFigure
+from uncertainty_core.front.images import Input
 
 R = TypeVar("R")
 
@@ -30,31 +28,31 @@ class ImagePage:
     The arguments are those of ``display_controls``.
     """
 
-    def __init__(self, maps: bool = True, original: str = "", has_charts: bool = False) -> None:
+    def __init__(self, maps: bool = True, original: str = "") -> None:
         try:
             with st.container(key="status-following"):
                 follow_upload()
             self.model = pick_model()
-            with ending_on_bad_input():
+            with input_errors_shown(ends_page=True):
                 self.choice, self.input, self.photo = pick_image(self.model)
                 with st.container(gap="xxsmall"):
                     self._headline = st.container(gap="xsmall")
                     show_model_advice(self.model, self.choice)
         finally:
-            forget_decoded()
+            st.session_state.pop("decoded", None)
         forget_classes_of_other_images(self.model, self.choice.id)
         with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
             self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
             with st.container(horizontal=True, width="content", gap="xsmall"):
                 self._export = st.container(width="content")
                 # Last, as it opens over the page's edge.
-                display = display_controls(maps, original, has_charts)
+                display = display_controls(maps, original)
         self.style, self.shown = display.style, display.shown
         self.status = st.container(key="status").empty()
 
     def show(self, request: FigureRequest[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
         """``request`` of the current image, unless other ``inputs`` are given."""
-        with ending_on_bad_input():
+        with input_errors_shown(ends_page=True):
             return jobs.show(request, self.model, inputs or [self.input], self.status)
 
     def is_done(self, request: FigureRequest[R]) -> bool:
@@ -82,12 +80,3 @@ class ImagePage:
     def offer(self, figure: ResultFigure[object], more: Callable[[], None] | None = None) -> None:
         with self._export:
             export_control(figure, latest_style(), more)
-
-
-@contextmanager
-def ending_on_bad_input() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        show_input_error(error)
-        links.stop()

@@ -8,11 +8,11 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.state import links
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.result import Input, ResultFigure
-from uncertainty_core.markdown import escape
-from uncertainty_core.progress import Progress
-from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.front.base import Progress, escape
+from uncertainty_core.front.explaining import FigureRequest
+from uncertainty_core.front.figures import ResultFigure
+from uncertainty_core.front.images import Input
+from uncertainty_core.front.models import Model
 
 R = TypeVar("R")
 

@@ -8,8 +8,8 @@ import pytest
 import uncertainty_core as uc
 from tests.helpers import fashion_mnist, public_data
 from uncertainty_core.analysis.ownership import doubt_about, judge_ownership, sampled_ownership
-from uncertainty_core.analysis.scan import scan_dataset
 from uncertainty_core.analysis.score import score_dataset
+from uncertainty_core.front.datasets import scan_dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import to_bytes
 
@@ -30,7 +30,7 @@ def digits():
 
 
 def test_clothes_numbered_like_digits_get_the_figures_of_foreign_data(mnist, clothes):
-    scan = scan_dataset(mnist, clothes)
+    scan = scan_dataset(mnist, clothes)(None)
     assert scan.table["correct"].isna().all()
     assert "correct" not in scan.summary()
     assert scan.against_calibration > 0.99
@@ -40,8 +40,8 @@ def test_clothes_numbered_like_digits_get_the_figures_of_foreign_data(mnist, clo
 
 
 def test_the_user_can_overrule_either_way(mnist, clothes, digits):
-    assert scan_dataset(mnist, clothes, is_own=True).table["correct"].mean() < 0.3
-    assert scan_dataset(mnist, digits, is_own=False).table["correct"].isna().all()
+    assert scan_dataset(mnist, clothes)(True).table["correct"].mean() < 0.3
+    assert scan_dataset(mnist, digits)(False).table["correct"].isna().all()
 
 
 @pytest.mark.parametrize(

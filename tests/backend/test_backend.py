@@ -11,15 +11,15 @@ from uncertainty_core.attribution.forward import differentiable, linearised_forw
 from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend import uploads
 from uncertainty_core.backend.catalogue import Catalogue
+from uncertainty_core.backend.keys import cache_of
 from uncertainty_core.backend.shared import Backend
-from uncertainty_core.cache import Cache
 from uncertainty_core.evidence import losses, opinion
 
 
 def test_the_cache_keeps_the_most_recent_within_its_budget():
-    cache, computed = Cache(10, len), []
+    cache, computed = cache_of(10, len), []
     for key in ["aaaa", "bbbb", "aaaa", "cccc", "aaaa", "bbbb", "x" * 11, "aaaa"]:
-        assert cache.get(key, lambda key=key: computed.append(key) or key) == key
+        assert cache(key, lambda key=key: computed.append(key) or key) == key
     assert computed == ["aaaa", "bbbb", "cccc", "bbbb", "x" * 11]
 
 

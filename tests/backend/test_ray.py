@@ -16,10 +16,11 @@ import pytest
 import uncertainty_core as uc
 from tests.helpers import write_shapes
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.analysis.scan import scan_dataset, tabulate
+from uncertainty_core.analysis.scan import tabulate
 from uncertainty_core.analysis.sweep import SweepSettings, sweep
 from uncertainty_core.backend.cluster.connect import connect
 from uncertainty_core.backend.shared import Backend
+from uncertainty_core.front.datasets import scan_dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 
 
@@ -76,7 +77,7 @@ def test_an_archives_scan_equals_the_local_one_though_a_worker_is_killed(
 
     scored = score_on_cluster(replicas, mnist, slowly(), "resize", None, kill_once, slowly)
     there = tabulate(mnist, *scored)
-    here = scan_dataset(mnist, read_dataset(folder))
+    here = scan_dataset(mnist, read_dataset(folder))(None)
     pd.testing.assert_frame_equal(there.table, here.table, atol=1e-4)
     assert (len(there.table), len(killed), there.notes) == (390, 1, here.notes)
 

@@ -1,19 +1,19 @@
 """Many visitors at once. Events order the threads, so that no test depends on speed."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import uncertainty_core as uc
-from tests.helpers import ROOT, hook_count
+from tests.helpers import ROOT, hook_count, until
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.backend import keys, shared
+from uncertainty_core.backend import keys, queue, shared
 from uncertainty_core.backend.queue import VISITOR
 from uncertainty_core.backend.shared import Backend, Busy
 from uncertainty_core.inputs.image import Image
@@ -27,11 +27,12 @@ def give_up(*_):
     raise GaveUp
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
+@pytest.fixture
+def work_for(monkeypatch):
+    """The queue's clock moves only when a job says that it has worked."""
+    spent = [0.0]
+    monkeypatch.setattr(queue, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
+    return spent.append
 
 
 @pytest.fixture
@@ -60,7 +61,9 @@ def occupied(backend, model, ask):
         release.set()
 
 
-def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backend, mnist, ask):
+def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(
+    backend, mnist, ask, work_for
+):
     order, short = [], []
 
     def long(_model, name, progress):
@@ -68,7 +71,7 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backen
             if "short" in order:
                 return
             order.append(name)
-            time.sleep(0.01)
+            work_for(0.01)
             if (name, chunk) == ("a", 3):
                 order.append("arrives")
                 short.append(ask("d", backend.run, lambda *_, **__: order.append("short"), mnist))
@@ -82,7 +85,7 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(backen
     assert order[order.index("arrives") + 1] == "short"
 
 
-def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, ask):
+def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, ask, work_for):
     order = []
 
     def short(_model, progress):
@@ -94,7 +97,7 @@ def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, as
         job = ask("short", backend.run, short, mnist)
         until(lambda: backend.local.queue.waiting() == 1)
         while not job.done():
-            time.sleep(0.5)
+            work_for(0.5)
             order.append("long")
             progress("working", 0)
 
@@ -102,12 +105,12 @@ def test_a_job_of_many_small_chunks_does_not_wait_before_each(backend, mnist, as
     assert order[:11] == ["long"] + ["short"] * 10
 
 
-def test_a_visitor_gains_nothing_by_sending_many_jobs(backend, mnist, ask):
+def test_a_visitor_gains_nothing_by_sending_many_jobs(backend, mnist, ask, work_for):
     order = []
 
     def job(_model, name, progress):
         order.append(name)
-        time.sleep(0.005)
+        work_for(0.005)
 
     with occupied(backend, mnist, ask):
         jobs = [ask("greedy", backend.run, job, mnist, "greedy") for _ in range(5)]
@@ -204,6 +207,6 @@ def test_models_and_results_are_evicted_within_their_budgets(mnist, torn, monkey
     assert backend.model("mnist", folder) is not first
     for shift in range(20):
         backend.explain(mnist, Image(np.roll(torn.pixels, shift, 0)), Options())
-    assert 1 < len(backend.results) < 20
-    assert backend.results.used <= 300_000
+    assert 1 < len(backend.results.cache) < 20
+    assert backend.results.cache.currsize <= 300_000
     assert hook_count(mnist.network) == 0

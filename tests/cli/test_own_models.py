@@ -4,21 +4,19 @@ import io
 import shutil
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import uncertainty_core as uc
-from tests.helpers import SHAPES, contents, encode, shapes, write_shapes
+from tests.helpers import SHAPES, contents, encode, shapes, until, write_shapes
 
 
 def test_a_killed_run_resumes_and_leaves_only_the_bundle(run, shapes_folder, tmp_path):
     arguments = ["train", str(shapes_folder), "--out", str(tmp_path / "model"), "--epochs", "60"]
     with subprocess.Popen([sys.executable, "-m", "uncertainty_core", *arguments]) as process:
-        while not (tmp_path / ".model.checkpoint" / "model").exists() and process.poll() is None:
-            time.sleep(0.02)
+        until((tmp_path / ".model.checkpoint" / "model").exists)
         process.kill()
     assert not (tmp_path / "model").exists()
     code, out, err = run(*arguments)

@@ -40,8 +40,8 @@ def test_c_edls_conflict_equals_its_definition_pair_by_pair(seed, classes):
 
 
 def test_every_rival_doubts_a_shoe_more_by_every_score_whatever_the_batch(mnist, seven, shoe):
-    panel = assemble(mnist, Plan(rivals=tuple(TITLES)), None, None, silent)
-    together, alone = judge(mnist, [seven, shoe], panel), judge(mnist, [shoe], panel)
+    rival_set = assemble(mnist, Plan(rivals=tuple(TITLES)), None, None, silent)
+    together, alone = judge(mnist, [seven, shoe], rival_set), judge(mnist, [shoe], rival_set)
     assert list(together) == list(TITLES.values())
     for method, outcome in together.items():
         for name, values in outcome.scores.items():

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from uncertainty_core.analysis.metrics import calibration_error
-from uncertainty_core.evaluation import statistics as stats
+from uncertainty_core.analysis import metrics as stats
 
 scores = st.lists(st.integers(0, 12), min_size=2, max_size=40).map(lambda x: np.array(x, float))
 
@@ -42,9 +41,8 @@ def test_accuracy_likelihood_and_calibration_agree_with_independent_answers():
     found = stats.classification(probabilities, labels, stats.resampled(np.arange(300), 0))
     correct = probabilities.argmax(1) == labels
     assert found["NLL"][0] == pytest.approx(metrics.log_loss(labels, probabilities))
-    assert found["calibration error"][0] == pytest.approx(
-        calibration_error(probabilities.max(1), correct)
-    )
+    gaps = np.histogram(probabilities.max(1), 15, (0, 1), weights=probabilities.max(1) - correct)[0]
+    assert found["calibration error"][0] == pytest.approx(np.abs(gaps).sum() / 300)
     binomial = (correct.var() / 300) ** 0.5
     assert found["accuracy"][1:].std() == pytest.approx(binomial, rel=0.15)
     x, y = probabilities.T[:2]

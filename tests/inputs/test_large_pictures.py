@@ -6,7 +6,7 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, encode
-from uncertainty_core.inputs import pictures
+from uncertainty_core.inputs.pictures import pages as pictures
 from uncertainty_core.inputs.read import read_for_model
 
 PHOTO = PIL.Image.open(SAMPLES / "coffee.png").convert("RGB").resize((1203, 801))
@@ -63,8 +63,8 @@ def test_a_large_input_is_still_never_overwritten(mnist, tmp_path):
 def test_the_middle_plane_of_a_scan_is_that_of_the_whole_in_any_storage_order():
     import nibabel
 
-    from uncertainty_core.inputs.nifti import middle_plane
-    from uncertainty_core.inputs.source import File
+    from uncertainty_core.inputs.file import File
+    from uncertainty_core.inputs.volumes.nifti import middle_plane
 
     voxels = np.random.default_rng(0).integers(0, 999, (7, 9, 11), np.int16)
     for order, cut in (([0, 1, 2], lambda x: x[5]), ([1, 2, 0], lambda x: x[::-1, :, 5])):

@@ -12,8 +12,8 @@ from pydicom import uid
 
 import uncertainty_core as uc
 from tests.scans import dicom, lopsided, nifti, saved, series, zipped
-from uncertainty_core.inputs.outlines import mask_of, read_outline, resize_outline
-from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.outlines.read import mask_of, read_outline, resize_outline
 
 LESION = np.zeros((10, 14, 6), np.uint8)
 LESION[1:4, 8:12, 1:3] = LESION[4, 8, 3] = 1

@@ -8,8 +8,8 @@ from pydicom.dataset import Dataset
 
 import uncertainty_core as uc
 from tests.scans import AXIAL, SECRETS, dicom, dicom_dataset, group, saved
-from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.stacks import list_stacks, load_stack
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.volumes.stacks import list_stacks, load_stack
 
 ALL = [(kind, z) for kind in range(3) for z in range(4)]
 

@@ -9,8 +9,8 @@ import uncertainty_core as uc
 from tests.helpers import workbook
 from uncertainty_core.errors import taking_notes
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.numbers import read_numbers
-from uncertainty_core.inputs.tables import parse_table
+from uncertainty_core.inputs.tables.numbers import read_numbers
+from uncertainty_core.inputs.tables.read import parse_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 

@@ -1,10 +1,10 @@
 import base64
 import io
 import os
+import re
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ import PIL.Image
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, until
 
 DOUBTMAP = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", "{port}"]
 PATIENCE = 90
@@ -48,11 +48,8 @@ def serving(command, folder, **environment):
             stderr=output,
         )
     try:
-        deadline = time.monotonic() + PATIENCE
-        while "Doubtmap is at" not in log.read_text():
-            assert process.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
+        until(lambda: "Doubtmap is at" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
         yield Server(port, process.pid, log)
     finally:
         process.kill()
@@ -146,12 +143,16 @@ def open_popover(page, label):
     page.get_by_test_id("stPopoverButton").filter(has_text=label, visible=True).click()
 
 
-def visit(page, name, section=None):
-    """Follow the navigation bar, without loading the app anew."""
+def visit(page, entry, tab=None):
+    """Follow the navigation bar, and then a tab, without loading the app anew."""
+    links = [page.get_by_test_id("stTopNavLink").filter(has_text=entry, visible=True).first]
+    links += [page.locator(".st-key-tabs").get_by_role("link", name=tab)] if tab else []
+    for link in links:
+        settle(page)
+        address = link.evaluate("link => link.href").partition("?")[0]
+        link.click()
+        expect(page).to_have_url(re.compile(f"^{re.escape(address)}([?]|$)"))
     settle(page)
-    if section:
-        page.get_by_test_id("stTopNavSection").filter(has_text=section, visible=True).first.click()
-    page.get_by_role("menuitem" if section else "link", name=name).first.click()
 
 
 def drag(page, box, *points):

@@ -73,7 +73,7 @@ def test_a_student_follows_one_link_and_finds_the_rest_switched_off(browser, pag
     assert download.value.path().read_text("utf-8-sig").startswith("label")
     assert get(classroom, download.value.url.removeprefix(classroom.url)).status == 403
     page.keyboard.press("Escape")
-    visit(page, "Data set", "Evaluate")
+    visit(page, "Check a model")
     expect(page.get_by_text("1 image scored")).to_be_visible()
     page.get_by_role("combobox", name="Data set").click()
     expect(page.get_by_role("option")).to_have_text(["Your uploads", "The samples"])

@@ -163,10 +163,10 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     expect(page.get_by_role("button", name="Use imagenet")).to_be_visible()
     select(page, "Model", re.compile("^alzheimer – "))
-    for place in (["Explore"], ["Models", "Evaluate"], ["Data set", "Evaluate"], ["Explore"]):
+    places = {("Check a model", "Card"): "alzheimer", ("Check a model",): "Where does the model"}
+    for place, heading in (*places.items(), (("Explore",), "unlike the data")):
         visit(page, *place)
-        page.wait_for_timeout(300)
-        settle(page)
+        expect(verdict(page)).to_have_text([re.compile(heading)])
         expect(page.get_by_test_id("stMain")).to_contain_text("not for diagnosis")
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     expect(verdict(page)).to_contain_text("unlike the data")

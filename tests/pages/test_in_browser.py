@@ -8,7 +8,7 @@ import pytest
 from matplotlib import colormaps
 from playwright.sync_api import expect
 
-from tests.pages.driver import downloaded, drag, open_popover, overlays, settle, verdict
+from tests.pages.driver import downloaded, drag, open_popover, overlays, plot, settle, verdict
 
 # A run of the page marks all that is on it as stale, for a moment.
 COUNT_RUNS = """() => {
@@ -54,6 +54,25 @@ def test_map_colours_and_opacity_change_in_the_browser_and_reach_the_link_and_th
     page.get_by_role("button", name="A clear four").click()
     expect(verdict(page)).to_contain_text("“4”")
     assert runs(page) > 0
+
+
+def test_maps_in_a_chart_are_restyled_in_the_browser(page, server):
+    def look():
+        drawn = plot(page, "maps-painted").locator(".hm image").first
+        return drawn.evaluate("x => [x.href.baseVal, x.parentNode.style.opacity]")
+
+    page.goto(f"{server.url}/what_if?sample=digit-7")
+    before = look()
+    open_popover(page, "Display")
+    count_runs(page)
+    page.get_by_role("combobox", name="Colour map").select_option("viridis")
+    expect(page).to_have_url(re.compile("colours=viridis"))
+    page.get_by_role("slider", name="Overlay opacity").fill("0.5")
+    expect(page).to_have_url(re.compile("opacity=0.5"))
+    picture, opacity = look()
+    assert (picture != before[0], opacity, runs(page)) == (True, "0.5", 0)
+    brightest = plot(page, "maps-painted").evaluate("x => x.data[2].colorscale.at(-1)[1]")
+    assert brightest == "rgb({},{},{})".format(*colormaps["viridis"](1.0, bytes=True))
 
 
 def test_a_sweep_is_scrubbed_in_the_browser(page, server):

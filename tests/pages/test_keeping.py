@@ -41,7 +41,7 @@ def test_an_upload_its_pins_and_the_figure_survive_other_pages_and_a_reload(brow
     expect(page.get_by_text("семь.png · Your upload")).to_be_visible()
     expect(page.get_by_role("button", name="Pinned")).to_be_visible()
 
-    visit(page, "Figures", "Laboratory")
+    visit(page, "Figures")
     expect(page.get_by_text("2 pins, which differ only in their column")).to_be_visible()
     select(page, "Methods", "Integrated Gradients")
     page.keyboard.press("Escape")
@@ -49,7 +49,7 @@ def test_an_upload_its_pins_and_the_figure_survive_other_pages_and_a_reload(brow
     expect(page.get_by_role("checkbox", name="Panel letters")).to_be_checked()
     visit(page, "Explore")
     expect(verdict(page)).to_contain_text("“7”")
-    visit(page, "Figures", "Laboratory")
+    visit(page, "Figures")
     expect(page.get_by_role("checkbox", name="Panel letters")).to_be_checked()
     settle(page)
     page.reload()

@@ -45,7 +45,7 @@ def test_the_image_and_choices_survive_the_first_change_of_page_and_every_later_
     upload(page, ("mine.png", (SAMPLES / "house-5.png").read_bytes()))
     expect(page.get_by_text("mine.png · Your upload")).to_be_visible()
     for name, method, title in (("Deletion", "gradcam", "FullGrad"), ("Sweeps", "fullgrad", "")):
-        visit(page, name, "Laboratory")
+        visit(page, "Methods" if name == "Deletion" else "What if", name)
         expect(page).to_have_url(re.compile(f"/{name.lower()}[?].*model="))
         link = dict(parse_qsl(urlsplit(page.url).query))
         assert (link["model"], link["method"], link["opacity"]) == ("svhn", method, "0.5")

@@ -1,10 +1,10 @@
 import os
 import signal
 import sys
-import time
 
 import pytest
 
+from tests.helpers import until
 from tests.pages.driver import DOUBTMAP, serving
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="its browser is a shell script")
@@ -16,9 +16,7 @@ def test_the_command_opens_a_browser_and_stops_quietly_on_ctrl_c(tmp_path):
     browser.chmod(0o755)
     command = [part for part in DOUBTMAP if part != "--no-browser"]
     with serving(command, tmp_path, BROWSER=str(browser), DISPLAY=":0") as server:
-        deadline = time.monotonic() + 30
-        while not opened.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        until(opened.exists)
         assert opened.read_text().strip() == server.url
         os.kill(server.pid, signal.SIGINT)
         os.waitid(os.P_PID, server.pid, os.WEXITED | os.WNOWAIT)

@@ -1,16 +1,17 @@
 """Every page with every kind of bundled model, and with every method, without a browser."""
 
+import numpy as np
 import pytest
 
 from tests.pages.driver import opened
 from uncertainty_core.analysis import deletion, inversion, placing, regions
-from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.keys import model_cache, size_of
+from uncertainty_core.backend.keys import cache_of, model_cache
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.cache import Cache
+from uncertainty_core.figures.content import deletions
 from uncertainty_core.networks import hub
+from uncertainty_core.networks.preprocessing import Preprocessing
 
 MODELS = ["mnist", "cifar10", "alzheimer", "glioma", "imagenette"]  # svhn is built as cifar10 is
 PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}}
@@ -18,24 +19,16 @@ PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}
 
 @pytest.fixture(autouse=True)
 def brief(monkeypatch, hub_weights):
-    """The same code, sooner: two steps or samples wherever there are many."""
-    request = placing.Request
+    """The same code, sooner: two steps, samples or regions wherever there are many."""
+    request = placing.AttributionJob
     monkeypatch.setattr(
-        placing, "Request", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
+        placing, "AttributionJob", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
     )
     monkeypatch.setattr(inversion, "STEPS", (2, 2))
-    for module in (deletion, regions):
-        monkeypatch.setattr(module, "evidence_of", sparse_evidence)
-    monkeypatch.setattr(
-        BACKEND, "results", Cache(2**28, size_of)
-    )  # so that no other test gets these
-
-
-def sparse_evidence(model, pictures, known={}):  # noqa: B006
-    """What the removals give is tested elsewhere. Here, one real answer stands for them all."""
-    if model.name not in known:
-        known[model.name] = evidence_of(model, pictures[:1])
-    return known[model.name].expand(len(pictures), -1)
+    for module in (deletion, deletions):
+        monkeypatch.setattr(module, "SHARES", np.linspace(0, 1, 3))
+    monkeypatch.setattr(regions, "superpixels", lambda x: np.tri(*x.shape[:2], dtype=np.int64))
+    monkeypatch.setattr(BACKEND, "results", cache_of(2**28))  # so that no other test gets these
 
 
 def check(app, model):
@@ -62,7 +55,8 @@ def test_every_page_and_method(model):
     check(opened("latent", model=model, part="inversion"), model)
 
 
-def test_every_page_with_a_thousand_classes_and_a_wide_photo(imagenet):
+def test_every_page_with_a_thousand_classes_and_a_wide_photo(imagenet, monkeypatch):
+    monkeypatch.setattr(Preprocessing, "size_for", lambda *_: (96, 192))
     pages = PAGES | {page: {} for page in ("regions", "latent", "dataset", "robustness")}
     for page, link in pages.items():
         app = opened(page, model="imagenet", sample="cat-and-coffee", **link)
@@ -85,7 +79,7 @@ def test_the_other_pages(page, link):
 
 def test_opening_a_page_downloads_nothing_until_the_visitor_agrees(monkeypatch, detr_weights):
     fetch, fetched = hub.fetch, []
-    monkeypatch.setattr("pages.parts.pickers.model.is_cached", lambda _: bool(fetched))
+    monkeypatch.setattr(hub, "is_cached", lambda _: bool(fetched))
     monkeypatch.setattr(hub, "fetch", lambda *a: fetched.append(a) or fetch(*a))
     monkeypatch.setattr(BACKEND, "models", model_cache())
     app = opened("detection")

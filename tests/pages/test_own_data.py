@@ -43,7 +43,7 @@ def test_it_opens_on_the_users_model_and_data_which_can_be_browsed(page, site):
     page.get_by_test_id("stNumberInputStepUp").click()
     expect(page.get_by_text("post/5.png · True label: post")).to_be_visible()
     expect(verdict(page)).to_contain_text("“post”")
-    visit(page, "Models", "Evaluate")
+    visit(page, "Check a model", "Card")
     expect(page.get_by_test_id("stMain")).to_contain_text("192 training images")
 
 
@@ -58,14 +58,14 @@ def test_a_scan_exports_csv_opens_a_mistake_and_is_still_there_afterwards(page, 
     expect(page.get_by_text("box/=misfiled.png · True label: box")).to_be_visible()
     expect(verdict(page)).to_contain_text("“bar”")
 
-    visit(page, "Data set", "Evaluate")
+    visit(page, "Check a model")
     select(page, "Data set", "split-shapes")
     expect(page.get_by_text("6 images scored")).to_be_visible()
     select(page, "Split", "train")
     expect(page.get_by_text("9 images scored")).to_be_visible()
     page.get_by_role("group", name="Most vacuous").get_by_role("button").first.click()
     expect(page.get_by_text("True label")).to_be_visible()
-    visit(page, "Data set", "Evaluate")
+    visit(page, "Check a model")
     expect(page.get_by_text("9 images scored")).to_be_visible()
 
 

@@ -43,7 +43,8 @@ def site(trained_bundle, tmp_path):
 def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(
     page, site, tmp_path, monkeypatch
 ):
-    addresses = []
+    addresses, sockets = [], []
+    page.on("websocket", lambda socket: sockets.append(socket))
     page.on("request", lambda request: addresses.append(request.url))
     with site() as server:
         page.goto(f"{server.url}/review?mri_model=mine")
@@ -83,8 +84,10 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(
         expect(note).to_have_count(0)
         visit(page, "MRI review")
         expect(note).to_have_value("Edge")
-        note.fill("Edge <b>looks</b>")  # and the focus stays in it
-        page.wait_for_timeout(1000)
+        settle(page)
+        with sockets[-1].expect_event("framereceived", lambda frame: b"Not saved yet" in frame):
+            note.fill("Edge <b>looks</b>")  # and the focus stays in it
+        settle(page)
         page.reload()
         expect(note).to_have_value("Edge <b>looks</b>")
         page.get_by_role("button", name="Save review").click()

@@ -70,7 +70,7 @@ def test_a_mistyped_link_gets_notices_and_back_leads_to_it_however_much_was_chan
     expect(notices.filter(has_text="opacity")).to_contain_text("not on offer")
     expect(page).to_have_url(re.compile(r"sample=digit-7&method=fullgrad$"))
 
-    visit(page, "Deletion", "Laboratory")
+    visit(page, "Methods", "Deletion")
     for method in ("Grad-CAM", "Integrated Gradients"):
         expect(verdict(page)).to_contain_text("The belief map")
         settle(page)
@@ -91,7 +91,7 @@ def test_pins_are_composed_into_a_grid_with_labels_as_typed(page, server):
         settle(page)
         page.get_by_role("button", name="Pin", exact=True).click()
         expect(page.get_by_role("button", name="Pinned")).to_be_visible()
-    visit(page, "Figures", "Laboratory")
+    visit(page, "Figures")
     label = page.get_by_role("textbox", name="A sneaker")
     label.fill("$é_1$ <b>")
     label.press("Enter")

@@ -18,9 +18,9 @@ from pydicom.tag import Tag
 
 import uncertainty_core as uc
 from tests.scans import AXIAL, PATIENT, SECRETS, dicom_dataset, group, lopsided, nifti, saved
-from uncertainty_core.backend.uploads import key_of
-from uncertainty_core.inputs.outlines import read_outline, resize_outline
-from uncertainty_core.inputs.source import File
+from uncertainty_core.backend.uploads import volume_key
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.outlines.read import read_outline, resize_outline
 from uncertainty_core.review.dicom_export import as_dicom, why_no_dicom
 
 REAL = Path(pydicom.__file__).parent / "data" / "test_files"
@@ -227,7 +227,7 @@ def test_equal_voxels_of_another_patient_or_series_get_another_key(keyword):
     for source in sources:
         setattr(source, keyword, "1.9")
     other = volume_of(sources)
-    assert key_of(first) == key_of(again) != key_of(other)
+    assert volume_key(first) == volume_key(again) != volume_key(other)
     assert first.digest == other.digest
 
 

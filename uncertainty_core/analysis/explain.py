@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from uncertainty_core.analysis import placing
 from uncertainty_core.analysis.explanation import Findings, Latent, Origin, latents_of
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.analysis.placing import (
-    Placed,
-    layers_to_read,
-    place_by_attribution,
-    place_locally,
-    rows_per_pass,
-)
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
@@ -54,7 +48,7 @@ def explain_many(
         return _explain_batch(model, run[rows], options, background, report)
 
     for run in runs_of_one_size(images):
-        for batch in in_chunks(partial(explain, run), len(run), rows_per_pass(model)):
+        for batch in in_chunks(partial(explain, run), len(run), placing.rows_per_pass(model)):
             results += batch
     return results
 
@@ -65,7 +59,7 @@ def check_request(model: Model, options: Options) -> None:
         if obstacle := MAPS[name].obstacle(model, options.method):
             raise InputError(obstacle)
     if options.layer:
-        layers_to_read(model, options.layer)
+        placing.layers_to_read(model, options.layer)
     named = [model.spec.class_named(x) for x in (options.target, options.versus) if x is not None]
     if len(set(named)) < len(named):
         raise InputError(
@@ -83,9 +77,9 @@ def _explain_batch(
     calibration = model.calibration_if_any(options.preset)
     progress(options.method_title, 0)
     if options.method == "local":
-        seen, placed = place_locally(model, images, options)
+        seen, placed = placing.place_locally(model, images, options)
     else:
-        seen, placed = place_by_attribution(model, images, options, background, progress)
+        seen, placed = placing.place_by_attribution(model, images, options, background, progress)
     check = calibration.check(seen)
     origin = Origin(
         options.model_copy(update={"preset": calibration.settings.preset}),
@@ -106,7 +100,7 @@ def _findings(
     model: Model,
     origin: Origin,
     image: Image,
-    placed: Placed,
+    placed: placing.Placed,
     opinion: Opinion,
     adjusted: Opinion,
     latent: Latent,
@@ -115,7 +109,7 @@ def _findings(
     kinds = [MAPS[name] for name in options.shown]
     places = placed.places
     if places is None and any(kind.needs_positions for kind in kinds):
-        places = place_locally(model, [image], options)[1][0].places
+        places = placing.place_locally(model, [image], options)[1][0].places
     given = MapInputs(
         model.classes,
         placed.focus,

@@ -74,14 +74,10 @@ def invert(
     A view's distance is the plain one, in one layer. The centre's is whitened and takes in every
     layer that CLEAR watches, since that is what makes an image ordinary.
     """
-    calibration, seen = (
-        model.calibration(settings.preset),
-        latents_for(model, image, settings.preset),
-    )
-    layer, group = (
-        chosen_layer(calibration, settings.layer or easiest_layer(model, calibration)),
-        seen.evidence.argmax(-1),
-    )
+    calibration = model.calibration(settings.preset)
+    seen = latents_for(model, image, settings.preset)
+    layer = chosen_layer(calibration, settings.layer or easiest_layer(model, calibration))
+    group = seen.evidence.argmax(-1)
     geometry = calibration.geometries[layer]
     views = draw_views(geometry, seen, layer, settings.views, settings.tau)
     if geometry.means.min() >= 0 and seen.latents[layer].min() >= 0:

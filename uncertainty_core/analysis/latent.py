@@ -21,9 +21,8 @@ from uncertainty_core.clear.calibration import (
 )
 from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.geometry import Geometry
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, some
 from uncertainty_core.evidence.opinion import Opinion, opinions
-from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, silent
@@ -154,10 +153,8 @@ def _plane(
     geometry: Geometry, classes: tuple[str, ...], latent: Tensor, views: Tensor, seen: Observations
 ) -> Projection:
     means, factors = geometry.means, geometry.full_factors()
-    centre, weights = (
-        means.mean(0),
-        geometry.factor_of.bincount(minlength=len(factors)) / len(means),
-    )
+    centre = means.mean(0)
+    weights = geometry.factor_of.bincount(minlength=len(factors)) / len(means)
     spread = torch.cat(
         [(means - centre).T / len(means) ** 0.5, *(factors * weights.sqrt()[:, None, None])], 1
     )

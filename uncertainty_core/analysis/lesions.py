@@ -15,7 +15,7 @@ from uncertainty_core.analysis.score import Run, Scores, directly
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.inputs.image import Frame, Image
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.layers import tapped
 from uncertainty_core.networks.lesion import LesionNetwork, log_masses, pooled

@@ -1,15 +1,12 @@
 """The measured figures on a model's card."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from uncertainty_core.analysis.metrics import (
-    Array,
-    auroc,
-    bootstrap_interval,
-    calibration_error,
-    share_interval,
-)
+from uncertainty_core.analysis import metrics
+from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import Scores, score_images
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure, Spec
@@ -52,7 +49,8 @@ def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     rivals = has_rivals(scores)
     measures = [share("Accuracy", correct, units, on)]
     for when, evidence in (("before", scores.evidence), ("after", scores.adjusted)):
-        error = calibration_error(opinion.probability(evidence).amax(-1).numpy(), correct)
+        confidence = opinion.probability(evidence).amax(-1).numpy()
+        (error,) = metrics.calibration_error(confidence, correct, np.ones((1, len(correct))))
         name = f"Calibration error {when} CLEAR"
         measures.append(Measure(name=name, value=error, on=on, of_clear=when == "after"))
     for name, rows in (("Mistakes", ~correct), ("Correct answers", correct)):
@@ -114,14 +112,19 @@ def measure_novelty(familiar: Scores, name: str, novel: Scores) -> list[Measure]
 
 
 def share(name: str, hits: Array, units: Array, on: str) -> Measure:
-    return Measure(name=name, value=float(hits.mean()), interval=share_interval(hits, units), on=on)
+    interval = metrics.share_interval(hits, units)
+    return Measure(name=name, value=float(hits.mean()), interval=interval, on=on)
 
 
 def separation(name: str, values: Array, positive: Array, on: str) -> Measure:
-    interval = bootstrap_interval(
-        lambda rows: auroc(values[rows], positive[rows]), np.arange(len(values))
-    )
-    return Measure(name=name, value=auroc(values, positive), interval=interval, on=on)
+    sides = values[~positive], values[positive]
+    weights = (metrics.resampled(np.arange(len(side)), seed) for seed, side in enumerate(sides))
+    return bootstrapped(name, metrics.separation(*sides, *weights)["AUROC"], on)
+
+
+def bootstrapped(name: str, values: Array, on: str, **more: Any) -> Measure:
+    """From the figure, followed by its resamples."""
+    return Measure(name=name, value=values[0], interval=metrics.interval(values), on=on, **more)
 
 
 def _of_clear(measures: list[Measure]) -> list[Measure]:

@@ -1,15 +1,42 @@
-"""Statistics for model cards."""
+"""The measures on model cards and in evaluations, with bootstrap intervals.
 
-from collections.abc import Callable
+Each takes weights ``(1 + RESAMPLES, N)``: a row of ones for the figure itself, then for each
+resample how often it drew each image. That makes all the resamples one sort and a few sums.
+"""
+
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Interval = tuple[float, float]
+Arrays = dict[str, Array]
 
-RESAMPLES = 500
+RESAMPLES = 200
+BINS = 15
+
+
+def resampled(units: Array, seed: int) -> Array:
+    """Weights that draw whole units, such as subjects, with replacement."""
+    _, unit_of = np.unique(units, return_inverse=True)
+    count = unit_of.max() + 1
+    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return np.concatenate([np.ones((1, count)), drawn]).astype(np.float32)[:, unit_of]
+
+
+def interval(values: Array) -> tuple[float, float]:
+    """The 95% interval of a figure that is followed by its resamples."""
+    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def share_interval(hits: Array, units: Array) -> tuple[float, float]:
+    """Wilson's for independent images, and else a bootstrap over units."""
+    from scipy.stats import binomtest
+
+    if len(np.unique(units)) < len(units):
+        return interval(mean(hits, resampled(units, 0)))
+    return tuple(binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson"))
 
 
 def auroc(scores: Array, positive: Array) -> float:
@@ -19,31 +46,75 @@ def auroc(scores: Array, positive: Array) -> float:
     return float(roc_auc_score(positive, scores)) if 0 < positive.sum() < len(positive) else np.nan
 
 
-def calibration_error(confidence: Array, correct: Array, bins: int = 15) -> float:
-    """Expected calibration error over bins of equal width."""
-    which = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(which, weights=confidence - correct)).sum() / len(confidence))
+def mean(values: Array, weights: Array) -> Array:
+    return weights @ values.astype(np.float64) / weights.sum(1)
 
 
-def share_interval(hits: Array, units: Array) -> Interval:
-    """95% interval for a share: Wilson's for independent images, else a bootstrap over units."""
-    if len(np.unique(units)) < len(units):
-        return bootstrap_interval(lambda rows: float(hits[rows].mean()), units)
-    count, share, z = len(hits), float(hits.mean()), 1.96
-    centre = share + z**2 / (2 * count)
-    half = z * (share * (1 - share) / count + z**2 / (4 * count**2)) ** 0.5
-    return (centre - half) / (1 + z**2 / count), (centre + half) / (1 + z**2 / count)
+def threshold(own: Array, foreign: Array) -> float:
+    """The highest score to accept that gives the largest TPR − FPR (CLEAR appendix E.3)."""
+    levels, kept, admitted = accepted_shares(
+        own, foreign, *(np.ones((1, len(x))) for x in (own, foreign))
+    )
+    best = int(np.argmax((kept - admitted)[0, 1:]))
+    return float(levels[best : best + 2].mean())
 
 
-def bootstrap_interval(statistic: Callable[[Array], float], units: Array) -> Interval:
-    """95% percentile interval of ``statistic(rows)``, resampling whole units such as subjects."""
-    _, unit_of = np.unique(units, return_inverse=True)
-    count, rows, random = unit_of.max() + 1, np.arange(len(units)), np.random.default_rng(0)
-    values = [
-        statistic(
-            rows.repeat(np.bincount(random.integers(count, size=count), minlength=count)[unit_of])
-        )
-        for _ in range(RESAMPLES)
-    ]
-    low, high = np.nanpercentile(values, [2.5, 97.5])
-    return float(low), float(high)
+def accepted_shares(
+    own: Array, foreign: Array, own_weights: Array, foreign_weights: Array
+) -> tuple[Array, Array, Array]:
+    """The distinct scores, and each side's share up to each of them, starting from none."""
+    levels = np.unique(np.concatenate([own, foreign]))
+
+    def shares(scores: Array, weights: Array) -> Array:
+        order = scores.argsort()
+        running = np.pad(weights[:, order].cumsum(1, np.float64), ((0, 0), (1, 0)))
+        ends = np.searchsorted(scores[order], levels, side="right")
+        return running[:, np.append(0, ends)] / running[:, -1:].clip(1e-30)
+
+    return levels, shares(own, own_weights), shares(foreign, foreign_weights)
+
+
+def separation(own: Array, foreign: Array, own_weights: Array, foreign_weights: Array) -> Arrays:
+    """AUPR has the foreign side positive. FPR95 is its share accepted along with 95% of ours."""
+    _, kept, admitted = accepted_shares(own, foreign, own_weights, foreign_weights)
+    flagged = (1 - admitted[:, :-1]) * foreign_weights.sum(1, keepdims=True)
+    alarms = (1 - kept[:, :-1]) * own_weights.sum(1, keepdims=True)
+    steps = np.diff(admitted)
+    return {
+        "AUROC": (steps * (kept[:, 1:] + kept[:, :-1]) / 2).sum(1),
+        "AUPR": (steps * flagged / (flagged + alarms).clip(1e-30)).sum(1),
+        "FPR95": admitted[np.arange(len(kept)), (kept >= 0.95 - 1e-9).argmax(1)],
+    }
+
+
+def classification(probabilities: Array, labels: Array, weights: Array) -> Arrays:
+    confidence, correct = probabilities.max(1), probabilities.argmax(1) == labels
+    return {
+        "accuracy": mean(correct, weights),
+        "NLL": mean(-np.log(probabilities[np.arange(len(labels)), labels]), weights),
+        "calibration error": calibration_error(confidence, correct, weights),
+    }
+
+
+def calibration_error(confidence: Array, correct: Array, weights: Array) -> Array:
+    """The expected one, over bins of equal width."""
+    in_bin = confidence_bins(confidence)[:, None] == np.arange(BINS)
+    return np.abs(weights @ (in_bin * (confidence - correct)[:, None])).sum(1) / weights.sum(1)
+
+
+def regression(predictions: Array, targets: Array, weights: Array) -> Arrays:
+    errors = predictions - targets
+    return {"MAE": mean(np.abs(errors), weights), "RMSE": mean(errors**2, weights) ** 0.5}
+
+
+def correlation(x: Array, y: Array, weights: Array) -> Array:
+    """Pearson's."""
+
+    def covariance(a: Array, b: Array) -> Array:
+        return mean(a * b, weights) - mean(a, weights) * mean(b, weights)
+
+    return covariance(x, y) / np.sqrt((covariance(x, x) * covariance(y, y)).clip(1e-30))
+
+
+def confidence_bins(confidence: Array) -> Array:
+    return np.minimum((confidence * BINS).astype(int), BINS - 1)

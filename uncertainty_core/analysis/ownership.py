@@ -13,7 +13,8 @@ from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import Run, Scores, directly, score_dataset
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.errors import some
+from uncertainty_core.inputs.datasets.dataset import Dataset
 
 MOST_UNFAMILIAR = 0.3  # a small calibration set flags several times the 5% that it should
 LEAST_KAPPA = 0.3
@@ -29,12 +30,14 @@ class Ownership:
         is_own: Whether the labels mean the model's classes.
         is_reference: Whether the images may also stand for ordinary ones, in a calibration.
         has_labels: Whether any label matches a class. If not, there is nothing to overrule.
+        finding: What the model made of the images, which ends the ``reason``.
     """
 
     is_own: bool
     is_reference: bool
     reason: str
     has_labels: bool = True
+    finding: str = ""
 
     def overruled(self, is_own: bool | None) -> "Ownership":
         """The user's word in place of this decision, if they gave one."""
@@ -57,7 +60,7 @@ def judge_ownership(model: Model, data: Dataset, scores: Scores) -> Ownership:
     if scores.check.p_value.isnan().any():
         is_own = agrees or len(answers) < LEAST_FOR_KAPPA
         found = f"cannot judge familiarity, and {right}"
-        return Ownership(is_own, agrees, _sentence(model, is_own, found))
+        return _decided(is_own, agrees, f"{model.name} {found}.")
     # A few images may be flagged by chance; this is the binomial tail.
     by_chance = bdtrc(flagged.sum() - 1, len(flagged), MOST_UNFAMILIAR / 2) > 0.01
     is_familiar = bool(flagged.mean() <= MOST_UNFAMILIAR or by_chance)
@@ -65,7 +68,7 @@ def judge_ownership(model: Model, data: Dataset, scores: Scores) -> Ownership:
     if not is_familiar:
         found += f", {'but' if agrees else 'and hardly beats chance: it'} {right}"
     is_own = is_familiar or agrees
-    return Ownership(is_own, is_familiar, _sentence(model, is_own, found))
+    return _decided(is_own, is_familiar, f"{model.name} {found}.")
 
 
 def sampled_ownership(model: Model, data: Dataset, run: Run = directly) -> Ownership:
@@ -84,8 +87,7 @@ def doubt_about(model: Model, data: Dataset, run: Run = directly) -> str | None:
     found = sampled_ownership(model, data, run)
     if found.is_own or not found.has_labels:
         return None
-    why = found.reason.partition(": ")[2]
-    return f"{data.name} is used as the model's own data, as asked, but seems foreign: {why}"
+    return f"{data.name} is used as the model's own, as asked, but seems foreign: {found.finding}"
 
 
 def _without_labels(model: Model, data: Dataset) -> Ownership:
@@ -95,10 +97,9 @@ def _without_labels(model: Model, data: Dataset) -> Ownership:
     return Ownership(is_own=False, is_reference=False, reason=reason, has_labels=False)
 
 
-def _sentence(model: Model, is_own: bool, found: str) -> str:
-    if is_own:
-        return f"Taken as the model's own data: {model.name} {found}."
-    return f"Taken as foreign data, although labels match its classes: {model.name} {found}."
+def _decided(is_own: bool, is_reference: bool, finding: str) -> Ownership:
+    taken = "the model's own data" if is_own else "foreign data, although labels match its classes"
+    return Ownership(is_own, is_reference, f"Taken as {taken}: {finding}", finding=finding)
 
 
 def _kappa(truth: Array, answers: Array) -> float:

@@ -9,13 +9,11 @@ import pandas as pd
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.metrics import auroc
 from uncertainty_core.analysis.ownership import Ownership, judge_ownership
-from uncertainty_core.analysis.score import Run, Scores, directly, score_dataset
+from uncertainty_core.analysis.score import Scores
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.datasets.dataset import Dataset, some
-from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.errors import InputError, counted, some
+from uncertainty_core.inputs.datasets.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class ScoredDataset:
         return self.table[~self.table["unfamiliar"] & is_foreign].nlargest(count, "belief")
 
     def summary(self) -> str:
-        parts = [f"{len(self.table):,} image{'s' * (len(self.table) != 1)} scored"]
+        parts = [f"{counted(len(self.table), 'image')} scored"]
         if self.table["correct"].notna().any():
             parts.append(f"{self.table['correct'].mean():.1%} correct")
         if self.table["p_value"].notna().any():
@@ -56,24 +54,6 @@ class ScoredDataset:
             if self.against_calibration is not None:
                 parts.append(f"AUROC {self.against_calibration:.2f} against the calibration images")
         return ", ".join(parts) + "."
-
-
-def scan_dataset(
-    model: Model,
-    data: Dataset,
-    *,
-    fit: Fit = "resize",
-    preset: Preset | None = None,
-    is_own: bool | None = None,
-    progress: Progress = silent,
-    run: Run = directly,
-) -> ScoredDataset:
-    """Score every readable image. Only one batch of pixels is in memory at a time."""
-    notes: list[str] = []
-    data, scores = score_dataset(
-        model, data, fit=fit, preset=preset, skip=notes.append, progress=progress, run=run
-    )
-    return tabulate(model, data, scores, notes, preset, is_own)
 
 
 def tabulate(

@@ -122,10 +122,8 @@ def explain_many(
         images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
         progress: Show a bar, once the work has taken a second.
     """
-    request, preprocessing = (
-        Options.of(method=method, **options),
-        classifier(model).spec.preprocessing,
-    )
+    request = Options.of(method=method, **options)
+    preprocessing = classifier(model).spec.preprocessing
     analysis.check_request(model, request)
     read, others = reader_for(preprocessing, preprocessed), list(several(background))
     backdrop = list(map(read, others))

@@ -125,11 +125,11 @@ def wrap(
     """
     names = None if classes is None else [str(name) for name in classes]
     given = wrapping.Wrapping(output, activation, names, keep_proportions)
-    dataset, recipe = None, Recipe.of(size=size, mean=mean, std=std)
+    network, dataset, recipe = checked(network), None, Recipe.of(size=size, mean=mean, std=std)
     if data is not None:
-        dataset, recipe = _read(data, checked(network), recipe, groups, preprocessed)
+        dataset, recipe = _read(data, network, recipe, groups, preprocessed)
     with alone_on(chosen := choose_device(device)):
-        return wrapping.wrap(checked(network), dataset, recipe, chosen, given)
+        return wrapping.wrap(network, dataset, recipe, chosen, given)
 
 
 def _read(

@@ -14,13 +14,14 @@ from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.detection.detector import COLUMNS, Detector, detect
+from uncertainty_core.detection.detector import Detector
 from uncertainty_core.errors import InputError
+from uncertainty_core.front.tasks import boxes_table, score_cases
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import ImageSource, read_image
 from uncertainty_core.networks.preprocessing import Fit, stack
 from uncertainty_core.regression.cases import cases_for, frame_cases
-from uncertainty_core.regression.estimate import estimate, estimates_table, score_cases
+from uncertainty_core.regression.estimate import estimate, estimates_table
 from uncertainty_core.regression.regressor import Regressor
 
 
@@ -61,12 +62,6 @@ def score(
     return table.join(scores.by_class(model.classes)) if by_class else table
 
 
-def boxes_table(model: Detector, images: Iterable[tuple[object, Image]]) -> pd.DataFrame:
-    tables = [BACKEND.run(detect, model, image).assign(image=name) for name, image in images]
-    found = [table for table in tables if len(table)] or [pd.DataFrame()]
-    return pd.concat(found, ignore_index=True).reindex(columns=["image", *COLUMNS])
-
-
 def each_image(images: Any) -> Iterator[Image]:
     return map(read_image, several(images))
 
@@ -82,7 +77,7 @@ def _regress(model: Regressor, source: Any) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError(f"{model.name} takes a table. Pass a DataFrame, or a CSV file's path.")
     if isinstance(source, pd.DataFrame):
-        table = score_cases(model, frame_cases(model.spec, source), run=BACKEND.run)
+        table = score_cases(model, frame_cases(model.spec, source))
         return table.loc[:, "prediction":].set_axis(source.index)
-    table = score_cases(model, cases_for(model.spec, Path(source)), run=BACKEND.run)
+    table = score_cases(model, cases_for(model.spec, Path(source)))
     return table.loc[:, "prediction":]

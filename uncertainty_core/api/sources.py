@@ -9,9 +9,10 @@ from typing import Self
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import real, same_file
+from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import ImageSource, read_for_model, read_image, read_volume
-from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.read import ImageSource, read_for_model, read_image
+from uncertainty_core.inputs.volumes.read import read_volume
 
 
 @dataclass(frozen=True)

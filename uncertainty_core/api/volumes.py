@@ -16,13 +16,16 @@ from uncertainty_core.api.sources import Sources
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.files import replace_file
-from uncertainty_core.inputs.read import FileSource, read_volume
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.front.review import read_case
+from uncertainty_core.inputs.read import FileSource
+from uncertainty_core.inputs.volumes.read import read_volume
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.collection import Maps
 from uncertainty_core.review import map_volumes
-from uncertainty_core.review.case import NOTICE, Case, read_case
+from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
 
 if TYPE_CHECKING:
@@ -72,12 +75,13 @@ class VolumeExplanation:
         from uncertainty_core.figures.drawing.page_layout import encode
         from uncertainty_core.figures.storage.archive import to_npz
         from uncertainty_core.figures.storage.spreadsheet import to_csv
-        from uncertainty_core.review.report import case_report, slices_table
+        from uncertainty_core.front.review import case_report
+        from uncertainty_core.review.report import slices_table
 
         case, kind = self._case, name.rpartition(".")[2]
         arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
         if kind == "pdf":
-            return case_report(self._model, case, (), BACKEND.run)
+            return case_report(self._model, case, ())
         if kind in ("png", "svg"):
             return encode(self.figure(), "png" if kind == "png" else "svg", 200)
         if kind == "csv":
@@ -109,7 +113,7 @@ def explain_volume(
         volume: From ``read_volume``, or anything that it takes.
     """
     model, scan = classifier(model), volume if isinstance(volume, Volume) else read_volume(volume)
-    reading, outline = read_case(model, scan, run=BACKEND.run), None
+    reading, outline = read_case(model, scan), None
     if isinstance(reading, LesionReading):
         maps = map_volumes.laid_maps(reading.everywhere)
         outline = maps["belief"] > LIKELY

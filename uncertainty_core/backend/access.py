@@ -28,8 +28,8 @@ class Access:
         """The address to open, with the token. For all interfaces, this computer's name."""
         name = host if host and host not in ("0.0.0.0", "::") else socket.gethostname()
         address = f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
-        address += f"/{path.strip('/')}" * bool(path)
-        return address + f"/?token={quote(self.token, safe='')}" * bool(self.token)
+        address += f"/{path.strip('/')}" if path else ""
+        return f"{address}/?token={quote(self.token, safe='')}" if self.token else address
 
 
 def is_loopback(host: str | None) -> bool:

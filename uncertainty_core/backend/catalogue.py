@@ -7,12 +7,16 @@ from pathlib import Path
 from uncertainty_core.analysis.ownership import Ownership, sampled_ownership
 from uncertainty_core.backend.loading import AnyModel, classifier
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.folder import CLASSIFICATION, installed
+from uncertainty_core.bundles.folder import CLASSIFICATION, installed, read_description
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.regressor_spec import RegressorSpec
+from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.errors import InputError
+from uncertainty_core.files import unused
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import datasets_in, read_dataset
+from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.progress import Progress, silent
 
@@ -45,11 +49,11 @@ class Catalogue:
         for source, path in zip(data, paths, strict=True):
             collection = datasets_in(path)
             for member in collection:
-                self._sources[self._unused(member.name)] = member
+                self._sources[unused(member.name, self._sources)] = member
             if not collection:
                 progress("Reading data sets", 0)
                 dataset = read_dataset(source, within=self._roots)
-                name = self._unused(dataset.name)
+                name = unused(dataset.name, self._sources)
                 self._sources[name], self._datasets[name] = source, dataset
 
     def models(self, task: str | None = CLASSIFICATION) -> dict[str, Path]:
@@ -60,11 +64,24 @@ class Catalogue:
     def model(self, name: str) -> Model:
         return classifier(self.model_of_any_task(name))
 
-    def model_of_any_task(self, name: str) -> AnyModel:
-        folder = self.models(None).get(name)
-        if folder is None:
+    def model_of_any_task(self, name: str, progress: Progress | None = None) -> AnyModel:
+        """``progress`` follows the download, if there is one."""
+        if progress and (repository := self.to_download(name)):
+            hub.download(repository, progress)
+        return BACKEND.model(name, self._folder(name), self._factory)
+
+    def description(self, name: str) -> Spec | RegressorSpec:
+        return read_description(self._folder(name))
+
+    def to_download(self, name: str) -> str | None:
+        """The repository of the model's backbone, if that is not here yet."""
+        weights = self.description(name).hub
+        return weights.repository if weights and not hub.is_cached(weights.repository) else None
+
+    def _folder(self, name: str) -> Path:
+        if (folder := self.models(None).get(name)) is None:
             raise InputError(f"The model {name} is no longer installed. Choose another.")
-        return BACKEND.model(name, folder, self._factory)
+        return folder
 
     def is_own(self, model: str) -> bool:
         return model not in installed()
@@ -107,10 +124,6 @@ class Catalogue:
     def _all_sources(self) -> dict[str, str | Path]:
         public = {x.title: key for key, x in named.SOURCES.items() if named.is_downloaded(key)}
         return self._sources | {k: v for k, v in public.items() if k not in self._sources}
-
-    def _unused(self, name: str) -> str:
-        names = (name, *(f"{name} ({copy})" for copy in range(2, len(self._sources) + 2)))
-        return next(each for each in names if each not in self._sources)
 
 
 CATALOGUE = Catalogue()

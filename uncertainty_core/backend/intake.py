@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
 
-from uncertainty_core.backend.uploads import Upload, UploadBatch, Uploads, key_of
+from uncertainty_core.backend.uploads import Upload, UploadBatch, Uploads, volume_key
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.read import load_volume, survey
-from uncertainty_core.inputs.stacks import Contents, Stack
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.read import load_volume, survey
+from uncertainty_core.inputs.volumes.stacks import Contents, Stack
+from uncertainty_core.inputs.volumes.volume import Volume
 
 MAX_OFFERED = 60
 GLIMPSED_BYTES = 2**23
@@ -43,7 +43,7 @@ class Intake:
 
     def glimpse(self, batch: UploadBatch) -> Volume | None:
         """One plane of a large NIfTI file, to be on the screen while the rest is decoded."""
-        from uncertainty_core.inputs.nifti import middle_plane
+        from uncertainty_core.inputs.volumes.nifti import middle_plane
 
         (first, *others), is_large = batch.files, len(batch.uploads[0].content) > GLIMPSED_BYTES
         with suppress(InputError):  # which is said when it is opened
@@ -92,7 +92,7 @@ class Intake:
             elif twin is not None:
                 self._tell(
                     "note",
-                    f"{source} has the voxels of {sources[key_of(twin)]} under another header. "
+                    f"{source} has the voxels of {sources[volume_key(twin)]} under another header. "
                     "Each gets maps on its own grid; they share their code, label and reviews.",
                 )
         batch.wanted = {other: each for other, each in batch.wanted.items() if other != index}

@@ -1,18 +1,19 @@
 """What a job is filed under in the cache, and how much room its result takes there."""
 
+import threading
 import weakref
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 from torch import Tensor, nn
 
 from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.tensors import digest_of
-from uncertainty_core.cache import Cache
 from uncertainty_core.devices import alone_on, device_of
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.folded import fingerprint
@@ -65,8 +66,14 @@ def size_of(result: object, counted: set[int] | None = None) -> int:
     return 32
 
 
-def model_cache() -> Cache[Any]:
-    return Cache(MODEL_BYTES, model_size)
+def cache_of(budget: int, size: Callable[[Any], int] = size_of) -> Any:
+    """``recall(key, compute)``, which keeps the most recently used values that fit ``budget``."""
+    remembered = cached(LRUCache(budget, size), lambda key, _: key, threading.Lock(), info=True)
+    return remembered(lambda _key, compute: compute())
+
+
+def model_cache() -> Any:
+    return cache_of(MODEL_BYTES, model_size)
 
 
 def model_size(model: AnyModel) -> int:

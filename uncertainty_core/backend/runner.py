@@ -1,7 +1,7 @@
 """Where jobs run. A job is ``function(model, *arguments, progress)``, and can be pickled."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.backend.batches import Batches, is_small
@@ -10,17 +10,7 @@ from uncertainty_core.backend.queue import FairQueue
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.progress import Progress
 
-T = TypeVar("T")
-
-
-class Runner(Protocol):
-    def run(
-        self,
-        function: Callable[..., T],
-        model: AnyModel,
-        arguments: Sequence[Any],
-        progress: Progress,
-    ) -> T: ...
+Runner = Callable[[Callable[..., Any], AnyModel, Sequence[Any], Progress], Any]
 
 
 class LocalRunner:
@@ -30,19 +20,9 @@ class LocalRunner:
         self.queue = FairQueue()
         self.batches = Batches(self.queue)
 
-    def run(
-        self,
-        function: Callable[..., T],
-        model: AnyModel,
-        arguments: Sequence[Any],
-        progress: Progress,
-    ) -> T:
-        if (
-            function is explain_fitted
-            and isinstance(model, Model)
-            and is_small(model, *arguments[:2])
-        ):
-            return cast(T, self.batches.explain(model, arguments[0], arguments[1], progress))
-        return self.queue.run(
-            model.network, lambda tick: function(model, *arguments, progress=tick), progress
-        )
+    def __call__(
+        self, job: Callable[..., Any], model: AnyModel, given: Any, progress: Progress
+    ) -> Any:
+        if job is explain_fitted and isinstance(model, Model) and is_small(model, *given[:2]):
+            return self.batches.explain(model, given[0], given[1], progress)
+        return self.queue.run(model.network, lambda x: job(model, *given, progress=x), progress)

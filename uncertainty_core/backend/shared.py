@@ -6,21 +6,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.device import choose_device
 from uncertainty_core.backend.in_flight import InFlightJobs
-from uncertainty_core.backend.keys import key_of, model_cache, size_of
+from uncertainty_core.backend.keys import cache_of, key_of, model_cache
 from uncertainty_core.backend.loading import AnyModel, load
 from uncertainty_core.backend.memory import Trimmer
 from uncertainty_core.backend.queue import VISITOR
 from uncertainty_core.backend.runner import LocalRunner, Runner
 from uncertainty_core.bundles.folder import stamp
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.cache import Cache
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.architecture import Factory
@@ -49,7 +48,7 @@ class Backend:
         self.local = LocalRunner()
         self.runner: Runner = self.local
         self.in_flight, self.models = InFlightJobs(), model_cache()
-        self.results: Cache[Any] = Cache(result_bytes, size_of)
+        self.results = cache_of(result_bytes)
         self._lock, self._trim = threading.Lock(), Trimmer()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -63,7 +62,7 @@ class Backend:
             return model
 
         with self._loading[folder]:
-            return self.models.get((folder, stamp(folder)), prepared)
+            return self.models((folder, stamp(folder)), prepared)
 
     def run(
         self,
@@ -79,7 +78,7 @@ class Backend:
             here: Never on a cluster, because the job reads this computer's files.
         """
         with self._admitted():
-            return (self.local if here else self.runner).run(function, model, arguments, progress)
+            return (self.local if here else self.runner)(function, model, arguments, progress)
 
     def compute(
         self,
@@ -93,7 +92,7 @@ class Backend:
         key = function, key_of(model), key_of(arguments)
 
         def recall_or_run(tick: Progress) -> T:
-            return self.results.get(
+            return self.results(
                 key, lambda: self.run(function, model, *arguments, progress=tick, here=here)
             )
 

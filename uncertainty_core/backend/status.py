@@ -12,7 +12,7 @@ Facts = dict[str, str]
 
 def status(backend: Backend) -> dict[str, Facts]:
     """Facts by heading. None says anything about a visitor or an image."""
-    device, results, models = choose_device(backend.device), backend.results, backend.models
+    device, results = choose_device(backend.device), backend.results.cache_info()
     here = backend.runner is backend.local
     queue = {"Device": str(device if here else backend.runner)}
     queue["Jobs"] = f"{backend.jobs} of {MAX_JOBS}"
@@ -27,8 +27,13 @@ def status(backend: Backend) -> dict[str, Facts]:
     }
     memory = {
         "This process": _megabytes(psutil.Process().memory_info().rss),
-        f"Models ({len(models)})": _megabytes(models.used, models.budget),
-        f"Results ({len(results):,})": _megabytes(results.used, results.budget),
+        **{
+            f"{name} ({len(cache):,})": _megabytes(cache.currsize, cache.maxsize)
+            for name, cache in (
+                ("Models", backend.models.cache),
+                ("Results", backend.results.cache),
+            )
+        },
         "Uploads": _megabytes(Uploads.bytes_in_all(), BYTES_IN_ALL),
     }
     module = torch.get_device_module(device)

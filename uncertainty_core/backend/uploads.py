@@ -2,18 +2,18 @@
 
 import hashlib
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
 from typing import ClassVar
 from weakref import WeakSet
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.files import unused
+from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.stacks import Contents
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.stacks import Contents
+from uncertainty_core.inputs.volumes.volume import Volume
 
 BYTES_PER_VISITOR = 2**30
 BYTES_IN_ALL = 4 * 2**30
@@ -54,7 +54,7 @@ class UploadBatch:
         return [upload.file for upload in self.uploads]
 
 
-def key_of(volume: Volume) -> str:
+def volume_key(volume: Volume) -> str:
     """Unlike the digest, this tells apart equal voxels that are placed, declared or filed apart."""
     geometry = volume.geometry
     place = geometry and (geometry.affine.tolist(), geometry.shape, geometry.space)
@@ -68,7 +68,7 @@ class Uploads:
 
     Attributes:
         files: Images, by a key made from name and content.
-        volumes: By ``key_of``.
+        volumes: By ``volume_key``.
         sources: By the same keys, the files that each came from. They may name the patient, so
             they are for this visitor's screen only, and are kept apart from what is exported.
         unopened: Files whose volumes are still to be chosen or decoded.
@@ -96,11 +96,11 @@ class Uploads:
 
     def add_volume(self, volume: Volume, source: str) -> str:
         """Keep ``volume``, unless it is here already, and return its key."""
-        key = key_of(volume)
+        key = volume_key(volume)
         with self._lock:
             if key not in self.volumes:
                 self._check_room("This scan", volume.values.nbytes)
-                self.sources = self.sources | {key: _distinct(source, self.sources.values())}
+                self.sources = self.sources | {key: unused(source, self.sources.values())}
                 self.volumes = self.volumes | {key: volume}
         return key
 
@@ -112,7 +112,7 @@ class Uploads:
         """Keep ``uploads`` as a batch of unopened files, after any that wait already."""
         named: dict[str, Upload] = {}
         for upload in uploads:
-            name = _distinct(upload.name, named)
+            name = unused(upload.name, named)
             named[name] = replace(upload, name=name)
         with self._lock:
             self._check_room("This upload", sum(len(each.content) for each in uploads))
@@ -141,8 +141,3 @@ class Uploads:
         waiting = (upload for batch in self.unopened for upload in batch.uploads)
         files = sum(len(each.content) for each in (*self.files.values(), *waiting))
         return files + sum(volume.values.nbytes for volume in self.volumes.values())
-
-
-def _distinct(name: str, taken: Collection[str]) -> str:
-    numbered = (f"{name} ({number})" for number in count(2))
-    return next(each for each in chain([name], numbered) if each not in taken)

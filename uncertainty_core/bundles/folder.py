@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
 from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, check_version, reason
 from uncertainty_core.locations import app_root
 from uncertainty_core.networks.hub import REPOSITORY
 
@@ -105,11 +105,7 @@ def read_description(folder: Path) -> Spec | RegressorSpec:
 
     def parse(content: bytes) -> Spec | RegressorSpec:
         fields = json.loads(content)
-        if fields["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"The bundle {folder} has format version {fields['format_version']}, and this "
-                f"Doubtmap reads up to {FORMAT_VERSION}. Upgrade Doubtmap."
-            )
+        check_version(f"The bundle {folder}", fields["format_version"], FORMAT_VERSION)
         return (Spec if task_of(folder) == CLASSIFICATION else RegressorSpec).model_validate(fields)
 
     return read_part(folder, SPEC, parse)

@@ -4,25 +4,19 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles import tensors
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Spec
-from uncertainty_core.bundles.tensors import (
-    digest_of,
-    pack_calibration,
-    pack_local,
-    scoring_tensors,
-    unpack_calibration,
-    unpack_local,
-)
 from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.calibration import UNCALIBRATED, Calibration, Preset
@@ -80,17 +74,20 @@ class Model:
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
         for preset, each in self.calibrations.items():
             name = bundle.CALIBRATION.format(preset=preset)
-            files[name] = pack_calibration(each, self.weights_digest)
+            files[name] = tensors.pack_calibration(each, self.weights_digest)
         if self.local:
-            files[bundle.LOCAL] = pack_local(self.local, self.weights_digest)
+            files[bundle.LOCAL] = tensors.pack_local(self.local, self.weights_digest)
         write_bundle(target, files)
+
+    def with_spec(self, **changes: Any) -> Self:
+        return replace(self, spec=self.spec.model_copy(update=changes))
 
     def __post_init__(self) -> None:
         _ = self.weights_digest  # taken now, while the weights are those that were calibrated
 
     @cached_property
     def weights_digest(self) -> str:
-        return digest_of(self.network.state_dict())
+        return tensors.digest_of(self.network.state_dict())
 
     @cached_property
     def digest(self) -> str:
@@ -101,13 +98,16 @@ class Model:
         """
         parts = {"classes", "preprocessing", "activation", "softmax", "position_scale", "presets"}
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
-        facts += [digest_of({"": self.background})]
+        facts += [tensors.digest_of({"": self.background})]
         if self.spec.function:  # known by what it does
             scores = torch.linspace(-20, 20, 64 * len(self.classes)).view(64, -1)
-            facts += [digest_of({"": self.spec.evidence(scores)})]
+            facts += [tensors.digest_of({"": self.spec.evidence(scores)})]
         for each in self.calibrations.values():
             settings = each.settings.model_dump(exclude_defaults=True)
-            facts += [{"reference": each.reference} | settings, digest_of(scoring_tensors(each))]
+            facts += [
+                {"reference": each.reference} | settings,
+                tensors.digest_of(tensors.scoring_tensors(each)),
+            ]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         return digest.hexdigest()
 
@@ -202,7 +202,7 @@ def load_bundle(
     assert isinstance(spec, Spec)
     packed = {
         preset: bundle.read_part(
-            folder, bundle.CALIBRATION.format(preset=preset), unpack_calibration
+            folder, bundle.CALIBRATION.format(preset=preset), tensors.unpack_calibration
         )
         for preset in spec.presets
     }
@@ -215,7 +215,7 @@ def load_bundle(
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
     local, digests = None, [fitted_on for _, fitted_on in packed.values()]
     if (bundle.whole(folder) / bundle.LOCAL).exists():
-        local, fitted_on = bundle.read_part(folder, bundle.LOCAL, unpack_local)
+        local, fitted_on = bundle.read_part(folder, bundle.LOCAL, tensors.unpack_local)
         digests.append(fitted_on)
     model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)
     check_belong_together(folder, model.weights_digest, digests)

@@ -4,10 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from uncertainty_core.bundles.spec import Description, Record
+from uncertainty_core.bundles.spec import Description
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.parameters import Record
 
 Width = Annotated[int, Field(ge=1, le=16384)]
 

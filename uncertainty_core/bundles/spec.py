@@ -4,27 +4,22 @@ from abc import abstractmethod
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 from torch import Tensor
 
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, some
 from uncertainty_core.evidence.activation import ACTIVATIONS, Activation, EvidenceFunction
 from uncertainty_core.evidence.softmax import SoftmaxReading
-from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.spelling import key_of
 from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.parameters import Record
 
 FORMAT_VERSION = 3  # earlier versions lack only parts that are optional
+NOTICE = "For research and teaching, not for diagnosis."
 MAX_CLASSES_LISTED = 30
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class About(Record):
@@ -50,7 +45,7 @@ class Provenance(Record):
 
     split: str = ""
     recalibration: str = ""
-    recipe: dict[str, Any] = {}
+    recipe: dict[str, Any] = Field({})
     warnings: tuple[str, ...] = ()
 
 
@@ -66,12 +61,6 @@ class Measure(Record):
     on: str
     of_clear: bool = False
     unit: Literal["share", "number"] = "share"
-
-    @classmethod
-    def resampled(cls, name: str, values: NDArray[Any], on: str, **more: Any) -> Self:
-        """From the figure, followed by its bootstrap resamples."""
-        low, high = np.percentile(values[1:], [2.5, 97.5])
-        return cls(name=name, value=values[0], interval=(low, high), on=on, **more)
 
     def spelt(self, value: float) -> str:
         if self.unit == "share":
@@ -114,7 +103,7 @@ class Spec(Description):
     """
 
     classes: Annotated[tuple[str, ...], Field(min_length=2)]
-    aliases: dict[str, str] = {}
+    aliases: dict[str, str] = Field({})
     architecture: Architecture
     preprocessing: Preprocessing
     activation: Activation | Literal["alpha", "function"]
@@ -182,7 +171,7 @@ class Spec(Description):
         name = label if label in self.classes else self.aliases.get(label, label)
         if name in self.classes:
             return self.classes.index(name)
-        alike = [index for index, own in enumerate(self.classes) if _plain(own) == _plain(name)]
+        alike = [index for index, own in enumerate(self.classes) if key_of(own) == key_of(name)]
         return alike[0] if len(alike) == 1 else None
 
     def class_named(self, wanted: str | int) -> int:
@@ -194,7 +183,7 @@ class Spec(Description):
             return wanted
         index = self.class_index(wanted)
         if index is None:
-            alike = [name for name in self.classes if _plain(wanted) in _plain(name)]
+            alike = [name for name in self.classes if key_of(wanted) in key_of(name)]
             alike = alike or get_close_matches(wanted, self.classes)
             advice = (
                 f"Did you mean {some(alike, 5)}?" if alike else f"Choose from {some(self.classes)}."
@@ -206,7 +195,3 @@ class Spec(Description):
         """The model's own name for a data set's label, or the label if it has none."""
         index = self.class_index(label)
         return label if index is None else self.classes[index]
-
-
-def _plain(name: str) -> str:
-    return key_of(name)

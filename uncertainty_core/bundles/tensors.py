@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, TypeVar
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 from safetensors.torch import load, save
 from torch import Tensor
 
@@ -14,12 +14,11 @@ from uncertainty_core.clear.calibration import Calibration, Profile, Settings
 from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.geometry import Geometry
 from uncertainty_core.clear.local import Clouds, LocalCalibration
+from uncertainty_core.parameters import Record
 
 
-class _Header(BaseModel):
+class _Header(Record):
     """The part of a calibration file that is not a tensor."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     layers: Annotated[tuple[str, ...], Field(min_length=1)]
     reference: Annotated[FiniteFloat, Field(gt=0)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 from torch import Tensor
 
 from uncertainty_core.clear.conflict import (
@@ -16,6 +16,7 @@ from uncertainty_core.clear.conflict import (
 )
 from uncertainty_core.clear.geometry import Geometry
 from uncertainty_core.evidence.scores import differential_entropy, total_evidence
+from uncertainty_core.parameters import Record
 
 Preset = Literal["default", "paper"]
 
@@ -25,14 +26,12 @@ MOST_REASSURING = 1.5  # deviations of log evidence above its mean
 CLUSTERED_EVIDENCE_WEIGHT = 0.5  # a softmax has little energy for an ordinary photo of two things
 
 
-class Settings(BaseModel):
+class Settings(Record):
     """CLEAR's constants: V, τ and δ from the paper, and λ and T, which it leaves open.
 
     Attributes:
         clustered: The groups are clusters of images, not classes.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     preset: Preset = "default"
     views: Annotated[int, Field(ge=2, le=100)] = 3

@@ -26,8 +26,6 @@ def calibrate(
 ) -> None:
     """Teach a model what ordinary images look like at a new site. They need no labels."""
     from uncertainty_core.analysis.ownership import doubt_about
-    from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.bundles.folder import SPEC, installed, is_network_name, locate
     from uncertainty_core.cli.destination import check_for_calibration, check_for_named
     from uncertainty_core.inputs.datasets.read import read_dataset
@@ -40,9 +38,7 @@ def calibrate(
     if out is None and is_network_name(bundle):
         raise InputError(f"{bundle} has no folder to be changed in. Add --out FOLDER.")
     with taking_notes():  # that it is not calibrated yet
-        model = classifier(
-            load_model(bundle, device, factory=options.import_factory(model_factory))
-        )
+        model = options.load_classifier(bundle, device, model_factory)
     in_place = Path(bundle).parent if Path(bundle).name == SPEC else Path(bundle)
     out = (out or in_place).expanduser()
     if is_network_name(bundle):

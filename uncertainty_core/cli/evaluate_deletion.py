@@ -32,16 +32,12 @@ def deletion(
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
     from uncertainty_core.analysis.deletion_study import deletion_study
-    from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))
     outputs.check_named_file(out, data, groups, options.factory_file(model_factory))
-    model = classifier(
-        load_model(model_name, device, factory=options.import_factory(model_factory))
-    )
+    model = options.load_classifier(model_name, device, model_factory)
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.part("test") or dataset

@@ -22,14 +22,13 @@ def detection(
     device: options.Device = "auto",
 ) -> None:
     """Cross-validate a detection model's recipe by image. Run it again to resume."""
-    from uncertainty_core.api.models import load_model
     from uncertainty_core.detection.detector import Detector
     from uncertainty_core.detection.evaluate import evaluate_detector
     from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.coco import read_coco
 
     outputs.check_named_file(out, annotations)
-    scenes, model = read_coco(annotations), load_model(model_name, device)
+    scenes, model = read_coco(annotations), options.load(model_name, device)
     if not isinstance(model, Detector):
         raise InputError(f"{model.name} is not a detection model. Use doubtmap evaluate ood.")
     with progress_display() as progress, resumable("detection", str(annotations.resolve())) as memo:

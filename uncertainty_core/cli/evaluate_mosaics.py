@@ -37,8 +37,6 @@ def mosaics(
     device: options.Device = "auto",
 ) -> None:
     """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
-    from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.evaluation.mosaics import CHANCE, mosaic_study
     from uncertainty_core.evaluation.samples import distinct_names
     from uncertainty_core.figures.storage.export import write_table
@@ -47,9 +45,7 @@ def mosaics(
     chosen = options.methods_named(methods or ())
     sources = [data, *options.expanded(foreign or ())]
     outputs.check_named_file(out, *sources, options.factory_file(model_factory))
-    model = classifier(
-        load_model(model_name, device, factory=options.import_factory(model_factory))
-    )
+    model = options.load_classifier(model_name, device, model_factory)
     if not chosen:
         chosen = ["local", "fullgrad"] if model.has_local_opinions else ["fullgrad"]
     with progress_display() as progress:

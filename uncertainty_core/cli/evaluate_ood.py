@@ -64,7 +64,6 @@ def ood(
     device: options.Device = "auto",
 ) -> None:
     """Tell a model's own data from foreign, attacked and corrupted data. Resumes if run again."""
-    from uncertainty_core.api.models import load_model
     from uncertainty_core.bundles.model import Model
     from uncertainty_core.evaluation.images import evaluate
     from uncertainty_core.inputs.datasets.read import read_dataset
@@ -84,7 +83,7 @@ def ood(
         seed=seed,
     )
     outputs.check_folder(out)
-    model = load_model(model_name, device, factory=options.import_factory(model_factory))
+    model = options.load(model_name, device, model_factory)
     sources = options.expanded([*foreign, *(more or ())])
     with progress_display() as progress, resumable("ood", model.digest, own) as memo:
         if isinstance(model, Model):

@@ -71,8 +71,6 @@ def explain(
     """Say what a model makes of each image, and save its maps."""
     from uncertainty_core.analysis.explain import check_request
     from uncertainty_core.analysis.options import Options
-    from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.content.words import verdict
     from uncertainty_core.figures.drawing.options import FigureOptions
@@ -88,9 +86,7 @@ def explain(
     if formats and not out:
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
     figure_options = FigureOptions.for_size(size, theme=theme, dpi=dpi)
-    model = classifier(
-        load_model(model_name, device, factory=options.import_factory(model_factory))
-    )
+    model = options.load_classifier(model_name, device, model_factory)
     request = Options.of(
         method=options.methods_named([method])[0],
         layer=layer,

@@ -1,7 +1,8 @@
 """What ``train``, ``adapt`` and ``calibrate`` have in common."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +11,12 @@ from typer import Option
 from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
-from uncertainty_core.files import check_writable
+from uncertainty_core.files import check_writable, real
+from uncertainty_core.progress import Progress
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Description
+    from uncertainty_core.evaluation.outcome import Memo
     from uncertainty_core.training.recipe import Recipe
 
 Out = Annotated[
@@ -53,20 +56,18 @@ def make_bundle(
     device: str,
     then_open: bool,
 ) -> None:
-    """Train, save and report. Checkpoints stay beside ``out`` until the bundle is written."""
+    """Train, save and report a classifier."""
     import torch
 
     from uncertainty_core.backend.device import choose_device
     from uncertainty_core.bundles.saving import check_destination
     from uncertainty_core.cli.destination import check_for_classifier, check_spares
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
     from uncertainty_core.training.pretrained import load_weights
     from uncertainty_core.training.train import train
 
     check_destination(out)
     check_spares(out, weights)
-    check_writable(checkpoints_for(out))
     choose_device(device)
     if weights and not (recipe.arch or model_factory):
         raise InputError("--weights does not say what they are for. Add --arch.")
@@ -75,27 +76,21 @@ def make_bundle(
     network = factory() if factory else None
     if network is not None and weights:
         load_weights(network, weights)
-    try:
-        with progress_display() as progress:
-            dataset = read_dataset(data, groups=groups, download=download, progress=progress)
-            check_for_classifier(out, dataset.classes, recipe.rename)
-            others = [read_dataset(x, download=download, progress=progress) for x in novel or ()]
-            model = train(
-                dataset,
-                recipe,
-                choose_device(device),
-                network=network,
-                weights=weights,
-                novel=others,
-                checkpoints=checkpoints_for(out),
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        say("Interrupted. Run the same command again to resume.")
-        raise
-    model.save(out)
-    clear_checkpoints(checkpoints_for(out))
-    report(model.spec, out)
+    with _training(out) as (checkpoints, _, progress):
+        dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+        check_for_classifier(out, dataset.classes, recipe.rename)
+        others = [read_dataset(x, download=download, progress=progress) for x in novel or ()]
+        model = train(
+            dataset,
+            recipe,
+            choose_device(device),
+            network=network,
+            weights=weights,
+            novel=others,
+            checkpoints=checkpoints,
+            progress=progress,
+        )
+        model.save(out)
     offer(out, [data], model_factory, device, then_open)
 
 
@@ -112,33 +107,25 @@ def make_lesion_model(
     from uncertainty_core.cli.destination import check_for_lesion_model, check_spares
     from uncertainty_core.inputs.datasets.outlined import read_outlined
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
     from uncertainty_core.training.lesions.train import check_options, train_lesions
 
     check_options(recipe)
     check_for_lesion_model(out)
     check_spares(out, weights)
-    check_writable(checkpoints_for(out))
     path, chosen = Path(manifest).expanduser(), choose_device(device)
-    try:
-        with progress_display() as progress:
-            others = [read_dataset(x, download=download, progress=progress) for x in novel]
-            model = train_lesions(
-                read_outlined(path, progress),
-                path.stem,
-                recipe,
-                chosen,
-                weights=weights,
-                novel=others,
-                checkpoints=checkpoints_for(out),
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        say("Interrupted. Run the same command again to resume.")
-        raise
-    model.save(out)
-    clear_checkpoints(checkpoints_for(out))
-    report(model.spec, out)
+    with _training(out) as (checkpoints, _, progress):
+        others = [read_dataset(x, download=download, progress=progress) for x in novel]
+        model = train_lesions(
+            read_outlined(path, progress),
+            path.stem,
+            recipe,
+            chosen,
+            weights=weights,
+            novel=others,
+            checkpoints=checkpoints,
+            progress=progress,
+        )
+        model.save(out)
 
 
 def make_regressor(
@@ -157,22 +144,37 @@ def make_regressor(
     from uncertainty_core.inputs.coco import read_coco
     from uncertainty_core.regression.cases import training_cases
     from uncertainty_core.regression.train import train_regressor
-    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
 
     check_for_regressor(out, target)
-    check_writable(checkpoints_for(out))
     path, chosen = Path(data).expanduser(), choose_device(device)
-    with progress_display() as progress, resumable("detection", str(path.resolve())) as memo:
+    with _training(out) as (checkpoints, memo, progress):
         if target:
-            cases, kept = training_cases(path, target, ignore), checkpoints_for(out)
+            cases = training_cases(path, target, ignore)
             model = train_regressor(
-                cases, target, recipe, chosen, novel=novel, checkpoints=kept, progress=progress
+                cases,
+                target,
+                recipe,
+                chosen,
+                novel=novel,
+                checkpoints=checkpoints,
+                progress=progress,
             )
         else:
             model = train_detector(read_coco(path), recipe, chosen, memo, progress).meta
         model.save(out)
+
+
+@contextmanager
+def _training(out: Path) -> "Iterator[tuple[Path, Memo, Progress]]":
+    """A folder of checkpoints, which stays beside ``out`` until the block has saved its model."""
+    from uncertainty_core.bundles.folder import read_description
+    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
+
+    check_writable(checkpoints_for(out))
+    with resumable("training", str(real(out))) as memo, progress_display() as progress:
+        yield checkpoints_for(out), memo, progress
     clear_checkpoints(checkpoints_for(out))
-    report(model.spec, out)
+    report(read_description(out), out)
 
 
 def offer(

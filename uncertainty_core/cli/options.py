@@ -16,6 +16,7 @@ from uncertainty_core.errors import InputError, reason
 
 if TYPE_CHECKING:
     from uncertainty_core.attribution import AnyMethod
+    from uncertainty_core.bundles.model import Model
     from uncertainty_core.networks.architecture import Factory
 
 PresetName = Literal["default", "paper"]
@@ -72,6 +73,18 @@ FitOption = Annotated[
 ]
 
 
+def load(name: str, device: str, factory: str | None = None) -> Any:
+    from uncertainty_core.api.models import load_model
+
+    return load_model(name, device, factory=import_factory(factory))
+
+
+def load_classifier(name: str, device: str, factory: str | None) -> "Model":
+    from uncertainty_core.backend.loading import classifier
+
+    return classifier(load(name, device, factory))
+
+
 def offered(models: list[str] | None) -> list[Path]:
     """The folders behind ``--models``. A pretrained network becomes a bundle, for this launch."""
     from uncertainty_core.bundles.folder import is_network_name
@@ -86,12 +99,10 @@ def offered(models: list[str] | None) -> list[Path]:
 
 
 def _bundle_of(name: str) -> Path:
-    from uncertainty_core.api.models import load_model
-
     parent = tempfile.TemporaryDirectory(prefix="doubtmap-")
     atexit.register(parent.cleanup)
     folder = Path(parent.name, name.partition("/")[2])
-    load_model(name, "cpu").save(folder)
+    load(name, "cpu").save(folder)
     return folder
 
 

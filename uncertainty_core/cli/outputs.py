@@ -107,13 +107,10 @@ def _folded(name: str) -> str:
 
 def _holds_images_or_weights(path: Path) -> bool:
     """Links, manifests and COCO files lead anywhere, so any such file may be an input."""
-    from uncertainty_core.inputs.datasets.image_folder import SUFFIXES
-    from uncertainty_core.inputs.source import File
+    from uncertainty_core.inputs.file import File
+    from uncertainty_core.inputs.formats import SUFFIXES
 
     suffix = real(path).suffix.lower()
     if suffix in {*SUFFIXES, ".npy", ".safetensors"} or "-ubyte" in path.name:
         return True
-    try:
-        return suffix not in (".csv", ".tex") and bool(File.of(path).kind)
-    except InputError:
-        return False
+    return suffix not in (".csv", ".tex") and bool(File.of(path).kind_if_any)

@@ -31,19 +31,17 @@ def reproduce(
     device: options.Device = "auto",
 ) -> None:
     """Make an exported figure again, and say whether its numbers come out the same."""
-    from uncertainty_core.api.models import load_model
     from uncertainty_core.api.sources import images_in
-    from uncertainty_core.backend.loading import classifier
     from uncertainty_core.backend.shared import BACKEND
     from uncertainty_core.figures.storage.archive import read_archive, to_npz
-    from uncertainty_core.inputs.source import reading
+    from uncertainty_core.inputs.file import reading
     from uncertainty_core.requests import reproduce as again
 
-    stored, factory = read_archive(archive), options.import_factory(model_factory)
+    stored = read_archive(archive)
     out = out or archive.with_name(f"{shortened(archive.stem, 240)}-reproduced")
     outputs.check_folder(out)
     BACKEND.device = device
-    offered = [classifier(load_model(name, device, factory=factory)) for name in models or ()]
+    offered = [options.load_classifier(name, device, model_factory) for name in models or ()]
     images = [image for x in options.expanded(inputs or ()) for image in images_in(Path(x))]
     kind = kind or stored.manifest.figure_format
     with progress_display(announce=False) as progress, reading(archive.name):

@@ -1,6 +1,7 @@
 """``doubtmap review``."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +11,12 @@ from typer import Argument, Exit, Option
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import complain, progress_display, say
 from uncertainty_core.errors import InputError, warn
+from uncertainty_core.files import real, same_file
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.model import Model
-    from uncertainty_core.inputs.volume import Volume
+    from uncertainty_core.inputs.file import File
+    from uncertainty_core.inputs.volumes.volume import Volume
     from uncertainty_core.progress import Progress
     from uncertainty_core.review.case import Case
 
@@ -39,26 +42,25 @@ def review(
     """Read every scan, and write its report and maps, and a worklist of all."""
     import pandas as pd
 
-    from uncertainty_core.api.models import load_model
-    from uncertainty_core.backend.loading import classifier
-    from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.backend.uploads import key_of
+    from uncertainty_core.backend.uploads import volume_key
+    from uncertainty_core.bundles.spec import NOTICE
     from uncertainty_core.figures.storage.spreadsheet import to_csv
-    from uncertainty_core.review.case import NOTICE, Case, need_of, read_case
+    from uncertainty_core.front.review import read_case
+    from uncertainty_core.review.case import Case, need_of
     from uncertainty_core.review.report import worklist_table
 
-    factory, out = options.import_factory(model_factory), out.expanduser()
-    model = classifier(load_model(model_name, device, factory=factory))
+    out = out.expanduser()
+    model = options.load_classifier(model_name, device, model_factory)
     outputs.check_folder(out)
     place, given = outputs.place_of(model_name), [Path(each) for each in options.expanded(scans)]
     rows, sources, failures = [], dict[str, str](), list[str]()
     for source, volume in _volumes(given, out, failures):
-        if (key := key_of(volume)) in sources:
+        if (key := volume_key(volume)) in sources:
             say(f"{source}: the same scan as {sources[key]}.")
             continue
         sources[key] = source
         with progress_display(announce=False) as progress:
-            case = Case(volume, read_case(model, volume, progress, BACKEND.run))
+            case = Case(volume, read_case(model, volume, progress))
             files = _files(model, case, dicom, progress)
         report = outputs.write_outputs(out, files, [place, key], f"case-{case.code}")[0]
         rows.append((need_of(case), worklist_table([case], ()).assign(report=report.name)))
@@ -81,10 +83,8 @@ def review(
 def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tuple[str, "Volume"]]:
     """Each with its source. One that fails is named, and the others still get their answer."""
     from uncertainty_core.backend.intake import stack_source
-    from uncertainty_core.files import same_file
-    from uncertainty_core.inputs.read import load_volume, survey
-    from uncertainty_core.inputs.scan_folders import scan_groups
-    from uncertainty_core.inputs.source import DAMAGED
+    from uncertainty_core.inputs.file import DAMAGED
+    from uncertainty_core.inputs.volumes.read import load_volume, survey
 
     def fail(message: str) -> None:
         failures.append(message)
@@ -94,7 +94,7 @@ def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tupl
         return bool(_OWN_OUTPUT.fullmatch(path.name)) and same_file(path.parent, out)
 
     named = tuple(each.expanduser().as_posix() for each in given if not each.expanduser().is_dir())
-    for group in scan_groups(given, out):
+    for group in _scan_groups(given, out):
         if not (files := [each for each in group if not is_output(Path(each.name))]):
             continue
         try:
@@ -115,17 +115,36 @@ def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tupl
                 fail(str(error) if str(error).startswith(source) else f"{source}: {error}")
 
 
-def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:
-    from uncertainty_core.backend.shared import BACKEND
-    from uncertainty_core.figures.storage.spreadsheet import to_csv
-    from uncertainty_core.review.dicom_export import why_no_dicom
-    from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, nifti_files
-    from uncertainty_core.review.report import case_report, slices_table
+def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
+    """Each NIfTI file and zip alone, and each folder's other files together; none in ``out``."""
+    from uncertainty_core.inputs.file import File
+    from uncertainty_core.inputs.folders import natural_order, open_folder
 
-    files = {"-report.pdf": case_report(model, case, (), BACKEND.run)}
+    groups: dict[Path, dict[Path, File]] = defaultdict(dict)
+    for top in (each.expanduser() for each in given):
+        paths, is_above_out = [top], real(top) in real(out).parents
+        if top.is_dir():
+            files = open_folder(File(top.name, top)).by_path().values()
+            paths = [each.content for each in files if isinstance(each.content, Path)]
+        for path in sorted(paths, key=lambda path: natural_order(str(path))):
+            file = File(path.as_posix(), path.absolute(), f"{path.as_posix()}/")
+            if not (is_above_out and real(out) in real(path).parents):
+                key = path if file.kind_if_any in ("nifti", "zip") else path.parent
+                groups[real(key)].setdefault(real(path), file)
+    return [list(group.values()) for group in groups.values()]
+
+
+def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:
+    from uncertainty_core.figures.storage.spreadsheet import to_csv
+    from uncertainty_core.front.review import case_report, exported_maps
+    from uncertainty_core.review.dicom_export import why_no_dicom
+    from uncertainty_core.review.map_volumes import maps_as_dicom, nifti_files
+    from uncertainty_core.review.report import slices_table
+
+    files = {"-report.pdf": case_report(model, case, ())}
     files["-slices.csv"] = to_csv(slices_table(case))
     if case.reading.is_scan:
-        maps = exported_maps(model, case, progress, BACKEND.run)
+        maps = exported_maps(model, case, progress)
         files |= {f"-{name}": content for name, content in nifti_files(case, maps).items()}
         if dicom and (why := why_no_dicom(case.volume)):
             warn(f"{case.title} gets no DICOM. {why}")

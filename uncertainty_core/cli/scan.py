@@ -16,7 +16,7 @@ from uncertainty_core.progress import Progress, silent
 if TYPE_CHECKING:
     import pandas as pd
 
-    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.analysis.scan import ScoredDataset
     from uncertainty_core.detection.detector import Detector
     from uncertainty_core.inputs.datasets.dataset import Dataset
     from uncertainty_core.inputs.image import Image
@@ -47,15 +47,14 @@ def scan(
     cluster: options.Cluster = None,
 ) -> None:
     """Score every image of a data set, or every row of a table, as CSV."""
-    from uncertainty_core.api.models import load_model
     from uncertainty_core.bundles.model import Model
     from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.files import replace_file
+    from uncertainty_core.front.datasets import scan_dataset
     from uncertainty_core.regression.regressor import Regressor
 
     outputs.check_named_file(out, data, options.factory_file(model_factory))
-    factory = options.import_factory(model_factory)
-    model = load_model(model_name, "cpu" if cluster else device, factory=factory)
+    model = options.load(model_name, "cpu" if cluster else device, model_factory)
     if not isinstance(model, Model) and (
         cluster or preset == "paper" or fit != "resize" or is_own is not None
     ):
@@ -66,8 +65,11 @@ def scan(
         if isinstance(model, Regressor):
             table, lines = _regress(model, data, split, progress)
         elif isinstance(model, Model):
-            images, again = _images(data, split, download, progress), _reader(data, split)
-            table, lines = _classify(model, images, again, fit, preset, is_own, cluster, progress)
+            images = _images(data, split, download, progress)
+            remote = (cluster, _reader(data, split)) if cluster else None
+            table, lines = _noted(
+                scan_dataset(model, images, fit, preset, progress, remote)(is_own), is_own
+            )
         else:
             table, lines = _detect(model, _images(data, split, download, progress), progress)
     if out:
@@ -94,27 +96,7 @@ def _reader(source: str, split: str | None) -> "Callable[[], Dataset]":
     return partial(_images, str(path.absolute()) if path.exists() else source, split, False, silent)
 
 
-def _classify(
-    model: "Model",
-    data: "Dataset",
-    read_again: "Callable[[], Dataset]",
-    fit: options.FitOption,
-    preset: options.PresetOption,
-    is_own: bool | None,
-    cluster: str | None,
-    progress: Progress,
-) -> "Scanned":
-    from uncertainty_core.analysis.scan import scan_dataset, tabulate
-    from uncertainty_core.backend.cluster.connect import connect
-
-    if cluster:
-        replicas = connect(cluster)
-        from uncertainty_core.backend.cluster.scan import score_on_cluster
-
-        scored = score_on_cluster(replicas, model, data, fit, preset, progress, read_again)
-        result = tabulate(model, *scored, preset, is_own)
-    else:
-        result = scan_dataset(model, data, fit=fit, preset=preset, is_own=is_own, progress=progress)
+def _noted(result: "ScoredDataset", is_own: bool | None) -> "Scanned":
     lines = list(result.notes)
     if is_own is None and result.ownership.has_labels and not result.ownership.is_reference:
         lines.append(f"{result.ownership.reason} To overrule that, add --own or --foreign.")
@@ -122,8 +104,8 @@ def _classify(
 
 
 def _regress(model: "Regressor", source: str, split: str | None, progress: Progress) -> "Scanned":
+    from uncertainty_core.front.tasks import score_cases
     from uncertainty_core.regression.cases import cases_for
-    from uncertainty_core.regression.estimate import score_cases
 
     cases = cases_for(model.spec, source)
     cases = cases.part(split) if split else cases
@@ -134,7 +116,7 @@ def _regress(model: "Regressor", source: str, split: str | None, progress: Progr
 
 
 def _detect(model: "Detector", data: "Dataset", progress: Progress) -> "Scanned":
-    from uncertainty_core.api.scoring import boxes_table
+    from uncertainty_core.front.tasks import boxes_table
 
     def images() -> "Iterator[tuple[str, Image]]":
         for done, (item, image) in enumerate(data.images()):

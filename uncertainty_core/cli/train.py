@@ -114,7 +114,7 @@ def _check_is_manifest(path: Path) -> None:
     from uncertainty_core.inputs.datasets.manifest import COLUMNS
     from uncertainty_core.inputs.datasets.read import is_table
     from uncertainty_core.inputs.read import read_file
-    from uncertainty_core.inputs.tables import parse_table
+    from uncertainty_core.inputs.tables.read import parse_table
 
     if is_table(path) and path.is_file():
         try:

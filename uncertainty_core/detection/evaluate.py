@@ -8,13 +8,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from uncertainty_core.analysis import metrics
 from uncertainty_core.analysis.changes import CHANGES, ChangeName
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.detection.detector import Detector
 from uncertainty_core.detection.train import Matches, Warp, fit_meta, gather, name_unmatched
 from uncertainty_core.devices import device_of
 from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation import statistics as stats
 from uncertainty_core.evaluation.corruptions import corrupted
 from uncertainty_core.evaluation.outcome import Memo
 from uncertainty_core.inputs.coco import Scenes
@@ -96,22 +96,24 @@ def _judged(meta: Regressor, matches: Matches) -> pd.DataFrame:
 
 def _rows(name: str, boxes: pd.DataFrame) -> Iterator[dict[str, object]]:
     """Intervals resample whole images. The last rows are CLEAR's gain, on the same resamples."""
-    weights, overlap = stats.resampled(boxes["image"].to_numpy(), 0), boxes["IoU"].to_numpy()
+    weights, overlap = metrics.resampled(boxes["image"].to_numpy(), 0), boxes["IoU"].to_numpy()
     poor, found = overlap < POOR_BELOW, dict[str, dict[str, Array]]()
     for method in ("Detector's score", "Meta-model", "With CLEAR"):
         doubt = boxes[method].to_numpy()
-        found[method] = {"Pearson r": stats.correlation(doubt, 1 - overlap, weights)}
+        found[method] = {"Pearson r": metrics.correlation(doubt, 1 - overlap, weights)}
         if poor.any() and not poor.all():
-            found[method] |= stats.separation(
+            found[method] |= metrics.separation(
                 doubt[~poor], doubt[poor], weights[:, ~poor], weights[:, poor]
             )
         if method != "Detector's score":
-            gaps = [stats.mean(boxes[f"{method} {x:.1f}"].to_numpy(), weights) - x for x in LEVELS]
+            gaps = [
+                metrics.mean(boxes[f"{method} {x:.1f}"].to_numpy(), weights) - x for x in LEVELS
+            ]
             found[method]["calibration error"] = np.abs(gaps).mean(0)
     found["CLEAR's gain"] = {k: x - found["Meta-model"][k] for k, x in found["With CLEAR"].items()}
     for method, measures in found.items():
         for measure, values in measures.items():
-            low, high = np.percentile(values[1:], [2.5, 97.5])
+            low, high = metrics.interval(values)
             about = {"images": name, "boxes": len(boxes), "poor": int(poor.sum()), "method": method}
             yield about | {"measure": measure, "value": values[0], "low": low, "high": high}
 

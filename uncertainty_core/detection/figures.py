@@ -46,7 +46,7 @@ def detection_story(boxes: pd.DataFrame) -> str:
     if boxes.empty:
         return "The detector finds nothing that it is sure of."
     strange, count = int(boxes["unfamiliar"].sum()), len(boxes)
-    found = f"The detector finds {count} object{'s' * (count > 1)}"
+    found = f"The detector finds {count} object{'s' if count > 1 else ''}"
     if not strange:
         return f"{found}, like those that its bands were learnt on."
     which = f"{strange} of them {'is' if strange == 1 else 'are'}" if count > 1 else "it is"
@@ -70,7 +70,11 @@ def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
         colour = 255 * np.array(to_rgb(UNFAMILIAR if box["unfamiliar"] else ACCENT))
         canvas[ring] = (1 - BAND_OPACITY) * canvas[ring] + BAND_OPACITY * colour
         marks.append(
-            (corners.round().astype(int).tolist(), colour.tolist(), "?" * bool(box["unfamiliar"]))
+            (
+                corners.round().astype(int).tolist(),
+                colour.tolist(),
+                "?" if box["unfamiliar"] else "",
+            )
         )
     for corners, _, _ in marks:
         cv2.rectangle(canvas, corners[:2], corners[2:], (255, 255, 255), 2)

@@ -10,18 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.analysis.hold_out import held_out
+from uncertainty_core.analysis.measure import bootstrapped
+from uncertainty_core.analysis.metrics import Array, mean, resampled
 from uncertainty_core.bundles.regressor_spec import Boxes, RegressorSpec
-from uncertainty_core.bundles.spec import Measure, Provenance
+from uncertainty_core.bundles.spec import Provenance
 from uncertainty_core.clear.bins import bin_edges
 from uncertainty_core.detection.adapter import DETR, Adapter, Detr
 from uncertainty_core.detection.boxes import BoxFeatures, match, sight
 from uncertainty_core.detection.detector import Detector
-from uncertainty_core.errors import InputError, counted, warn
+from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.evaluation.outcome import Memo, fingerprint
-from uncertainty_core.evaluation.statistics import mean, resampled
 from uncertainty_core.inputs.coco import Scenes
-from uncertainty_core.inputs.datasets.dataset import some
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.spelling import key_of
 from uncertainty_core.progress import Progress, silent
@@ -117,7 +117,7 @@ def fit_meta(
             f"Only {len(matches.seen)} detected boxes match a true one. The meta-model needs "
             f"{MIN_BOXES}, in {MIN_IMAGES} images. Add more."
         )
-    mask = fit.held_out(matches.images, recipe.calibration_share, recipe.seed)
+    mask = held_out(matches.images, recipe.calibration_share, recipe.seed)
     train, held = matches.take(~mask), matches.take(mask)
     features = torch.cat([held.seen.features, train.seen.features])
     labels = tuple(adapter.labels[label] for label in train.seen.labels.unique().tolist())
@@ -145,7 +145,7 @@ def fit_meta(
     model = fit.widened(model, [held.seen.features], held.errors / spec.spread)
     bands = spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL).mean(1).numpy()
     means, on = mean(bands, resampled(held.images, 0)), f"{len(bands):,} calibration boxes"
-    measure = Measure.resampled("Mean band, as a share of the box's side", means, on)
+    measure = bootstrapped("Mean band, as a share of the box's side", means, on)
     return replace(model, spec=model.spec.model_copy(update={"measures": (measure,)}))
 
 

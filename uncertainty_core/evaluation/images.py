@@ -8,6 +8,7 @@ import torch
 
 from uncertainty_core.analysis.changes import CHANGES
 from uncertainty_core.analysis.measure import true_classes, units_of
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.analysis.ownership import doubt_about
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
@@ -17,7 +18,6 @@ from uncertainty_core.evaluation import samples
 from uncertainty_core.evaluation.attacks import ATTACKS, attack, check_installed
 from uncertainty_core.evaluation.corruptions import AMOUNTS, corrupted
 from uncertainty_core.evaluation.outcome import (
-    Arrays,
     Memo,
     Outcome,
     as_arrays,
@@ -70,13 +70,13 @@ def evaluate(
         calibration, words = samples.calibration_part(model, data, own, plan.seed)
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         notes.append(f"{what} calibrated here, on {len(calibration):,} of the {words}.")
-    panel = assemble(model, plan, calibration, run, progress)
-    panel = replace(panel, rivals={**panel.rivals, **(others or {})})
+    rival_set = assemble(model, plan, calibration, run, progress)
+    rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
     digests = {item: digest for each in (own, *strange) for item, digest in each.digests.items()}
     key = fingerprint(
-        model.digest, list(panel.rivals), plan.seed, [x.name for x in calibration.items]
+        model.digest, list(rival_set.rivals), plan.seed, [x.name for x in calibration.items]
     )
-    evaluator = _Evaluator(model, panel, plan, digests, key, run, memo, progress)
+    evaluator = _Evaluator(model, rival_set, plan, digests, key, run, memo, progress)
     about = {"model": model.name, "model_digest": model.digest, "notice": model.spec.about.notice}
     return summarise(
         evaluator.trials(own, strange),
@@ -92,7 +92,7 @@ class _Evaluator:
     """Has every rival judge one set after another, a batch at a time."""
 
     model: Model
-    panel: RivalSet
+    rival_set: RivalSet
     plan: Plan
     digests: Mapping[Item, str]
     key: str
@@ -156,7 +156,7 @@ class _Evaluator:
         images = [item.read() for item in batch.items]
         if change:
             images = change(batch, self._as_stored(images), report)
-        return as_arrays(self.run(judge, self.model, images, self.panel, progress=report))
+        return as_arrays(self.run(judge, self.model, images, self.rival_set, progress=report))
 
     def _as_stored(self, images: list[Image]) -> list[Image]:
         """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""

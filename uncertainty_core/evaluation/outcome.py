@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.analysis.metrics import Array, Arrays
 from uncertainty_core.files import replace_file
 
 
@@ -39,7 +39,6 @@ class Outcome:
         )
 
 
-Arrays = dict[str, Array]
 Memo = Callable[[str, Callable[[], Arrays]], Arrays]
 """Gives the arrays kept under a key, and makes them if there are none."""
 

@@ -3,20 +3,20 @@
 import json
 from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
-from uncertainty_core.analysis.metrics import Array
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.analysis.metrics import Array, interval
+from uncertainty_core.errors import InputError, check_version, reason
+from uncertainty_core.parameters import Record
 
 FORMAT, FORMAT_VERSION = "doubtmap-evaluation", 1
 SetKind = Literal["in-distribution", "foreign", "attacked foreign", "attacked own", "corrupted"]
 Plot = Literal["roc", "histogram", "reliability", "risk"]
 
 
-class _ReportPart(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+class _ReportPart(Record):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
 
 
 class Estimate(_ReportPart):
@@ -33,7 +33,7 @@ class Estimate(_ReportPart):
     @classmethod
     def of(cls, place: tuple[str, str, str], measure: str, values: Array) -> Self:
         """From the figure, followed by its resamples."""
-        found = [values[0], *(np.nanpercentile(values[1:], [2.5, 97.5]) if values[1:].size else ())]
+        found = [values[0], *(interval(values) if values[1:].size else ())]
         numbers = (float(f"{each:.5g}") for each in found)
         fields = zip(cls.model_fields, (*place, measure, *numbers), strict=False)
         return cls.model_validate(dict(fields))
@@ -93,8 +93,7 @@ def read_report(name: str, content: bytes) -> Report:
         fields = json.loads(content)
         if fields["format"] != FORMAT:
             raise InputError(foreign)
-        if fields["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{name} is from a newer Doubtmap. Upgrade this one.")
+        check_version(name, fields["format_version"], FORMAT_VERSION)
         return Report.model_validate(fields)
     except InputError:
         raise

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uncertainty_core.analysis.hold_out import held_out
 from uncertainty_core.analysis.measure import true_classes, units_of
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, some
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.inputs.datasets.dataset import Dataset, Item, some
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.progress import Progress
 
 VALIDATION_SHARE = 0.2
@@ -30,15 +31,14 @@ class Sample:
 def validation_and_test(units: Array, plan: Plan) -> tuple[Array, Array]:
     """Rows in random order: a fifth of the units to choose thresholds on, and the rest to test."""
     random = np.random.default_rng(plan.seed)
-    distinct, rows = random.permutation(np.unique(units)), random.permutation(len(units))
-    held = np.isin(units[rows], distinct[: max(1, round(VALIDATION_SHARE * len(distinct)))])
-    return rows[held][: max(2, plan.images // 4)], rows[~held][: plan.images]
+    held, rows = held_out(units, VALIDATION_SHARE, random), random.permutation(len(units))
+    return rows[held[rows]][: max(2, plan.images // 4)], rows[~held[rows]][: plan.images]
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Two sets may both be called "test"."""
     copies = [names[:place].count(name) for place, name in enumerate(names)]
-    return [name + f" ({n + 1})" * bool(n) for name, n in zip(names, copies, strict=True)]
+    return [f"{name} ({n + 1})" if n else name for name, n in zip(names, copies, strict=True)]
 
 
 def draw(data: Dataset, plan: Plan, notes: list[str], progress: Progress) -> Sample:
@@ -83,7 +83,8 @@ def check_apart(own: Sample, foreign: Sequence[Sample], notes: list[str]) -> Non
                 f"{name} holds the same images as the in-distribution set, so nothing could tell "
                 "them apart. Give --ood images of another kind."
             )
-        notes += [f"{shared:,} images of {name} are in the in-distribution set too."] * bool(shared)
+        if shared:
+            notes.append(f"{shared:,} images of {name} are in the in-distribution set too.")
 
 
 def calibration_part(model: Model, data: Dataset, own: Sample, seed: int) -> tuple[Dataset, str]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from uncertainty_core.analysis import metrics
 from uncertainty_core.analysis.metrics import Array
-from uncertainty_core.evaluation import statistics as stats
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.report import Curve, Estimate, Plot, Report, SetKind, SetRecord
 from uncertainty_core.progress import Progress
@@ -37,9 +37,9 @@ class JudgedSet:
 def summarise(trials: Sequence[JudgedSet], progress: Progress, **about: Any) -> Report:
     """The first trial is the in-distribution one."""
     own, cells, curves = trials[0], list[Estimate](), list[Curve]()
-    own_weights = stats.resampled(own.units, 0)
+    own_weights = metrics.resampled(own.units, 0)
     for number, trial in enumerate(trials):
-        weights = stats.resampled(trial.units, number)
+        weights = metrics.resampled(trial.units, number)
         for done, (method, outcome) in enumerate(trial.outcomes.items()):
             progress("Measuring", (number + done / len(trial.outcomes)) / len(trials))
             found = {"": _quality(trial, outcome, weights)}
@@ -71,7 +71,7 @@ def is_ablation(method: str) -> bool:
 def _quality(trial: JudgedSet, outcome: Outcome, weights: Array) -> dict[str, Array]:
     if trial.truth is None:
         return {}
-    measure = stats.classification if outcome.answers.ndim == 2 else stats.regression
+    measure = metrics.classification if outcome.answers.ndim == 2 else metrics.regression
     timed = {"ms each": 1000 * outcome.seconds.mean(keepdims=True)}
     return measure(outcome.answers, trial.truth, weights) | (
         timed if trial.kind == "in-distribution" else {}
@@ -82,15 +82,15 @@ def _detection(
     own: JudgedSet, trial: JudgedSet, method: str, score: str, own_weights: Array, weights: Array
 ) -> dict[str, Array]:
     ours, theirs = (each.outcomes[method].scores[score] for each in (own, trial))
-    limit = stats.threshold(
+    limit = metrics.threshold(
         *(
             np.concatenate([x[method].scores[score] for x in each.validation])
             for each in (own, trial)
         )
     )
-    return stats.separation(ours, theirs, own_weights, weights) | {
-        "ID coverage": stats.mean(ours <= limit, own_weights),
-        "coverage": stats.mean(theirs <= limit, weights),
+    return metrics.separation(ours, theirs, own_weights, weights) | {
+        "ID coverage": metrics.mean(ours <= limit, own_weights),
+        "coverage": metrics.mean(theirs <= limit, weights),
     }
 
 
@@ -106,7 +106,7 @@ def _curves(
     counts, edges = np.histogram(theirs.clip(low, high), HISTOGRAM_BINS, (low, high))
     yield "histogram", (edges[1:] + edges[:-1]) / 2, counts / len(theirs)
     if trial is not own:
-        _, kept, admitted = stats.accepted_shares(
+        _, kept, admitted = metrics.accepted_shares(
             ours, theirs, *(np.ones((1, len(x))) for x in (ours, theirs))
         )
         picks = np.searchsorted(kept[0] + admitted[0], np.linspace(0, 2 - 1e-9, POINTS))
@@ -117,7 +117,7 @@ def _curves(
     counts = np.unique(np.linspace(len(ours) / 20, len(ours), POINTS).astype(int).clip(1))
     yield "risk", counts / len(ours), errors[ours.argsort()].cumsum()[counts - 1] / counts
     if answers.ndim == 2:
-        bins = stats.confidence_bins(answers.max(1))
+        bins = metrics.confidence_bins(answers.max(1))
         full = [rows for each in np.unique(bins) if (rows := bins == each).sum() >= 5]
         points = np.array([(answers[x].max(1).mean(), 1 - errors[x].mean()) for x in full])
         sure, right = points.reshape(-1, 2).T

@@ -9,11 +9,12 @@ import math
 from typing import Annotated, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 from torch import Tensor
 from torch.nn import functional
 
 from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.parameters import Record
 
 # Chosen on calibration photos. At a gain of 1, a mistake is too vacuous to show its rivals.
 IMAGE_GAIN, MEDIAN_VACUITY = 0.5, 0.1
@@ -24,23 +25,19 @@ TOKEN_SHARPNESS = 3.0
 SAMPLES_BACKGROUND_SHARE = 0.8  # little in the sample photos is of any class
 
 
-class Scale(BaseModel):
+class Scale(Record):
     """From energy to the log of the total evidence per class."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     gain: Annotated[FiniteFloat, Field(gt=0)]
     offset: FiniteFloat
 
 
-class SoftmaxReading(BaseModel):
+class SoftmaxReading(Record):
     """The temperature T, and a scale each for a whole image and for a position in it.
 
     Attributes:
         sharpness: A factor on the logits of positions.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     temperature: Annotated[FiniteFloat, Field(gt=0)]
     image: Scale

@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from uncertainty_core.errors import InputError, counted, reason, some, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.manifest import exists, located
+from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image, read_file
-from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import tidy, whole_number
 from uncertainty_core.inputs.text import text_of
 

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.head import HeadBox
+from uncertainty_core.inputs.volumes.head import HeadBox
 
+Mask = NDArray[np.bool_]
 Pixels = NDArray[np.float32]
 Box = tuple[float, float, float, float]
 """Top, left, bottom and right, measured from an image's corner in its pixels."""

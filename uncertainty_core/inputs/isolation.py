@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.source import damaged, reading
+from uncertainty_core.inputs.file import damaged, reading
 
 WORKERS = 4
 SECONDS = 180

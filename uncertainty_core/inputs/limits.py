@@ -7,6 +7,7 @@ MAX_VOXELS = 250_000_000  # counting each colour of a voxel
 MAX_SIDE = 8192  # of a volume, in any direction
 MAX_FILES = 20_000
 MAX_BYTES = 2 * 2**30  # of a file, or of all in an archive, once unpacked
+MAX_MEMBER_BYTES = 2**29  # of one image in a data set's archive
 MAX_ROWS = 1_000_000  # of a table, below its header
 MAX_TITLE_ROWS = 20
 

@@ -8,9 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from uncertainty_core.inputs.image import Image, resize
-from uncertainty_core.parameters import Parameters
-
-Share = Annotated[float, Field(ge=0, le=1)]
+from uncertainty_core.parameters import Parameters, Share
 
 MAX_POINTS = 5000
 FINE_SIDE = 448  # strokes are drawn at about this size and then averaged, for smooth edges

@@ -29,15 +29,16 @@ NOT_THE_MEAN = (
     "This model's head is not linear in its positions, so the local opinions do not average to the "
     "opinion of the whole image."
 )
+NO_POSITIONS = (
+    "has no opinion at each position, because its head reads the whole feature map at once "
+    "instead of pooling it."
+)
 
 
 def why_no_positions(model: Model) -> str | None:
     if model.has_local_opinions:
         return None
-    return (
-        f"{model.name} has no opinion at each position, because its head reads the whole feature "
-        'map at once instead of pooling it. Use FullGrad (method "fullgrad"), or the region map.'
-    )
+    return f'{model.name} {NO_POSITIONS} Use FullGrad (method "fullgrad"), or the region map.'
 
 
 def smoothed(scores: Tensor, pooling: Pooling | None = None) -> Tensor:

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import nn
 
 from uncertainty_core.errors import InputError
@@ -15,6 +15,7 @@ from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.hyper_opinion import HyperOpinion
 from uncertainty_core.networks.posterior import Posterior
 from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.parameters import Record
 
 Factory = Callable[[], nn.Module]
 """The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
@@ -28,7 +29,7 @@ _LAST_LAYERS: dict[HeadKind, Callable[[int, int], nn.Module]] = {
 }
 
 
-class Architecture(BaseModel):
+class Architecture(Record):
     """A backbone and the evidential head on it.
 
     Attributes:
@@ -41,8 +42,6 @@ class Architecture(BaseModel):
         transform_input: For torchvision's two Inceptions, whose trained weights need it.
         single_score, before_softmax: How a network's own head is read; see ``ScoreNetwork``.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     source: NetworkSource
     name: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")]

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 
 from uncertainty_core.inputs.image import Box, Pixels, Place, resize
+from uncertainty_core.parameters import Record
 
 
-class Atlas(BaseModel):
+class Atlas(Record):
     """What the training slices are like. They are axial, with anterior at the top.
 
     Atlases differ in their origins, so positions go by the outline of the brain itself.
@@ -20,8 +21,6 @@ class Atlas(BaseModel):
         depth_mm: From how far to how far below the top of the brain they lie.
         level: The 99th percentile of a volume's tissue, in [0, 1].
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     pixel_mm: Annotated[FiniteFloat, Field(gt=0)]
     centre: tuple[FiniteFloat, FiniteFloat]

@@ -47,7 +47,7 @@ def fastest(
     state, found = (_fingerprint(modules), *map(id, modules)), _COPIES.get(network)
     if found is None or found.state != state:
         found = _COPIES[network] = _fold(network, state, example(), layout)
-    read = {layer.partition(":")[0] + INPUT * (INPUT in layer) for layer in layers}
+    read = {layer.partition(":")[0] + (INPUT if INPUT in layer else "") for layer in layers}
     return network if found.network is None or read & found.changed else found.network
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from uncertainty_core.inputs.head import HeadBox
 from uncertainty_core.inputs.image import Pixels, resize
+from uncertainty_core.inputs.volumes.head import HeadBox
 
 TISSUE = 0.3
 """The brightness that a head's median gets, which leaves room for lesions three times as bright."""

@@ -6,22 +6,21 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.parameters import Record
 from uncertainty_core.progress import Progress
 
 FILE = "model.safetensors"
 REPOSITORY = r"^\w[\w.-]*/\w[\w.-]*$"
 
 
-class HubWeights(BaseModel):
+class HubWeights(Record):
     """A repository's weights file, pinned by its digest."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     repository: Annotated[str, Field(pattern=REPOSITORY)]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

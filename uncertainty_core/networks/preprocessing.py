@@ -6,15 +6,16 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.head import find_head, has_skull
 from uncertainty_core.inputs.image import Box, Frame, Image, Pixels, resize, shrink, to_grey
+from uncertainty_core.inputs.volumes.head import find_head, has_skull
 from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.handwriting import centre_handwriting
 from uncertainty_core.networks.head_crop import cropped
+from uncertainty_core.parameters import Record
 
 Fit = Literal["resize", "auto"]
 Side = Annotated[int, Field(ge=8, le=2048)]
@@ -26,7 +27,7 @@ WHOLE_HEAD = (
 )
 
 
-class Preprocessing(BaseModel):
+class Preprocessing(Record):
     """A model's input format.
 
     Attributes:
@@ -38,8 +39,6 @@ class Preprocessing(BaseModel):
         head: Images are cropped to the head, and brought to one brightness.
         atlas: The model knows brain slices of one form, which slices of a volume are brought to.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     size: tuple[Side, Side]
     fill: tuple[Annotated[float, Field(ge=0, le=1)], ...]

@@ -15,19 +15,13 @@ from uncertainty_core.analysis.measure import units_of
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
 from uncertainty_core.errors import InputError, counted, some, warn
+from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.labels import merged_subjects
-from uncertainty_core.inputs.datasets.manifest import (
-    COLUMNS,
-    manifest_items,
-    manifest_places,
-    path_place,
-    split_of,
-)
 from uncertainty_core.inputs.datasets.read import is_table, read_dataset
-from uncertainty_core.inputs.numbers import read_numbers
 from uncertainty_core.inputs.spelling import means_missing, tidy
-from uncertainty_core.inputs.tables import Table, parse_table, plain, read_table, rows_named
+from uncertainty_core.inputs.tables.numbers import read_numbers
+from uncertainty_core.inputs.tables.read import Table, parse_table, plain, read_table, rows_named
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.regression.columns import input_columns, role_places
 
@@ -91,7 +85,7 @@ def training_cases(path: Path, target: str, ignore: Sequence[str]) -> Cases:
     if unknown := [name for name, place in places.items() if place is None]:
         raise InputError(f'{path.name} has no column "{unknown[0]}" to ignore. Check the name.')
     taken = set(places.values())
-    if path_place(table, path.parent) not in (None, *taken):
+    if manifest.path_place(table, path.parent) not in (None, *taken):
         return _image_cases(table, path, target).with_targets(target)
     columns = input_columns(table, taken)
     if not columns:
@@ -106,7 +100,7 @@ def cases_for(spec: RegressorSpec, source: str | Path) -> Cases:
     """A file or data set for a trained model. It need not have the target."""
     path = Path(source).expanduser()
     if spec.pictures and is_table(path):
-        return _image_cases(read_table(path, {"path": COLUMNS["path"]}), path, spec.target)
+        return _image_cases(read_table(path, {"path": manifest.COLUMNS["path"]}), path, spec.target)
     if spec.pictures:
         return image_cases(read_dataset(source))
     if path.is_dir():
@@ -146,10 +140,13 @@ def _image_cases(table: Table, path: Path, target: str) -> Cases:
     if place is not None:
         numbers = read_numbers(table, [place], optional=place)[:, 0]
         values = dict(zip(table.cells(place), numbers, strict=True))
-    places = {k: None if x == place else x for k, x in manifest_places(table, path.parent).items()}
+    places = {
+        k: None if x == place else x
+        for k, x in manifest.manifest_places(table, path.parent).items()
+    }
     if places["path"] is None:
         raise InputError(f"{path.name} has no column of paths beside {target}. Add one.")
-    items = manifest_items(table, places | {"label": place}, path.parent)
+    items = manifest.manifest_items(table, places | {"label": place}, path.parent)
     usual = merged_subjects(path.name, [item.subject for item in items if item.subject])
     items = [replace(item, subject=usual.get(item.subject or "")) for item in items]
     return image_cases(Dataset(path.stem, tuple(items)), values)
@@ -173,7 +170,7 @@ def _row_cases(
     numbers = read_numbers(table, inputs if place is None else [*inputs, place], optional=place)
     source, targets = numbers[:, : len(columns)], None if place is None else numbers[:, -1]
     rows = table.rows(role_places(table, {*inputs, place, *ignored}))
-    splits = np.array([split_of(table, row) or "" for row in rows])
+    splits = np.array([manifest.split_of(table, row) or "" for row in rows])
     usual = merged_subjects(table.name, [row["subject"] for _, row in rows if "subject" in row])
     twins = np.unique(source, axis=0, return_inverse=True)[1].ravel()
     units = np.array(

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.manifest import COLUMNS
-from uncertainty_core.inputs.numbers import is_number
 from uncertainty_core.inputs.spelling import whole_number
-from uncertainty_core.inputs.tables import Table, plain
+from uncertainty_core.inputs.tables.numbers import is_number
+from uncertainty_core.inputs.tables.read import Table, plain
 
 _UNNAMED = re.compile(r"Unnamed: [0-9]+(\.[0-9]+)*|\.\.\.[0-9]+")  # by pandas, and by R
 _LIKE_INDEX = {"index", "level0", "indexlevel0", "id", "row", "rowid", "rownames", "#"}

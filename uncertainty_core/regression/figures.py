@@ -21,11 +21,9 @@ def regression_figure(
     model: Regressor, one: Tensor, row: pd.Series, drivers: Tensor
 ) -> ResultFigure[pd.Series]:
     """``row`` is from ``estimates_table``, and ``drivers`` from ``conflict_drivers``."""
-    story, notice, charts = (
-        regression_story(model, row),
-        model.spec.about.notice,
-        [interval_chart(model, row)],
-    )
+    story = regression_story(model, row)
+    notice = model.spec.about.notice
+    charts = [interval_chart(model, row)]
     blocks: list[Block] = [*titled(story, model.name, notice)]
     if model.spec.pictures:
         blocks += [Row(driver_panels(one, drivers, row["conflict"]), 2), Charts(charts, 0.3)]

@@ -108,9 +108,3 @@ def widened(model: Regressor, inputs: Iterable[Tensor], targets: Tensor) -> Regr
     ratios = (targets - nig.gamma).abs() / nig.reach(LEVEL)
     widening = max(1e-3, ratios.quantile(LEVEL, interpolation="higher").item())
     return replace(model, spec=model.spec.model_copy(update={"widening": widening}))
-
-
-def held_out(units: Array, share: float, seed: int) -> Array:
-    """A mask of about ``share`` of the units."""
-    distinct = np.random.default_rng(seed).permutation(np.unique(units))
-    return np.isin(units, distinct[: max(1, round(share * len(distinct)))])

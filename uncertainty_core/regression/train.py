@@ -10,16 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.analysis.measure import separation, share
+from uncertainty_core.analysis import metrics
+from uncertainty_core.analysis.hold_out import held_out
+from uncertainty_core.analysis.measure import bootstrapped, separation, share
 from uncertainty_core.bundles.regressor_spec import Column, PictureInput, RegressorSpec
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.evaluation import statistics
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.architecture import build_network
-from uncertainty_core.networks.layers import outline
+from uncertainty_core.networks.layers import survey_layers
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.regression import fit
 from uncertainty_core.regression.cases import Cases, cases_for
@@ -83,9 +84,9 @@ def train_regressor(
     truths = torch.cat([torch.from_numpy(part.targets) for part in (calibration, known)])
     truths = (truths - spec.centre) / spec.spread
     clear = fit.calibrate(spec, parts, truths, calibration.units)
-    held_out = (batch.inputs(spec) for batch in calibration.batches(size))
+    unseen = (batch.inputs(spec) for batch in calibration.batches(size))
     model = Regressor(cases.name, spec, network, clear, typical)
-    model = fit.widened(model, held_out, truths[: len(calibration), None])
+    model = fit.widened(model, unseen, truths[: len(calibration), None])
     measures = _measures(model, test or calibration, "test" if test else "calibration", novel)
     return replace(model, spec=model.spec.model_copy(update={"measures": measures}))
 
@@ -106,7 +107,7 @@ def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Ca
     for name, part in (("test", recipe.test_share), ("val", recipe.calibration_share)):
         if part and name not in splits:
             rest = np.flatnonzero(splits == "train")
-            splits[rest[fit.held_out(units[rest], part, recipe.seed)]] = name
+            splits[rest[held_out(units[rest], part, recipe.seed)]] = name
     train, calibration, test = (cases.take(splits == name) for name in ("train", "val", "test"))
     if np.ptp(cases.targets[splits == "train"]) == 0:
         raise InputError(f"{target} is the same in every training row. Choose another --target.")
@@ -162,10 +163,8 @@ def _on_pictures(
     )
     recipe = with_schedule(backbone.recipe, len(data), backbone.classifier, backbone.pretrained)
     network = build_network(backbone.classifier, architecture, preprocessing, 4).to(device)
-    pictures, steps = (
-        decode_pictures(data, ("",), preprocessing, progress),
-        batch_count(len(data), recipe),
-    )
+    pictures = decode_pictures(data, ("",), preprocessing, progress)
+    steps = batch_count(len(data), recipe)
 
     def batches() -> Iterator[Batch]:
         for rows in torch.randperm(len(data)).tensor_split(steps):
@@ -177,12 +176,14 @@ def _on_pictures(
     run = hashlib.sha256(
         (recipe.model_dump_json() + pictures.digest).encode() + values.numpy().tobytes()
     )
-    lesson = TrainingTask(
+    task = TrainingTask(
         batches, len(data), fit.regressing(spec, recipe), lambda y: y[:, 0].isfinite()
     )
     checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
-    fit_network(network, architecture, lesson, recipe, checkpoint, progress)
-    layers = outline(network, preprocessing.normalise(preprocessing.blank()).to(device)).latents
+    fit_network(network, architecture, task, recipe, checkpoint, progress)
+    layers = survey_layers(
+        network, preprocessing.normalise(preprocessing.blank()).to(device)
+    ).latents
     mean = torch.from_numpy(pictures.pixels.mean(0) / 255).movedim(-1, 0)[None].half()
     return spec, network, layers, mean
 
@@ -190,15 +191,11 @@ def _on_pictures(
 def _measures(
     model: Regressor, cases: Cases, role: str, novel: Sequence[str]
 ) -> tuple[Measure, ...]:
-    table, on = (
-        score_cases(model, cases),
-        f"{len(cases):,} {role} {'rows' if cases.columns else 'images'}",
-    )
-    truth, weights = table["true_value"].to_numpy(), statistics.resampled(cases.units, 0)
-    errors = statistics.regression(table["prediction"].to_numpy(), truth, weights)
-    measures = [
-        Measure.resampled(name, values, on, unit="number") for name, values in errors.items()
-    ]
+    table = score_cases(model, cases)
+    on = f"{len(cases):,} {role} {'rows' if cases.columns else 'images'}"
+    truth, weights = table["true_value"].to_numpy(), metrics.resampled(cases.units, 0)
+    errors = metrics.regression(table["prediction"].to_numpy(), truth, weights)
+    measures = [bootstrapped(name, values, on, unit="number") for name, values in errors.items()]
     # The calibration cases set the intervals and the threshold, so they say nothing about those.
     for when, prefix in (("before", ""), ("after", "adjusted_")) if role == "test" else ():
         inside = table["true_value"].between(table[f"{prefix}low"], table[f"{prefix}high"])
@@ -216,7 +213,10 @@ def _measures(
         is_novel = np.arange(len(scores)) >= len(table)
         measures.append(
             separation(
-                f"AUROC against {other.name}", scores, is_novel, f"{len(other):,} of {other.name}"
+                f"AUROC against {other.name}",
+                scores,
+                is_novel,
+                f"{len(other):,} cases of {other.name}",
             )
         )
     return tuple(measures)

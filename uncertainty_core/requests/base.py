@@ -11,6 +11,8 @@ from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, silent
 
 R = TypeVar("R")
+Models = Sequence[Model]
+Inputs = Sequence[Input]
 
 
 class FigureRequest(Parameters, Generic[R]):
@@ -18,15 +20,11 @@ class FigureRequest(Parameters, Generic[R]):
 
     kind: str
 
-    def make(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress = silent
-    ) -> ResultFigure[R]:
+    def make(self, models: Models, inputs: Inputs, progress: Progress = silent) -> ResultFigure[R]:
         """Compute through the shared backend, and lay the result out."""
         names = [(model.name, model.digest) for model in models]
         source = FigureSource(self.model_dump(mode="json"), names, inputs)
         return replace(self.build(models, inputs, progress), source=source)
 
     @abstractmethod
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[R]: ...
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[R]: ...

@@ -1,6 +1,5 @@
 """Requests for experiments on one image. An alias is the name that archives store."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -13,14 +12,13 @@ from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.regions import Regions, region_map
 from uncertainty_core.analysis.sweep import Sweep, SweepSettings, sweep
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.deletions import deletion_figure
 from uncertainty_core.figures.content.latents import inversion_figure, latent_figure
 from uncertainty_core.figures.content.regions import region_figure
-from uncertainty_core.figures.content.result import Input, ResultFigure
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.sweeps import sweep_figure
 from uncertainty_core.progress import Progress
-from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.requests.base import FigureRequest, Inputs, Models
 from uncertainty_core.requests.maps import MapSettings
 
 
@@ -32,9 +30,7 @@ class SweepRequest(FigureRequest[Sweep]):
     options: Options = Options()
     shown: MapSettings = MapSettings()
 
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[Sweep]:
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[Sweep]:
         image, other = inputs[0].image, inputs[1].image if inputs[1:] else None
         found = BACKEND.compute(
             sweep, models[0], image, self.settings, self.options, other, progress=progress
@@ -47,9 +43,7 @@ class DeletionRequest(FigureRequest[Deletion]):
     options: tuple[Options, ...] = (Options(),)
     headline: MapName = "belief"
 
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[Deletion]:
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[Deletion]:
         image = inputs[0].image
         found = BACKEND.compute(deletion_test, models[0], image, self.options, progress=progress)
         return deletion_figure(found, self.headline)
@@ -60,7 +54,7 @@ class LatentRequest(FigureRequest[LatentSteps]):
     settings: LatentSettings = Field(LatentSettings(), alias="dials")
 
     def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+        self, models: Models, inputs: Inputs, progress: Progress
     ) -> ResultFigure[LatentSteps]:
         model, image = models[0], inputs[0].image
         seen = BACKEND.compute(latents_for, model, image, self.settings.preset, progress=progress)
@@ -71,9 +65,7 @@ class InversionRequest(FigureRequest[Inversion]):
     kind: Literal["inversion"] = "inversion"
     settings: InversionSettings = Field(InversionSettings(), alias="aim")
 
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[Inversion]:
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[Inversion]:
         found = BACKEND.compute(
             invert, models[0], inputs[0].image, self.settings, progress=progress
         )
@@ -83,8 +75,6 @@ class InversionRequest(FigureRequest[Inversion]):
 class RegionRequest(FigureRequest[Regions]):
     kind: Literal["regions"] = "regions"
 
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[Regions]:
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[Regions]:
         found = BACKEND.compute(region_map, models[0], inputs[0].image, progress=progress)
         return region_figure(models[0], found)

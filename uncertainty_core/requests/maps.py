@@ -2,28 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content import explanations
 from uncertainty_core.figures.content.result import FigureSource, Input, ResultFigure
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.maps import available
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
-from uncertainty_core.parameters import Parameters
+from uncertainty_core.parameters import Parameters, Share
 from uncertainty_core.progress import Progress
-from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.requests.base import FigureRequest, Inputs, Models
 
 
 class MapSettings(Parameters):
     """What can be changed about a finished explanation, with no model pass."""
 
-    threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
+    threshold: Share = DISSONANCE_THRESHOLD
     adjusted_maps: bool = False
     over_original: bool = False
 
@@ -44,9 +41,7 @@ class ExplainRequest(FigureRequest[Findings]):
     options: Options = Options()
     shown: MapSettings = MapSettings()
 
-    def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
-    ) -> ResultFigure[Findings]:
+    def build(self, models: Models, inputs: Inputs, progress: Progress) -> ResultFigure[Findings]:
         image, *background = (each.image for each in inputs)
         result = BACKEND.explain(models[0], image, self.options, background, progress)
         shown = self.shown
@@ -112,7 +107,7 @@ class CompareRequest(FigureRequest[Sequence[Findings]]):
     shown: MapSettings = MapSettings()
 
     def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+        self, models: Models, inputs: Inputs, progress: Progress
     ) -> ResultFigure[Sequence[Findings]]:
         results = [
             self.shown.applied_to(BACKEND.explain(models[0], inputs[0].image, each, (), progress))
@@ -137,7 +132,7 @@ class GridRequest(FigureRequest[Sequence[Sequence[Findings]]]):
     shown: MapSettings = MapSettings()
 
     def build(
-        self, models: Sequence[Model], inputs: Sequence[Input], progress: Progress
+        self, models: Models, inputs: Inputs, progress: Progress
     ) -> ResultFigure[Sequence[Sequence[Findings]]]:
         def result(cell: GridCell) -> Findings:
             model = models[cell.model]

@@ -1,13 +1,13 @@
 """Make a figure again from its archive: computed anew if that can be done, and else redrawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter, ValidationError
 
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.folder import CLASSIFICATION, installed
@@ -20,28 +20,20 @@ from uncertainty_core.figures.storage.archive import Archive, InputRecord, Model
 from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.progress import Progress
-from uncertainty_core.requests.laboratory import (
-    DeletionRequest,
-    InversionRequest,
-    LatentRequest,
-    RegionRequest,
-    SweepRequest,
-)
+from uncertainty_core.requests import laboratory
 from uncertainty_core.requests.maps import CompareRequest, ExplainRequest, GridRequest
 
 AnyRequest = (
     ExplainRequest
     | CompareRequest
     | GridRequest
-    | SweepRequest
-    | DeletionRequest
-    | LatentRequest
-    | InversionRequest
-    | RegionRequest
+    | laboratory.SweepRequest
+    | laboratory.DeletionRequest
+    | laboratory.LatentRequest
+    | laboratory.InversionRequest
+    | laboratory.RegionRequest
 )
 _REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="kind")])
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)

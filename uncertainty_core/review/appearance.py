@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs.image import Pixels, shrink, to_bytes
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 
 Appearance = Literal["scan", "lettered scan", "document", "photo"]
 NO_SCANS = ("document", "photo")

@@ -7,7 +7,7 @@ from uncertainty_core.analysis.lesions import find_lesions
 from uncertainty_core.analysis.score import Run, directly, score_images
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import probability
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.networks.atlas import is_of_use
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.review.appearance import NO_SCANS, Appearance, appearances
@@ -16,7 +16,6 @@ from uncertainty_core.review.no_answer import other_modality, why_no_answer
 from uncertainty_core.review.reading import Reading
 from uncertainty_core.review.sizes import unit_of
 
-NOTICE = "For research and teaching, not for diagnosis."
 RULE = "Scans with no answer come first, then the most doubtful."
 LESION_RULE = "Scans with no answer come first, then findings, the most doubtful first."
 CODE_LENGTH = 6

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, check_version, reason
 
 WAIT_SECONDS = 30
 
@@ -53,11 +53,7 @@ class Database:
             database.execute("PRAGMA secure_delete = ON")  # a label may be a name, typed by mistake
             database.execute(begin)
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > self.version:
-                raise InputError(
-                    f"The {self.holds} in {self.path} have schema version {version}, and this "
-                    f"Doubtmap reads up to {self.version}. Upgrade Doubtmap."
-                )
+            check_version(f"The file of {self.holds}, {self.path},", version, self.version)
             if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise InputError(
                     f"{self.path} is another program's database. "

@@ -4,8 +4,6 @@ The maps are Parametric Maps of 16-bit integers, which to a viewer are grey imag
 A fractional Segmentation would need a viewer that knows it, and calls each map a probability.
 """
 
-import io
-import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.files import zipped
 from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.image import resize
 from uncertainty_core.inputs.isolation import isolated
-from uncertainty_core.inputs.outlines import resize_outline
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.outlines.read import resize_outline
+from uncertainty_core.inputs.volumes.volume import Volume
 
 _ONE = 1000  # a viewer that ignores the scale shows thousandths
 _INSTEAD = "Take the NIfTI export instead."
@@ -55,7 +54,7 @@ def as_dicom(
     Raises:
         InputError: For the reason that ``why_no_dicom`` gives.
     """
-    from uncertainty_core.review.case import NOTICE  # it loads torch, which the worker must not
+    from uncertainty_core.bundles.spec import NOTICE
 
     if why := why_no_dicom(volume):
         raise InputError(why)
@@ -89,11 +88,9 @@ def _zip(
 ) -> bytes:
     from uncertainty_core.inputs.dicom.derived import Writer  # only a worker loads highdicom
 
-    writer, buffer = Writer.on(origin, *about), io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-        if outlines:
-            archive.writestr("outlines.dcm", writer.segmentation(outlines))
-        for number, (name, stored) in enumerate(maps.items(), 1):
-            archive.writestr(f"{name}.dcm", writer.parametric_map(name, number, stored, _ONE))
-        archive.writestr("README.txt", "\n".join((writer.notice, *_ABOUT, *writer.notes, "")))
-    return buffer.getvalue()
+    writer = Writer.on(origin, *about)
+    files = {"outlines.dcm": writer.segmentation(outlines)} if outlines else {}
+    for number, (name, stored) in enumerate(maps.items(), 1):
+        files[f"{name}.dcm"] = writer.parametric_map(name, number, stored, _ONE)
+    files["README.txt"] = "\n".join((writer.notice, *_ABOUT, *writer.notes, "")).encode()
+    return zipped(files)

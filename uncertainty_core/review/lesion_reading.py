@@ -84,13 +84,16 @@ class LesionReading(Reading):
         middle = sorted(ranked)[len(ranked) // 2]
         return list(dict.fromkeys([*([each.index for each in self.doubts] or [middle]), *ranked]))
 
+    @property
+    def finding(self) -> str:
+        if not self.lesions:
+            return "no lesion seen"
+        return "lesion" if self._is_sure else "possible lesion"
+
     def status(self) -> str:
         if self.unfamiliar:
             return super().status()
-        if not self.lesions:
-            return "no lesion seen"
-        kind = "lesion" if self._is_sure else "possible lesion"
-        return f"{kind}, {self.unit.spelt(self.size())}"
+        return f"{self.finding}, {self.unit.spelt(self.size())}" if self.lesions else self.finding
 
     def headline(self) -> str:
         if self.unfamiliar:

@@ -1,8 +1,6 @@
 """A case's maps and outlines as whole volumes, to lay over the scan in another viewer."""
 
 import gzip
-import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,14 +14,16 @@ from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.geometry import VoxelGrid
+from uncertainty_core.bundles.spec import NOTICE
+from uncertainty_core.files import zipped
 from uncertainty_core.inputs.image import resize
-from uncertainty_core.inputs.outlines import resize_outline
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.outlines.read import resize_outline
+from uncertainty_core.inputs.volumes.grid import VoxelGrid
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.progress import Progress, silent
-from uncertainty_core.review.case import NOTICE, Case
+from uncertainty_core.review.case import Case
 from uncertainty_core.review.dicom_export import as_dicom
 from uncertainty_core.review.lesion_reading import LesionReading
 
@@ -96,11 +96,7 @@ def nifti_files(case: Case, maps: Mapping[str, Map]) -> dict[str, bytes]:
 
 
 def maps_as_nifti(case: Case, maps: Mapping[str, Map]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in nifti_files(case, maps).items():
-            archive.writestr(zipfile.ZipInfo(name), content)
-    return buffer.getvalue()
+    return zipped(nifti_files(case, maps))
 
 
 def maps_as_dicom(case: Case, maps: Mapping[str, Map]) -> bytes:

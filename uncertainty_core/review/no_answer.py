@@ -7,9 +7,9 @@ from typing import Literal
 import pandas as pd
 
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.head import has_skull
 from uncertainty_core.inputs.image import shrink, to_grey
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.head import has_skull
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.review.appearance import NO_SCANS, Appearance
 
 Cause = Literal[

@@ -12,7 +12,7 @@ from uncertainty_core.figures.content.blocks import Block, Chart, Row, Series, T
 from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.inputs.image import Pixels, resize
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.sections import PLANES, Section, planes_of
@@ -21,7 +21,7 @@ SURE_COLOUR, BAND_COLOUR = "#2ee6c8", "#ff9a3c"  # belief's and dissonance's, li
 SIDE = 640
 KEY = "The green line is the sure outline, and the orange band reaches to the possible one."
 
-MAPS = {
+LESION_MAPS = {
     "belief": (BELIEF, "in a lesion", "How strongly each place is taken for a lesion."),
     "vacuity": (VACUITY, "unknown tissue", "High where the tissue is unlike any that it learnt."),
     "dissonance": (
@@ -32,8 +32,8 @@ MAPS = {
 }
 
 
-def map_panel(name: str, picture: Pixels, maps: dict[str, Map]) -> Panel:
-    quantity, subtitle, note = MAPS[name]
+def lesion_panel(name: str, picture: Pixels, maps: dict[str, Map]) -> Panel:
+    quantity, subtitle, note = LESION_MAPS[name]
     return Panel(quantity.name, subtitle, picture, maps[name], quantity, note=note)
 
 
@@ -73,8 +73,8 @@ def lesion_pictures(
     """The slice at ``index`` with its maps, and perhaps three cuts through the finding."""
     axial = Section(volume, "axial", index)
     maps, picture = axial.maps(reading.everywhere), axial.picture(volume.scale)
-    names = list(MAPS) if reading.answers_for(index) else ["vacuity"]
-    panels = [_outlined(axial, reading), *(map_panel(name, picture, maps) for name in names)]
+    names = list(LESION_MAPS) if reading.answers_for(index) else ["vacuity"]
+    panels = [_outlined(axial, reading), *(lesion_panel(name, picture, maps) for name in names)]
     sides = "The patient's right is on the left." if volume.is_axial else "Sides are unknown."
     key = KEY if reading.areas[POSSIBLE].any() else ""
     blocks: list[Block] = [Row(panels, 4), Text(f"{sides} {key}".strip(), "note")]

@@ -12,13 +12,14 @@ from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.analysis.score import Run, directly
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Marker, Row, Series, Text
 from uncertainty_core.figures.content.map_panels import main_panels
 from uncertainty_core.figures.content.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
 from uncertainty_core.figures.content.panels import shorten
 from uncertainty_core.figures.drawing.page_layout import draw, encode_pages
 from uncertainty_core.figures.drawing.paper import A4
-from uncertainty_core.review.case import NOTICE, Case, code_of
+from uncertainty_core.review.case import Case, code_of
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.map_volumes import slice_maps
 from uncertainty_core.review.outline_figures import area_chart, lesion_pictures

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Text
 from uncertainty_core.figures.drawing.fonts import unprintable
 from uncertainty_core.figures.drawing.lettering import LEADING, wrap
 from uncertainty_core.figures.drawing.paper import A4, LIGHT
-from uncertainty_core.review.case import NOTICE
 from uncertainty_core.review.store import Review
 
 LINES_ON_A_PAGE = 58

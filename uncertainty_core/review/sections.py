@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.analysis.lesions import HEAD_MM, LesionMaps, maps_from, slice_step
 from uncertainty_core.inputs.image import Frame, Pixels, resize
-from uncertainty_core.inputs.volume import Volume, Window, windowed
+from uncertainty_core.inputs.volumes.volume import Volume, Window, windowed
 from uncertainty_core.maps.uam import Map
 
 Orientation = Literal["axial", "coronal", "sagittal"]

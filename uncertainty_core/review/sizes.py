@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from uncertainty_core.analysis.lesions import LEAST_HEAD_MM
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 
 
 @dataclass(frozen=True)

@@ -51,18 +51,13 @@ def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress
 
 def _shared_classes(spec: Spec, classifier: nn.Module, outputs: int) -> dict[int, int]:
     """For each output of the original that means one of our classes, that class's index."""
-    names: list[list[str]] = [[] for _ in range(outputs)]
-    labels = getattr(getattr(classifier, "config", None), "id2label", None)
+    labels = getattr(getattr(classifier, "config", None), "id2label", None) or {}
+    names = [str(labels.get(i, "")).split(", ") for i in range(outputs)]
     if outputs == 1000 and len(spec.classes) != 1000:
         from timm.data import ImageNetInfo
 
-        imagenet = ImageNetInfo()
-        names = [
-            [imagenet.index_to_label_name(i), *imagenet.index_to_description(i).split(", ")]
-            for i in range(outputs)
-        ]
-    elif labels:
-        names = [str(labels.get(i, "")).split(", ") for i in range(outputs)]
+        info = ImageNetInfo()
+        names = [[x, *info.label_name_to_description(x).split(", ")] for x in info.label_names()]
     shared = {
         output: index
         for output, aliases in enumerate(names)

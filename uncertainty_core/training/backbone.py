@@ -1,14 +1,13 @@
 """From a name on the command line to a backbone, its weights and its input format."""
 
 import re
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
-from uncertainty_core.errors import DoubtmapWarning, InputError, warn
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.networks import hub, hugging_face
 from uncertainty_core.networks.architecture import Architecture, NetworkSource, build_classifier
 from uncertainty_core.networks.backbones import INCEPTIONS, OWN, RESNET_WEIGHTS, in_library
@@ -55,8 +54,7 @@ def choose_backbone(
     try:
         hub.fetch(RESNET_WEIGHTS)
     except InputError as error:
-        message = f"{error} Training a LeNet instead, which will be less accurate."
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
+        warn(f"{error} Training a LeNet instead, which will be less accurate.")
         choice = lenet
     return _named(choice, look, weights)
 

@@ -1,6 +1,5 @@
 """Calibrate a model's CLEAR on ordinary images."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,8 +12,8 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
-from uncertainty_core.errors import DoubtmapWarning, InputError
-from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.errors import InputError, some, warn
+from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.layers import ROOT, full_name, with_layout
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.split import deal_folds, hold_out
@@ -55,11 +54,10 @@ def calibrate(
     if len(folds.unique()) < 2:
         raise InputError(f"{data.name} has one subject. Calibrate on at least two.")
     if len(held_out) < MIN_HELD_OUT:
-        message = (
+        warn(
             f"Only {len(held_out)} images are held out for calibration. With fewer than "
             f"{MIN_HELD_OUT}, the model cannot judge whether an image is unfamiliar."
         )
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
 
     seen = _observe(model, data, _layers(model, layers), progress)
     calibrations = {}

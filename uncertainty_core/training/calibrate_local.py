@@ -31,10 +31,8 @@ def calibrate_local(
     layers, size = model.survey.local, model.spec.preprocessing.size
     if not layers:
         return replace(model, local=None)
-    most, random = (
-        min(MAX_IMAGES, MAX_PIXELS // (size[0] * size[1]) + 40),
-        np.random.default_rng(seed),
-    )
+    most = min(MAX_IMAGES, MAX_PIXELS // (size[0] * size[1]) + 40)
+    random = np.random.default_rng(seed)
 
     def batches(data: Dataset, count: int) -> Iterator[tuple[list[Image], float]]:
         rows, done = np.sort(random.permutation(len(data))[:count]), 0
@@ -74,6 +72,4 @@ def with_token_scale(model: Model, held_out: Dataset) -> Model:
         )
         totals.append(model.evidence(smoothed(grid, model.pooling)).mean(-1).flatten())
     scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
-    return replace(
-        model, spec=model.spec.model_copy(update={"position_scale": float(f"{scale:.3g}")})
-    )
+    return model.with_spec(position_scale=float(f"{scale:.3g}"))

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import torch
 
-from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.errors import warn
 from uncertainty_core.files import clear_litter_beside, real, replace_file, shortened
 
 
@@ -53,6 +52,5 @@ class Checkpoint:
             problem = "was made with other data or options"
         except Exception:  # whatever is wrong with it, the remedy is the same
             problem = "is damaged"
-        message = f"The checkpoint of an earlier run {problem}, so training starts afresh."
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
+        warn(f"The checkpoint of an earlier run {problem}, so training starts afresh.")
         return None

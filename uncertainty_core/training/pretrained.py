@@ -7,8 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from uncertainty_core.errors import InputError, reason
-from uncertainty_core.inputs.datasets.dataset import some
+from uncertainty_core.errors import InputError, reason, some
 from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import NetworkSource
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS

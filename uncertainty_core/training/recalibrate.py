@@ -1,13 +1,12 @@
 """Calibrate a network without training it: a bundle at a new site, or a user's own network."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 from uncertainty_core.analysis.measure import count_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset, Settings
-from uncertainty_core.errors import DoubtmapWarning, InputError, warn
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.training.assess import assess
@@ -42,11 +41,10 @@ def recalibrate(
     if {item.subject for item in test.items} & {item.subject for item in held_out.items} - {None}:
         held_out, test = data, data.of(())  # the set's own split leaks subjects
     if any(item.split == "train" for item in held_out.items):
-        message = (
+        warn(
             f"Calibrating on the training split of {data.name}. If the network was trained on "
             "these images, it will flag too many new ones: give images that it has not seen."
         )
-        warnings.warn(message, DoubtmapWarning, stacklevel=2)
     if len(held_out) > MAX_IMAGES:
         held_out = hold_out(held_out, MAX_IMAGES / len(held_out), seed=0)[1]
 
@@ -59,11 +57,9 @@ def recalibrate(
     model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
     model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."
-    update = {
-        "provenance": model.spec.provenance.model_copy(update={"recalibration": source}),
-        "measures": tuple(each for each in model.spec.measures if not each.of_clear),
-    }
-    model = replace(model, spec=model.spec.model_copy(update=update))
+    provenance = model.spec.provenance.model_copy(update={"recalibration": source})
+    measures = tuple(each for each in model.spec.measures if not each.of_clear)
+    model = model.with_spec(provenance=provenance, measures=measures)
     if model.finds_lesions or not data.classes:
         return model
     return assess(model, test or held_out, "test" if test else "calibration", (), progress)

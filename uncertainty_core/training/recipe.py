@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, field_validator
+from pydantic import Field, FiniteFloat, ValidationError, field_validator
 
 from uncertainty_core.bundles.spec import About
 from uncertainty_core.clear.calibration import Preset
@@ -15,18 +15,16 @@ from uncertainty_core.evidence.nig import RegressionLoss
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.preprocessing import Side
+from uncertainty_core.parameters import Record, Share
 
 PseudoOod = Literal["noise", "shuffle", "invert", "rotate"]
 TrainingMethodName = Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"]
-Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Weight = Annotated[FiniteFloat, Field(ge=0)]
 
 
-class Recipe(BaseModel):
+class Recipe(Record):
     """The keys of a recipe file; docs/your-own-model.md explains each. ``None`` means "choose"."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     # Network and input
     arch: str | None = None
@@ -41,7 +39,7 @@ class Recipe(BaseModel):
     atlas: Atlas | None = None
 
     # Data
-    rename: dict[str, str] = {}
+    rename: dict[str, str] = Field({})
     balance: bool = True
     calibration_share: Annotated[float, Field(gt=0, le=0.5)] = 0.2
     test_share: Annotated[float, Field(ge=0, le=0.5)] | None = None

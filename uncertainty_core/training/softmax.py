@@ -1,7 +1,6 @@
 """Read an ordinary softmax classifier as evidence. Its head stays as it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import torch
 
@@ -10,12 +9,7 @@ from uncertainty_core.analysis.observe import fitted_batches
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Provenance, Spec
 from uncertainty_core.clear.calibration import Settings
-from uncertainty_core.evidence.softmax import (
-    BACKGROUND_SHARE,
-    SAMPLES_BACKGROUND_SHARE,
-    TOKEN_SHARPNESS,
-    SoftmaxReading,
-)
+from uncertainty_core.evidence import softmax
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.maps.local import smoothed
 from uncertainty_core.networks.architecture import build_network
@@ -94,9 +88,11 @@ def with_reading(
         )
     model.evidence(torch.cat(wholes))  # refuses NaN
     labels = torch.from_numpy(true_classes(model.spec, ordinary)) if use_labels else None
-    sharpness = TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
+    sharpness = softmax.TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
     # Only a feature map has background: a token knows of the whole image.
     is_map = model.pooling and model.pooling.layout.startswith("channels")
-    share = SAMPLES_BACKGROUND_SHARE if are_samples and is_map else BACKGROUND_SHARE
-    reading = SoftmaxReading.fit(torch.cat(wholes), labels, torch.cat(places), sharpness, share)
-    return replace(model, spec=model.spec.model_copy(update={"softmax": reading}))
+    share = softmax.SAMPLES_BACKGROUND_SHARE if are_samples and is_map else softmax.BACKGROUND_SHARE
+    reading = softmax.SoftmaxReading.fit(
+        torch.cat(wholes), labels, torch.cat(places), sharpness, share
+    )
+    return model.with_spec(softmax=reading)

@@ -1,15 +1,19 @@
 """Divide a data set by class, and by subject where there are subjects."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 
-from uncertainty_core.analysis.measure import count_of
-from uncertainty_core.errors import InputError, counted, warn
+from uncertainty_core.analysis.hold_out import held_out, shuffled_units
+from uncertainty_core.analysis.measure import count_of, units_of
+from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
-from uncertainty_core.inputs.datasets.dataset import Dataset, some
+from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.training.recipe import Recipe
 
 MIN_IMAGES = 5
@@ -89,37 +93,20 @@ def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Parts]:
 
 def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     """The rest, and ``share`` of each class: at least one unit of it, but never the last."""
-    held = {
-        row
-        for units in _units_by_class(data, seed)
-        for unit in units[: min(max(1, round(share * len(units))), len(units) - 1)]
-        for row in unit
-    }
-    return (
-        data.of(item for row, item in enumerate(data.items) if row not in held),
-        data.of(item for row, item in enumerate(data.items) if row in held),
-    )
+    units, classes = _units_and_classes(data)
+    held = held_out(units, share, seed, classes)
+    return data.of(compress(data.items, ~held)), data.of(compress(data.items, held))
 
 
 def deal_folds(data: Dataset, folds: int, seed: int) -> list[int]:
     """A fold for each image: classes are spread evenly, and a subject stays together."""
-    fold_of = [0] * len(data)
-    for turn, unit in enumerate(unit for units in _units_by_class(data, seed) for unit in units):
-        for row in unit:
-            fold_of[row] = turn % folds
-    return fold_of
+    units, classes = _units_and_classes(data)
+    return (np.concatenate(shuffled_units(units, seed, classes)).argsort()[units] % folds).tolist()
 
 
-def _units_by_class(data: Dataset, seed: int) -> list[list[list[int]]]:
-    """For each class, its units in random order. A unit is a subject's rows, or one image's."""
-    units: dict[Hashable, list[int]] = defaultdict(list)
-    for row, item in enumerate(data.items):
-        units[row if item.subject is None else item.subject].append(row)
-    by_class: dict[str | None, list[list[int]]] = defaultdict(list)
-    for rows in units.values():
-        by_class[Counter(data.items[row].label for row in rows).most_common(1)[0][0]].append(rows)
-    random = np.random.default_rng(seed)
-    return [[units[i] for i in random.permutation(len(units))] for units in by_class.values()]
+def _units_and_classes(data: Dataset) -> tuple[Array, Array]:
+    """Units are numbered in the order of the images."""
+    return pd.factorize(units_of(data))[0], np.array([item.label or "" for item in data.items])
 
 
 def _subject_in_two(*parts: Dataset) -> bool:

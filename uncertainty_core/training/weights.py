@@ -63,34 +63,32 @@ def fit_weights(
         for images, targets in epoch_batches(pictures, classes, recipe):
             yield model.network_input(images), targets
 
-    lesson = TrainingTask(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
-    fit_network(model.network, model.spec.architecture, lesson, recipe, checkpoint, progress)
+    task = TrainingTask(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
+    fit_network(model.network, model.spec.architecture, task, recipe, checkpoint, progress)
 
 
 def fit_network(
     network: nn.Module,
     architecture: Architecture,
-    lesson: TrainingTask,
+    task: TrainingTask,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
 ) -> None:
     """Train a backbone and its head, and round what was trained as the bundle will store it."""
     backbone, head = network.children()
-    steps = batch_count(lesson.images, recipe)
+    steps = batch_count(task.images, recipe)
     if recipe.frozen:
-        passes = _passes(lesson.images)
+        passes = _passes(task.images)
         torch.manual_seed(recipe.seed)
-        drawn = (batch for _ in range(passes) for batch in lesson.batches())
+        drawn = (batch for _ in range(passes) for batch in task.batches())
         features = _features(backbone, drawn, steps * passes, progress)
-        _fit_head(head, *features, steps * passes, lesson, recipe, checkpoint, progress)
+        _fit_head(head, *features, steps * passes, task, recipe, checkpoint, progress)
     else:
         # A third faster on a CPU, but other people's networks may rely on the usual layout.
         if architecture.source == "doubtmap":
             backbone.to(memory_format=fast_layout(device_of(backbone)))
-        optimise(
-            backbone, head, lesson.batches, steps, lesson.objective, recipe, checkpoint, progress
-        )
+        optimise(backbone, head, task.batches, steps, task.objective, recipe, checkpoint, progress)
         backbone.to(memory_format=torch.contiguous_format)
     round_weights(head if recipe.frozen else network)
 
@@ -127,13 +125,13 @@ def _fit_head(
     features: Tensor,
     targets: Tensor,
     steps: int,
-    lesson: TrainingTask,
+    task: TrainingTask,
     recipe: Recipe,
     checkpoint: Checkpoint,
     progress: Progress,
 ) -> None:
     """Train on standardised features, whatever the backbone's scale, then fold that in."""
-    real = features[lesson.is_real(targets)]
+    real = features[task.is_real(targets)]
     mean, spread = real.mean(0), real.std(0) + 0.1 * real.std(0).mean() + 1e-6
     standard = (features - mean) / spread
 
@@ -141,7 +139,7 @@ def _fit_head(
         for rows in torch.randperm(len(features)).tensor_split(steps):
             yield nn.functional.dropout(standard[rows], recipe.feature_dropout), targets[rows]
 
-    optimise(nn.Identity(), head, batches, steps, lesson.objective, recipe, checkpoint, progress)
+    optimise(nn.Identity(), head, batches, steps, task.objective, recipe, checkpoint, progress)
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))
     with torch.no_grad():
         first.weight.div_(spread)

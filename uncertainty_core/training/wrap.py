@@ -1,7 +1,7 @@
 """A model from a trained classifier whose head stays as it is: in hand, or by name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -91,7 +91,7 @@ def load_named(name: str, device: torch.device) -> Model:
         model = _uncalibrated(name, whole_classifier(name), None, None, device, Wrapping("logits"))
     summary = f"{len(model.classes):,} classes. This is {name}, as its makers trained it."
     about = About(summary=summary, data="its makers' own")
-    return replace(model, spec=model.spec.model_copy(update={"about": about}))
+    return model.with_spec(about=about)
 
 
 def _uncalibrated(
@@ -216,7 +216,7 @@ def _in_order(model: Model, sample: Dataset) -> Model:
     batches = fitted_batches(model, (item.read() for item in some.items))
     scores = torch.cat([model.network(model.network_input(stack(batch))) for batch in batches])
     classes = order_by_answers(model.classes, some, scores.argmax(1).tolist())
-    return replace(model, spec=model.spec.model_copy(update={"classes": classes}))
+    return model.with_spec(classes=classes)
 
 
 def _spread(data: Dataset, most: int) -> Dataset:

@@ -8,10 +8,8 @@ from matplotlib.colors import to_rgb
 from pages.parts.component import component
 from pages.parts.state.links import kept
 from pages.parts.state.visit import work
-from uncertainty_core.figures.drawing.plotly_maps import data_url
-from uncertainty_core.inputs.image import Image, resize
-from uncertainty_core.inputs.painting import MAX_POINTS, Stroke, paint
-from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.front.figures import data_url
+from uncertainty_core.front.images import MAX_POINTS, Image, Preprocessing, Stroke, paint, resize
 
 MAX_STROKES = 300
 DRAWING_ZOOM = 10
@@ -19,7 +17,7 @@ DRAWING_ZOOM = 10
 
 def brush_controls(preprocessing: Preprocessing) -> dict[str, Any]:
     fill = (preprocessing.fill * 3)[:3]
-    brushes = ["White", "Erase"] + ["Colour"] * (len(preprocessing.fill) == 3)
+    brushes = ["White", "Erase", "Colour"] if len(preprocessing.fill) == 3 else ["White", "Erase"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Erasing paints in the model's fill colour."
         brush = st.segmented_control(

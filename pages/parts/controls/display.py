@@ -12,13 +12,16 @@ from matplotlib import colormaps
 from pages.parts.component import component
 from pages.parts.glossary import meaning
 from pages.parts.state import links
-from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.palette import CHANGE, OWN_COLOURS, ColourMap, Style
-from uncertainty_core.figures.drawing.options import FigureOptions
-from uncertainty_core.figures.drawing.plotly_maps import palette_of
-from uncertainty_core.maps import MAPS
-from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
-from uncertainty_core.requests.maps import MapSettings
+from uncertainty_core.front.base import InputError
+from uncertainty_core.front.explaining import DISSONANCE_THRESHOLD, MAPS, MapSettings
+from uncertainty_core.front.figures import (
+    CHANGE,
+    OWN_COLOURS,
+    ColourMap,
+    FigureOptions,
+    Style,
+    palette_of,
+)
 
 PRESENTING = """<style>
 html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
@@ -43,18 +46,18 @@ class LatestStyle:
     style: Style = field(default_factory=Style)
 
 
-def display_controls(maps: bool = True, original: str = "", has_charts: bool = True) -> Display:
+def display_controls(maps: bool = True, original: str = "", has_preview: bool = False) -> Display:
     """The popover.
 
     Args:
         maps: Whether the page shows maps that spread an opinion.
         original: The label of the switch that lays them over the original, if it has one.
-        has_charts: Whether it has maps in charts or a preview, which only the server can restyle.
+        has_preview: Whether it shows a figure's file, which only the server can restyle.
     """
     links.held_share("opacity", Style.opacity)
     st.session_state.colours = links.held("colours", get_args(ColourMap), Style.colours)
     with st.popover("Display", icon=":material/tune:"):
-        _look_controls(has_charts)
+        _look_controls(has_preview)
         stretch, shown = False, MapSettings()
         if maps:
             about = "Shows faint detail, but two images can then no longer be compared."
@@ -79,7 +82,7 @@ def _style(stretch: bool) -> Style:
 
 
 @st.fragment
-def _look_controls(has_charts: bool) -> None:
+def _look_controls(has_preview: bool) -> None:
     state = st.session_state
 
     def chosen() -> None:
@@ -93,7 +96,7 @@ def _look_controls(has_charts: bool) -> None:
     look = component("look")(
         key="look", data=data | {"palettes": _palettes()}, on_chosen_change=chosen
     )
-    if look.chosen and has_charts:
+    if look.chosen and has_preview:
         st.rerun()
 
 

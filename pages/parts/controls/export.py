@@ -8,10 +8,7 @@ import streamlit as st
 from pages.parts.controls.display import LatestStyle
 from pages.parts.controls.downloads import download
 from pages.parts.state.links import kept
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
-from uncertainty_core.figures.storage.export import export
+from uncertainty_core.front.figures import FigureFormat, FigureOptions, ResultFigure, Style, export
 
 SIZES = {
     "screen": "Screen",
@@ -82,7 +79,7 @@ def export_buttons(
 
     if figure.blocks:
         with st.container(horizontal=True, gap="xsmall"):
-            for kind in (*get_args(FigureFormat), *["gif"] * bool(figure.film)):
+            for kind in (*get_args(FigureFormat), "gif") if figure.film else get_args(FigureFormat):
                 button(kind.upper(), kind)
     tables = list(figure.all_tables())
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):

@@ -8,11 +8,10 @@ import streamlit as st
 from pages.parts.state.links import kept
 from pages.parts.state.pins import Pin, pins, unpin
 from pages.parts.state.visit import how_long_work_is_kept, work
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.result import Input
-from uncertainty_core.markdown import escape
-from uncertainty_core.requests.maps import GridCell, GridRequest, MapSettings
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import GridCell, GridRequest, MapSettings
+from uncertainty_core.front.images import Input
+from uncertainty_core.front.models import CATALOGUE, Model
 
 
 def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:

@@ -7,12 +7,18 @@ import streamlit as st
 
 from pages.parts.glossary import meaning
 from pages.parts.state import links
-from uncertainty_core.analysis.options import Options, usual_maps
-from uncertainty_core.attribution import METHODS, MethodName
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.maps import ALWAYS, MAPS, available
-from uncertainty_core.maps.local import why_no_positions
-from uncertainty_core.markdown import escape
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import (
+    ALWAYS,
+    MAPS,
+    METHODS,
+    NO_POSITIONS,
+    MethodName,
+    Options,
+    available,
+    usual_maps,
+)
+from uncertainty_core.front.models import Model
 
 NO_CLASS = -1
 PHOTO_SIDE = 200
@@ -29,11 +35,9 @@ def method_control(model: Model, widget: Callable[..., Any] = st.segmented_contr
         st.session_state.method = usual
     titles = {name: method.title for name, method in METHODS.items()}
     method = links.choice(widget, "Method", titles, "method", usual, label_visibility="collapsed")
-    if method == "local" and (why := why_no_positions(model)):
-        st.info(
-            escape(f"{why.partition(' Use ')[0]} FullGrad is shown instead."),
-            icon=":material/info:",
-        )
+    if method == "local" and not model.has_local_opinions:
+        why = f"{model.name} {NO_POSITIONS} FullGrad is shown instead."
+        st.info(escape(why), icon=":material/info:")
         return "fullgrad"
     return method
 

@@ -5,17 +5,12 @@ import streamlit as st
 from pages.parts.feedback import input_errors_shown
 from pages.parts.mri.slice_viewer import MAX_SIDE, Overlays, SliceDisplay, show_slice
 from pages.parts.state import links
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.inputs.image import shrink
-from uncertainty_core.maps import MAPS
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.map_volumes import slice_maps
-from uncertainty_core.review.sections import Section
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import MAPS, Findings, Options, explain
+from uncertainty_core.front.figures import main_panels
+from uncertainty_core.front.images import shrink
+from uncertainty_core.front.models import Model
+from uncertainty_core.front.review import Case, Section, slice_maps
 
 
 def show_classified(
@@ -40,7 +35,7 @@ def show_classified(
     with input_errors_shown():
         if overlay:
             options = Options(maps=_offered(model, reading.answers_for(section.index)))
-            result = BACKEND.explain(model, image, options)
+            result = explain(model, image, options)
             panel = main_panels(result, shrink(image.pixels, MAX_SIDE)).get(which)
     show_slice(case, section, display, Overlays(panel, words=reading.about_slice(section.index)))
     if panel:

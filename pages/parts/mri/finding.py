@@ -6,10 +6,8 @@ from pages.parts.feedback import show_warning
 from pages.parts.mri.intake import SYNTHETIC
 from pages.parts.mri.lesion_view import show_doubt
 from pages.parts.pickers.model import MRI_MODELS
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.no_answer import NoAnswer
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.review import Case, LesionReading, NoAnswer
 
 
 def show_headline(case: Case, source: str) -> None:
@@ -33,7 +31,7 @@ def show_headline(case: Case, source: str) -> None:
 
 def show_answers(case: Case, reading: LesionReading) -> None:
     """Is there a finding, how large is it, and where should a person look twice?"""
-    kind, size = reading.status().partition(",")[0], reading.unit.spelt(reading.size())
+    kind, size = reading.finding, reading.unit.spelt(reading.size())
     with st.container(border=True, gap="xsmall", key="answers"):
         with _row("Finding"):
             st.markdown(f"**{kind.capitalize()}.** {escape(reading.about_finding())}")

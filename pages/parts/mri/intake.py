@@ -11,13 +11,10 @@ from pages.parts.pickers.samples import FOLDER
 from pages.parts.pickers.uploads import drop_zone, show_file_errors
 from pages.parts.state.links import kept
 from pages.parts.state.visit import work
-from uncertainty_core.backend.intake import MAX_OFFERED, Intake, source_of, suggested
-from uncertainty_core.backend.uploads import UploadBatch
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.read import read_volume
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.sections import Section
+from uncertainty_core.front import review
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.images import Intake
+from uncertainty_core.front.models import Model
 
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
@@ -39,7 +36,7 @@ def scan_uploader() -> None:
 
 def offer_samples(model: Model, horizontal: bool) -> None:
     def add(title: str, name: str) -> None:
-        volume = read_volume(FOLDER / f"{name}.nii.gz")
+        volume = review.read_volume(FOLDER / f"{name}.nii.gz")
         notes = (SYNTHETIC,) if name.endswith("painted") else ()
         try:
             st.session_state.case = work().uploads.add_volume(replace(volume, notes=notes), title)
@@ -59,7 +56,7 @@ def open_uploads(preview: DeltaGenerator) -> None:
             if batch.contents is None:
                 if plane := intake.glimpse(batch):
                     with preview.container(width=560):
-                        section = Section(plane, "axial", 0)
+                        section = review.Section(plane, "axial", 0)
                         draw_section(
                             section,
                             SliceDisplay(plane.scale),
@@ -95,10 +92,13 @@ def _show_fates(intake: Intake) -> None:
         st.button("Dismiss", on_click=dismiss, icon=":material/close:", type="tertiary")
 
 
-def _ask(intake: Intake, batch: UploadBatch) -> None:
+def _ask(intake: Intake, batch: review.UploadBatch) -> None:
     assert batch.contents
-    stacks, offered = batch.contents.stacks, batch.undecided[:MAX_OFFERED]
-    keys, usual = {index: f"series-{batch.number}-{index}" for index in offered}, suggested(stacks)
+    stacks, offered = batch.contents.stacks, batch.undecided[: review.MAX_OFFERED]
+    keys, usual = (
+        {index: f"series-{batch.number}-{index}" for index in offered},
+        review.suggested(stacks),
+    )
 
     def open_ticked() -> None:
         state = st.session_state
@@ -110,7 +110,7 @@ def _ask(intake: Intake, batch: UploadBatch) -> None:
         for index, key in keys.items():
             stack = stacks[index]
             with st.container(horizontal=True, vertical_alignment="center"):
-                title = f"{source_of(batch, index)}, {stack.extent}"
+                title = f"{review.source_of(batch, index)}, {stack.extent}"
                 st.checkbox(escape(title), index in usual, key=key)
                 if stack.frames > 1:
                     st.number_input("Frame", 0, stack.frames - 1, key=f"{key}-frame", width=130)

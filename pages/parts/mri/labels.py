@@ -6,10 +6,8 @@ import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
 from pages.parts.state.visit import work
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.labels import Labels
-from uncertainty_core.review.store import Review
+from uncertainty_core.front.base import ACCESS
+from uncertainty_core.front.review import Case, Labels, Review
 
 
 def current_labels(reviews: Sequence[Review]) -> dict[str, str]:

@@ -9,62 +9,47 @@ from pages.parts.mri.navigation import go_to, key_of_case, plane_key
 from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay, draw_section, show_stack
 from pages.parts.state.links import kept
 from pages.parts.state.visit import remember, work
-from uncertainty_core.analysis.lesions import POSSIBLE, SURE
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.uploads import key_of
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.volume import Volume
-from uncertainty_core.maps.uam import Map
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.no_answer import other_modality
-from uncertainty_core.review.outline_figures import (
-    BAND_COLOUR,
-    MAPS,
-    SURE_COLOUR,
-    contours,
-    map_panel,
-)
-from uncertainty_core.review.own_outline import disputed
-from uncertainty_core.review.places import Doubt
-from uncertainty_core.review.sections import Section, planes_of
+from uncertainty_core.front import review
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import POSSIBLE, SURE, Options, explain
+from uncertainty_core.front.models import Model
 
 NO_MAP, DISAGREEMENT = "no map", "disagreement"
 OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
 
 
-def open_on_doubt(case: Case, reading: LesionReading) -> None:
+def open_on_doubt(case: review.Case, reading: review.LesionReading) -> None:
     """Once for each case and model; after that, the view stays where the reviewer leaves it."""
     key = f"opened-{key_of_case(case)}"
     if st.session_state.get(key) != reading.model_digest:
         st.session_state[key] = reading.model_digest
-        usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
+        usual = review.Doubt(
+            reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", ""
+        )
         show_doubt(case, next(iter(reading.doubts), usual))
     remember(key)
 
 
-def show_doubt(case: Case, doubt: Doubt) -> None:
+def show_doubt(case: review.Case, doubt: review.Doubt) -> None:
     go_to(case, doubt.index, doubt.centre)
     st.session_state[map_key(case)] = doubt.map
 
 
-def map_key(case: Case) -> str:
+def map_key(case: review.Case) -> str:
     return f"map-{key_of_case(case)}"
 
 
 def show_lesions(
-    case: Case, reading: LesionReading, section: Section, display: SliceDisplay
+    case: review.Case, reading: review.LesionReading, section: review.Section, display: SliceDisplay
 ) -> None:
-    own = None if reading.unfamiliar else work().outlines.get(key_of(case.volume))
-    names = ["vacuity"] if reading.unfamiliar else list(MAPS)
+    own = None if reading.unfamiliar else work().outlines.get(review.volume_key(case.volume))
+    names = ["vacuity"] if reading.unfamiliar else list(review.LESION_MAPS)
     names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
     if st.session_state.get(map_key(case)) not in names:
         st.session_state[map_key(case)] = names[-1]
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         for label, options, key in (
-            ("Plane", planes_of(case.volume), plane_key(case)),
+            ("Plane", review.planes_of(case.volume), plane_key(case)),
             ("Map", names, map_key(case)),
         ):
             if len(options) > 1:
@@ -80,7 +65,7 @@ def show_lesions(
     series = hash(
         (
             reading.model_digest,
-            key_of(case.volume),
+            review.volume_key(case.volume),
             display.window,
             display.outlines,
             which,
@@ -94,18 +79,18 @@ def show_lesions(
         partial(_layers, reading, own.inside if own else None, which, display),
         str(series),
     )
-    if which in MAPS:
+    if which in review.LESION_MAPS:
         maps = section.maps(reading.maps)
-        panel = map_panel(which, maps["belief"], maps)
+        panel = review.lesion_panel(which, maps["belief"], maps)
         st.caption(escape(f"{panel.title} map. {panel.note}"))
 
 
 def _layers(
-    reading: LesionReading,
+    reading: review.LesionReading,
     own: np.ndarray | None,
     which: str,
     display: SliceDisplay,
-    section: Section,
+    section: review.Section,
 ) -> Overlays:
     maps = section.maps(reading.maps)
     shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
@@ -113,38 +98,42 @@ def _layers(
         mine = section.mask(own)
         if which == DISAGREEMENT:
             answered = np.broadcast_to(reading.answered[:, None, None], own.shape)
-            doubted, certain = (x & section.mask(answered) for x in disputed(mine, maps))
-            shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
+            doubted, certain = (x & section.mask(answered) for x in review.disputed(mine, maps))
+            shapes.append(Shape("Differs, in doubt", _around(doubted), review.BAND_COLOUR, 0.6, 0))
             shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
         shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
     return Overlays(
-        map_panel(which, maps["belief"], maps) if which in MAPS else None,
+        review.lesion_panel(which, maps["belief"], maps) if which in review.LESION_MAPS else None,
         shapes if display.outlines else [],
         reading.about_slice(section.index) if section.plane == "axial" else "",
     )
 
 
-def first_look(model: Model, volume: Volume) -> None:
+def first_look(model: Model, volume: review.Volume) -> None:
     """The middle slice by itself, to be on the screen while the others are read."""
-    section, shapes = Section(volume, "axial", len(volume) // 2), []
+    section, shapes = review.Section(volume, "axial", len(volume) // 2), []
     options = Options(method="local", target=1)
-    result = BACKEND.explain(model, volume.slices[section.index], options)
-    if not (result.latent.unfamiliar or other_modality(model, volume)):
+    result = explain(model, volume.slices[section.index], options)
+    if not (result.latent.unfamiliar or review.other_modality(model, volume)):
         assert result.image.frame
         shapes = outline_shapes(result.image.frame.lay(result.maps.belief, outside=0), filled=True)
     with st.container(width=560):
         display = SliceDisplay(volume.window or volume.scale)
-        draw_section(section, display, Overlays(shapes=shapes), f"first-look-{key_of(volume)}")
+        draw_section(
+            section, display, Overlays(shapes=shapes), f"first-look-{review.volume_key(volume)}"
+        )
         st.caption("A first look at the middle slice, while the others are read.")
 
 
-def outline_shapes(belief: Map, filled: bool) -> list[Shape]:
+def outline_shapes(belief: review.Map, filled: bool) -> list[Shape]:
     """Under a map, the band is not ``filled``."""
-    sure, possible = (contours(belief, level) for level in (SURE, POSSIBLE))
-    band = Shape("Doubtful band", sure + possible, BAND_COLOUR, fill=0.35, width=0)
-    edge = Shape("" if filled else "Possible outline", possible, BAND_COLOUR, width=1, dashed=True)
-    return [*([band] if filled else []), edge, Shape("Sure outline", sure, SURE_COLOUR)]
+    sure, possible = (review.contours(belief, level) for level in (SURE, POSSIBLE))
+    band = Shape("Doubtful band", sure + possible, review.BAND_COLOUR, fill=0.35, width=0)
+    edge = Shape(
+        "" if filled else "Possible outline", possible, review.BAND_COLOUR, width=1, dashed=True
+    )
+    return [*([band] if filled else []), edge, Shape("Sure outline", sure, review.SURE_COLOUR)]
 
 
 def _around(inside: np.ndarray) -> list[np.ndarray]:
-    return contours(inside.astype(np.float32), 0.5)
+    return review.contours(inside.astype(np.float32), 0.5)

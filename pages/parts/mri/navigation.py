@@ -4,22 +4,19 @@ import streamlit as st
 
 from pages.parts.results.charts import show_chart
 from pages.parts.state.visit import remember
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.report import strip_chart
-from uncertainty_core.review.sections import Orientation, Section, extent
+from uncertainty_core.front import review
 
 _ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
 
 
-def navigate(case: Case) -> Section:
+def navigate(case: review.Case) -> review.Section:
     """The strip chart, and for a classifier the jumps. Returns the current cut."""
     state, volume, order = st.session_state, case.volume, case.reading.by_doubt()
-    has_planes = isinstance(case.reading, LesionReading)
-    plane: Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
+    has_planes = isinstance(case.reading, review.LesionReading)
+    plane: review.Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
     index = state.setdefault(_key(case, "axial"), order[0] + 1) - 1
     if len(volume) > 1 or not has_planes:
-        chart, height = strip_chart(case.reading, index), 170 if has_planes else 220
+        chart, height = review.strip_chart(case.reading, index), 170 if has_planes else 220
         show_chart(chart, "strip", height, on_click=lambda x: go_to(case, round(x) - 1))
     if len(volume) > 1 and not has_planes:
         with st.container(horizontal=True):
@@ -29,13 +26,15 @@ def navigate(case: Case) -> Section:
     return current_section(case, plane)
 
 
-def current_section(case: Case, plane: Orientation) -> Section:
-    number = st.session_state.setdefault(_key(case, plane), max(1, extent(case.volume, plane) // 2))
+def current_section(case: review.Case, plane: review.Orientation) -> review.Section:
+    number = st.session_state.setdefault(
+        _key(case, plane), max(1, review.extent(case.volume, plane) // 2)
+    )
     remember(_key(case, plane))
-    return Section(case.volume, plane, number - 1)
+    return review.Section(case.volume, plane, number - 1)
 
 
-def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None:
+def go_to(case: review.Case, index: int, centre: tuple[int, int] | None = None) -> None:
     """Show that axial slice, and bring the other two planes through ``centre``."""
     st.session_state[plane_key(case)] = "axial"
     move(case, "axial", index)
@@ -44,19 +43,21 @@ def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None
         move(case, "sagittal", centre[1])
 
 
-def move(case: Case, plane: Orientation, index: object) -> None:
+def move(case: review.Case, plane: review.Orientation, index: object) -> None:
     if isinstance(index, int):
-        st.session_state[_key(case, plane)] = min(max(index + 1, 1), extent(case.volume, plane))
+        st.session_state[_key(case, plane)] = min(
+            max(index + 1, 1), review.extent(case.volume, plane)
+        )
 
 
-def plane_key(case: Case) -> str:
+def plane_key(case: review.Case) -> str:
     return f"plane-{key_of_case(case)}"
 
 
-def key_of_case(case: Case) -> str:
+def key_of_case(case: review.Case) -> str:
     """The same voxels under another header may have another number of rows and columns."""
     return "{}-{}-{}".format(case.code, *case.volume.size)
 
 
-def _key(case: Case, plane: Orientation) -> str:
+def _key(case: review.Case, plane: review.Orientation) -> str:
     return f"{plane}-{key_of_case(case)}"

@@ -7,23 +7,21 @@ from pages.parts.mri.lesion_view import DISAGREEMENT, map_key
 from pages.parts.mri.navigation import go_to
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state.visit import work
-from uncertainty_core.backend.uploads import Upload, key_of
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.outlines import read_outline
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.own_outline import Agreement, OwnOutline
+from uncertainty_core.front import review
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.images import Upload
 
 HELP = "A NIfTI label volume, a DICOM segmentation, or a mask picture for each slice."
 
 
-def outline_control(case: Case) -> None:
-    own, key, state = work(), key_of(case.volume), st.session_state
+def outline_control(case: review.Case) -> None:
+    own, key, state = work(), review.volume_key(case.volume), st.session_state
 
     def take(uploads: list[Upload]) -> None:
         try:
-            outline = OwnOutline.of(*read_outline([each.file for each in uploads], case.volume))
+            outline = review.OwnOutline.of(
+                *review.read_outline([each.file for each in uploads], case.volume)
+            )
         except InputError as error:
             state.outline_errors = {key: str(error)}
         else:
@@ -40,13 +38,13 @@ def outline_control(case: Case) -> None:
             st.button("Remove it", on_click=remove, icon=":material/close:", type="tertiary")
 
 
-def show_agreement(case: Case, reading: LesionReading) -> None:
-    key = key_of(case.volume)
+def show_agreement(case: review.Case, reading: review.LesionReading) -> None:
+    key = review.volume_key(case.volume)
     if error := st.session_state.get("outline_errors", {}).get(key):
         show_error(error)
     if (outline := work().outlines.get(key)) is None:
         return
-    agreement = Agreement.of(reading, outline)
+    agreement = review.Agreement.of(reading, outline)
 
     def show_worst(index: int) -> None:
         go_to(case, index)

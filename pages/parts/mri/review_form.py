@@ -8,11 +8,8 @@ import streamlit as st
 from pages.parts.feedback import show_error
 from pages.parts.state.links import kept
 from pages.parts.state.visit import work
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.errors import InputError
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.store import Decision, Review, Reviews
+from uncertainty_core.front.base import ACCESS, InputError, escape
+from uncertainty_core.front.review import Case, Decision, Review, Reviews
 
 
 @dataclass(frozen=True)

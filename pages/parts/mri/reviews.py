@@ -8,12 +8,9 @@ import streamlit as st
 from pages.parts.controls.downloads import download
 from pages.parts.feedback import input_errors_shown
 from pages.parts.state.links import kept
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.figures.storage.spreadsheet import to_csv
-from uncertainty_core.markdown import escape
-from uncertainty_core.review.case import code_of
-from uncertainty_core.review.report import reviews_table
-from uncertainty_core.review.store import Review, Reviews
+from uncertainty_core.front.base import ACCESS, escape
+from uncertainty_core.front.figures import to_csv
+from uncertainty_core.front.review import Review, Reviews, code_of, reviews_table
 
 LISTED = 20
 
@@ -27,13 +24,14 @@ def saved_reviews() -> list[Review]:
 def show_reviews(reviews: Sequence[Review], model_digest: str = "") -> None:
     """Those made under ``model_digest`` need not name their case and model."""
     for review in reviews[:LISTED]:
-        about = f"{review.label} · " * bool(review.label) + code_of(review.case_digest)
-        context = "" if review.model_digest == model_digest else f" · {about} · {review.model_name}"
+        facts = [review.when]
+        if review.model_digest != model_digest:
+            facts += [review.label, code_of(review.case_digest), review.model_name, review.finding]
         with st.container(border=True, gap="xxsmall"):
             st.markdown(f"**{review.decision.capitalize()}** · {escape(review.reviewer)}")
             if review.note:
                 st.text(review.note)
-            st.caption(escape(review.when + context + f" · {review.finding}" * bool(context)))
+            st.caption(escape(" · ".join(filter(None, facts))))
     if len(reviews) > LISTED:
         st.caption(f"These are the newest {LISTED} of {len(reviews):,}.")
 

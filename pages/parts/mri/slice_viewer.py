@@ -10,14 +10,9 @@ import streamlit as st
 from pages.parts.component import component
 from pages.parts.mri.navigation import current_section, move
 from pages.parts.state.links import kept
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.drawing.plotly_maps import colour_strip, data_url
-from uncertainty_core.inputs.image import shrink
-from uncertainty_core.inputs.volume import Window
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.sections import Orientation, Section, extent
+from uncertainty_core.front.figures import Panel, Style, colour_strip, data_url
+from uncertainty_core.front.images import shrink
+from uncertainty_core.front.review import Case, LesionReading, Orientation, Section, Window, extent
 
 MAX_SIDE = 1024
 AHEAD = 16  # cuts that are sent in one answer

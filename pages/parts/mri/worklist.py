@@ -10,35 +10,28 @@ from pages.parts.feedback import progress_bar
 from pages.parts.mri.labels import label_field
 from pages.parts.mri.lesion_view import first_look
 from pages.parts.state.visit import work
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.uploads import key_of
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.storage.spreadsheet import to_csv
-from uncertainty_core.inputs.volume import Volume
-from uncertainty_core.markdown import escape
-from uncertainty_core.progress import renamed
-from uncertainty_core.review.case import LESION_RULE, RULE, Case, by_need, read_case
-from uncertainty_core.review.reading import Reading
-from uncertainty_core.review.report import worklist_table
-from uncertainty_core.review.store import Review
+from uncertainty_core.front import review
+from uncertainty_core.front.base import escape, renamed
+from uncertainty_core.front.figures import to_csv
+from uncertainty_core.front.models import Model
 
 
-def source_of_case(case: Case) -> str:
+def source_of_case(case: review.Case) -> str:
     """For the screen only: a file's name may be the patient's."""
-    return work().uploads.sources.get(key_of(case.volume), "")
+    return work().uploads.sources.get(review.volume_key(case.volume), "")
 
 
 def worklist(
     model: Model,
-    reviews: Sequence[Review],
+    reviews: Sequence[review.Review],
     labels: Mapping[str, str],
     bar: DeltaGenerator,
     preview: DeltaGenerator,
-) -> Case | None:
+) -> review.Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
     volumes = work().uploads.volumes.values()
-    cases = by_need(
-        Case(
+    cases = review.by_need(
+        review.Case(
             each,
             _reading(model, each, f"case {n} of {len(volumes)}", bar, preview),
             labels.get(each.digest, ""),
@@ -47,13 +40,13 @@ def worklist(
     )
     if not cases:
         return None
-    by_key = {key_of(case.volume): case for case in cases}
+    by_key = {review.volume_key(case.volume): case for case in cases}
     if st.session_state.get("case") not in by_key:
         st.session_state.case = next(iter(by_key))
-    table = worklist_table(cases, reviews)
+    table = review.worklist_table(cases, reviews)
     with st.sidebar:
         st.subheader("Worklist", anchor=False)
-        st.caption(LESION_RULE if model.finds_lesions else RULE)
+        st.caption(review.LESION_RULE if model.finds_lesions else review.RULE)
         with st.container(gap="xsmall", key="worklist"):
             for case, decision in zip(cases, table["decision"].fillna(""), strict=True):
                 _entry(case, decision)
@@ -62,12 +55,12 @@ def worklist(
     return by_key[st.session_state.case]
 
 
-def _case_controls(case: Case) -> None:
+def _case_controls(case: review.Case) -> None:
     """The case's label, and the way to close it."""
     own = work()
 
     def close() -> None:
-        closed = key_of(case.volume)
+        closed = review.volume_key(case.volume)
         own.uploads.remove_volume(closed)
         own.readings = {key: each for key, each in own.readings.items() if key[1] != closed}
         own.outlines = {key: each for key, each in own.outlines.items() if key != closed}
@@ -82,8 +75,8 @@ def _case_controls(case: Case) -> None:
     )
 
 
-def _entry(case: Case, decision: str) -> None:
-    reading, key = case.reading, key_of(case.volume)
+def _entry(case: review.Case, decision: str) -> None:
+    reading, key = case.reading, review.volume_key(case.volume)
     current = key == st.session_state.case
     if work().drafts.get(case.volume.digest):
         decision = f"{decision}, unsaved changes" if decision else "review not saved"
@@ -100,14 +93,14 @@ def _entry(case: Case, decision: str) -> None:
 
 
 def _reading(
-    model: Model, volume: Volume, name: str, bar: DeltaGenerator, preview: DeltaGenerator
-) -> Reading:
-    own, key = work(), (model.digest, key_of(volume))
+    model: Model, volume: review.Volume, name: str, bar: DeltaGenerator, preview: DeltaGenerator
+) -> review.Reading:
+    own, key = work(), (model.digest, review.volume_key(volume))
     if key not in own.readings:
         if model.finds_lesions and len(volume) > model.batch_size:
             with preview.container():
                 first_look(model, volume)
         with progress_bar(bar) as progress:
             report = renamed(progress, f"Reading the slices of {name}")
-            own.readings = own.readings | {key: read_case(model, volume, report, BACKEND.run)}
+            own.readings = own.readings | {key: review.read_case(model, volume, report)}
     return own.readings[key]

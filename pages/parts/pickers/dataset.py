@@ -6,12 +6,10 @@ from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
 from pages.parts.state.choice import Choice, choose, chosen
 from pages.parts.state.links import kept
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import counted
-from uncertainty_core.inputs.datasets import named
-from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.front.base import ACCESS, counted
+from uncertainty_core.front.datasets import Dataset, named
+from uncertainty_core.front.images import Item
+from uncertainty_core.front.models import CATALOGUE, Model
 
 ANY_CLASS = None
 

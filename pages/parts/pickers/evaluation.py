@@ -1,12 +1,10 @@
 """Where the Robustness page's report comes from: a run on a subset, a file, or the app itself."""
 
 from dataclasses import dataclass
-from functools import cache
-from itertools import count
+from functools import cache, partial
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts import jobs
 from pages.parts.controls.downloads import download
@@ -16,20 +14,10 @@ from pages.parts.pickers.ownership import own_dataset
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state import links
 from pages.parts.state.visit import how_long_work_is_kept, work
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation.attacks import ATTACKS, is_installed
-from uncertainty_core.evaluation.images import evaluate
-from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
-from uncertainty_core.evaluation.report import Report, read_report
-from uncertainty_core.evaluation.rivals.registry import TITLES
-from uncertainty_core.figures.content.evaluations import evaluation_figure
-from uncertainty_core.inputs.source import reading
-from uncertainty_core.locations import app_root
+from uncertainty_core.front import datasets
+from uncertainty_core.front.base import ACCESS, InputError, app_root, unused
+from uncertainty_core.front.images import Upload
+from uncertainty_core.front.models import CATALOGUE, Model
 
 BUNDLED = "The run that comes with Doubtmap"
 MAX_REPORTS = 8
@@ -46,7 +34,7 @@ class ReportSource:
     is_public: bool = False
 
 
-def pick_report() -> tuple[Report, ReportSource]:
+def pick_report() -> tuple[datasets.Report, ReportSource]:
     """One of the visitor's under this model, or the one that comes with it."""
     model, slot = pick_model(), st.empty()
     with st.sidebar:
@@ -58,7 +46,9 @@ def pick_report() -> tuple[Report, ReportSource]:
         show_error(error)
     if wanted:
         with input_errors_shown():
-            _keep(model, f"Run on a subset of {wanted[0]}", _run(model, *wanted, slot))
+            names, plan = wanted
+            report = jobs.run(partial(datasets.evaluate_sets, model, names, plan), plan, slot)
+            _keep(model, f"Run on a subset of {names[0]}", report)
     saved = _bundled(model.name)
     reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
     reports |= work().reports.get(model.digest, {})
@@ -81,17 +71,16 @@ def _menu_key(model: Model) -> str:
     return f"report-{model.name}"
 
 
-def _keep(model: Model, words: str, report: Report) -> None:
+def _keep(model: Model, words: str, report: datasets.Report) -> None:
     """Add ``report`` to the menu under a title of its own, and show it."""
     earlier = work().reports.get(model.digest, {})
-    titles = (words if copy == 1 else f"{words} ({copy})" for copy in count(1))
-    title = next(each for each in titles if earlier.get(each, report) == report)
+    title = unused(words, [title for title, each in earlier.items() if each != report])
     newest = list((earlier | {title: report}).items())[-MAX_REPORTS:]
     work().reports = work().reports | {model.digest: dict(newest)}
     st.session_state[_menu_key(model)] = title
 
 
-def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
+def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
     names = CATALOGUE.datasets()
     if ACCESS.classroom or len(names) < 2:
         off = "In classroom mode, evaluations cannot be run."
@@ -116,11 +105,17 @@ def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
         )
         with st.expander("Rivals and attacks"):
             rivals = st.multiselect(
-                "Methods", list(TITLES), USUAL_RIVALS, TITLES.__getitem__, **kept("rivals")
+                "Methods",
+                list(datasets.TITLES),
+                datasets.USUAL_RIVALS,
+                datasets.TITLES.__getitem__,
+                **kept("rivals"),
             )
-            known: list[AttackName] = [name for name in ATTACKS if is_installed(name)]
+            known: list[datasets.AttackName] = [
+                name for name in datasets.ATTACKS if datasets.is_installed(name)
+            ]
             attacks = st.multiselect(
-                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **kept("attacks")
+                "Attacks", known, format_func=lambda x: datasets.ATTACKS[x].title, **kept("attacks")
             )
             corruptions = st.checkbox("Corruptions", **kept("corruptions"))
         if not st.form_submit_button("Run", type="primary"):
@@ -129,38 +124,31 @@ def _run_form(model: Model) -> tuple[str, list[str], Plan] | None:
         show_error(f"No set here seems to be {model.name}'s own. Choose the one that is.")
         return None
     st.session_state.pop("cancelled", None)
-    plan = Plan(
-        rivals=tuple(rivals) or USUAL_RIVALS,
+    plan = datasets.Plan(
+        rivals=tuple(rivals) or datasets.USUAL_RIVALS,
         attacks=tuple((x, None) for x in attacks),
         corruptions=corruptions,
         images=images,
         attacked=images // 5,
     )
-    return own, foreign, plan
-
-
-def _run(model: Model, own: str, foreign: list[str], plan: Plan, slot: DeltaGenerator) -> Report:
-    """Finished batches stay in the backend's cache, so a run that was cancelled resumes."""
-    data, *others = map(CATALOGUE.dataset, [own, *foreign])
-    ways: dict[str, Any] = {"run": BACKEND.run, "memo": BACKEND.results.get}
-    return jobs.run(
-        lambda tick: evaluate(model, data, others, plan, progress=tick, **ways), plan, slot
-    )
+    return [own, *foreign], plan
 
 
 def _open(uploads: list[Upload], model: Model) -> None:
     errors = st.session_state.report_errors = []
     for upload in uploads:
         try:
-            report = read_report(upload.name, upload.content)
-            with reading(upload.name):  # its parts may each be sound, and still not belong together
-                evaluation_figure(report)
+            report = datasets.read_report(upload.name, upload.content)
+            with datasets.reading(
+                upload.name
+            ):  # its parts may each be sound, and still not belong together
+                datasets.evaluation_figure(report)
             _keep(model, f"From {upload.name}", report)
         except InputError as error:
             errors.append(str(error))
 
 
 @cache
-def _bundled(model: str) -> Report | None:
+def _bundled(model: str) -> datasets.Report | None:
     path = app_root() / "assets" / "evaluations" / f"{model}.json"
-    return read_report(path.name, path.read_bytes()) if path.is_file() else None
+    return datasets.read_report(path.name, path.read_bytes()) if path.is_file() else None

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 import streamlit as st
 
 from pages.parts.component import component
-from uncertainty_core.figures.drawing.plotly_maps import data_url
-from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.front.figures import data_url
+from uncertainty_core.front.images import Image, shrink
 
 THUMBNAIL_SIDE = 128
 

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.parts.pickers import uploads
 from pages.parts.pickers.dataset import browse_data, first_of_own_data
 from pages.parts.pickers.gallery import gallery
 from pages.parts.pickers.samples import (
@@ -12,21 +13,12 @@ from pages.parts.pickers.samples import (
     sample_tile,
     samples_for,
 )
-from pages.parts.pickers.uploads import (
-    forget_uploads,
-    show_upload_errors,
-    upload_tile,
-    uploaded,
-    uploader,
-)
 from pages.parts.results.large_view import photo_url
 from pages.parts.state import links
 from pages.parts.state.choice import Choice, choose, chosen
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
-from uncertainty_core.figures.content.result import Input
-from uncertainty_core.inputs.image import Image, shrink
-from uncertainty_core.networks.preprocessing import Fit
+from uncertainty_core.front.figures import ORIGINAL_SIDE
+from uncertainty_core.front.images import Fit, Image, Input, shrink
+from uncertainty_core.front.models import Model
 
 RECENT_UPLOADS = 8
 
@@ -35,12 +27,12 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
     """The sidebar's pickers. Returns the current image: fitted to ``model``, and for a browser."""
     choice = _current(model)
     with st.sidebar:
-        uploader("Your own image")
+        uploads.uploader("Your own image")
         fit = _upload_controls(model, choice)
         show_gallery(gallery_of(model), choice)
         browse_data(model)
     with st.container():
-        show_upload_errors()
+        uploads.show_upload_errors()
     if choice.source == "sample":
         links.put("sample", choice.id)
 
@@ -57,20 +49,16 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
 
 
 def decoded(choice: Choice) -> Image:
-    """Every pixel of ``choice``. They are kept until ``forget_decoded``, as they may be many."""
+    """Every pixel of ``choice``. They are kept for one run only, as they may be many."""
     if st.session_state.get("decoded", (None,))[0] != choice.id:
         st.session_state.decoded = choice.id, choice.item.read()
     return st.session_state.decoded[1]
 
 
-def forget_decoded() -> None:
-    st.session_state.pop("decoded", None)
-
-
 def pick_second_image(model: Model, first: Choice, role: str = "Towards") -> Input:
     """A menu of the samples and the uploads. Only a sample goes into the link."""
     samples = {x.id: x for x in samples_for(gallery_of(model)) if x.id != first.id}
-    own = {x.id: x for x in uploaded() if x.id != first.id}
+    own = {x.id: x for x in uploads.uploaded() if x.id != first.id}
     titles = {key: f"{role}: {each.item.name}" for key, each in (samples | own).items()}
     key = links.choice(
         st.selectbox, "Second image", titles, "towards", width=220, label_visibility="collapsed"
@@ -106,10 +94,10 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
                 help="Inverts, crops and centres a digit on paper. Off, the image is only resized.",
             )
         )
-        if uploaded():
+        if uploads.uploaded():
             st.button(
                 "Remove my uploads",
-                on_click=forget_uploads,
+                on_click=uploads.forget_uploads,
                 type="tertiary",
                 icon=":material/delete:",
             )
@@ -118,8 +106,8 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
 
 def show_gallery(name: str, choice: Choice) -> None:
     """The recent uploads, and the samples that go by ``name``."""
-    own = uploaded()[-RECENT_UPLOADS:]
-    groups = {"Yours": [upload_tile(each) for each in own]} if own else {}
+    own = uploads.uploaded()[-RECENT_UPLOADS:]
+    groups = {"Yours": [uploads.upload_tile(each) for each in own]} if own else {}
     groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
 
     def clicked(tile: str) -> None:

@@ -5,15 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts.feedback import progress_bar, show_error
+from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.state import links
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.loading import AnyModel, classifier
-from uncertainty_core.bundles.folder import read_description
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.markdown import escape
-from uncertainty_core.networks.hub import download, is_cached
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.models import CATALOGUE, AnyModel, Model, classifier
 
 MRI_MODELS = ("glioma", "alzheimer")
 
@@ -25,18 +20,14 @@ def pick_model() -> Model:
 
 def load(name: str) -> AnyModel:
     """With a progress bar, if its backbone must be downloaded first."""
-    hub = read_description(CATALOGUE.models(None)[name]).hub
-    if hub and not is_cached(hub.repository):
-        with progress_bar(st.empty()) as progress:
-            download(hub.repository, progress)
-    with st.spinner("Loading the model…"):
-        return CATALOGUE.model_of_any_task(name)
+    with progress_bar(st.empty()) as progress, st.spinner("Loading the model…"):
+        return CATALOGUE.model_of_any_task(name, progress)
 
 
 def recognises(name: str) -> str:
     """The first clause of the model's summary, to go on after a dash or a verb."""
     try:
-        summary = read_description(CATALOGUE.models(None)[name]).about.summary
+        summary = CATALOGUE.description(name).about.summary
     except InputError:  # which is shown once the model is chosen
         return ""
     clause = re.split(r"[,.:;] |\.$", summary)[0]
@@ -59,18 +50,15 @@ def pick_for_task(task: str) -> Any:
 def _pick(names: list[str], key: str, notice: str) -> AnyModel:
     titles = {name: " – ".join(filter(None, [name, recognises(name)])) for name in names}
     name = links.choice(st.sidebar.selectbox, "Model", titles, key)
-    try:
-        spec = read_description(CATALOGUE.models(None)[name])
+    with input_errors_shown(ends_page=True):
+        spec = CATALOGUE.description(name)
         if spec.about.summary:
             st.sidebar.caption(escape(spec.about.summary))
         # Nobody chose the first: they only opened the page.
-        if name == names[0] and spec.hub and not is_cached(spec.hub.repository):
-            _ask_to_download(spec.hub.repository)
+        if name == names[0] and (repository := CATALOGUE.to_download(name)):
+            _ask_to_download(repository)
         with st.container(key="status-loading"):
             model = load(name)
-    except InputError as error:
-        show_error(str(error))
-        links.stop()
     with st.container():
         for each in filter(None, dict.fromkeys([notice, model.spec.about.notice])):
             st.badge(escape(each), icon=":material/warning:", color="orange")

@@ -7,11 +7,8 @@ from pages.parts.pickers.image import decoded
 from pages.parts.pickers.model import load, recognises
 from pages.parts.state import links
 from pages.parts.state.choice import Choice, chosen
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.suggest import better_model, suited_model
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.markdown import escape
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.models import CATALOGUE, Model, better_model, suited_model
 
 
 def follow_upload() -> None:

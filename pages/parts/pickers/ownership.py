@@ -3,10 +3,9 @@
 import streamlit as st
 
 from pages.parts.state.visit import work
-from uncertainty_core.analysis.ownership import Ownership
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.markdown import escape
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.datasets import Ownership
+from uncertainty_core.front.models import CATALOGUE, Model
 
 
 def visitors_word(model: Model, dataset: str) -> bool | None:

@@ -7,7 +7,7 @@ from pages.parts.pickers.samples import sample, samples_for
 from pages.parts.pickers.uploads import show_upload_errors, uploader
 from pages.parts.state import links
 from pages.parts.state.choice import choose, chosen
-from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.front.images import Image, shrink
 
 MAX_SIDE = 1333  # the most that a detector looks at
 

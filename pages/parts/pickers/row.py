@@ -11,20 +11,15 @@ from pages.parts.feedback import show_error
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state import links
 from pages.parts.state.visit import work
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.bundles.regressor_spec import Column
-from uncertainty_core.errors import InputError, taking_notes
-from uncertainty_core.markdown import escape
-from uncertainty_core.regression.cases import uploaded_cases
-from uncertainty_core.regression.estimate import score_cases, with_inputs
-from uncertainty_core.regression.regressor import Regressor
+from uncertainty_core.front import tasks
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.images import Upload
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 MAX_SHOWN = 5000
 
 
-def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
+def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     """What to call it, its ``(1, columns)`` values, and the scored table that it is from."""
     tables = work().tables
     with st.sidebar:
@@ -63,7 +58,7 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     return (
         f"Row {cases.names[index]} of {cases.name}",
         one,
-        with_inputs(model, scores, cases.source),
+        tasks.with_inputs(model, scores, cases.source),
     )
 
 
@@ -71,20 +66,20 @@ def _forget() -> None:
     work().tables = {}
 
 
-def _take(model: Regressor, upload: Upload) -> None:
+def _take(model: tasks.Regressor, upload: Upload) -> None:
     try:
         if len(upload.content) > MAX_UPLOAD_BYTES:
             raise InputError(
                 f"{upload.name} is over {MAX_UPLOAD_BYTES >> 20} MB. Use doubtmap scan."
             )
-        with taking_notes() as notes:
-            cases = uploaded_cases(model.spec, upload.name, upload.content)
-        work().tables = {model.digest: (cases, score_cases(model, cases, run=BACKEND.run), notes)}
+        with tasks.taking_notes() as notes:
+            cases = tasks.uploaded_cases(model.spec, upload.name, upload.content)
+        work().tables = {model.digest: (cases, tasks.score_cases(model, cases), notes)}
     except InputError as error:
         st.session_state.table_error = str(error)
 
 
-def _sliders(model: Regressor) -> Tensor:
+def _sliders(model: tasks.Regressor) -> Tensor:
     scales = [_scale(column) for column in model.spec.columns]
     keys = [f"column-{model.digest[:8]}-{place}" for place in range(len(scales))]
     typical = {key: scale[2] for key, scale in zip(keys, scales, strict=True)}
@@ -105,7 +100,7 @@ def _sliders(model: Regressor) -> Tensor:
     return torch.tensor([values])
 
 
-def _scale(column: Column) -> tuple[float, float, float, float, str]:
+def _scale(column: tasks.Column) -> tuple[float, float, float, float, str]:
     """Ends that reach past the training rows, the usual value, a round step, and its format."""
     span = (column.high - column.low) or abs(column.typical) or 1
     digits = 2 - math.floor(math.log10(span))

@@ -6,12 +6,10 @@ from typing import Any
 
 from pages.parts.pickers.gallery import Tile, thumbnail
 from pages.parts.state.choice import Choice
-from uncertainty_core.analysis.score import score_images
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.datasets.dataset import Item
-from uncertainty_core.inputs.read import read_image
-from uncertainty_core.locations import app_root
+from uncertainty_core.front.base import app_root
+from uncertainty_core.front.explaining import most_familiar
+from uncertainty_core.front.images import Item, read_image
+from uncertainty_core.front.models import Model
 
 FOLDER = app_root() / "assets" / "samples"
 
@@ -44,8 +42,7 @@ def first_sample(model: Model) -> Choice:
         return samples[0]
     if not model.calibrations:
         return sample("digit-7") if model.spec.preprocessing.is_small_and_grey else samples[0]
-    scores = score_images(model, (each.item.read() for each in samples), run=BACKEND.compute)
-    return samples[int(scores.check.ood_score.argmin())]
+    return samples[most_familiar(model, (each.item.read() for each in samples))]
 
 
 def sample_groups(model: str) -> dict[str, list[str]]:

@@ -10,11 +10,8 @@ from streamlit.typing import UploadedFile
 from pages.parts.pickers.gallery import Tile, thumbnail
 from pages.parts.state.choice import Choice, choose, chosen
 from pages.parts.state.visit import forget, how_long_work_is_kept, work
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.datasets.dataset import Item
-from uncertainty_core.inputs.source import FORMATS
-from uncertainty_core.markdown import escape
+from uncertainty_core.front.base import InputError, escape
+from uncertainty_core.front.images import FORMATS, Item, Upload
 
 MAX_IN_ALERT = 100
 

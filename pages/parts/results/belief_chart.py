@@ -6,8 +6,8 @@ import streamlit as st
 from pages.parts.component import component
 from pages.parts.controls.options import NO_CLASS, class_keys
 from pages.parts.results.large_view import bring_forward
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.bundles.model import Model
+from uncertainty_core.front.explaining import Findings
+from uncertainty_core.front.models import Model
 
 BARS = 4
 

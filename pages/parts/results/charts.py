@@ -10,16 +10,10 @@ import streamlit as st
 
 from pages.parts.feedback import show_warning
 from pages.parts.results.strips import show_rows
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.content.blocks import Chart, Row
-from uncertainty_core.figures.content.explanations import notes_of
-from uncertainty_core.figures.content.map_panels import class_panels, main_panels
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.drawing.plotly_chart import chart_figure
-from uncertainty_core.figures.drawing.plotly_maps import RowLayout, make_clickable, panel_row
-from uncertainty_core.inputs.image import Pixels
-from uncertainty_core.markdown import escape
+from uncertainty_core.front import figures
+from uncertainty_core.front.base import escape
+from uncertainty_core.front.explaining import Findings
+from uncertainty_core.front.images import Pixels
 
 CLASSES_PER_ROW, CLASS_SIDE = 6, 192
 PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False}
@@ -27,18 +21,18 @@ PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": Fals
 
 def show_maps(
     result: Findings,
-    style: Style,
+    style: figures.Style,
     key: str,
     titles: bool = True,
     bars: bool = True,
     original: Pixels | None = None,
 ) -> None:
     """The input and its maps, with any reason to doubt them."""
-    panels = list(main_panels(result, original).values())
-    layout = RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
-    _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
+    panels = list(figures.main_panels(result, original).values())
+    layout = figures.RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
+    _row(figures.panel_row(panels, style, layout), panels, key, layout, result.image.digest)
     if bars:
-        st.caption(escape(notes_of(panels)))
+        st.caption(escape(figures.notes_of(panels)))
     show_warnings(result)
 
 
@@ -47,9 +41,9 @@ def show_warnings(result: Findings) -> None:
         show_warning(warning)
 
 
-def show_class_maps(result: Findings, style: Style) -> None:
-    panels = class_panels(result)
-    show_rows([Row(panels, CLASSES_PER_ROW, bars=False)], style, CLASS_SIDE)
+def show_class_maps(result: Findings, style: figures.Style) -> None:
+    panels = figures.class_panels(result)
+    show_rows([figures.Row(panels, CLASSES_PER_ROW, bars=False)], style, CLASS_SIDE)
     others = len(result.origin.classes) - len(panels)
     if others and not result.ingredients.is_local and result.maps.skipped_belief < 0.004:
         rest = "The other class holds" if others == 1 else f"The other {others:,} classes hold"
@@ -57,7 +51,10 @@ def show_class_maps(result: Findings, style: Style) -> None:
 
 
 def show_clickable(
-    panels: Sequence[Panel], style: Style, key: str, on_click: Callable[[float, float], None]
+    panels: Sequence[figures.Panel],
+    style: figures.Style,
+    key: str,
+    on_click: Callable[[float, float], None],
 ) -> None:
     """``on_click`` is told how far down and across a panel the click was, as shares."""
     height, width = panels[0].image.shape[:2]
@@ -66,8 +63,8 @@ def show_clickable(
         for point in st.session_state[key].selection.points[:1]:
             on_click(point["y"] / height, point["x"] / width)
 
-    layout = RowLayout(len(panels), 16)
-    figure = make_clickable(panel_row(panels, style, layout), panels)
+    layout = figures.RowLayout(len(panels), 16)
+    figure = figures.make_clickable(figures.panel_row(panels, style, layout), panels)
     _row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
 
 
@@ -86,7 +83,7 @@ def show_table(table: pd.DataFrame, numbers: str) -> None:
 
 
 def show_charts(
-    charts: Sequence[Chart], key: str, height: int, widths: Sequence[float] = ()
+    charts: Sequence[figures.Chart], key: str, height: int, widths: Sequence[float] = ()
 ) -> None:
     """Side by side under their titles, and one above another in a narrow window."""
     shares = "".join(
@@ -103,7 +100,10 @@ def show_charts(
 
 
 def show_chart(
-    chart: Chart, key: str, height: int = 300, on_click: Callable[[float], None] | None = None
+    chart: figures.Chart,
+    key: str,
+    height: int = 300,
+    on_click: Callable[[float], None] | None = None,
 ) -> None:
     """``on_click`` is told the place on the x axis."""
 
@@ -113,7 +113,7 @@ def show_chart(
 
     names = ", ".join(series.name for series in chart.series)
     st.plotly_chart(
-        chart_figure(chart, clickable=on_click is not None),
+        figures.chart_figure(chart, clickable=on_click is not None),
         height=height,
         key=key,
         config=PLOT_CONFIG,
@@ -135,9 +135,9 @@ def residual_note(result: Findings) -> str:
 
 def _row(
     figure: go.Figure,
-    panels: Sequence[Panel],
+    panels: Sequence[figures.Panel],
     key: str,
-    layout: RowLayout,
+    layout: figures.RowLayout,
     digest: str,
     **more: Any,
 ) -> None:

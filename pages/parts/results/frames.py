@@ -7,12 +7,8 @@ import streamlit as st
 from pages.parts.component import component
 from pages.parts.results.strips import row_html
 from pages.parts.state import links
-from uncertainty_core.analysis.sweep import Sweep
-from uncertainty_core.figures.content.blocks import Row
-from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.sweeps import label_of
-from uncertainty_core.figures.content.words import verdict
+from uncertainty_core.front.explaining import Sweep
+from uncertainty_core.front.figures import Row, Style, label_of, main_panels, verdict
 
 FRAME = "frame"
 SIDE = 192
@@ -25,7 +21,7 @@ def show_frames(sweep: Sweep, style: Style) -> int:
     labels = [f"{label_of(sweep, index)} · {index + 1}/{count}" for index in range(count)]
     _scrubber(labels, list(map(float, sweep.amounts)))
     frames = (
-        f"<div{' hidden' * (index != shown)}>"
+        f"<div{'' if index == shown else ' hidden'}>"
         f"{row_html(Row(list(main_panels(frame).values()), 2), style, SIDE)}"
         f"<p>{escape(verdict(frame))}</p></div>"
         for index, frame in enumerate(sweep.frames)

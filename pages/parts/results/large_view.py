@@ -10,13 +10,9 @@ import streamlit as st
 
 from pages.parts.component import component
 from pages.parts.state import links
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.figures.content.map_panels import INPUT, main_panels
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.drawing.plotly_maps import colour_strip, data_url, hue_of, overlay_url
-from uncertainty_core.inputs.image import Image, Pixels, shrink
-from uncertainty_core.maps import MAPS
+from uncertainty_core.front import figures
+from uncertainty_core.front.explaining import MAPS, Findings
+from uncertainty_core.front.images import Image, Pixels, shrink
 
 PHOTO_SIDE = 1280
 READOUT_SIDE = 64
@@ -27,7 +23,7 @@ WHOLE = (0, 0, 1, 1)
 
 def photo_url(pixels: Pixels) -> str:
     small = shrink(pixels, PHOTO_SIDE)
-    return data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
+    return figures.data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
 
 
 def bring_forward(name: str) -> None:
@@ -41,10 +37,10 @@ def show_newest_map() -> None:
         bring_forward(name)
 
 
-def large_view(result: Findings, style: Style, photo: str) -> None:
+def large_view(result: Findings, style: figures.Style, photo: str) -> None:
     """``photo`` is from ``photo_url``."""
-    panels = main_panels(result)
-    panels[INPUT] = replace(panels[INPUT], title="Image", subtitle="with no map")
+    panels = figures.main_panels(result)
+    panels[figures.INPUT] = replace(panels[figures.INPUT], title="Image", subtitle="with no map")
     usual = result.origin.options.shown[0]
     data = {
         "panels": [panel_data(panel, style) | {"name": name} for name, panel in panels.items()],
@@ -80,23 +76,23 @@ def _grounds(given: Image, photo: str) -> dict[str, Any]:
     }
     if tuple(box) == WHOLE and not given.notes and abs(aspect * size[0] / size[1] - 1) < 0.02:
         return {"photo": original, "given": None}
-    fitted = {"picture": data_url(given.pixels), "box": WHOLE, "aspect": aspect}
+    fitted = {"picture": figures.data_url(given.pixels), "box": WHOLE, "aspect": aspect}
     return {"photo": original, "given": fitted | {"coarse": max(given.size) <= COARSE}}
 
 
-def panel_data(panel: Panel, style: Style) -> dict[str, Any]:
+def panel_data(panel: figures.Panel, style: figures.Style) -> dict[str, Any]:
     words = {part: getattr(panel, part) for part in ("title", "subtitle", "note", "why_empty")}
     return words | {
-        "overlay": None if panel.values is None else overlay_url(panel, style, PHOTO_SIDE),
+        "overlay": None if panel.values is None else figures.overlay_url(panel, style, PHOTO_SIDE),
         "opacity": style.opacity,
-        "hue": hue_of(panel),
+        "hue": figures.hue_of(panel),
         "tags": list(map(asdict, panel.tags())),
-        "bar": colour_strip(style.colour_map(panel.quantity)) if panel.has_bar else None,
+        "bar": figures.colour_strip(style.colour_map(panel.quantity)) if panel.has_bar else None,
         "ends": panel.bar_ends(style) if panel.has_bar else None,
     }
 
 
-def _readout(result: Findings, panels: dict[str, Panel]) -> dict[str, Any]:
+def _readout(result: Findings, panels: dict[str, figures.Panel]) -> dict[str, Any]:
     """What is drawn, on a coarser grid: class indices, or values in hundredths."""
     height, width = shrink(result.image.pixels, READOUT_SIDE).shape[:2]
     rows = []
@@ -117,10 +113,8 @@ def _readout(result: Findings, panels: dict[str, Panel]) -> dict[str, Any]:
                 panel.strength, (width, height), interpolation=cv2.INTER_NEAREST_EXACT
             )
             rows.append(row | {"values": _packed(grid)})
-            row, grid = (
-                {"title": "with belief", "colour": panel.quantity.colour},
-                np.rint(100 * strength),
-            )
+            row = {"title": "with belief", "colour": panel.quantity.colour}
+            grid = np.rint(100 * strength)
         rows.append(row | {"values": _packed(grid)})
     return {"height": height, "width": width, "rows": rows}
 

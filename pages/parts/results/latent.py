@@ -1,30 +1,32 @@
 """The parts of the latent views page."""
 
+from functools import partial
 from html import escape as html
 from typing import get_args
 
 import streamlit as st
 
 from pages.parts import jobs
+from pages.parts.feedback import input_errors_shown
 from pages.parts.glossary import meaning
-from pages.parts.image_page import ImagePage, ending_on_bad_input
+from pages.parts.image_page import ImagePage
 from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.analysis.inversion import InversionSettings, easiest_layer
-from uncertainty_core.analysis.latent import LatentSteps
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.calibration import Preset, Settings
-from uncertainty_core.figures.content.blocks import Charts, Row
-from uncertainty_core.figures.content.latents import inversion_note
-from uncertainty_core.markdown import escape
-from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.requests.laboratory import InversionRequest
-from uncertainty_core.training.recalibrate import trial_calibration
+from uncertainty_core.front.base import ACCESS, escape
+from uncertainty_core.front.datasets import recalibrated
+from uncertainty_core.front.explaining import (
+    InversionRequest,
+    InversionSettings,
+    LatentSteps,
+    Preset,
+    Settings,
+    easiest_layer,
+    layer_name,
+)
+from uncertainty_core.front.figures import Charts, Row, inversion_note
+from uncertainty_core.front.models import CATALOGUE, Model
 
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
@@ -47,16 +49,10 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
     if tau == own or data is None:
         return model, preset
     settings = Settings(preset=preset, tau=tau)
-    with ending_on_bad_input():
-        dataset = CATALOGUE.dataset(data)
-        trial = jobs.run(
-            lambda tick: BACKEND.compute(
-                trial_calibration, model, dataset, settings, progress=tick, here=True
-            ),
-            (model.digest, settings),
-            st.container(width="stretch").empty(),
-        )
-    return trial, preset
+    with input_errors_shown(ends_page=True):
+        job = partial(recalibrated, model, data, settings)
+        slot = st.container(width="stretch").empty()
+        return jobs.run(job, (model.digest, settings), slot), preset
 
 
 def _about_reference(model: Model, data: str | None) -> None:

@@ -9,17 +9,11 @@ import streamlit as st
 from pages.parts.component import component
 from pages.parts.controls.display import current_style
 from pages.parts.results.large_view import panel_data
-from uncertainty_core.analysis.explain import explain_many
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.map_panels import map_panel, over_original
-from uncertainty_core.figures.content.words import verdict
-from uncertainty_core.figures.drawing.plotly_maps import data_url
-from uncertainty_core.inputs.image import Pixels, shrink
-from uncertainty_core.maps import ALWAYS
+from uncertainty_core.front.base import InputError
+from uncertainty_core.front.explaining import ALWAYS, explain_frame
+from uncertainty_core.front.figures import data_url, map_panel, over_original, verdict
+from uncertainty_core.front.images import Pixels, Upload, shrink
+from uncertainty_core.front.models import Model
 
 SIDE, MAP_SIDE = 448, 160
 MAX_FRAME_LETTERS = 2**20
@@ -49,15 +43,13 @@ def _live(model: Model, key: str, data: dict[str, Any]) -> None:
 
 
 def _answer(model: Model, url: str, is_camera: bool) -> dict[str, Any]:
-    """Each frame is a job of its own, so others' jobs pass between two; and none is cached."""
     try:
         content = base64.b64decode(url[:MAX_FRAME_LETTERS].partition(",")[2])
     except binascii.Error as error:
         raise InputError("The browser sent no picture. Load the page again.") from error
     image = Upload("The frame", content).read()
     fitted = model.spec.preprocessing.fit(image, "auto" if is_camera else "resize")
-    options = Options(method="local" if model.has_local_opinions else "fullgrad", maps=ALWAYS)
-    (result,) = BACKEND.run(explain_many, model, [fitted], options)
+    result = explain_frame(model, fitted)
     ground, style = shrink(image.pixels, MAP_SIDE), current_style()
     panels = [over_original(map_panel(result, name), result, ground) for name in ALWAYS]
     return {

@@ -11,10 +11,9 @@ from pages.parts.pickers.gallery import Tile, gallery, thumbnail
 from pages.parts.pickers.ownership import show_ownership
 from pages.parts.results.charts import PLOT_CONFIG
 from pages.parts.state.choice import Choice, choose
-from uncertainty_core.analysis.scan import ScoredDataset
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.scatter import doubt_scatter, scan_figure
-from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.front.datasets import ScoredDataset, doubt_scatter, scan_figure
+from uncertainty_core.front.images import Item
+from uncertainty_core.front.models import Model
 
 PER_LIST = 6
 

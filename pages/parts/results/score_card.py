@@ -8,18 +8,18 @@ import numpy as np
 import streamlit as st
 
 from pages.parts.glossary import meaning
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
-from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.figures.content.palette import (
+from uncertainty_core.front.explaining import UNFAMILIAR_BELOW, Findings, Opinion
+from uncertainty_core.front.figures import (
     ACCENT,
     BELIEF,
     DISSONANCE,
     NEUTRAL,
+    SOFTMAX,
     UNFAMILIAR,
     VACUITY,
+    clear_effect,
+    familiarity,
 )
-from uncertainty_core.figures.content.words import SOFTMAX, clear_effect, familiarity
 
 
 def show_scores(result: Findings) -> None:

@@ -9,8 +9,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from uncertainty_core.backend.access import ACCESS, Access, is_loopback
-from uncertainty_core.locations import app_root
+from uncertainty_core.front.base import ACCESS, Access, app_root, is_loopback
 
 HEALTH = "/health"
 COOKIE_SECONDS = 30 * 24 * 3600

@@ -14,8 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from uncertainty_core.backend.access import ACCESS, is_loopback
-from uncertainty_core.errors import InputError
+from uncertainty_core.front.base import ACCESS, InputError, is_loopback
 
 _IMPORTING = threading.Lock()
 
@@ -31,7 +30,8 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
     lines = [f"Doubtmap is at {url} (Ctrl-C stops it)"]
     if ACCESS.classroom:
         lines.append("Give that link to your students. Reviews, downloads and evaluations are off.")
-        lines += ["Only this computer can open it. Add --host 0.0.0.0."] * is_loopback(host)
+        if is_loopback(host):
+            lines.append("Only this computer can open it. Add --host 0.0.0.0.")
     print(*lines, sep="\n", file=sys.stderr, flush=True)
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
@@ -47,7 +47,7 @@ async def health(_request: Request) -> JSONResponse:
 def welcome() -> None:
     """Tell the backend whom this run works for."""
     with _IMPORTING:  # two threads that import torch at once can each find it half done
-        from uncertainty_core.backend.queue import VISITOR
+        from uncertainty_core.front.models import VISITOR
     context = get_script_run_ctx()
     VISITOR.set(context.session_id if context else None)
 
@@ -75,7 +75,7 @@ def _warm_up() -> None:
             gc.freeze()
     finally:
         gc.enable()
-    from uncertainty_core.backend.catalogue import CATALOGUE
+    from uncertainty_core.front.models import CATALOGUE
 
     with suppress(InputError):  # the page will say so
         CATALOGUE.model(next(iter(CATALOGUE.models())))

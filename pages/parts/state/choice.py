@@ -5,7 +5,7 @@ from typing import Literal
 
 import streamlit as st
 
-from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.front.images import Item
 
 
 @dataclass(frozen=True)

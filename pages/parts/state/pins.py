@@ -6,11 +6,9 @@ import streamlit as st
 
 from pages.parts.state.choice import Choice
 from pages.parts.state.visit import work
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.attribution import AnyMethod
-from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.result import Input
-from uncertainty_core.inputs.image import Image
+from uncertainty_core.front.explaining import AnyMethod, Options
+from uncertainty_core.front.images import Image, Input
+from uncertainty_core.front.models import Model
 
 MAX_PINS = 8
 

@@ -13,13 +13,12 @@ from weakref import WeakValueDictionary
 import streamlit as st
 
 from pages.parts.server.visitor_cookie import COOKIE
-from uncertainty_core.backend.intake import Intake
-from uncertainty_core.backend.uploads import Uploads
+from uncertainty_core.front.images import Intake, Uploads
 
 if TYPE_CHECKING:
     from pages.parts.mri.review_form import Draft
     from pages.parts.state.pins import Pin
-    from uncertainty_core.review.own_outline import OwnOutline
+    from uncertainty_core.front.review import OwnOutline
 
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (

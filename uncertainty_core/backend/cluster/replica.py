@@ -50,8 +50,8 @@ class Replica:
         try:
             with self._lock:
                 self._states[job] = WAITING, 0
-                model = self._models.get(shipped[0], lambda: fetched(shipped[1]))
-            return self._runner.run(function, model, arguments, progress)
+                model = self._models(shipped[0], lambda: fetched(shipped[1]))
+            return self._runner(function, model, arguments, progress)
         finally:
             self.cancel(job)
 

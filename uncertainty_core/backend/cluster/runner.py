@@ -3,24 +3,21 @@
 import copy
 import secrets
 import threading
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
 
 from uncertainty_core.backend.cluster.connect import Replicas
 from uncertainty_core.backend.cluster.replica import Replica
-from uncertainty_core.backend.keys import MODEL_BYTES, model_key, model_size
+from uncertainty_core.backend.keys import MODEL_BYTES, cache_of, model_key, model_size
 from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.backend.queue import SECONDS_BETWEEN_REPORTS, VISITOR
 from uncertainty_core.backend.shared import MAX_JOBS
-from uncertainty_core.cache import Cache
 from uncertainty_core.errors import InputError
 from uncertainty_core.progress import Progress
 
-T = TypeVar("T")
 RETRIES = 3
 
 
@@ -35,21 +32,15 @@ class RayRunner:
         )
         self._replicas, self._lock = replicas, threading.Lock()
         self._loads = {actor.remote(): 0 for _ in range(replicas.count)}
-        self._shipped: Cache[tuple[Any, int]] = Cache(MODEL_BYTES, lambda entry: entry[1])
+        self._shipped = cache_of(MODEL_BYTES, lambda entry: entry[1])
 
     def __str__(self) -> str:
         return f"Ray, {self._replicas.count} {'GPU' if self._replicas.gpus else 'CPU'} replicas"
 
-    def run(
-        self,
-        function: Callable[..., T],
-        model: AnyModel,
-        arguments: Sequence[Any],
-        progress: Progress,
-    ) -> T:
+    def __call__(self, function: Any, model: AnyModel, arguments: Any, progress: Progress) -> Any:
         key, job = model_key(model), secrets.token_hex(8)
         with self._lock:
-            reference, _ = self._shipped.get(key, lambda: (ray.put(model), model_size(model)))
+            reference, _ = self._shipped(key, lambda: (ray.put(model), model_size(model)))
             replica = min(self._loads, key=self._loads.__getitem__)
             self._loads[replica] += 1
         try:

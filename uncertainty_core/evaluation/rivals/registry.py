@@ -84,22 +84,22 @@ def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progre
 
 
 def judge(
-    model: Model, images: Sequence[Image], panel: RivalSet, progress: Progress = silent
+    model: Model, images: Sequence[Image], rival_set: RivalSet, progress: Progress = silent
 ) -> dict[str, Outcome]:
     """Each method's time is its own work plus the forward pass that they share."""
     runs = runs_of_one_size([model.spec.preprocessing.fit(image) for image in images])
-    parts = [_judge_run(model, fitted, panel, progress) for fitted in runs]
-    return {title: Outcome.join([part[title] for part in parts]) for title in panel.rivals}
+    parts = [_judge_run(model, fitted, rival_set, progress) for fitted in runs]
+    return {title: Outcome.join([part[title] for part in parts]) for title in rival_set.rivals}
 
 
 def _judge_run(
-    model: Model, fitted: Sequence[Image], panel: RivalSet, progress: Progress
+    model: Model, fitted: Sequence[Image], rival_set: RivalSet, progress: Progress
 ) -> dict[str, Outcome]:
     start = time.perf_counter()
-    seen = observe_batch(model, fitted, panel.layers)
+    seen = observe_batch(model, fitted, rival_set.layers)
     shared, outcomes = time.perf_counter() - start, {}
     batch = SharedPass(model, fitted, seen, tick=lambda: progress("Scoring", 0))
-    for title, rival in panel.rivals.items():
+    for title, rival in rival_set.rivals.items():
         start = time.perf_counter()
         found = rival(batch)
         each = (shared + time.perf_counter() - start) / len(fitted)

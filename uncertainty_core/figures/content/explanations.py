@@ -10,16 +10,10 @@ from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
+from uncertainty_core.errors import counted
 from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.figures.content import map_panels
 from uncertainty_core.figures.content.blocks import Block, Row, Text
-from uncertainty_core.figures.content.map_panels import (
-    INPUT,
-    about_class_panels,
-    class_panels,
-    main_panels,
-    map_panel,
-    over_original,
-)
 from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import (
@@ -28,7 +22,7 @@ from uncertainty_core.figures.content.words import (
     by_method,
     clear_effect,
     familiarity,
-    method_of,
+    method_title,
     verdict,
     weighing,
 )
@@ -44,7 +38,7 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
         f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
         f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. {clear_effect(result)} "
         f"After it, {_scores(result.label, result.adjusted)}. {weighing(result)} "
-        f"{notes_of(main_panels(result).values())} {SCALES} {origin.notice}"
+        f"{notes_of(map_panels.main_panels(result).values())} {SCALES} {origin.notice}"
     )
     classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
     classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
@@ -59,16 +53,19 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
 
 def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
-    panels, classes = list(main_panels(result, original).values()), class_panels(result)
+    panels, classes = (
+        list(map_panels.main_panels(result, original).values()),
+        map_panels.class_panels(result),
+    )
     # Names on a map need room, so such a map shares the first row with the input alone.
     named = [panel for panel in panels[1:] if panel.names is not None]
     others = [panel for panel in panels[1:] if panel.names is None]
     rows = [panels[:1] + named, others] if named else [panels]
-    blocks: list[Block] = [*heading(verdict(result), [result], method_of(result))]
+    blocks: list[Block] = [*heading(verdict(result), [result], method_title(result))]
     blocks += [Row(row, max(2, len(row))) for row in rows if row]
     blocks.append(Text(notes_of(panels), "note"))
     if len(classes) > 1:
-        blocks.append(Text(about_class_panels(result), "heading"))
+        blocks.append(Text(map_panels.about_class_panels(result), "heading"))
         blocks.append(Row(classes, CLASSES_PER_ROW, bars=False))
     return [*blocks, *_footer([result])]
 
@@ -98,12 +95,12 @@ def comparison_figure(
     for result, (titles, bars) in zip(
         results, labelled_rows([x.origin.options for x in results]), strict=True
     ):
-        panels = list(main_panels(result, original).values())
-        rows.append(Row(panels, len(panels), bars, titles, method_of(result)))
+        panels = list(map_panels.main_panels(result, original).values())
+        rows.append(Row(panels, len(panels), bars, titles, method_title(result)))
     notes = notes_of(panel for row in rows for panel in row.panels)
     caption = (
         f"One opinion of the model {first.origin.model_name}, placed by "
-        f"{', '.join(map(method_of, results))} (rows). {verdict(first)} {weighing(first)} "
+        f"{', '.join(map(method_title, results))} (rows). {verdict(first)} {weighing(first)} "
         f"{notes} {SCALES} {first.origin.notice}"
     )
     blocks: list[Block] = [
@@ -140,21 +137,23 @@ def grid_figure(
     blocks: list[Block] = []
     for row, label, original in zip(rows, labels, originals or [None] * len(rows), strict=True):
         panels = [
-            over_original(x, each, original) for each in row for x in _cells(each, shown, by_model)
+            map_panels.over_original(x, each, original)
+            for each in row
+            for x in _cells(each, shown, by_model)
         ]
-        if INPUT in shown:
+        if map_panels.INPUT in shown:
             image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
-            image = over_original(image, row[0], original)
-            panels.insert(0 if shown[0] == INPUT else len(panels), image)
+            image = map_panels.over_original(image, row[0], original)
+            panels.insert(0 if shown[0] == map_panels.INPUT else len(panels), image)
         blocks.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
         )
     notices = dict.fromkeys(result.origin.notice for result in results)
     blocks += [Text(notice, "notice") for notice in notices if notice]
     models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
-    methods = ", ".join(dict.fromkeys(map(method_of, results)))
+    methods = ", ".join(dict.fromkeys(map(method_title, results)))
     caption = (
-        f"Maps of {len(rows)} image{'s' * (len(rows) > 1)} (rows) under {models}, by {methods}. "
+        f"Maps of {counted(len(rows), 'image')} (rows) under {models}, by {methods}. "
         f"{weighing(results[0])} {SCALES} {' '.join(notices)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
@@ -169,7 +168,7 @@ def heading(title: str, results: Sequence[Findings], *details: str) -> list[Text
 def titled(title: str, model: str, notice: str, *details: str) -> list[Text]:
     """A figure's first lines. A model's notice stays even when all other words are left out."""
     lines = [Text(title, "title"), Text(" · ".join(filter(None, [model, *details])), "note")]
-    return lines + [Text(notice, "notice")] * bool(notice)
+    return [*lines, Text(notice, "notice")] if notice else lines
 
 
 def _scores(label: str, opinion: Opinion) -> str:
@@ -180,13 +179,13 @@ def _scores(label: str, opinion: Opinion) -> str:
 
 
 def _cells(result: Findings, shown: Sequence[str], by_model: bool) -> list[Panel]:
-    about = method_of(result)
+    about = method_title(result)
     if by_model:
         about = f"{result.origin.model_name} by {about}"
     about = shorten(about, 40)
-    if result.latent.unfamiliar and (by_model or INPUT not in shown):
+    if result.latent.unfamiliar and (by_model or map_panels.INPUT not in shown):
         about += ", unfamiliar"
-    panels = (map_panel(result, name) for name in shown if name != INPUT)
+    panels = (map_panels.map_panel(result, name) for name in shown if name != map_panels.INPUT)
     return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 

@@ -14,7 +14,7 @@ from uncertainty_core.inputs.image import to_grey
 
 DRAWN_SIDE = 196
 LEAST_RANGE = 0.1
-NOTE = "Each scale ends at its own map's peak. Left-out pixels get the model's fill colour."
+REGION_NOTE = "Each scale ends at its own map's peak. Left-out pixels get the model's fill colour."
 
 
 def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
@@ -24,12 +24,12 @@ def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
         *titled(story, model.name, notice, f"{regions.count} regions", *mark),
         Row(region_panels(regions, "alone"), 3, label="Kept alone"),
         Row(region_panels(regions, "removed"), 3, label="Removed"),
-        Text(NOTE, "note"),
+        Text(REGION_NOTE, "note"),
     ]
     caption = (
         f"Opinions of the model {model.name} on {regions.count} superpixels, each kept alone (top) "
         "and each removed (bottom, as the change from the whole image). "
-    ) + " ".join([story, *mark, NOTE, notice])
+    ) + " ".join([story, *mark, REGION_NOTE, notice])
     arrays = {f"evidence_{k}": np.stack([x.evidence for x in v]) for k, v in regions.trials.items()}
     tables = {"regions": regions.table()}
     return ResultFigure(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
-from numpy.typing import NDArray
 
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.figures.content.blocks import Charts, FigureContent
 from uncertainty_core.inputs.image import Image, Pixels
 
@@ -51,7 +51,7 @@ class ResultFigure(Generic[R_co]):
     blocks: FigureContent
     caption: str
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)
     film: Sequence[FigureContent] = ()
     source: FigureSource | None = None
 

@@ -1,7 +1,6 @@
 """A data set's images on the plane of vacuity and dissonance."""
 
 import pandas as pd
-import plotly.graph_objects as go
 
 from uncertainty_core.analysis.scan import ScoredDataset
 from uncertainty_core.bundles.model import Model
@@ -15,13 +14,12 @@ from uncertainty_core.figures.content.palette import (
     VACUITY,
 )
 from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.figures.drawing.plotly_maps import plain
 
 MAX_POINTS = 3000
 
 
 def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset]:
-    shown, kinds = _points(scan.table)
+    shown, kinds = points_by_kind(scan.table)
     series = [
         Series(
             name,
@@ -44,43 +42,9 @@ def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset
     return ResultFigure("scan", scan, blocks, caption, {"scores": scan.table})
 
 
-def doubt_scatter(table: pd.DataFrame) -> go.Figure:
-    """A point per row of a scan, with the row's number first in its custom data."""
-    shown, kinds = _points(table)
-    figure = go.Figure(
-        [
-            go.Scatter(
-                x=shown["vacuity"][rows],
-                y=shown["dissonance"][rows],
-                customdata=[[index] for index in shown.index[rows]],
-                text=[
-                    f"{plain(image)}<br>taken for <b>{plain(label)}</b>"
-                    for image, label in zip(shown["image"][rows], shown["label"][rows], strict=True)
-                ],
-                name=name,
-                mode="markers",
-                marker={"symbol": symbol, "color": colour, "size": 9, "opacity": 0.75},
-                hovertemplate="%{text}<br>vacuity %{x:.2f}, dissonance %{y:.2f}<extra></extra>",
-            )
-            for name, (rows, symbol, colour) in kinds.items()
-            if rows.any()
-        ]
-    )
-    left_out = len(table) - len(shown)
-    if left_out:
-        note = f"The {left_out:,} surest images are not drawn."
-        figure.add_annotation(x=1, y=0.9, text=note, xanchor="right", showarrow=False)
-    axis = {"range": [-0.03, 1.03], "showgrid": True, "zeroline": False}
-    return figure.update_layout(
-        xaxis=axis | {"title": f"{VACUITY.name}: {VACUITY.meaning}"},
-        yaxis=axis | {"title": f"{DISSONANCE.name}: {DISSONANCE.meaning}"},
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font": {"size": 14}},
-        showlegend=True,
-        margin={"l": 0, "r": 0, "t": 30, "b": 0},
-    )
-
-
-def _points(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, tuple[pd.Series, Marker, str]]]:
+def points_by_kind(
+    table: pd.DataFrame,
+) -> tuple[pd.DataFrame, dict[str, tuple[pd.Series, Marker, str]]]:
     """The rows to draw, and by kind their mask, marker and colour.
 
     Past ``MAX_POINTS``, the surest correct images are left out: they lie on top of one another.

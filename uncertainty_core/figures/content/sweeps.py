@@ -22,7 +22,7 @@ from uncertainty_core.figures.content.map_panels import INPUT, main_panels
 from uncertainty_core.figures.content.palette import DISSONANCE, VACUITY, Quantity, class_colour
 from uncertainty_core.figures.content.panels import shorten
 from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.figures.content.words import answer, by_method, method_of, weighing
+from uncertainty_core.figures.content.words import answer, by_method, method_title, weighing
 
 STRIP_FRAMES = 7
 MAX_CLASSES = 6
@@ -34,7 +34,7 @@ def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
     charts = sweep_charts(sweep)
     scales = [panel for panel in main_panels(first).values() if panel.has_bar]
     blocks: FigureContent = [
-        *heading(sweep_story(sweep), frames, method_of(first), sweep.note),
+        *heading(sweep_story(sweep), frames, method_title(first), sweep.note),
         Charts(charts, shape=0.6),
         *film_strip(sweep),
         Row([replace(x, subtitle="") for x in scales], max(3, len(scales)), pictures=False),
@@ -43,7 +43,7 @@ def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
     film: list[FigureContent] = [
         [
             Text(f"{sweep.change.title}, {label_of(sweep, index)}: {answer(frame)}", "heading"),
-            *[Text(first.origin.notice, "notice")] * bool(first.origin.notice),
+            Text(first.origin.notice, "notice"),
             Row(list(main_panels(frame).values()), 1 + len(frame.origin.options.shown)),
             Charts([replace(chart, cursor=sweep.amounts[index]) for chart in charts[::2]], 0.4),
         ]

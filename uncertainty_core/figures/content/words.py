@@ -14,13 +14,13 @@ MOST_THINGS = 4
 SOFTMAX = "This is a softmax network, read as evidence. It was never trained to be evidential."
 
 
-def method_of(result: Findings) -> str:
+def method_title(result: Findings) -> str:
     return result.origin.options.method_title
 
 
 def by_method(result: Findings) -> str:
     """As in "by FullGrad"."""
-    title = method_of(result)
+    title = method_title(result)
     return f"by {title.lower() if result.ingredients.is_local else title}"
 
 

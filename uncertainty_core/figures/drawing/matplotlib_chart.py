@@ -52,7 +52,7 @@ def draw_chart(
     names = list(chart.ticks.values())
     crowded = any(width_of(name, size) > 0.9 * width / len(names) for name in names)
     if names:  # crowded names take two lines, and the axis's own name gives way
-        staggered = ["\n" * (crowded and place % 2) + name for place, name in enumerate(names)]
+        staggered = [f"\n{name}" if crowded and n % 2 else name for n, name in enumerate(names)]
         axes.set_xticks(list(chart.ticks), staggered, parse_math=False)
     if chart.rows:
         axes.set_yticks(list(chart.rows), list(chart.rows.values()), parse_math=False)

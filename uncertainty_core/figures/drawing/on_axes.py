@@ -3,7 +3,6 @@
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
-from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.matplotlib_panel import draw_picture
 from uncertainty_core.figures.drawing.options import FigureOptions
@@ -17,7 +16,7 @@ def draw_on(axes: Axes | None, panel: Panel, look: FigureOptions) -> AxesImage:
         from matplotlib import pyplot
 
         axes = pyplot.gca()
-    style = Style(look.colours, look.opacity, look.stretch)
+    style = look.style
     axes.set_title(panel.title, parse_math=False)
     axes.set_axis_off()
     if panel.values is None or not panel.has_bar or panel.why_empty:

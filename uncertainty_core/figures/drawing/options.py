@@ -12,7 +12,7 @@ from pydantic import Field
 from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
 from uncertainty_core.figures.content.palette import OWN_COLOURS, ColourMap, Style
 from uncertainty_core.figures.drawing.paper import DARK, LIGHT, SIZES, SizeName
-from uncertainty_core.parameters import Parameters
+from uncertainty_core.parameters import Parameters, Share
 
 if TYPE_CHECKING:  # the app needs the choices at once, and the drawing only on a click
     from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ class FigureOptions(Parameters):
     words: bool = True
     bars: bool = True
     colours: ColourMap = OWN_COLOURS
-    opacity: Annotated[float, Field(ge=0, le=1)] = Style.opacity
+    opacity: Share = Style.opacity
     stretch: bool = False
 
     @classmethod
@@ -42,13 +42,16 @@ class FigureOptions(Parameters):
         in_paper = "column" in str(size)
         return cls.of(**{"size": size, "letters": in_paper, "words": not in_paper} | choices)
 
+    @property
+    def style(self) -> Style:
+        return Style(self.colours, self.opacity, self.stretch)
+
     def figure(self, blocks: FigureContent) -> "Figure":
         from uncertainty_core.figures.drawing.page_layout import draw
 
-        style = Style(self.colours, self.opacity, self.stretch)
         kept = [self._barred(block) for block in blocks if self._is_kept(block)]
         theme = DARK if self.theme == "dark" else LIGHT
-        return draw(kept, style, SIZES[self.size], theme, self.letters)
+        return draw(kept, self.style, SIZES[self.size], theme, self.letters)
 
     def file(self, blocks: FigureContent, kind: FigureFormat) -> bytes:
         from uncertainty_core.figures.drawing.page_layout import encode

@@ -166,7 +166,7 @@ class _PageLayout:
             elif isinstance(block, Legend):
                 self._legend(Chart("", "", "", block.series, keyed=True))
             elif block.text:
-                self.used += 0.5 * self.em * (block.role == "heading")
+                self.used += self.em / 2 if block.role == "heading" else 0
                 self.used += self._write(block, self.left, self.width) + self.em / 3
 
     def _row(self, row: Row) -> None:
@@ -174,10 +174,12 @@ class _PageLayout:
         gap = self.em * (0.9 if columns <= 5 else 0.45)
         room = (self.width - indent) * self.picture_zoom + gap
         least = longest_word(" ".join(x.title for x in row.panels), self.paper.type_size)
-        least += 2 * self.em * bool(self.letters and row.label is None)
+        least += 2 * self.em if self.letters and row.label is None else 0
         while row.titles and columns > 1 and room / columns - gap < min(least, 9 * self.em):
             columns = (columns + 1) // 2
-        left = self.left + self.paper.is_landscape * (self.width - indent - room + gap) / 2
+        left = self.left + (
+            (self.width - indent - room + gap) / 2 if self.paper.is_landscape else 0
+        )
         for start in range(0, len(row.panels), columns):
             panels = row.panels[start : start + columns]
             self._panels(row, panels, left + indent, room / columns - gap, gap)
@@ -198,7 +200,8 @@ class _PageLayout:
                     self._write(*each, width) for each in zip(texts, lefts, strict=True)
                 )
             self.used += em / 6
-        height = row.pictures * width * max(x.image.shape[0] / x.image.shape[1] for x in panels)
+        shape = max(x.image.shape[0] / x.image.shape[1] for x in panels)
+        height = width * shape if row.pictures else 0
         small = self._font("note")
         # A row is at least as tall as the word at its side.
         overhang = max(0, longest_word(row.label or "", small["size"]) * 0.9 - height - gap) / 2

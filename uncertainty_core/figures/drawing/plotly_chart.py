@@ -68,11 +68,11 @@ def _trace(series: Series, clickable: bool, sideways: bool) -> dict[str, Any]:
                 "marker": {"color": series.colour},
             }
         )
-    parts = ["lines"] * bool(series.dash) + ["markers"] * bool(series.marker or clickable)
+    parts = {"lines": series.dash, "markers": series.marker or clickable}
     size, opacity = (series.size * 1.4, 1) if series.marker else (1, 0)
     return trace | {
         "type": "scatter",
-        "mode": "+".join(parts),
+        "mode": "+".join(filter(parts.get, parts)),
         "line": {"color": series.colour, "dash": series.dash, "width": 2.5},
         "marker": {"color": series.colour, "symbol": series.marker, "size": size, "line_width": 0},
         "unselected": {"marker": {"opacity": opacity}},

@@ -1,67 +1,21 @@
-"""Plotly figures, for the browser. Text colour is left to the page's theme."""
+"""Maps that can be zoomed and clicked, by Plotly. Text colour is left to the page's theme."""
 
-import base64
 import html
-import io
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import PIL.Image
 import plotly.graph_objects as go
-from matplotlib.colors import Colormap, to_hex
-from numpy.typing import NDArray
+from matplotlib.colors import to_hex
 
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel, shorten
-from uncertainty_core.inputs.image import shrink, to_bytes
+from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url, hue_of
 
 GAP = 0.02
 MESH = 28
-LEVELS = 255
-
-
-def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
-    """Pixels in [0, 1] as an image that needs no request and no file."""
-    buffer = io.BytesIO()
-    PIL.Image.fromarray(to_bytes(pixels)).save(buffer, kind, compress_level=3, quality=90)
-    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def palette_of(colours: Colormap) -> bytes:
-    """255 colours, and a last one for where a map does not reach."""
-    return colours((np.arange(LEVELS) + 0.5) / LEVELS, bytes=True)[:, :3].tobytes() + bytes(3)
-
-
-def shares_url(shares: NDArray[Any], colours: Colormap) -> str:
-    """Values in [0, 1] as a PNG whose palette a browser can swap. NaN is clear."""
-    levels = np.where(np.isnan(shares), LEVELS, np.minimum(shares * LEVELS, LEVELS - 1)).astype(
-        np.uint8
-    )
-    picture, buffer = PIL.Image.fromarray(levels), io.BytesIO()
-    picture.putpalette(palette_of(colours))
-    picture.save(buffer, "png", compress_level=3, transparency=LEVELS)
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def colour_strip(colours: Colormap) -> str:
-    return shares_url(np.linspace(0, 1, 128)[None], colours)
-
-
-def overlay_url(panel: Panel, style: Style, side: int) -> str:
-    """The map alone, at full opacity, with no side longer than ``side``."""
-    if not panel.has_bar:
-        return data_url(shrink(panel.overlay(replace(style, opacity=1)), side))
-    assert panel.values is not None
-    shares = np.where(np.isnan(panel.values), np.float32(np.nan), panel.shares(style))
-    return shares_url(shrink(shares, side), style.colour_map(panel.quantity))
-
-
-def hue_of(panel: Panel) -> str:
-    """What a browser knows the map's own palette by. Empty if no other can take its place."""
-    return str(panel.quantity.hue) if panel.quantity.scale == "amounts" else ""
 
 
 @dataclass(frozen=True)
@@ -116,7 +70,7 @@ def panel_row(panels: Sequence[Panel], style: Style, layout: RowLayout) -> go.Fi
             for note in _labels(panel, style, layout, has_bar)
         ]
         if has_bar:
-            parts["images"].append(_bar(style.colour_map(panel.quantity)) | in_frame)
+            parts["images"].append(_bar(panel, style) | in_frame)
     margin = dict(zip("tblr", (*layout.margins, 0, 0), strict=True))
     return go.Figure(traces, parts | {"margin": margin, "dragmode": "zoom"})
 
@@ -168,6 +122,7 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
         "colorscale": [(step, to_hex(colours(step))) for step in np.linspace(0, 1, 33)],
         "opacity": style.opacity,
         "showscale": False,
+        "meta": hue_of(panel),
         "hoverongaps": False,
         "hovertemplate": f"<b>{panel.quantity.name} %{{z:.3f}}</b><br>{where}",
     }
@@ -205,7 +160,7 @@ def _labels(panel: Panel, style: Style, layout: RowLayout, bar: bool) -> list[di
     return labels
 
 
-def _bar(colours: Colormap) -> dict[str, Any]:
+def _bar(panel: Panel, style: Style) -> dict[str, Any]:
     """A colour bar tied to its panel's frame. Plotly's own would drift away as the page narrows."""
     place = {"x": 0, "y": -0.03, "sizex": 1, "sizey": 0.045, "sizing": "stretch"}
-    return place | {"source": colour_strip(colours)}
+    return place | {"source": colour_strip(style.colour_map(panel.quantity)), "name": hue_of(panel)}

@@ -13,16 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.analysis.metrics import Arrays
+from uncertainty_core.errors import InputError, check_version
 from uncertainty_core.figures.content.blocks import FigureContent
 from uncertainty_core.figures.content.result import Input, ResultFigure
 from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
-from uncertainty_core.figures.storage.blocks_file import Arrays, pack_blocks, unpack_blocks
+from uncertainty_core.figures.storage.blocks_file import pack_blocks, unpack_blocks
 from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.files import zipped
 from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.file import reading
 from uncertainty_core.inputs.image import Frame, Image
 from uncertainty_core.inputs.read import read_file
-from uncertainty_core.inputs.source import reading
 
 FORMAT, FORMAT_VERSION = "doubtmap-figure", 2
 LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
@@ -102,11 +104,7 @@ def pack_archive(
             f"original{n}": x.original for n, x in enumerate(inputs) if x.original is not None
         }
         files["inputs.npz"] = to_npz(pixels | originals)
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
+    return zipped(files)
 
 
 def read_archive(path: Path) -> Archive:
@@ -120,11 +118,7 @@ def read_archive(path: Path) -> Archive:
         fields = json.loads(archive.read("manifest.json")) if "manifest.json" in names else {}
         if fields.get("format") != FORMAT:
             raise foreign
-        if fields["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path.name} has format version {fields['format_version']}, and this Doubtmap "
-                f"reads up to {FORMAT_VERSION}. Upgrade Doubtmap."
-            )
+        check_version(path.name, fields["format_version"], FORMAT_VERSION)
 
         def arrays(name: str) -> Arrays:
             if name not in names:

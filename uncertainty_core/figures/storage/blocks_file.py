@@ -1,4 +1,4 @@
-"""A figure's blocks as JSON and arrays, so that it can be redrawn without its model or its input."""
+"""A figure's blocks as JSON and arrays, so that it can be redrawn without model or input."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.figures.content.blocks import (
     Block,
     Chart,
@@ -20,8 +20,6 @@ from uncertainty_core.figures.content.blocks import (
 )
 from uncertainty_core.figures.content.palette import Quantity
 from uncertainty_core.figures.content.panels import Panel
-
-Arrays = dict[str, NDArray[Any]]
 
 # These tags, and the names of the classes' fields, are part of the figure archive's format.
 _TYPES: dict[str, Any] = {"Text": Text, "Row": Row, "Charts": Charts, "Chart": Chart}

@@ -1,14 +1,14 @@
 """Sets stored as arrays: ``.npz`` with Keras or MedMNIST names, and IDX files."""
 
-import gzip
 import math
 import re
 import shutil
 import struct
 import tempfile
+from collections.abc import Mapping
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
+from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.text import text_of
-from uncertainty_core.inputs.trees import Tree
 
 IN_MEMORY_BYTES = 2**26
 
@@ -32,21 +32,21 @@ _NPZ_KEYS: list[tuple[str, str, Split | None]] = [
 ]
 
 
-def npz_items(tree: Tree, name: str) -> list[Item]:
+def npz_items(files: Mapping[PurePosixPath, File], name: str) -> list[Item]:
     """Items from the members of an ``.npz`` file."""
-    members = {path.stem.lower(): path for path in tree}
+    members = {path.stem.lower(): path for path in files}
     items, used = [], set()
     for images, labels, split in _NPZ_KEYS:
         if images in members:
             used |= {members[images], members.get(labels)}
-            targets = _npy(tree, members[labels]) if labels in members else None
-            items += array_items(_npy(tree, members[images]), targets, split, f"{name} ({images})")
+            targets = _npy(files[members[labels]]) if labels in members else None
+            items += array_items(_npy(files[members[images]]), targets, split, f"{name} ({images})")
     if not items:
         raise InputError(
             f"{name} holds the arrays {some(members)}, but no images under a known name. "
             "Name them x_train and y_train, or train_images and train_labels."
         )
-    if unused := [path.stem for path in tree if path not in used]:
+    if unused := [path.stem for path in files if path not in used]:
         warn(
             f"Left out {counted(len(unused), 'array')} of {name}: {some(unused)}. Images and "
             "labels are read under names such as x_train and y_train."
@@ -58,9 +58,9 @@ def is_idx_images(path: PurePosixPath) -> bool:
     return _IDX_IMAGES.search(path.name) is not None
 
 
-def idx_items(tree: Tree, image_files: list[PurePosixPath]) -> list[Item]:
+def idx_items(files: Mapping[PurePosixPath, File], image_files: list[PurePosixPath]) -> list[Item]:
     """Items from IDX image files, each with the label file that has the matching name."""
-    by_name = {str(path).removesuffix(".gz"): path for path in tree}
+    by_name = {str(path).removesuffix(".gz"): path for path in files}
     items = []
     # A download often holds each file twice, packed and unpacked.
     for name in sorted({str(path).removesuffix(".gz") for path in image_files}, reverse=True):
@@ -68,10 +68,10 @@ def idx_items(tree: Tree, image_files: list[PurePosixPath]) -> list[Item]:
         labels = by_name.get(re.sub(r"images([-._])idx3", r"labels\1idx1", name))
         split: Split | None = "train" if "train" in path.name else None
         split = "test" if re.search("t10k|test", path.name) else split
-        images = _idx(tree, path)
+        images = _idx(files[path])
         if path.name.startswith("emnist"):  # its authors store every image transposed
             images = images.transpose(0, 2, 1)
-        items += array_items(images, _idx(tree, labels) if labels else None, split, path.name)
+        items += array_items(images, _idx(files[labels]) if labels else None, split, path.name)
     return items
 
 
@@ -116,27 +116,24 @@ def _label_names(labels: NDArray[Any], count: int, name: str) -> list[str | None
     return [label or None for label in labels.ravel().astype(str).tolist()]
 
 
-def _npy(tree: Tree, path: PurePosixPath) -> NDArray[Any]:
+def _npy(source: File) -> NDArray[Any]:
     header = np.lib.format
-    with tree[path]() as file:
+    with source.raw() as file:
         old = header.read_magic(file) == (1, 0)
         read = header.read_array_header_1_0 if old else header.read_array_header_2_0
         shape, fortran, dtype = read(file)
         if dtype.hasobject:
             raise InputError(
-                f"{path.stem} holds pickled objects, which are never loaded. Save a plain array."
+                f"{source.name} holds pickled objects, which are never loaded. Save a plain array."
             )
         return _body(file, shape[::-1], dtype).T if fortran else _body(file, shape, dtype)
 
 
-def _idx(tree: Tree, path: PurePosixPath) -> NDArray[Any]:
-    with tree[path]() as raw:
-        packed = raw.read(2) == b"\x1f\x8b"
-        raw.seek(0)
-        file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
+def _idx(source: File) -> NDArray[Any]:
+    with source.open() as file:
         zeros, kind, axes = struct.unpack(">HBB", file.read(4))
         if zeros or kind not in _IDX_TYPES:
-            raise InputError(f"{path.name} is not an IDX file. Download it again.")
+            raise InputError(f"{source.name} is not an IDX file. Download it again.")
         return _body(
             file, struct.unpack(f">{axes}I", file.read(4 * axes)), np.dtype(_IDX_TYPES[kind])
         )

@@ -1,27 +1,28 @@
 """The ImageFolder layout: ``[split/]class/file``."""
 
 from collections import Counter
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import PurePosixPath
 
 from uncertainty_core.errors import counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
-from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.folders import natural_order
+from uncertainty_core.inputs.formats import SUFFIXES
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import tidy
-from uncertainty_core.inputs.trees import Tree, natural_order, read_member
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif", ".webp", ".bmp", ".gif"}
-SUFFIXES |= {".tif", ".tiff", ".ppm", ".pgm", ".dcm", ".dicom", ".ima"}
 _NOTES = {"readme", "license", "licence", "copying", "notice"}
 _TEXT = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml"}
 MAX_FOLDERS_NAMED = 30
 
 
-def image_folder_items(tree: Tree) -> list[Item]:
-    """Items from the pictures in a tree. Pictures outside any class folder have no label."""
-    paths = sorted(filter(_may_be_picture, tree), key=lambda path: natural_order(str(path)))
+def image_folder_items(
+    files: Mapping[PurePosixPath, File], subfolders: set[PurePosixPath]
+) -> list[Item]:
+    """Pictures outside any class folder have no label."""
+    paths = sorted(filter(_may_be_picture, files), key=lambda path: natural_order(str(path)))
     depth = _wrapper_depth(paths)
     tops = {path.parts[depth] for path in paths if len(path.parts) > depth + 1}
     splits = {top: split for top in tops if (split := _split_named(top))}
@@ -39,7 +40,9 @@ def image_folder_items(tree: Tree) -> list[Item]:
         label, *below = (folders[1:] if splits else folders) or (None,)
         if below:
             nested[f"{label}/{below[0]}"] += 1
-        items.append(Item(name, partial(_read, tree, path, name), label, split=split))
+        items.append(
+            Item(name, partial(decode_image, File(name, files[path].content)), label, split=split)
+        )
     if outside:
         warn(
             f"Skipped {counted(outside.total(), 'image')} in {some(outside)}: beside split "
@@ -50,12 +53,14 @@ def image_folder_items(tree: Tree) -> list[Item]:
             f"Gave {counted(nested.total(), 'image')} in subfolders the class of the folder above: "
             f"{some(nested, 4)}."
         )
-    _name_the_rest(tree, paths)
+    _name_the_rest(files, subfolders, paths)
     return items
 
 
-def _name_the_rest(tree: Tree, pictures: list[PurePosixPath]) -> None:
-    others = sorted(x for x in tree if not _may_be_picture(x) and not _is_text(x))
+def _name_the_rest(
+    files: Collection[PurePosixPath], subfolders: set[PurePosixPath], pictures: list[PurePosixPath]
+) -> None:
+    others = sorted(x for x in files if not _may_be_picture(x) and not _is_text(x))
     if others:
         kinds = Counter(path.suffix.lower() for path in others)
         warn(
@@ -66,19 +71,13 @@ def _name_the_rest(tree: Tree, pictures: list[PurePosixPath]) -> None:
         folder for parent in {x.parent for x in pictures} for folder in (parent, *parent.parents)
     }
     folders = {
-        x
-        for folder in {*tree.folders, *(x.parent for x in tree)}
-        for x in (folder, *folder.parents)
+        x for folder in {*subfolders, *(x.parent for x in files)} for x in (folder, *folder.parents)
     }
     if empty := sorted(str(x) for x in folders - filled if x.parent in filled):
         warn(
             f"Left out {counted(len(empty), 'folder')} with no picture that Doubtmap reads: "
             f"{some(empty, MAX_FOLDERS_NAMED)}."
         )
-
-
-def _read(tree: Tree, path: PurePosixPath, name: str) -> Image:
-    return decode_image(File(name, read_member(tree, path)))
 
 
 def _split_named(folder: str) -> Split | None:

@@ -13,13 +13,13 @@ from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, Split
 from uncertainty_core.inputs.datasets.labels import respelt
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.folders import Within, is_within
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.numbers import is_number
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
-from uncertainty_core.inputs.tables import Table, TableRow, plain, read_table
-from uncertainty_core.inputs.trees import Within, is_within
+from uncertainty_core.inputs.tables.numbers import is_number
+from uncertainty_core.inputs.tables.read import Table, TableRow, plain, read_table
 
 COLUMNS: dict[str, tuple[str, ...]] = {
     "path": (

@@ -16,7 +16,7 @@ from uncertainty_core.errors import InputError, reason
 from uncertainty_core.files import clear_litter_beside, scratch_beside, writing_to
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.pictures import from_pillow
+from uncertainty_core.inputs.pictures.pages import from_pillow
 from uncertainty_core.locations import cache_folder
 from uncertainty_core.progress import Progress
 

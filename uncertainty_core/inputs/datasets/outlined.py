@@ -7,26 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted, taking_notes, warn
 from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Split
 from uncertainty_core.inputs.datasets.read import is_table
 from uncertainty_core.inputs.datasets.volumes import chosen_slices, is_volume, volume_loader
-from uncertainty_core.inputs.image import Pixels, resize, shrink, to_bytes, to_grey
-from uncertainty_core.inputs.outlines import mask_of, read_outline
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.image import Mask, Pixels, resize, shrink, to_bytes, to_grey
+from uncertainty_core.inputs.outlines.read import mask_of, read_outline
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
-from uncertainty_core.inputs.tables import Table, TableRow, read_table, rows_named
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.tables.read import Table, TableRow, read_table, rows_named
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.progress import Progress, silent
 
 MASK = ("mask", "mask_path", "mask_file", "masks", "segmentation", "outline")
 MAX_SIDE = 320  # a lesion model sees far less, and every scan is held in memory
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

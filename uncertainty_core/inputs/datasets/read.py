@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from uncertainty_core.errors import InputError, reason, taking_notes, warn
-from uncertainty_core.inputs import workbook
+from uncertainty_core.errors import InputError, taking_notes, warn
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
 from uncertainty_core.inputs.datasets.arrays import idx_items, is_idx_images, npz_items
@@ -21,18 +20,10 @@ from uncertainty_core.inputs.datasets.labels import respelt
 from uncertainty_core.inputs.datasets.manifest import read_manifest, with_subjects
 from uncertainty_core.inputs.datasets.memory import memory_dataset
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
+from uncertainty_core.inputs.file import File, reading
+from uncertainty_core.inputs.folders import Folder, Within, is_stray, is_within, open_folder
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.trees import (
-    Tree,
-    Within,
-    folder_tree,
-    is_stray,
-    is_within,
-    opener,
-    tar_tree,
-    zip_tree,
-)
+from uncertainty_core.inputs.tables import workbook
 from uncertainty_core.progress import Progress, silent
 
 DataSource = Dataset | str | os.PathLike[str] | Iterable[Any]
@@ -109,63 +100,37 @@ def datasets_in(folder: Path) -> list[Path]:
 
 def _from_path(path: Path, within: Within) -> Dataset:
     name = path.resolve().name
-    try:
+    with reading(name):
         data = _set_at(path, within)
-    except InputError:
-        raise
-    except OSError as error:
-        if error.errno is None:  # gzip and bz2 report damage this way
-            raise _damaged(name, error) from error
-        raise InputError(
-            f"Cannot read {name}: {reason(error)}. Check its permissions, and that the "
-            "temporary folder has room."
-        ) from error
-    except Exception as error:  # each archive format and codec has exceptions of its own
-        raise _damaged(name, error) from error
     short = name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", name)
     return replace(data, name=short)
 
 
 def _set_at(path: Path, within: Within) -> Dataset:
+    file = File.of(path)
     if path.is_dir():
-        return _set_in(folder_tree(path, within), path.name)
+        return _set_in(open_folder(file, within))
     if is_idx_images(PurePosixPath(path.name)):
-        beside = Tree()
-        beside.update({PurePosixPath(x.name): opener(x) for x in path.parent.iterdir()})
+        beside = {PurePosixPath(x.name): File.of(x) for x in path.parent.iterdir()}
         items = idx_items(beside, [PurePosixPath(path.name)])
         return Dataset(path.name, tuple(items), label_advice=_ARRAY_ADVICE)
     if is_table(path):
         return read_manifest(path, within)
-    file = File.of(path)
-    if _is_picture_or_scan(file):
+    if file.kind_if_any not in (None, "zip") and not path.name.lower().endswith(_PACKED):
         item = Item(file.name, partial(decode_image, file))
         items = slice_items(file, item, {}, within) if is_volume(file) else [item]
         return Dataset(path.name, tuple(items))
-    if tarfile.is_tarfile(path):
-        return _set_in(tar_tree(path), path.name)
-    if zipfile.is_zipfile(path):
-        return _set_in(zip_tree(path), path.name)
+    if tarfile.is_tarfile(path) or zipfile.is_zipfile(path):
+        return _set_in(open_folder(file))
     if path.name.lower().endswith(_PACKED):
         raise InputError(f"{path.name} is cut short, or is not an archive. Copy it again.")
     raise InputError(f"{path.name} is neither a picture nor a data set. Give {FORMS}.")
 
 
-def _is_picture_or_scan(file: File) -> bool:
-    try:
-        return file.kind != "zip" and not file.name.lower().endswith(_PACKED)
-    except InputError:
-        return False
-
-
-def _set_in(tree: Tree, name: str) -> Dataset:
-    if tree and all(path.suffix == ".npy" for path in tree):
-        return Dataset(name, tuple(npz_items(tree, name)), label_advice=_ARRAY_ADVICE)
-    if idx_files := [path for path in tree if is_idx_images(path)]:
-        return Dataset(name, tuple(idx_items(tree, idx_files)), label_advice=_ARRAY_ADVICE)
-    return Dataset(name, tuple(image_folder_items(tree)))
-
-
-def _damaged(name: str, error: Exception) -> InputError:
-    return InputError(
-        f"{name} is cut short or damaged ({reason(error)}). Copy or download it again."
-    )
+def _set_in(folder: Folder) -> Dataset:
+    files, name = folder.by_path(), folder.name
+    if files and all(path.suffix == ".npy" for path in files):
+        return Dataset(name, tuple(npz_items(files, name)), label_advice=_ARRAY_ADVICE)
+    if idx_files := [path for path in files if is_idx_images(path)]:
+        return Dataset(name, tuple(idx_items(files, idx_files)), label_advice=_ARRAY_ADVICE)
+    return Dataset(name, tuple(image_folder_items(files, folder.subfolders)))

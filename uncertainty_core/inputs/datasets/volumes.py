@@ -1,24 +1,30 @@
 """Manifest rows that are volumes: an item for each slice."""
 
 import re
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from uncertainty_core.cache import Cache
+from cachetools import LRUCache, cached
+
 from uncertainty_core.errors import DoubtmapWarning, InputError
 from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.folders import Within
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import choose_volume, list_volumes
-from uncertainty_core.inputs.source import File
 from uncertainty_core.inputs.spelling import whole_number
-from uncertainty_core.inputs.trees import Within
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.inputs.volumes.read import choose_volume, list_volumes
+from uncertainty_core.inputs.volumes.volume import Volume
 
 CACHE_BYTES = 2**30
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:\s*(?:to|[-–—:]|\.\.+)\s*([0-9]{1,9}))?", re.IGNORECASE)
-_volumes: Cache[Volume] = Cache(CACHE_BYTES, lambda volume: volume.values.nbytes)
+
+
+@cached(LRUCache(CACHE_BYTES, lambda volume: volume.values.nbytes), lock=threading.Lock())
+def _loaded(load: Callable[[], Volume]) -> Volume:
+    return load()
 
 
 def is_volume(file: File) -> bool:
@@ -36,11 +42,11 @@ def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within)
         row: May choose ``series``, ``frame`` and ``slices``.
     """
     load = volume_loader(file, row, within)
-    count = len(_volumes.get(load, load))
+    count = len(_loaded(load))
 
     def read(index: int) -> Image:
         with warnings.catch_warnings(action="ignore", category=DoubtmapWarning):  # given above
-            return _volumes.get(load, load).slices[index]
+            return _loaded(load).slices[index]
 
     subject = whole.subject or whole.name
     return [

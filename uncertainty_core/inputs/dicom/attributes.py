@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydicom.multival import MultiValue
 
-from uncertainty_core.inputs.dicom.files import Header
+from uncertainty_core.inputs.dicom.files import DicomHeader
 
 # Where files that were converted to the enhanced form keep what has no functional group.
 _CONVERTED = (
@@ -16,7 +16,7 @@ _CONVERTED = (
 _BINARY = {"US": "<u2", "SS": "<i2", "SL": "<i4", "FL": "<f4", "FD": "<f8"}
 
 
-def attribute(dataset: Header, frame: int, group: str, keyword: str) -> Any:
+def attribute(dataset: DicomHeader, frame: int, group: str, keyword: str) -> Any:
     """Enhanced files keep an attribute in a functional group: the frame's own, or a shared one."""
     own = dataset.get("PerFrameFunctionalGroupsSequence") or []
     shared = dataset.get("SharedFunctionalGroupsSequence") or []
@@ -28,14 +28,14 @@ def attribute(dataset: Header, frame: int, group: str, keyword: str) -> Any:
     return dataset.get(keyword)
 
 
-def numbers(dataset: Header, frame: int, group: str, keyword: str) -> list[float]:
+def numbers(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[float]:
     """An attribute's numbers for one frame; none if it is absent, empty or garbled."""
     with suppress(TypeError, ValueError):
         return as_numbers(attribute(dataset, frame, group, keyword))
     return []
 
 
-def words(dataset: Header, frame: int, group: str, keyword: str) -> list[str]:
+def words(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[str]:
     """An attribute's values for one frame, in capitals."""
     found = attribute(dataset, frame, group, keyword) or []
     return [
@@ -44,7 +44,7 @@ def words(dataset: Header, frame: int, group: str, keyword: str) -> list[str]:
     ]
 
 
-def private(dataset: Header, creator: str, group: int, element: int, vr: str) -> list[float]:
+def private(dataset: DicomHeader, creator: str, group: int, element: int, vr: str) -> list[float]:
     """A maker's own numbers. ``vr`` is for a file that passed a system which did not know them."""
     with suppress(Exception):  # absent, or garbled in any of the ways that pydicom complains of
         found = dataset.private_block(group, creator)[element].value

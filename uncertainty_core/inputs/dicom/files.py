@@ -11,9 +11,9 @@ from pydicom.pixels.utils import get_expected_length
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.source import File, damaged
+from uncertainty_core.inputs.file import File, damaged
 
-Header = Any
+DicomHeader = Any
 
 _HEADER_BYTES = 32 * 2**20
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -31,7 +31,7 @@ _NOT_IMAGES = {  # by a word in the name of the SOP class
 }
 
 
-def read_header(file: File) -> Header:
+def read_header(file: File) -> DicomHeader:
     """An image's header, checked against the limits."""
     with file.open() as stream:
         header = _parse(stream, _HEADER_BYTES, pixels=False)
@@ -43,7 +43,7 @@ def read_header(file: File) -> Header:
     return header
 
 
-def read_whole(file: File) -> Header:
+def read_whole(file: File) -> DicomHeader:
     """An image's header with its pixel data, still encoded."""
     header = read_header(file)
     with file.open() as stream:
@@ -62,11 +62,11 @@ def modality_of(file: File) -> str:
         return str(_parse(stream, _HEADER_BYTES, pixels=False).get("Modality", ""))
 
 
-def frame_count(header: Header) -> int:
+def frame_count(header: DicomHeader) -> int:
     return int(header.get("NumberOfFrames") or 1)
 
 
-def frame_notes(dataset: Header) -> tuple[str, ...]:
+def frame_notes(dataset: DicomHeader) -> tuple[str, ...]:
     """A note if a whole file holds, or describes, more frames than it declares."""
     count, content = frame_count(dataset), next(filter(None, map(dataset.get, _PIXELS)))
     syntax = dataset.file_meta.TransferSyntaxUID
@@ -88,7 +88,7 @@ def frame_notes(dataset: Header) -> tuple[str, ...]:
     return ()
 
 
-def _parse(stream: IO[bytes], most: int, pixels: bool) -> Header:
+def _parse(stream: IO[bytes], most: int, pixels: bool) -> DicomHeader:
     """Parse at most ``most`` bytes of content: pydicom would inflate a file of any size."""
     if stream.read(4) == b"DICM":  # the preamble is missing, but not its last word
         stream = io.BytesIO(stream.read(most))
@@ -109,7 +109,7 @@ def _parse(stream: IO[bytes], most: int, pixels: bool) -> Header:
     return dataset
 
 
-def _check_is_image(header: Header, name: str) -> None:
+def _check_is_image(header: DicomHeader, name: str) -> None:
     sop_class = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
     title = getattr(sop_class, "name", "")
     if "DirectoryRecordSequence" in header or sop_class == uid.MediaStorageDirectoryStorage:

@@ -9,16 +9,15 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.dicom.attributes import attribute, numbers
-from uncertainty_core.inputs.dicom.files import Header, frame_count, frame_notes, read_whole
+from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count, frame_notes, read_whole
 from uncertainty_core.inputs.dicom.mosaic import mosaic_of
-from uncertainty_core.inputs.image import Image, Pixels, resize
-from uncertainty_core.inputs.source import File, damaged, reading
-from uncertainty_core.inputs.volume import Window, square_size, tidy, windowed
+from uncertainty_core.inputs.file import File, damaged, reading
+from uncertainty_core.inputs.image import Image, Mask, Pixels, resize
+from uncertainty_core.inputs.volumes.volume import Window, square_size, tidy, windowed
 
 BURNED_IN = "The header declares text burned into the pixels, which may name the patient."
 
 Values = NDArray[Any]
-Mask = NDArray[np.bool_]
 
 
 def dicom_image(file: File) -> Image:
@@ -51,7 +50,7 @@ def dicom_image(file: File) -> Image:
     return Image(resize(pixels, size), notes, medical=True)
 
 
-def frame_values(dataset: Header, frame: int, name: str) -> tuple[Values, Mask]:
+def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Values, Mask]:
     """A float32 frame, and where it is padding.
 
     It is ``(H, W)`` in the modality's units, or ``(H, W, 3)`` RGB from 0 to 255.
@@ -71,7 +70,7 @@ def frame_values(dataset: Header, frame: int, name: str) -> tuple[Values, Mask]:
     return values.astype(np.float32, copy=False), padding
 
 
-def window_of(dataset: Header, frame: int) -> Window | None:
+def window_of(dataset: DicomHeader, frame: int) -> Window | None:
     """The header's first window, as DICOM's linear function has it (PS3.3 C.11.2.1.2)."""
     centre, width = (
         numbers(dataset, frame, "FrameVOILUTSequence", keyword)
@@ -84,7 +83,7 @@ def window_of(dataset: Header, frame: int) -> Window | None:
     return low, high if exact else high - 1
 
 
-def pixel_shape(dataset: Header, frame: int) -> tuple[float, float]:
+def pixel_shape(dataset: DicomHeader, frame: int) -> tuple[float, float]:
     """A pixel's height and width, in any unit."""
     for keyword in ("PixelSpacing", "PixelAspectRatio"):
         sides = numbers(dataset, frame, "PixelMeasuresSequence", keyword)
@@ -93,7 +92,7 @@ def pixel_shape(dataset: Header, frame: int) -> tuple[float, float]:
     return 1, 1
 
 
-def is_inverted(dataset: Header) -> bool:
+def is_inverted(dataset: DicomHeader) -> bool:
     """Both attributes ask for the same inversion, so a file with both is inverted once."""
     return not is_colour(dataset) and (
         "MONOCHROME1" in dataset.PhotometricInterpretation
@@ -101,20 +100,20 @@ def is_inverted(dataset: Header) -> bool:
     )
 
 
-def is_colour(dataset: Header) -> bool:
+def is_colour(dataset: DicomHeader) -> bool:
     palette = dataset.get("PhotometricInterpretation") == "PALETTE COLOR"
     return palette or (dataset.get("SamplesPerPixel") or 1) != 1
 
 
-def has_burned_in_text(dataset: Header) -> bool:
+def has_burned_in_text(dataset: DicomHeader) -> bool:
     return str(dataset.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 
 
-def _window_function(dataset: Header, frame: int) -> str:
+def _window_function(dataset: DicomHeader, frame: int) -> str:
     return attribute(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction") or "LINEAR"
 
 
-def _decode(dataset: Header, frame: int, name: str) -> Values:
+def _decode(dataset: DicomHeader, frame: int, name: str) -> Values:
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
         return pydicom_pixels.pixel_array(dataset, index=frame)
@@ -130,7 +129,7 @@ def _decode(dataset: Header, frame: int, name: str) -> Values:
         raise damaged(name, "its pixel data is incomplete or does not match its header") from error
 
 
-def _rescaled(stored: Values, dataset: Header, frame: int) -> Values:
+def _rescaled(stored: Values, dataset: DicomHeader, frame: int) -> Values:
     if dataset.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, dataset)
     slope, intercept = (
@@ -140,7 +139,7 @@ def _rescaled(stored: Values, dataset: Header, frame: int) -> Values:
     return stored * np.float64(slope[0] if slope and slope[0] else 1) + sum(intercept[:1])
 
 
-def _padding(stored: Values, dataset: Header) -> Mask:
+def _padding(stored: Values, dataset: DicomHeader) -> Mask:
     """The pixels outside what was scanned, which often lie far below air (PS3.3 C.7.5.1.1.2)."""
     for kind in ("", "Float", "DoubleFloat"):
         if value := numbers(dataset, 0, "", f"{kind}PixelPaddingValue"):
@@ -153,7 +152,7 @@ def _padding(stored: Values, dataset: Header) -> Mask:
     return np.zeros(stored.shape, bool)
 
 
-def _brightness(values: Values, span: Window, dataset: Header, frame: int) -> Pixels:
+def _brightness(values: Values, span: Window, dataset: DicomHeader, frame: int) -> Pixels:
     window = window_of(dataset, frame)
     if window and _window_function(dataset, frame) == "SIGMOID":
         low, high = window

@@ -6,7 +6,7 @@ import numpy as np
 from pydicom.multival import MultiValue
 
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Header, frame_count
+from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count
 from uncertainty_core.inputs.dicom.origin import SourceImage, SourceSeries
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
 
@@ -33,7 +33,7 @@ def origin_of(planes: Sequence[Plane]) -> SourceSeries:
     )
 
 
-def text(header: Header, keyword: str) -> str:
+def text(header: DicomHeader, keyword: str) -> str:
     """An attribute's first value; empty if it is absent or garbled."""
     try:
         value = header.get(keyword) or ""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.dicom.attributes import as_numbers, numbers, private, words
-from uncertainty_core.inputs.dicom.files import Header, frame_count
+from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count
 
 SIEMENS = "SIEMENS MR HEADER"
 
@@ -41,7 +41,7 @@ class SiemensMosaic:
         return across if lead >= 0 else -across
 
 
-def mosaic_of(header: Header, name: str) -> SiemensMosaic | None:
+def mosaic_of(header: DicomHeader, name: str) -> SiemensMosaic | None:
     """The layout, if the image is a mosaic. Raises an ``InputError`` if it cannot be unpacked."""
     declared = "MOSAIC" in words(header, 0, "", "ImageType")
     # An image that is little larger than what was acquired has been cut out of its mosaic already.
@@ -65,7 +65,7 @@ def mosaic_of(header: Header, name: str) -> SiemensMosaic | None:
     return SiemensMosaic(count, side, size, normal if len(normal) == 3 and any(normal) else [])
 
 
-def csa(header: Header, name: str) -> list[float]:
+def csa(header: DicomHeader, name: str) -> list[float]:
     """Numbers from Siemens' private image header; none if that is absent or garbled."""
     with suppress(KeyError, TypeError, ValueError):
         content = header.private_block(0x29, "SIEMENS CSA HEADER")[0x10].value

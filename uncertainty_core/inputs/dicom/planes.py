@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Header, frame_count, read_header
+from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count, read_header
 from uncertainty_core.inputs.dicom.mosaic import SiemensMosaic, mosaic_of
-from uncertainty_core.inputs.source import File, damaged
+from uncertainty_core.inputs.file import File, damaged
 
 Vector = NDArray[np.float64]
 
@@ -28,7 +28,7 @@ class Plane:
     """
 
     file: File
-    header: Header
+    header: DicomHeader
     frame: int
     position: Vector | None
     directions: Vector | None
@@ -49,27 +49,25 @@ def planes_of(file: File) -> list[Plane]:
     if mosaic := mosaic_of(header, file.name):
         limits.check_volume(file.name, mosaic.count, *mosaic.size)
         return _tiles(_plane(file, header, 0), mosaic)
-    count, described = (
-        frame_count(header),
-        len(header.get("PerFrameFunctionalGroupsSequence") or []),
-    )
+    count = frame_count(header)
+    described = len(header.get("PerFrameFunctionalGroupsSequence") or [])
     if 0 < described < count:
         raise damaged(file.name, f"its header describes {described:,} of its {count:,} frames")
     return [_plane(file, header, frame) for frame in range(count)]
 
 
-def thickness(header: Header) -> float:
+def thickness(header: DicomHeader) -> float:
     """From one slice to the next, for where positions do not tell."""
     return _declared_step(header) or 1.0
 
 
-def _declared_step(header: Header) -> float | None:
+def _declared_step(header: DicomHeader) -> float | None:
     keywords = ("SpacingBetweenSlices", "SliceThickness")
     found = (x for word in keywords for x in numbers(header, 0, "PixelMeasuresSequence", word))
     return next(filter(None, found), None)
 
 
-def _plane(file: File, header: Header, frame: int) -> Plane:
+def _plane(file: File, header: DicomHeader, frame: int) -> Plane:
     cosines = numbers(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
     place = numbers(header, frame, "PlanePositionSequence", "ImagePositionPatient")
     spacing = numbers(header, frame, "PixelMeasuresSequence", "PixelSpacing")

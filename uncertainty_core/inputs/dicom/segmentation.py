@@ -3,26 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from pydicom.pixels import pixel_array
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Header, read_whole
+from uncertainty_core.inputs.dicom.files import DicomHeader, read_whole
 from uncertainty_core.inputs.dicom.identifiers import text
 from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.dicom.planes import Plane, planes_of
-from uncertainty_core.inputs.geometry import SCANNER_SPACE, VoxelGrid
-from uncertainty_core.inputs.source import File
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
 
 OUTLINE = "Outline"
 """The label of the segment that stands for all, as in Doubtmap's own export."""
 
 _SAME_PLACE_MM = 0.05
 _TO_RAS = np.diag([-1.0, -1, 1, 1])
-
-Mask = NDArray[np.bool_]
 
 
 def read_segmentation(
@@ -42,7 +40,7 @@ def read_segmentation(
     return mask.T, geometry, notes + chosen
 
 
-def _check_references(dataset: Header, origin: SourceSeries | None, name: str) -> list[str]:
+def _check_references(dataset: DicomHeader, origin: SourceSeries | None, name: str) -> list[str]:
     own = origin.identifiers if origin else {}
     series = dataset.get("ReferencedSeriesSequence") or []
     checked = False
@@ -62,7 +60,7 @@ def _check_references(dataset: Header, origin: SourceSeries | None, name: str) -
     return [] if checked else ["No UID confirms that the segmentation was drawn on this scan."]
 
 
-def _frames(dataset: Header) -> tuple[Mask, list[str]]:
+def _frames(dataset: DicomHeader) -> tuple[Mask, list[str]]:
     """Each frame's share of the outline, and notes."""
     labels = {each.SegmentNumber: text(each, "SegmentLabel") for each in dataset.SegmentSequence}
     stored = pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
@@ -101,7 +99,9 @@ def _source_planes(planes: Sequence[Plane], scan: VoxelGrid, origin: SourceSerie
     return indices
 
 
-def _own_grid(dataset: Header, planes: Sequence[Plane], name: str) -> tuple[VoxelGrid, list[int]]:
+def _own_grid(
+    dataset: DicomHeader, planes: Sequence[Plane], name: str
+) -> tuple[VoxelGrid, list[int]]:
     """The grid that the frames lie on, with the empty planes between them, and each one's index."""
     from highdicom.seg import Segmentation
 

@@ -13,9 +13,8 @@ from uncertainty_core.errors import counted
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.dicom import tags
 from uncertainty_core.inputs.dicom.attributes import numbers, private
-from uncertainty_core.inputs.dicom.files import Header, frame_count, frame_notes, read_whole
+from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count, frame_notes, read_whole
 from uncertainty_core.inputs.dicom.frames import (
-    Mask,
     frame_values,
     has_burned_in_text,
     is_colour,
@@ -26,9 +25,10 @@ from uncertainty_core.inputs.dicom.frames import (
 from uncertainty_core.inputs.dicom.identifiers import origin_of
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
 from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, into_frames
-from uncertainty_core.inputs.geometry import SCANNER_SPACE, VoxelGrid
-from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, shortfall, tidy
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
+from uncertainty_core.inputs.volumes.volume import Volume, frame_note, own_scale, shortfall, tidy
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class DicomSeries:
         return self.frames[0][len(self.frames[0]) // 2]
 
     @property
-    def header(self) -> Header:
+    def header(self) -> DicomHeader:
         return self.middle.header
 
     @property

@@ -3,7 +3,7 @@
 import re
 
 from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import Header
+from uncertainty_core.inputs.dicom.files import DicomHeader
 
 _WORDS = {"Modality": "Modality", "Manufacturer": "Manufacturer", "Model": "ManufacturerModelName"}
 _NUMBERS = {  # title: functional group, keyword and unit
@@ -17,7 +17,7 @@ _NUMBERS = {  # title: functional group, keyword and unit
 _PERSONAL = ("PatientName", "PatientID", "OtherPatientIDs", "AccessionNumber")
 
 
-def technical_tags(header: Header, frame: int) -> dict[str, str]:
+def technical_tags(header: DicomHeader, frame: int) -> dict[str, str]:
     tags = {"Format": "DICOM"}
     tags |= {title: _impersonal(header, keyword) for title, keyword in _WORDS.items()}
     for title, (group, keyword, unit) in _NUMBERS.items():
@@ -26,14 +26,14 @@ def technical_tags(header: Header, frame: int) -> dict[str, str]:
     return {title: text for title, text in tags.items() if text}
 
 
-def series_title(header: Header) -> str:
+def series_title(header: DicomHeader) -> str:
     """To tell series apart on the screen. Staff type the description, so it is never exported."""
     number = "".join(f"series {value:g}" for value in numbers(header, 0, "", "SeriesNumber")[:1])
     parts = _impersonal(header, "Modality"), number, _impersonal(header, "SeriesDescription")
     return " ".join(filter(None, parts)) or "DICOM series"
 
 
-def _impersonal(header: Header, keyword: str) -> str:
+def _impersonal(header: DicomHeader, keyword: str) -> str:
     """The attribute's text, unless it repeats the patient's name or id, or may hold a date."""
     text = " ".join(str(header.get(keyword) or "").split())[:64]
     personal = " ".join(str(header.get(each) or "") for each in _PERSONAL)

@@ -10,8 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from uncertainty_core.inputs.head import HeadBox, find_head
 from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.volumes.head import HeadBox, find_head
 from uncertainty_core.networks.head_crop import TISSUE, cropped
 from uncertainty_core.training.lesions import foreign
 from uncertainty_core.training.lesions.scanners import inside_skull, posed, rescanned

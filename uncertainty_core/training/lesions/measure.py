@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uncertainty_core.analysis import metrics
 from uncertainty_core.analysis.lesions import LIKELY, find_lesions
 from uncertainty_core.analysis.measure import measure_novelty, share
-from uncertainty_core.analysis.metrics import Array, auroc, bootstrap_interval
+from uncertainty_core.analysis.metrics import Array, auroc
 from uncertainty_core.analysis.score import Scores, score_dataset
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure
@@ -110,7 +111,8 @@ def measure_outlines(found: Sequence[Comparison], suffix: str, role: str) -> lis
 
     if ill := [each for each in found if each.marked.any()]:
         dice, units = np.array([x.dice() for x in ill]), np.array([x.scan.subject for x in ill])
-        add("Dice per scan", dice.mean(), bootstrap_interval(lambda x: dice[x].mean(), units))
+        means = metrics.mean(dice, metrics.resampled(units, 0))
+        add("Dice per scan", means[0], metrics.interval(means))
         for part in HANDED_OVER:
             mean = float(np.mean([each.dice(part) for each in ill]))
             add(f"Dice with the most doubtful {part:.0%} put right", mean)

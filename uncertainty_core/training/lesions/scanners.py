@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from uncertainty_core.inputs.head import HeadBox
 from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.volumes.head import HeadBox
 
 
 def posed(

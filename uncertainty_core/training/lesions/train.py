@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.bundles.spec import Provenance, Spec
+from uncertainty_core.bundles.spec import NOTICE, Provenance, Spec
 from uncertainty_core.devices import fast_layout
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -36,7 +36,6 @@ from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.weights import round_weights
 
-NOTICE = "For research and teaching, not for diagnosis."
 OPTIONS = {"pretrained", "size", "epochs", "batch_size", "learning_rate", "weight_decay", "seed"}
 OPTIONS |= {"calibration_share", "test_share", "layers", "outlined_on"}
 PIXELS = 128 * 96

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-
-Mask = NDArray[np.bool_]
+from uncertainty_core.inputs.image import Mask
 
 MAX_LABELS = 32
 MAX_UNDECIDED = 0.1  # of a scan's voxels; a lesion's blurred rim takes far fewer, and a head more

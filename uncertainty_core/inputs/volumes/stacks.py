@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from uncertainty_core.errors import InputError, some
-from uncertainty_core.inputs import picture_stacks, pictures
-from uncertainty_core.inputs.source import File, reading, unpacked
-from uncertainty_core.inputs.trees import Within, natural_order
-from uncertainty_core.inputs.volume import Volume
+from uncertainty_core.errors import InputError, counted, some
+from uncertainty_core.inputs.file import File, reading
+from uncertainty_core.inputs.folders import Within, natural_order, unpacked
+from uncertainty_core.inputs.pictures.pages import open_pages
+from uncertainty_core.inputs.volumes import pictures
+from uncertainty_core.inputs.volumes.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Stack:
         if frames and any(self.frame_titles):
             named = (f"{title} ({frame})" for frame, title in enumerate(self.frame_titles))
             frames += f": {some(named)}"
-        return f"{self.slices:,} slice{'s' * (self.slices != 1)}{frames}"
+        return f"{counted(self.slices, 'slice')}{frames}"
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,14 @@ def load_stack(files: Sequence[File], index: int, frame: int, within: Within = N
 
 
 def _find(files: Sequence[File], within: Within) -> tuple[_Offers, list[str], list[str], list[str]]:
-    from uncertainty_core.inputs import nifti
     from uncertainty_core.inputs.dicom import series, tags
     from uncertainty_core.inputs.dicom.planes import Plane, planes_of
+    from uncertainty_core.inputs.volumes import nifti
 
     found, planes = _Offers(), list[Plane]()
     loose: dict[object, list[tuple[File, int]]] = defaultdict(list)
-    members, skipped, hidden = unpacked(files, within)
-    for file in members:
+    inside = unpacked(files, within)
+    for file in inside.files:
         try:
             with reading(file.name):
                 if file.kind == "dicom":
@@ -93,12 +94,12 @@ def _find(files: Sequence[File], within: Within) -> tuple[_Offers, list[str], li
                 elif file.kind == "zip":
                     raise InputError(f"{file.name} is a zip inside another. Give it by itself.")
                 else:
-                    with pictures.open_pages(file) as pages:
+                    with open_pages(file) as pages:
                         alike = PurePosixPath(file.name).parent, pages.size
                         key = file if pages.count > 1 else alike
                         loose[key] += [(file, page) for page in range(pages.count)]
         except InputError as error:
-            skipped.append(str(error))
+            inside.skipped.append(str(error))
 
     spare, patients = dict.fromkeys(plane.file for plane in planes), dict[str, int]()
     for each in series.sort_into_series(planes):
@@ -120,13 +121,13 @@ def _find(files: Sequence[File], within: Within) -> tuple[_Offers, list[str], li
         names = tuple(file.name for file, page in group if page == 0)
         stack = Stack(title, len(group), files=names, beside_scans=beside_scans)
         found += _picture_stacks(stack, group)
-    return found, skipped, hidden, [file.name for file in spare]
+    return found, inside.skipped, inside.hidden, [file.name for file in spare]
 
 
-def _picture_stacks(whole: Stack, group: picture_stacks.Group) -> _Offers:
+def _picture_stacks(whole: Stack, group: pictures.Group) -> _Offers:
     """``whole``, or the stacks and frames that a TIFF's header divides it into."""
     found = _Offers()
-    for layout in picture_stacks.layouts_of(group):
+    for layout in pictures.layouts_of(group):
         stack = replace(
             whole,
             title=f"{whole.title}, {layout.title}" if layout.title else whole.title,
@@ -134,5 +135,5 @@ def _picture_stacks(whole: Stack, group: picture_stacks.Group) -> _Offers:
             frames=len(layout.frames),
             frame_titles=layout.frame_titles,
         )
-        found.append((stack, partial(picture_stacks.read_pictures, group, layout, stack.title)))
+        found.append((stack, partial(pictures.read_pictures, group, layout, stack.title)))
     return found

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from uncertainty_core.errors import InputError, counted
-from uncertainty_core.inputs.source import damaged
+from uncertainty_core.inputs.file import damaged
 
 MAX_CHANNELS = 7  # of a composite in ImageJ
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uncertainty_core.errors import InputError, counted, some, warn
-from uncertainty_core.inputs import csv_rows, limits
+from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.inputs.spelling import tidy
-from uncertainty_core.inputs.workbook import Line, is_workbook, read_sheets
+from uncertainty_core.inputs.tables import csv_rows
+from uncertainty_core.inputs.tables.workbook import Line, is_workbook, read_sheets
 
 Headings = Mapping[str, Sequence[str]]
 """For each column of interest, the headings that mean it, best first."""

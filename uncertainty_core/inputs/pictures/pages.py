@@ -5,26 +5,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 from PIL import ExifTags, ImageCms, ImageOps
 
-from uncertainty_core.inputs import deep_pictures, limits
+from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.arrays import from_samples
+from uncertainty_core.inputs.file import File, damaged, reading
+from uncertainty_core.inputs.formats import FILE_FORMATS
 from uncertainty_core.inputs.image import Image, to_bytes
-from uncertainty_core.inputs.source import File, damaged, reading
-from uncertainty_core.inputs.tiff import Tiff
-
-# Pillow knows many more, some of which (EPS) start other programs.
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+from uncertainty_core.inputs.pictures.deep import Samples, open_deep
+from uncertainty_core.inputs.pictures.tiff import Tiff
 
 LARGE_PIXELS, REDUCED_PIXELS = 16_000_000, 700_000  # no model or screen sees more than the second
 REDUCIBLE = {"JPEG", "MPO", "PNG", "WEBP", "BMP", "HEIF"}
-
-Samples = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ def open_pages(file: File) -> Iterator[Pages]:
     """Read no more than the header, until a page is asked for."""
     with file.open() as stream:
         tiff = Tiff(stream, file.name) if stream.read(2) in (b"II", b"MM") else None
-        if deep := deep_pictures.open_deep(stream, file.name, tiff):
+        if deep := open_deep(stream, file.name, tiff):
             yield Pages(
                 deep.count,
                 deep.size,
@@ -98,12 +94,12 @@ def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
 
 def _open(stream: IO[bytes], name: str) -> PIL.Image.Image:
     stream.seek(4)
-    formats: tuple[str, ...] = FORMATS
+    formats = [each.pillow for each in FILE_FORMATS if each.pillow]
     if stream.read(4) == b"ftyp":
         import pi_heif
 
         pi_heif.register_heif_opener()
-        formats += ("HEIF",)
+        formats.append("HEIF")
     try:
         return PIL.Image.open(stream, formats=formats)
     except PIL.Image.DecompressionBombError as error:
@@ -151,7 +147,7 @@ def _managed(samples: Samples, profile: bytes | None) -> Samples:
 
 def _plain_mode(picture: PIL.Image.Image) -> str:
     colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-    return colours + "A" * picture.has_transparency_data
+    return f"{colours}A" if picture.has_transparency_data else colours
 
 
 def _in_srgb(picture: PIL.Image.Image, profile: bytes | None) -> Samples:

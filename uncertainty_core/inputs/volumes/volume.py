@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs.dicom.origin import SourceSeries
-from uncertainty_core.inputs.geometry import VoxelGrid
-from uncertainty_core.inputs.head import find_head
 from uncertainty_core.inputs.image import Image, Pixels, Place, resize, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
+from uncertainty_core.inputs.volumes.grid import VoxelGrid
+from uncertainty_core.inputs.volumes.head import find_head
 
 Window = tuple[float, float]
 """The values shown as black and as white."""

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.geometry import VoxelGrid
-
-Mask = NDArray[np.bool_]
+from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.volumes.grid import VoxelGrid
 
 _TEMPLATE_SPACES = (3, 4, 5)
 _CHECK = "Check that it lies where it should."

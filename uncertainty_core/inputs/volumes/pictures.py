@@ -5,13 +5,14 @@ from collections import defaultdict
 import numpy as np
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs import limits, pictures
+from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.arrays import from_samples
+from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import to_bytes
-from uncertainty_core.inputs.pictures import Samples
-from uncertainty_core.inputs.source import File
-from uncertainty_core.inputs.tiff import StackPages
-from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, shortfall, tidy
+from uncertainty_core.inputs.pictures.deep import Samples
+from uncertainty_core.inputs.pictures.pages import open_pages
+from uncertainty_core.inputs.pictures.tiff import StackPages
+from uncertainty_core.inputs.volumes.volume import Volume, frame_note, own_scale, shortfall, tidy
 
 Group = list[tuple[File, int]]
 """Files, and a page of each."""
@@ -23,7 +24,7 @@ def layouts_of(group: Group) -> list[StackPages]:
     if group[0][0] is not group[-1][0]:
         return plain
     try:
-        with pictures.open_pages(group[0][0]) as pages:
+        with open_pages(group[0][0]) as pages:
             return pages.tiff.layouts() if pages.tiff else plain
     except InputError:  # reading it says why, and the volumes beside it stay on offer
         return plain
@@ -37,7 +38,7 @@ def read_pictures(group: Group, layout: StackPages, name: str, frame: int) -> Vo
     count, notes = len(layout.frames[frame]), list(layout.notes)
     planes, negatives = list[Samples](), list[int]()
     for file, numbers in chosen.items():
-        with pictures.open_pages(file) as pages:
+        with open_pages(file) as pages:
             if not layout.title:  # of several stacks, only the first has the file's size
                 limits.check_volume(name, count, *pages.size)
             if pages.tiff and not layout.frame_titles:  # one file of many, or one to refuse

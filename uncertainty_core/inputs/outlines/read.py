@@ -5,20 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted, some
-from uncertainty_core.inputs import mask_values, stacks
 from uncertainty_core.inputs.dicom.origin import SourceSeries
-from uncertainty_core.inputs.geometry import VoxelGrid
-from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.folders import Within, unpacked
+from uncertainty_core.inputs.image import Mask, Pixels
 from uncertainty_core.inputs.isolation import isolated
-from uncertainty_core.inputs.outline_grids import placed
-from uncertainty_core.inputs.source import File, unpacked
-from uncertainty_core.inputs.trees import Within
-from uncertainty_core.inputs.volume import Volume
-
-Mask = NDArray[np.bool_]
+from uncertainty_core.inputs.outlines import mask_values
+from uncertainty_core.inputs.outlines.grids import placed
+from uncertainty_core.inputs.volumes import stacks
+from uncertainty_core.inputs.volumes.grid import VoxelGrid
+from uncertainty_core.inputs.volumes.volume import Volume
 
 MAX_COVERED = 0.9
 _FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each slice"
@@ -73,7 +71,8 @@ def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
 def _read(
     files: Sequence[File], within: Within, scan: _TargetGrid, name: str
 ) -> tuple[Mask, list[str]]:
-    members, failed, _ = unpacked(files, within)
+    inside = unpacked(files, within)
+    members, failed = inside.files, inside.skipped
     modalities = {file: _modality(file) for file in members}
     segmentations = [file for file in members if modalities[file] == "SEG"]
     if len(segmentations) > 1:

@@ -11,7 +11,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.tiff import Tiff, has_grey_channels
+from uncertainty_core.inputs.pictures.tiff import Tiff, has_grey_channels
 
 Samples = NDArray[Any]
 

@@ -1,6 +1,7 @@
 """NIfTI 1 and 2, through nibabel."""
 
 import math
+from dataclasses import replace
 from typing import IO, Any
 
 import nibabel
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.geometry import VoxelGrid
-from uncertainty_core.inputs.source import File, damaged
-from uncertainty_core.inputs.volume import Volume, frame_note, own_scale, tidy
+from uncertainty_core.inputs.file import File, damaged
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.volumes.grid import VoxelGrid
+from uncertainty_core.inputs.volumes.volume import Volume, frame_note, own_scale, tidy
 
 _CIFTI = range(3000, 3100)
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by NIfTI's codes for metres and micrometres
@@ -47,6 +49,14 @@ def read_nifti(file: File, frame: int) -> Volume:
         tags={"Format": "NIfTI", "Space": _SPACES.get(geometry.space, "unknown")},
         notes=geometry.notes + notes,
     )
+
+
+def nifti_image(file: File) -> Image:
+    """The middle axial slice."""
+    volume = read_nifti(file, 0)
+    middle = (len(volume) - 1) // 2
+    note = (f"Slice {middle + 1} of {len(volume)} is shown.",) if len(volume) > 1 else ()
+    return replace(volume.slices[middle], notes=(*note, *volume.notes))
 
 
 def middle_plane(file: File) -> Volume:

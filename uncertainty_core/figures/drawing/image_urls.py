@@ -1,0 +1,59 @@
+"""Pictures and maps as images for the browser."""
+
+import base64
+import io
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import PIL.Image
+from matplotlib.colors import Colormap
+from numpy.typing import NDArray
+
+from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.inputs.image import shrink, to_bytes
+
+LEVELS = 255
+
+
+def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
+    """Pixels in [0, 1] as an image that needs no request and no file."""
+    return _url(PIL.Image.fromarray(to_bytes(pixels)), kind, quality=90)
+
+
+def palette_of(colours: Colormap) -> bytes:
+    """255 colours, and a last one for where a map does not reach."""
+    return colours((np.arange(LEVELS) + 0.5) / LEVELS, bytes=True)[:, :3].tobytes() + bytes(3)
+
+
+def shares_url(shares: NDArray[Any], colours: Colormap) -> str:
+    """Values in [0, 1] as a PNG whose palette a browser can swap. NaN is clear."""
+    levels = np.where(np.isnan(shares), LEVELS, np.minimum(shares * LEVELS, LEVELS - 1))
+    picture = PIL.Image.fromarray(levels.astype(np.uint8))
+    picture.putpalette(palette_of(colours))
+    return _url(picture, "png", transparency=LEVELS)
+
+
+def colour_strip(colours: Colormap) -> str:
+    return shares_url(np.linspace(0, 1, 128)[None], colours)
+
+
+def overlay_url(panel: Panel, style: Style, side: int) -> str:
+    """The map alone, at full opacity, with no side longer than ``side``."""
+    if not panel.has_bar:
+        return data_url(shrink(panel.overlay(replace(style, opacity=1)), side))
+    assert panel.values is not None
+    shares = np.where(np.isnan(panel.values), np.float32(np.nan), panel.shares(style))
+    return shares_url(shrink(shares, side), style.colour_map(panel.quantity))
+
+
+def hue_of(panel: Panel) -> str:
+    """What a browser knows the map's own palette by. Empty if no other can take its place."""
+    return str(panel.quantity.hue) if panel.quantity.scale == "amounts" else ""
+
+
+def _url(picture: PIL.Image.Image, kind: str, **options: Any) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, compress_level=3, **options)
+    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""A person's outline of a lesion, on its scan's grid."""

@@ -1,0 +1,1 @@
+"""Scans: which volumes some files hold, and their voxels in axial order."""
