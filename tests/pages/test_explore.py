@@ -1,4 +1,4 @@
-"""Explore and Compare methods, in Chromium against the real server."""
+"""Explore and the methods side by side, in Chromium against the real server."""
 
 import re
 import socket

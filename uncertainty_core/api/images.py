@@ -17,7 +17,10 @@ def several(images: Any) -> Iterator[Any]:
     one_array = getattr(images, "ndim", None) == 2
     can_be_listed = isinstance(images, Iterable) or hasattr(images, "__getitem__")
     if one_array or isinstance(images, str | bytes) or not can_be_listed:
-        raise InputError("Several images are expected. Put a single one in a list.")
+        raise InputError(
+            "Several images are expected. Put a single one in a list; for a folder, pass "
+            "sorted(Path(folder).iterdir())."
+        )
     if isinstance(images, tuple) and [getattr(x, "ndim", 0) for x in images] == [4, 1]:
         images = images[0]
     return (image for image, _ in examples(images))
