@@ -191,3 +191,41 @@ def test_a_dataset_is_read_to_its_length_and_mean_may_be_a_number_or_a_tensor():
 
     model = logits_model(small(), Endless(), preprocessed=True, mean=0.5, std=torch.full([3], 0.25))
     assert len(uc.score(model, Endless(), preprocessed=True)) == 6
+
+
+def test_the_columns_of_a_comparison_are_headed_by_what_differs(mnist):
+    layers = "stage1", "stage2"
+    row = [uc.explain(mnist, DIGITS[0], "gradcam", layer=name) for name in layers]
+    grid = uc.grid([[*row, uc.explain(mnist, DIGITS[0])]], maps=["belief"])
+    titles = [panel.title for panel in grid._result_figure().blocks[0].panels]
+    assert titles == ["Input", *(f"Grad-CAM at {name}" for name in layers), "FullGrad"]
+    assert grid.table["method"].tolist() == ["Grad-CAM", "Grad-CAM", "FullGrad"]
+
+
+def test_every_panel_lies_on_the_original_and_the_caption_keeps_the_caveats():
+    result = uc.explain(logits_model(small()), IMAGES[0].repeat(3, 1))
+    figure = result._result_figure(original=True)
+    panels = [x for block in figure.blocks for x in getattr(block, "panels", ())]
+    assert len(panels) > 4
+    assert {x.image.shape[:2] for x in panels} == {(16, 48)}
+    assert "softmax network" in figure.caption
+    assert "rough" in figure.caption
+    assert len(repr(result)) < 600
+
+
+def test_another_networks_factory_is_noticed(tmp_path):
+    class Other(torch.nn.Sequential):
+        pass
+
+    logits_model(small()).save(tmp_path / "model")
+    with pytest.warns(UserWarning, match="builds Other, but .* from Sequential"):
+        uc.load_model(tmp_path / "model", factory=lambda: Other(*small()))
+    with pytest.raises(uc.InputError, match="function that builds it"):
+        uc.load_model(tmp_path / "model", factory=small())
+
+
+def test_labels_do_not_make_a_network_that_ends_in_a_softmax_evidential():
+    network = torch.nn.Sequential(*small(), torch.nn.LogSoftmax(1))
+    with pytest.warns(UserWarning, match="taken for the logits"):
+        model = uc.wrap(network, (IMAGES, LABELS), **FORMAT)
+    assert uc.score(model, IMAGES)["vacuity"].median() < 0.3

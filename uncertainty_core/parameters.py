@@ -25,5 +25,8 @@ class Parameters(Record, validate_by_name=True, serialize_by_alias=True):
             return cls(**values)
         except ValidationError as error:
             first = error.errors()[0]
+            if first["type"] == "extra_forbidden":
+                known = ", ".join(cls.model_fields)
+                raise InputError(f"There is no option {first['loc'][0]}. Use {known}.") from error
             given = f", not {first['input']!r}" if first["loc"] else ""
             raise InputError(f"Bad option {reason(error)}{given}.") from error

@@ -72,6 +72,10 @@ class Opinion:
     vacuity: float
     dissonance: float
 
+    def __repr__(self) -> str:
+        top = f"belief {self.belief.max():.3f} in class {self.belief.argmax()}"
+        return f"<Opinion: {top}, vacuity {self.vacuity:.3f}, dissonance {self.dissonance:.3f}>"
+
     @classmethod
     def from_evidence(cls, evidence: ArrayLike | Tensor) -> Self:
         """The opinion for one vector of non-negative evidence, ``(K,)`` or ``(1, K)``."""

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from torch import nn
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.networks import hugging_face, lesion
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
 from uncertainty_core.networks.features import Features, ScoreNetwork, feature_width
@@ -63,13 +63,16 @@ def build_classifier(
 ) -> nn.Module:
     """The backbone as its makers define it, last layer included, to load weights into."""
     if architecture.source == "factory":
-        if factory is None:
+        if factory is None or isinstance(factory, nn.Module):
             raise InputError(
                 f"This model is built on your own network ({architecture.name}). Name the "
                 "function that builds it: --model-factory package.module:function, "
                 "or factory= in Python."
             )
-        return factory()
+        network = factory()
+        if architecture.name not in (built := type(network).__name__, "OptimizedModule"):
+            warn(f"The factory builds {built}, but the model was made from {architecture.name}.")
+        return network
     if architecture.source == "transformers":
         return hugging_face.pretrained_network(architecture.name)
     if architecture.source != "doubtmap":

@@ -73,9 +73,8 @@ def reproduce(
         return redrawn
     figure = request.make(models, inputs, progress)
     gap = largest_gap(archive.arrays, figure.arrays)
-    outcome = (
-        f"differ from the stored ones by at most {gap:.1g}" if gap else "equal the stored ones"
-    )
+    amount = "in their shapes" if gap == np.inf else f"by at most {gap:.1g}"
+    outcome = f"differ from the stored ones {amount}" if gap else "equal the stored ones"
     return Reproduction(figure.blocks, figure.arrays, f"Computed anew: the arrays {outcome}.")
 
 
@@ -100,7 +99,8 @@ def _model(record: ModelRecord, offered: Sequence[Model]) -> Model | None:
             "--model."
         )
     elif match is None:
-        warn(f"The model {record.name} is not installed. Give its bundle with --model.")
+        remedy = f"--model {record.name}" if "/" in record.name else "its bundle with --model"
+        warn(f"The model {record.name} is not installed. Give {remedy}.")
     return match
 
 

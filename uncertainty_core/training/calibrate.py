@@ -77,7 +77,8 @@ def check_labels(spec: Spec, data: Dataset) -> None:
     if unknown:
         raise InputError(
             f"The labels {some(unknown, 4)} of {data.name} do not match the model's classes "
-            f"({some(spec.classes)}). Rename the folders, or use --rename OLD=NEW."
+            f"({some(spec.classes)}). Rename the folders, use --rename OLD=NEW, or give the "
+            "images in one folder, without labels."
         )
 
 

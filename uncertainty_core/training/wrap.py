@@ -108,9 +108,10 @@ def _uncalibrated(
     with LastSoftmax() as last:
         scores = try_on(ScoreNetwork(classifier), x)
     _check_output(classifier, x, scores)
-    reading = _reading(given, scores, has_labels=bool(data and data.classes[1:]))
+    is_squashed = last.after is not None and torch.equal(last.after.flatten(), scores.flatten())
+    reading = _reading(given, scores, bool(data and data.classes[1:]) and not is_squashed)
     is_logits = reading.pop("is_logits", False)
-    architecture = _with_logits(backbone.architecture, scores, last) if is_logits else None
+    architecture = _with_logits(backbone.architecture, scores, is_squashed) if is_logits else None
     names = name_outputs(classifier, max(2, scores.shape[1]), given.classes, data)
     spec = Spec(
         classes=names.classes,
@@ -145,11 +146,11 @@ def _check_output(classifier: nn.Module, x: Tensor, scores: Tensor) -> None:
         )
 
 
-def _reading(given: Wrapping, scores: Tensor, has_labels: bool) -> dict[str, Any]:
+def _reading(given: Wrapping, scores: Tensor, may_be_evidential: bool) -> dict[str, Any]:
     """A ``Spec``'s fields for turning ``scores`` into evidence."""
     output, activation, is_single = given.output, given.activation, scores.shape[1] == 1
     if not (output or activation):
-        output, activation = _guess(scores, has_labels and not is_single)
+        output, activation = _guess(scores, may_be_evidential and not is_single)
     if output == "logits":
         return {"activation": "exp", "is_logits": True}
     if is_single:
@@ -187,9 +188,8 @@ def _guess(scores: Tensor, is_evidential: bool) -> tuple[Output | None, Activati
     return None, "softplus"
 
 
-def _with_logits(architecture: Architecture, scores: Tensor, last: LastSoftmax) -> Architecture:
+def _with_logits(architecture: Architecture, scores: Tensor, is_squashed: bool) -> Architecture:
     """Probabilities sum to 1, and so no longer say how much evidence there is."""
-    is_squashed = last.after is not None and torch.equal(last.after.flatten(), scores.flatten())
     if is_squashed:
         warn("The network ends in a softmax or a sigmoid, so its logits are read before that.")
     changes = {"single_score": scores.shape[1] == 1, "before_softmax": is_squashed}

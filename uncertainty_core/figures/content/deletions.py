@@ -61,7 +61,8 @@ def deletion_story(deletion: Deletion, name: MapName) -> str:
     ranked = sorted(gaps, key=lambda order: -sign * gaps[order])
     best, *others = (order for order in ranked if order in deletion.results)
     control = next(order for order in ranked if order not in deletion.results)
-    outcome = "beats" if sign * gaps[best] > sign * gaps[control] else "does not beat"
+    lead = round(sign * (gaps[best] - gaps[control]), 2)
+    outcome = "beats" if lead > 0.02 else "barely beats" if lead > 0 else "does not beat"
     who = f"The best {name} map, by {best}," if others else f"The {name} map by {best}"
     return (
         f"{who} {outcome} {control.lower()}: ΔAOPC {gaps[best]:.2f} against {gaps[control]:.2f}"

@@ -77,8 +77,9 @@ def detection_charts(report: Report, against: str, method: str) -> list[Chart]:
         for name, colour in zip((own, against), colours, strict=True)
     ]
     roc = _lines(report, "roc", against)
+    across, up = (f"Share of {shorten(name, 18)} accepted" for name in (against, own))
     return [
-        Chart("ROC", "Share of the other set accepted", "Share of its own accepted", roc, UNIT),
+        Chart("ROC", across, up, roc, UNIT),
         Chart(f"Scores under {method}", f"Doubt, by {report.methods[method]}", "Share", histograms),
     ]
 

@@ -26,7 +26,7 @@ from uncertainty_core.figures.content.words import (
     verdict,
     weighing,
 )
-from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.inputs.image import Pixels, shrink
 
 CLASSES_PER_ROW = 6
 SCALES = "Unless stretched, the scales are fixed, so that images can be compared."
@@ -34,11 +34,12 @@ SCALES = "Unless stretched, the scales are fixed, so that images can be compared
 
 def explanation_figure(result: Findings, original: Pixels | None = None) -> ResultFigure[Findings]:
     origin, opinion = result.origin, result.opinion
+    after = f"{clear_effect(result)} After it, {_scores(result.label, result.adjusted)}."
     caption = (
         f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
-        f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. {clear_effect(result)} "
-        f"After it, {_scores(result.label, result.adjusted)}. {weighing(result)} "
-        f"{notes_of(map_panels.main_panels(result).values())} {SCALES} {origin.notice}"
+        f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. "
+        f"{after if len(origin.held_out_scores) else familiarity(result)} {weighing(result)} "
+        f"{notes_of(map_panels.main_panels(result).values())} {_caveats([result])}"
     )
     classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
     classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
@@ -48,15 +49,14 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
         "familiarity": pd.DataFrame({"calibration_ood_score": origin.held_out_scores}),
     }
     blocks, arrays = explanation_blocks(result, original), explanation_arrays(result)
-    return ResultFigure(origin.options.method_name, result, blocks, caption.strip(), tables, arrays)
+    return ResultFigure(origin.options.method_name, result, blocks, caption, tables, arrays)
 
 
 def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
-    panels, classes = (
-        list(map_panels.main_panels(result, original).values()),
-        map_panels.class_panels(result),
-    )
+    panels = list(map_panels.main_panels(result, original).values())
+    ground = None if original is None else shrink(original, map_panels.ORIGINAL_SIDE)
+    classes = [map_panels.over_original(x, result, ground) for x in map_panels.class_panels(result)]
     # Names on a map need room, so such a map shares the first row with the input alone.
     named = [panel for panel in panels[1:] if panel.names is not None]
     others = [panel for panel in panels[1:] if panel.names is None]
@@ -101,7 +101,7 @@ def comparison_figure(
     caption = (
         f"One opinion of the model {first.origin.model_name}, placed by "
         f"{', '.join(map(method_title, results))} (rows). {verdict(first)} {weighing(first)} "
-        f"{notes} {SCALES} {first.origin.notice}"
+        f"{notes} {_caveats(results)}"
     )
     blocks: list[Block] = [
         *heading(verdict(first), results),
@@ -110,7 +110,7 @@ def comparison_figure(
         *_footer(results),
     ]
     numbers = _numbers({result.origin.options.method_name: result for result in results})
-    return ResultFigure("methods", results, blocks, caption.strip(), *numbers)
+    return ResultFigure("methods", results, blocks, caption, *numbers)
 
 
 def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
@@ -139,7 +139,7 @@ def grid_figure(
         panels = [
             map_panels.over_original(x, each, original)
             for each in row
-            for x in _cells(each, shown, by_model)
+            for x in _cells(each, shown, by_model, compared=len(row) > 1)
         ]
         if map_panels.INPUT in shown:
             image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
@@ -154,10 +154,10 @@ def grid_figure(
     methods = ", ".join(dict.fromkeys(map(method_title, results)))
     caption = (
         f"Maps of {counted(len(rows), 'image')} (rows) under {models}, by {methods}. "
-        f"{weighing(results[0])} {SCALES} {' '.join(notices)}"
+        f"{weighing(results[0])} {_caveats(results)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
-    return ResultFigure("grid", rows, blocks, caption.strip(), *_numbers(cells))
+    return ResultFigure("grid", rows, blocks, caption, *_numbers(cells))
 
 
 def heading(title: str, results: Sequence[Findings], *details: str) -> list[Text]:
@@ -178,14 +178,21 @@ def _scores(label: str, opinion: Opinion) -> str:
     )
 
 
-def _cells(result: Findings, shown: Sequence[str], by_model: bool) -> list[Panel]:
-    about = method_title(result)
-    if by_model:
-        about = f"{result.origin.model_name} by {about}"
-    about = shorten(about, 40)
+def _caveats(results: Sequence[Findings]) -> str:
+    """How a caption ends."""
+    softmax = [SOFTMAX for each in results if each.origin.is_softmax]
+    notices = [each.origin.notice for each in results if each.origin.notice]
+    return " ".join(dict.fromkeys([SCALES, *softmax, *notices]))
+
+
+def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: bool) -> list[Panel]:
+    about = " at ".join(filter(None, [method_title(result), result.origin.options.layer]))
+    about = shorten(f"{result.origin.model_name} by {about}" if by_model else about, 40)
     if result.latent.unfamiliar and (by_model or map_panels.INPUT not in shown):
         about += ", unfamiliar"
-    panels = (map_panels.map_panel(result, name) for name in shown if name != map_panels.INPUT)
+    panels = [map_panels.map_panel(result, name) for name in shown if name != map_panels.INPUT]
+    if compared and len(panels) == 1:  # what tells the columns apart heads them
+        return [replace(x, title=about, subtitle=f"{x.title} {x.subtitle}") for x in panels]
     return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 
@@ -193,8 +200,8 @@ def _numbers(
     results: Mapping[str, Findings],
 ) -> tuple[dict[str, pd.DataFrame], dict[str, NDArray[Any]]]:
     scores = pd.DataFrame(
-        {"result": key, "model": result.origin.model_name} | result.row()
-        for key, result in results.items()
+        {"result": key, "model": x.origin.model_name} | x.row() | {"method": method_title(x)}
+        for key, x in results.items()
     )
     arrays = {
         f"{key}_{name}": array

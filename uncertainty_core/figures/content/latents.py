@@ -111,7 +111,7 @@ def plane_chart(steps: LatentSteps) -> Chart:
             "Its views", plane.views[:, 0], plane.views[:, 1], class_colour(3), None, "circle", 4
         ),
     ]
-    return Chart("Among the classes", "First principal direction", "Second", series)
+    return Chart("Among the classes", "First principal direction", "Second direction", series)
 
 
 def views_chart(steps: LatentSteps) -> Chart:
@@ -121,7 +121,7 @@ def views_chart(steps: LatentSteps) -> Chart:
         Series("This image", [0], [0], UNFAMILIAR, None, "star", 15),
         Series("Its views", offsets[:, 0], offsets[:, 1], class_colour(3), None, "circle", 7),
     ]
-    return Chart("Close up", "Offset, first direction", "Second", series)
+    return Chart("Close up", "Offset, first direction", "Second direction", series)
 
 
 def layer_chart(steps: LatentSteps) -> Chart:

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
 from uncertainty_core.figures.storage.archive import pack_archive, to_npz
@@ -64,4 +64,6 @@ def export_to(
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
+    if path.suffix.lower() in (".png", ".pdf", ".svg", ".zip", ".npz", ".xlsx", ".json"):
+        warn(f"{path.name} holds a CSV table, in spite of its name. Name a .csv or .tex file.")
     replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))
