@@ -28,12 +28,15 @@ def classes(count: int, folder: Path) -> Job:
     from uncertainty_core.backend.device import choose_device
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.recipe import Recipe
+    from uncertainty_core.training.run import TrainingRun
     from uncertainty_core.training.train import train
 
     random, labels = np.random.default_rng(0), np.arange(6 * count) % count
     images = random.random((count, 16, 16))[labels] * 200 + random.random((6 * count, 16, 16)) * 50
     data = read_dataset((images.astype(np.uint8), labels))
-    return lambda: train(data, Recipe.of(epochs=3), choose_device("cpu")).save(folder / "model")
+    return lambda: train(data, Recipe.of(epochs=3), TrainingRun(choose_device("cpu"))).save(
+        folder / "model"
+    )
 
 
 def rows(count: int, _folder: Path) -> Job:

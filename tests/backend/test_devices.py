@@ -18,10 +18,9 @@ from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend import device as backend_device
 from uncertainty_core.backend import keys
-from uncertainty_core.progress import silent
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.optimise import optimise
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 
 def cramped(most):
@@ -183,7 +182,7 @@ def test_training_halves_what_does_not_fit_and_asks_for_repeatable_kernels():
                 raise torch.OutOfMemoryError("CUDA out of memory.")
             return (scores - targets).square().mean()
 
-        how = Recipe(epochs=3, learning_rate=0.1), Checkpoint(None, ""), silent
+        how = Recipe(epochs=3, learning_rate=0.1), TrainingRun(torch.device("cpu"))
         optimise(torch.nn.Identity(), head, lambda: [batch], 1, objective, *how)
         assert all(asked)
         return head.weight

@@ -17,6 +17,7 @@ from uncertainty_core.regression.estimate import with_inputs
 from uncertainty_core.regression.regressor import Regressor
 from uncertainty_core.regression.train import train_regressor
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 
 def trained_on(folder, text, target="y", ignore=()):
@@ -98,6 +99,6 @@ def test_bins_share_out_the_calibration_rows_equally(tmp_path):
     targets, splits = [*random.normal(size=60), *held_out], ["train"] * 60 + ["val"] * 50
     table = pd.DataFrame({"a": random.normal(size=110), "y": targets, "split": splits})
     cases, _ = trained_on(tmp_path, table.to_csv(index=False))
-    spec = train_regressor(cases, "y", Recipe(epochs=1), torch.device("cpu")).spec
+    spec = train_regressor(cases, "y", Recipe(epochs=1), TrainingRun(torch.device("cpu"))).spec
     values = (torch.from_numpy(held_out) - spec.centre) / spec.spread
     assert bin_of(values, values.new_tensor(spec.edges)).bincount().tolist() == [5] * 10

@@ -12,6 +12,7 @@ from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks import hub
 from uncertainty_core.training import optimise, pictures
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 from uncertainty_core.training.train import train
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
@@ -21,7 +22,7 @@ CPU = torch.device("cpu")
 
 
 def trained(data=DATA, weights=None, **options):
-    return train(read_dataset(data), Recipe.of(**options), CPU, weights=weights)
+    return train(read_dataset(data), Recipe.of(**options), TrainingRun(CPU), weights=weights)
 
 
 def accuracy(model):
@@ -68,12 +69,12 @@ def test_an_interrupted_run_resumes_to_the_very_same_weights(tmp_path, monkeypat
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(data, recipe, CPU, checkpoints=tmp_path, progress=interrupt)
-    resumed = train(data, recipe, CPU, checkpoints=tmp_path, progress=lambda s, _: stages.append(s))
+        train(data, recipe, TrainingRun(CPU, interrupt, tmp_path))
+    resumed = train(data, recipe, TrainingRun(CPU, lambda s, _: stages.append(s), tmp_path))
     assert "Training, resumed after epoch 2" in stages
-    assert resumed.digest == train(data, recipe, CPU).digest
+    assert resumed.digest == train(data, recipe, TrainingRun(CPU)).digest
     with pytest.warns(UserWarning, match="other data or options"):
-        train(data, Recipe(epochs=1), CPU, checkpoints=tmp_path)
+        train(data, Recipe(epochs=1), TrainingRun(CPU, checkpoints=tmp_path))
 
 
 def test_a_set_that_is_kept_on_disk_trains_to_the_same_weights(monkeypatch):
@@ -91,8 +92,8 @@ def test_the_first_stage_trains_the_head_alone():
 
     recipe = Recipe(head_epochs=2, epochs=1, learning_rate=0.1)
     batches = [(torch.eye(2), torch.eye(2))] * 2
-    objective, checkpoint = optimise.classifying(recipe), optimise.Checkpoint(None, "")
-    optimise.optimise(backbone, head, lambda: batches, 2, objective, recipe, checkpoint, watch)
+    objective, run = optimise.classifying(recipe), TrainingRun(CPU, watch)
+    optimise.optimise(backbone, head, lambda: batches, 2, objective, recipe, run)
     assert unchanged == [True] * 4 + [False] * 2
 
 

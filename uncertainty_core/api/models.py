@@ -27,6 +27,7 @@ from uncertainty_core.networks.own import checked
 from uncertainty_core.training import wrap as wrapping
 from uncertainty_core.training.backbone import format_of, name_of
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 from uncertainty_core.training.train import train
 
 
@@ -89,7 +90,7 @@ def adapt(
         recipe = recipe.unless_given(arch=network, frozen=True)
     dataset, recipe = _read(data, network, recipe, groups, preprocessed)
     with alone_on(chosen := choose_device(device)):
-        model = train(dataset, recipe, chosen, network=own)
+        model = train(dataset, recipe, TrainingRun(chosen), network=own)
     return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
 
 

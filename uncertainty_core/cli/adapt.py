@@ -49,15 +49,8 @@ def adapt(
         presets=presets or None,
         seed=seed,
     )
-    making.make_bundle(
-        data,
-        out.expanduser(),
-        recipe,
-        groups=groups,
-        download=download,
-        weights=weights,
-        model_factory=model_factory,
-        novel=novel,
-        device=device,
-        then_open=then_open,
+    out, novel = out.expanduser(), novel or []
+    making.make_classifier(
+        data, out, recipe, groups, weights, novel, download, device, model_factory
     )
+    making.offer(out, [data], model_factory, device, then_open)

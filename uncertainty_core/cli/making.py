@@ -12,12 +12,12 @@ from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import check_writable, real
-from uncertainty_core.progress import Progress
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Description
     from uncertainty_core.evaluation.outcome import Memo
     from uncertainty_core.training.recipe import Recipe
+    from uncertainty_core.training.run import TrainingRun
 
 Out = Annotated[
     Path,
@@ -43,23 +43,19 @@ Seed = Annotated[int | None, Option(help="[default: 0]")]
 Open = Annotated[bool, Option("--open", help="Then open the model and its data in the app.")]
 
 
-def make_bundle(
+def make_classifier(
     data: str,
     out: Path,
     recipe: "Recipe",
-    *,
     groups: Path | None,
-    download: bool,
     weights: Path | None,
-    model_factory: str | None,
-    novel: list[str] | None,
+    novel: Sequence[str],
+    download: bool,
     device: str,
-    then_open: bool,
+    model_factory: str | None = None,
 ) -> None:
-    """Train, save and report a classifier."""
     import torch
 
-    from uncertainty_core.backend.device import choose_device
     from uncertainty_core.bundles.saving import check_destination
     from uncertainty_core.cli.destination import check_for_classifier, check_spares
     from uncertainty_core.inputs.datasets.read import read_dataset
@@ -68,7 +64,6 @@ def make_bundle(
 
     check_destination(out)
     check_spares(out, weights)
-    choose_device(device)
     if weights and not (recipe.arch or model_factory):
         raise InputError("--weights does not say what they are for. Add --arch.")
     torch.manual_seed(recipe.seed)
@@ -76,26 +71,15 @@ def make_bundle(
     network = factory() if factory else None
     if network is not None and weights:
         load_weights(network, weights)
-    with _training(out) as (checkpoints, _, progress):
-        dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+    with _training(out, device) as (run, _):
+        dataset = read_dataset(data, groups=groups, download=download, progress=run.progress)
         check_for_classifier(out, dataset.classes, recipe.rename)
-        others = [read_dataset(x, download=download, progress=progress) for x in novel or ()]
-        model = train(
-            dataset,
-            recipe,
-            choose_device(device),
-            network=network,
-            weights=weights,
-            novel=others,
-            checkpoints=checkpoints,
-            progress=progress,
-        )
-        model.save(out)
-    offer(out, [data], model_factory, device, then_open)
+        others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
+        train(dataset, recipe, run, network=network, weights=weights, novel=others).save(out)
 
 
 def make_lesion_model(
-    manifest: str,
+    manifest: Path,
     out: Path,
     recipe: "Recipe",
     weights: Path | None,
@@ -103,7 +87,6 @@ def make_lesion_model(
     download: bool,
     device: str,
 ) -> None:
-    from uncertainty_core.backend.device import choose_device
     from uncertainty_core.cli.destination import check_for_lesion_model, check_spares
     from uncertainty_core.inputs.datasets.outlined import read_outlined
     from uncertainty_core.inputs.datasets.read import read_dataset
@@ -112,24 +95,14 @@ def make_lesion_model(
     check_options(recipe)
     check_for_lesion_model(out)
     check_spares(out, weights)
-    path, chosen = Path(manifest).expanduser(), choose_device(device)
-    with _training(out) as (checkpoints, _, progress):
-        others = [read_dataset(x, download=download, progress=progress) for x in novel]
-        model = train_lesions(
-            read_outlined(path, progress),
-            path.stem,
-            recipe,
-            chosen,
-            weights=weights,
-            novel=others,
-            checkpoints=checkpoints,
-            progress=progress,
-        )
-        model.save(out)
+    with _training(out, device) as (run, _):
+        others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
+        scans = read_outlined(manifest, run.progress)
+        train_lesions(scans, manifest.stem, recipe, run, weights=weights, novel=others).save(out)
 
 
 def make_regressor(
-    data: str,
+    data: Path,
     out: Path,
     recipe: "Recipe",
     target: str | None,
@@ -138,7 +111,6 @@ def make_regressor(
     device: str,
 ) -> None:
     """Of ``target``; or with none, of the errors of a detector's boxes."""
-    from uncertainty_core.backend.device import choose_device
     from uncertainty_core.cli.destination import check_for_regressor
     from uncertainty_core.detection.train import train_detector
     from uncertainty_core.inputs.coco import read_coco
@@ -146,33 +118,25 @@ def make_regressor(
     from uncertainty_core.regression.train import train_regressor
 
     check_for_regressor(out, target)
-    path, chosen = Path(data).expanduser(), choose_device(device)
-    with _training(out) as (checkpoints, memo, progress):
+    with _training(out, device) as (run, memo):
         if target:
-            cases = training_cases(path, target, ignore)
-            model = train_regressor(
-                cases,
-                target,
-                recipe,
-                chosen,
-                novel=novel,
-                checkpoints=checkpoints,
-                progress=progress,
-            )
+            cases = training_cases(data, target, ignore)
+            train_regressor(cases, target, recipe, run, novel).save(out)
         else:
-            model = train_detector(read_coco(path), recipe, chosen, memo, progress).meta
-        model.save(out)
+            train_detector(read_coco(data), recipe, run, memo).meta.save(out)
 
 
 @contextmanager
-def _training(out: Path) -> "Iterator[tuple[Path, Memo, Progress]]":
-    """A folder of checkpoints, which stays beside ``out`` until the block has saved its model."""
+def _training(out: Path, device: str) -> "Iterator[tuple[TrainingRun, Memo]]":
+    """The run's checkpoints stay beside ``out`` until the block has saved its model."""
+    from uncertainty_core.backend.device import choose_device
     from uncertainty_core.bundles.folder import read_description
-    from uncertainty_core.training.checkpoint import checkpoints_for, clear_checkpoints
+    from uncertainty_core.training.run import TrainingRun, checkpoints_for, clear_checkpoints
 
+    chosen = choose_device(device)
     check_writable(checkpoints_for(out))
     with resumable("training", str(real(out))) as memo, progress_display() as progress:
-        yield checkpoints_for(out), memo, progress
+        yield TrainingRun(chosen, progress, checkpoints_for(out)), memo
     clear_checkpoints(checkpoints_for(out))
     report(read_description(out), out)
 

@@ -76,7 +76,7 @@ def train(
         presets=presets or None,
         seed=seed,
     )
-    out = out.expanduser()
+    out, path, novel, browsed = out.expanduser(), Path(data).expanduser(), novel or [], []
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
     if target or data.lower().endswith(".json"):
@@ -85,28 +85,17 @@ def train(
                 "--groups and --weights are for classifiers, and --ood is not for detection. "
                 "Leave that out."
             )
-        making.make_regressor(data, out, recipe, target, ignore or (), novel or (), device)
-        making.offer(out, [], None, device, then_open)
-        return
-    _check_is_manifest(Path(data))
-    if recipe.arch is None and has_masks(Path(data).expanduser()):
-        if groups:
+        making.make_regressor(path, out, recipe, target, ignore or (), novel, device)
+    else:
+        _check_is_manifest(path)
+        if recipe.arch or not has_masks(path):
+            making.make_classifier(data, out, recipe, groups, weights, novel, download, device)
+            browsed.append(data)
+        elif groups:
             raise InputError("--groups is not for masks. Give the manifest a subject column.")
-        making.make_lesion_model(data, out, recipe, weights, novel or (), download, device)
-        making.offer(out, [], None, device, then_open)
-        return
-    making.make_bundle(
-        data,
-        out,
-        recipe,
-        groups=groups,
-        download=download,
-        weights=weights,
-        model_factory=None,
-        novel=novel,
-        device=device,
-        then_open=then_open,
-    )
+        else:
+            making.make_lesion_model(path, out, recipe, weights, novel, download, device)
+    making.offer(out, browsed, None, device, then_open)
 
 
 def _check_is_manifest(path: Path) -> None:

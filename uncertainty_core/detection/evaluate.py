@@ -23,6 +23,7 @@ from uncertainty_core.progress import Progress, renamed
 from uncertainty_core.regression.estimate import LEVEL, estimate
 from uncertainty_core.regression.regressor import Regressor
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 POOR_BELOW = 0.75  # IoU
 LEVELS = np.linspace(0.1, 0.9, 9)
@@ -55,7 +56,7 @@ def evaluate_detector(
     for fold in range(folds):
         progress("Cross-validating", fold / folds)
         known = sets["Clean"].take(~np.isin(sets["Clean"].images, names[fold::folds]))
-        meta = fit_meta(model.adapter, side, known, recipe, device)
+        meta = fit_meta(model.adapter, side, known, recipe, TrainingRun(device))
         for name, each in sets.items():
             if (mask := np.isin(each.images, names[fold::folds])).any():
                 tables.append(_judged(meta, each.take(mask)).assign(images=name))

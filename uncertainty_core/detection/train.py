@@ -24,11 +24,12 @@ from uncertainty_core.evaluation.outcome import Memo, fingerprint
 from uncertainty_core.inputs.coco import Scenes
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.spelling import key_of
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.progress import Progress
 from uncertainty_core.regression import fit
 from uncertainty_core.regression.estimate import LEVEL, estimate
 from uncertainty_core.regression.regressor import Regressor, read_out
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 SIDE, HIDDEN, MIN_BOXES, MIN_IMAGES = 400, (32, 32), 30, 10
 USUAL = {"epochs": 20, "evidence_weight": 0.1, "feature_dropout": 0.5}
@@ -54,19 +55,18 @@ class Matches:
         return type(self)(self.seen.take(rows), self.truth[rows], self.images[mask])
 
 
-def train_detector(
-    scenes: Scenes, recipe: Recipe, device: torch.device, memo: Memo, progress: Progress
-) -> Detector:
+def train_detector(scenes: Scenes, recipe: Recipe, run: TrainingRun, memo: Memo) -> Detector:
     """``memo`` keeps each image's detections, which are nearly all of the work."""
     usual = {key: value for key, value in USUAL.items() if key not in recipe.model_fields_set}
     recipe = fit.for_regression(recipe).model_copy(update=usual)
     adapter, side = Detr(recipe.arch or DETR), min(recipe.size or [SIDE])
-    adapter.network.to(device)
-    matches = gather(adapter, side, scenes, recipe, memo, progress)
+    adapter.network.to(run.device)
+    matches = gather(adapter, side, scenes, recipe, memo, run.progress)
     name_unmatched(scenes, matches)
     about = recipe.about.model_copy(update={"data": recipe.about.data or scenes.images.name})
     recipe = recipe.model_copy(update={"about": about})
-    return Detector(fit_meta(adapter, side, matches, recipe, device, progress), adapter)
+    meta = fit_meta(adapter, side, matches, recipe, replace(run, checkpoints=None))
+    return Detector(meta, adapter)
 
 
 def gather(
@@ -104,12 +104,7 @@ def name_unmatched(scenes: Scenes, matches: Matches) -> None:
 
 
 def fit_meta(
-    adapter: Adapter,
-    side: int,
-    matches: Matches,
-    recipe: Recipe,
-    device: torch.device,
-    progress: Progress = silent,
+    adapter: Adapter, side: int, matches: Matches, recipe: Recipe, run: TrainingRun
 ) -> Regressor:
     """Train on most images' boxes, and calibrate on the rest."""
     if len(matches.seen) < MIN_BOXES or len(set(matches.images)) < MIN_IMAGES:
@@ -137,7 +132,7 @@ def fit_meta(
     )
     with torch.random.fork_rng(devices=[]):
         targets = train.errors / spec.spread
-        network = fit.fit_rows(spec, train.seen.features, targets, recipe, device, None, progress)
+        network = fit.fit_rows(spec, train.seen.features, targets, recipe, run)
     with torch.no_grad():
         seen = read_out(spec, network, features, fit.row_layers(spec))[1]
     clear = fit.calibrate(spec, [seen], features[:, 0].double(), held.images)

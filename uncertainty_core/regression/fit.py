@@ -1,10 +1,8 @@
 """The two steps that every regressor shares: its weights, and its calibration."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,14 +15,13 @@ from uncertainty_core.clear.calibration import Calibration, Observations, Settin
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.nig import REGRESSION_LOSSES, Nig
-from uncertainty_core.progress import Progress
 from uncertainty_core.regression.estimate import LEVEL, estimate
 from uncertainty_core.regression.regressor import Regressor, Standardise, nig_of, row_network
 from uncertainty_core.training.batches import Batch, batch_count
 from uncertainty_core.training.calibrate import FOLDS
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.optimise import Objective, optimise
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 from uncertainty_core.training.weights import round_weights
 
 STEPS = 3000
@@ -47,13 +44,7 @@ def regressing(spec: RegressorSpec, recipe: Recipe) -> Objective:
 
 
 def fit_rows(
-    spec: RegressorSpec,
-    rows: Tensor,
-    targets: Tensor,
-    recipe: Recipe,
-    device: torch.device,
-    checkpoints: Path | None,
-    progress: Progress,
+    spec: RegressorSpec, rows: Tensor, targets: Tensor, recipe: Recipe, run: TrainingRun
 ) -> nn.Module:
     """A network for ``(N, width)`` rows and their ``(N, D)`` targets, in the network's units."""
     torch.manual_seed(recipe.seed)
@@ -62,21 +53,16 @@ def fit_rows(
     assert isinstance(standardise, Standardise)
     standardise.centre[:], spread = rows.mean(0), rows.std(0)
     standardise.spread[:] = torch.where(spread > 0, spread, 1)
-    standard = standardise(rows).to(device)
+    standard = standardise(rows).to(run.device)
 
     def batches() -> Iterator[Batch]:
         for picks in torch.randperm(len(rows)).tensor_split(steps):
             yield nn.functional.dropout(standard[picks], recipe.feature_dropout), targets[picks]
 
     recipe = recipe.unless_given(epochs=min(MAX_EPOCHS, max(20, math.ceil(STEPS / steps))))
-    run = hashlib.sha256(
-        recipe.model_dump_json().encode() + rows.numpy().tobytes() + targets.numpy().tobytes()
-    )
-    checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
-    network.to(device)
-    optimise(
-        nn.Identity(), head, batches, steps, regressing(spec, recipe), recipe, checkpoint, progress
-    )
+    run = run.on([recipe.model_dump_json(), rows.numpy().tobytes(), targets.numpy().tobytes()])
+    network.to(run.device)
+    optimise(nn.Identity(), head, batches, steps, regressing(spec, recipe), recipe, run)
     round_weights(network)
     return network.eval()
 

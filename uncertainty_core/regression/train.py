@@ -1,9 +1,7 @@
 """From a table or a manifest to a measured regressor."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,6 @@ from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.architecture import build_network
 from uncertainty_core.networks.layers import survey_layers
-from uncertainty_core.progress import Progress, silent
 from uncertainty_core.regression import fit
 from uncertainty_core.regression.cases import Cases, cases_for
 from uncertainty_core.regression.estimate import LEVEL, score_cases
@@ -29,9 +26,9 @@ from uncertainty_core.regression.regressor import Regressor, inputs_at_once, rea
 from uncertainty_core.training.backbone import choose_backbone
 from uncertainty_core.training.batches import Batch, batch_count
 from uncertainty_core.training.calibrate import MAX_TRAINED_ON
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 from uncertainty_core.training.survey import look_at
 from uncertainty_core.training.weights import TrainingTask, fit_network, with_schedule
 
@@ -42,14 +39,7 @@ Trained = tuple[RegressorSpec, nn.Module, Sequence[str], Tensor]
 
 
 def train_regressor(
-    cases: Cases,
-    target: str,
-    recipe: Recipe,
-    device: torch.device,
-    *,
-    novel: Sequence[str] = (),
-    checkpoints: Path | None = None,
-    progress: Progress = silent,
+    cases: Cases, target: str, recipe: Recipe, run: TrainingRun, novel: Sequence[str] = ()
 ) -> Regressor:
     """Split, train, calibrate and measure. ``novel`` sets are only measured against."""
     recipe = fit.for_regression(recipe)
@@ -72,13 +62,11 @@ def train_regressor(
     }
     with torch.random.fork_rng(devices=[]):
         learn = _on_rows if cases.columns else _on_pictures
-        spec, network, layers, typical = learn(
-            common, train, values, recipe, device, checkpoints, progress
-        )
+        spec, network, layers, typical = learn(common, train, values, recipe, run)
     known = train.take(np.random.default_rng(0).permutation(len(train))[:MAX_TRAINED_ON])
     size, parts = inputs_at_once(spec, network), list[Observations]()
     for batch in (*calibration.batches(size), *known.batches(size)):
-        progress("Reading latents", len(parts) * size / (len(calibration) + len(known) + size))
+        run.progress("Reading latents", len(parts) * size / (len(calibration) + len(known) + size))
         with torch.no_grad():
             parts.append(read_out(spec, network, batch.inputs(spec), recipe.layers or layers)[1])
     truths = torch.cat([torch.from_numpy(part.targets) for part in (calibration, known)])
@@ -121,13 +109,7 @@ def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Ca
 
 
 def _on_rows(
-    common: dict[str, Any],
-    train: Cases,
-    values: Tensor,
-    recipe: Recipe,
-    device: torch.device,
-    checkpoints: Path | None,
-    progress: Progress,
+    common: dict[str, Any], train: Cases, values: Tensor, recipe: Recipe, run: TrainingRun
 ) -> Trained:
     ranges = np.percentile(train.source, [1, 50, 99], axis=0).T
     columns = tuple(
@@ -136,22 +118,14 @@ def _on_rows(
     )
     spec = RegressorSpec(**common, columns=columns, hidden=recipe.hidden or HIDDEN)
     rows, bins = train.inputs(spec), bin_of(values, values.new_tensor(spec.edges))
-    network = fit.fit_rows(
-        spec, rows, values[:, None].float(), recipe, device, checkpoints, progress
-    )
+    network = fit.fit_rows(spec, rows, values[:, None].float(), recipe, run)
     members = (rows[bins == each] for each in range(len(spec.edges) + 1))
     typical = torch.stack([(x if len(x) >= MIN_AVERAGED else rows).mean(0) for x in members])
     return spec, network, fit.row_layers(spec), typical
 
 
 def _on_pictures(
-    common: dict[str, Any],
-    train: Cases,
-    values: Tensor,
-    recipe: Recipe,
-    device: torch.device,
-    checkpoints: Path | None,
-    progress: Progress,
+    common: dict[str, Any], train: Cases, values: Tensor, recipe: Recipe, run: TrainingRun
 ) -> Trained:
     """Without jitter or blends: a zoom or a shift may change the very number that is wanted."""
     torch.manual_seed(recipe.seed)
@@ -162,28 +136,22 @@ def _on_pictures(
         **common, pictures=PictureInput(architecture=architecture, preprocessing=preprocessing)
     )
     recipe = with_schedule(backbone.recipe, len(data), backbone.classifier, backbone.pretrained)
-    network = build_network(backbone.classifier, architecture, preprocessing, 4).to(device)
-    pictures = decode_pictures(data, ("",), preprocessing, progress)
+    network = build_network(backbone.classifier, architecture, preprocessing, 4).to(run.device)
+    pictures = decode_pictures(data, ("",), preprocessing, run.progress)
     steps = batch_count(len(data), recipe)
 
     def batches() -> Iterator[Batch]:
         for rows in torch.randperm(len(data)).tensor_split(steps):
-            yield (
-                preprocessing.normalise(pictures.take(rows).to(device)),
-                values[rows, None].float(),
-            )
+            inputs = preprocessing.normalise(pictures.take(rows).to(run.device))
+            yield inputs, values[rows, None].float()
 
-    run = hashlib.sha256(
-        (recipe.model_dump_json() + pictures.digest).encode() + values.numpy().tobytes()
-    )
     task = TrainingTask(
         batches, len(data), fit.regressing(spec, recipe), lambda y: y[:, 0].isfinite()
     )
-    checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
-    fit_network(network, architecture, task, recipe, checkpoint, progress)
-    layers = survey_layers(
-        network, preprocessing.normalise(preprocessing.blank()).to(device)
-    ).latents
+    facts: list[str | bytes] = [recipe.model_dump_json(), pictures.digest, values.numpy().tobytes()]
+    fit_network(network, architecture, task, recipe, run.on(facts))
+    example = preprocessing.normalise(preprocessing.blank()).to(run.device)
+    layers = survey_layers(network, example).latents
     mean = torch.from_numpy(pictures.pixels.mean(0) / 255).movedim(-1, 0)[None].half()
     return spec, network, layers, mean
 

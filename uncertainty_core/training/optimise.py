@@ -15,12 +15,11 @@ from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import misleading_evidence
 from uncertainty_core.networks.own import load_state
-from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.methods.protocol import per_ten_classes
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 HEAD_LEARNING_RATE = 2e-3
 OOD_KL_WEIGHT = 0.1
@@ -53,8 +52,7 @@ def optimise(
     steps_per_epoch: int,
     objective: Objective,
     recipe: Recipe,
-    checkpoint: Checkpoint,
-    progress: Progress,
+    run: TrainingRun,
 ) -> None:
     """Train the head alone for ``head_epochs``, then head and backbone together for ``epochs``.
 
@@ -65,7 +63,7 @@ def optimise(
     groups = [{"params": list(part.parameters())} for part in (backbone, head)]
     optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
     start, saved_at = 0, -math.inf
-    if state := checkpoint.load():
+    if state := run.load():
         load_state(network, state["network"])
         optimiser.load_state_dict(state["optimiser"])
         start = state["epoch"]
@@ -105,10 +103,10 @@ def optimise(
                     "Lower the learning rate, or use the softplus activation."
                 )
             optimiser.step()
-            progress(stage, epochs_done / last)
+            run.progress(stage, epochs_done / last)
         if time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS or epoch + 1 == last:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            checkpoint.save(state | {"epoch": epoch + 1})
+            run.save(state | {"epoch": epoch + 1})
             saved_at = time.monotonic()
     optimiser.zero_grad()
     network.eval().requires_grad_(True)

@@ -15,10 +15,10 @@ from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.posterior import Posterior
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.batches import Batch, batch_count, epoch_batches
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.optimise import Objective, classifying, optimise
 from uncertainty_core.training.pictures import Pictures
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 
 FEATURES_WANTED = 1500  # a small set is augmented up to about this many feature vectors
 MAX_PASSES = 4
@@ -49,9 +49,7 @@ def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: 
     )
 
 
-def fit_weights(
-    model: Model, pictures: Pictures, recipe: Recipe, checkpoint: Checkpoint, progress: Progress
-) -> None:
+def fit_weights(model: Model, pictures: Pictures, recipe: Recipe, run: TrainingRun) -> None:
     """Train a classifier's network in place."""
     classes = len(model.classes)
     for layer in model.network.modules():
@@ -64,7 +62,7 @@ def fit_weights(
             yield model.network_input(images), targets
 
     task = TrainingTask(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
-    fit_network(model.network, model.spec.architecture, task, recipe, checkpoint, progress)
+    fit_network(model.network, model.spec.architecture, task, recipe, run)
 
 
 def fit_network(
@@ -72,8 +70,7 @@ def fit_network(
     architecture: Architecture,
     task: TrainingTask,
     recipe: Recipe,
-    checkpoint: Checkpoint,
-    progress: Progress,
+    run: TrainingRun,
 ) -> None:
     """Train a backbone and its head, and round what was trained as the bundle will store it."""
     backbone, head = network.children()
@@ -82,13 +79,13 @@ def fit_network(
         passes = _passes(task.images)
         torch.manual_seed(recipe.seed)
         drawn = (batch for _ in range(passes) for batch in task.batches())
-        features = _features(backbone, drawn, steps * passes, progress)
-        _fit_head(head, *features, steps * passes, task, recipe, checkpoint, progress)
+        features = _features(backbone, drawn, steps * passes, run.progress)
+        _fit_head(head, features, steps * passes, task, recipe, run)
     else:
         # A third faster on a CPU, but other people's networks may rely on the usual layout.
         if architecture.source == "doubtmap":
             backbone.to(memory_format=fast_layout(device_of(backbone)))
-        optimise(backbone, head, task.batches, steps, task.objective, recipe, checkpoint, progress)
+        optimise(backbone, head, task.batches, steps, task.objective, recipe, run)
         backbone.to(memory_format=torch.contiguous_format)
     round_weights(head if recipe.frozen else network)
 
@@ -121,16 +118,10 @@ def _features(
 
 
 def _fit_head(
-    head: nn.Module,
-    features: Tensor,
-    targets: Tensor,
-    steps: int,
-    task: TrainingTask,
-    recipe: Recipe,
-    checkpoint: Checkpoint,
-    progress: Progress,
+    head: nn.Module, seen: Batch, steps: int, task: TrainingTask, recipe: Recipe, run: TrainingRun
 ) -> None:
     """Train on standardised features, whatever the backbone's scale, then fold that in."""
+    features, targets = seen
     real = features[task.is_real(targets)]
     mean, spread = real.mean(0), real.std(0) + 0.1 * real.std(0).mean() + 1e-6
     standard = (features - mean) / spread
@@ -139,7 +130,7 @@ def _fit_head(
         for rows in torch.randperm(len(features)).tensor_split(steps):
             yield nn.functional.dropout(standard[rows], recipe.feature_dropout), targets[rows]
 
-    optimise(nn.Identity(), head, batches, steps, task.objective, recipe, checkpoint, progress)
+    optimise(nn.Identity(), head, batches, steps, task.objective, recipe, run)
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))
     with torch.no_grad():
         first.weight.div_(spread)

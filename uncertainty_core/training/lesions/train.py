@@ -1,9 +1,9 @@
 """From outlined scans to a measured lesion model."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +22,7 @@ from uncertainty_core.networks.architecture import Architecture
 from uncertainty_core.networks.backbones import resnet
 from uncertainty_core.networks.head_crop import TISSUE
 from uncertainty_core.networks.preprocessing import Preprocessing
-from uncertainty_core.progress import Progress, silent
 from uncertainty_core.training.background import background_centres
-from uncertainty_core.training.checkpoint import Checkpoint
 from uncertainty_core.training.lesions.batches import Example, batches
 from uncertainty_core.training.lesions.calibrate import as_dataset, calibrate_lesions
 from uncertainty_core.training.lesions.loss import lesion_loss
@@ -34,6 +32,7 @@ from uncertainty_core.training.optimise import optimise
 from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.run import TrainingRun
 from uncertainty_core.training.weights import round_weights
 
 OPTIONS = {"pretrained", "size", "epochs", "batch_size", "learning_rate", "weight_decay", "seed"}
@@ -47,12 +46,10 @@ def train_lesions(
     scans: Sequence[OutlinedScan],
     name: str,
     recipe: Recipe,
-    device: torch.device,
+    run: TrainingRun,
     *,
     weights: Path | None = None,
     novel: Sequence[Dataset] = (),
-    checkpoints: Path | None = None,
-    progress: Progress = silent,
 ) -> Model:
     """Split by subject, train, calibrate and measure. ``weights`` are another lesion model's."""
     parts = divide_scans(scans, name, recipe)
@@ -76,19 +73,19 @@ def train_lesions(
         ),
     )
     trained_on = as_dataset(parts.train, name, most=2000)
-    pictures = decode_pictures(trained_on, lesion.CLASSES, preprocessing, progress)
+    pictures = decode_pictures(trained_on, lesion.CLASSES, preprocessing, run.progress)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        network = _network(recipe, weights).to(device)
+        network = _network(recipe, weights).to(run.device)
         model = Model(name, spec, network, {}, background_centres(pictures, recipe.seed))
-        run = hashlib.sha256((str(spec.provenance) + model.weights_digest).encode())
-        for each in examples:
-            run.update(each.pixels.tobytes() + (b"" if each.mask is None else each.mask.tobytes()))
-        checkpoint = Checkpoint(checkpoints and checkpoints / "model", run.hexdigest())
-        _fit(model, examples, recipe, checkpoint, progress)
-    model = calibrate_lesions(replace(model), parts.calibration, parts.train, recipe, progress)
+        arrays = (
+            x.tobytes() for each in examples for x in (each.pixels, each.mask) if x is not None
+        )
+        facts = chain([f"{spec.provenance}{model.weights_digest}".encode()], arrays)
+        _fit(model, examples, recipe, run.on(facts))
+    model = calibrate_lesions(replace(model), parts.calibration, parts.train, recipe, run.progress)
     role = "test" if parts.test else "calibration"
-    return assess_lesions(model, parts.test or parts.calibration, role, novel, progress)
+    return assess_lesions(model, parts.test or parts.calibration, role, novel, run.progress)
 
 
 def check_options(recipe: Recipe) -> None:
@@ -157,13 +154,7 @@ class _Half(nn.Module):
         self.forward = network.encode if is_encoder else network.decode
 
 
-def _fit(
-    model: Model,
-    examples: Sequence[Example],
-    recipe: Recipe,
-    checkpoint: Checkpoint,
-    progress: Progress,
-) -> None:
+def _fit(model: Model, examples: Sequence[Example], recipe: Recipe, run: TrainingRun) -> None:
     network, steps = model.network, _steps(examples, recipe)
     assert isinstance(network, lesion.LesionNetwork)
 
@@ -177,6 +168,6 @@ def _fit(
 
     network.to(memory_format=fast_layout(model.device))
     encoder, decoder = _Half(network, is_encoder=True), _Half(network, is_encoder=False)
-    optimise(encoder, decoder, epoch, steps, objective, recipe, checkpoint, progress)
+    optimise(encoder, decoder, epoch, steps, objective, recipe, run)
     network.to(memory_format=torch.contiguous_format)
     round_weights(network.eval())

@@ -1,16 +1,19 @@
-"""Training state on disk, so that an interrupted run carries on."""
+"""A run of training: its device, its progress, and its state on disk to carry on from."""
 
+import hashlib
 import io
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from uncertainty_core.errors import warn
 from uncertainty_core.files import clear_litter_beside, real, replace_file, shortened
+from uncertainty_core.progress import Progress, silent
 
 
 def checkpoints_for(bundle: Path) -> Path:
@@ -30,23 +33,33 @@ def clear_checkpoints(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """A file, and a fingerprint of the recipe and data, so that only the same run resumes."""
+class TrainingRun:
+    """Without a folder of ``checkpoints``, nothing is kept. ``name`` is this run's file there."""
 
-    path: Path | None
-    fingerprint: str
+    device: torch.device
+    progress: Progress = silent
+    checkpoints: Path | None = None
+    name: str = "model"
+    fingerprint: str = ""
+
+    def on(self, facts: Iterable[str | bytes]) -> Self:
+        """With a fingerprint of the recipe and the data, so that only the same run resumes."""
+        digest = hashlib.sha256()
+        for fact in facts:
+            digest.update(fact.encode() if isinstance(fact, str) else fact)
+        return replace(self, fingerprint=digest.hexdigest())
 
     def save(self, state: dict[str, Any]) -> None:
-        if self.path:
+        if self.checkpoints:
             buffer = io.BytesIO()
             torch.save(state | {"fingerprint": self.fingerprint}, buffer)
-            replace_file(self.path, buffer.getvalue())
+            replace_file(self.checkpoints / self.name, buffer.getvalue())
 
     def load(self) -> dict[str, Any] | None:
-        if not (self.path and self.path.is_file()):
+        if not (self.checkpoints and (path := self.checkpoints / self.name).is_file()):
             return None
         try:
-            state = torch.load(self.path, map_location="cpu", weights_only=True)
+            state = torch.load(path, map_location="cpu", weights_only=True)
             if state["fingerprint"] == self.fingerprint:
                 return state
             problem = "was made with other data or options"
