@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One thread for each worker, and glibc keeps the memory that every batch would ask for again.
 TEST_ENV := OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=536870912
+QUICK := evidence clear maps inputs analysis figures bundles review test_api.py test_surface.py
 
-.PHONY: run test lint always
+.PHONY: run test quick lint always
 .PRECIOUS: .venv/pyvenv.cfg
 
 run: .venv/installed
@@ -12,6 +13,9 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(TEST_ENV) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
 		--no-loadscope-reorder $(ARGS)
+
+quick:
+	$(MAKE) test ARGS="-q -m 'not hub' $(addprefix tests/,$(QUICK)) $(ARGS)"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -26,9 +26,7 @@ with st.container(gap="xsmall"):
         shows = f"{explaining.METHODS[name].shows.capitalize()}."
         rows.append((maps.empty(), about.caption(shows), shows, about.empty()))
 
-done: list[
-    explaining.Options
-] = []  # a row at a time, so that the quick methods need not wait for the slow
+done: list[explaining.Options] = []  # a row at a time: the quick need not wait for the slow
 for options, row, (titles, bars) in zip(asked, rows, labelled_rows(asked), strict=True):
     slot, note, shows, status = row
     with slot.container(gap="xxsmall"), input_errors_shown():

@@ -18,18 +18,14 @@ from uncertainty_core.front.explaining import ALWAYS, ExplainRequest
 from uncertainty_core.front.figures import Row, answer, familiarity, map_panel, verdict
 from uncertainty_core.front.images import Input, unstack
 
-PAINT, BLANK, PATCH, CAMERA = STARTS = ("Paint over it", "Start blank", "Drag a patch", "Camera")
+PAINT, BLANK, PATCH, CAMERA = "paint", "blank", "patch", "camera"
+STARTS = {PAINT: "Paint over it", BLANK: "Start blank", PATCH: "Drag a patch", CAMERA: "Camera"}
 
 page = ImagePage()
 preprocessing = page.model.spec.preprocessing
 with page.tools:
-    start = st.segmented_control(
-        "Start",
-        STARTS,
-        default=PAINT,
-        required=True,
-        **kept("start"),
-        label_visibility="collapsed",
+    start = links.choice(
+        st.segmented_control, "Start", STARTS, "start", label_visibility="collapsed"
     )
     if start == PATCH:
         patch = pick_second_image(page.model, page.choice, "Patch").image

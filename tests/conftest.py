@@ -18,8 +18,12 @@ gc.set_threshold(100_000, 20, 20)  # each full collection walks all of torch and
 SLOW = ("test_ray", "test_bundled_models", "test_train", "test_reproduce")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Slow files first, so that the workers finish together."""
+    for item in items:
+        if {"hub_weights", "imagenet", "detr_weights"} & set(item.fixturenames):
+            item.add_marker("hub")
     items.sort(key=lambda x: not (x.path.parent.name == "pages" or x.path.stem in SLOW))
 
 

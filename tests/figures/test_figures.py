@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import uncertainty_core as uc
+from tests.helpers import SAMPLES
 from uncertainty_core.figures.content import map_panels, palette, words
 from uncertainty_core.figures.content.explanations import explanation_blocks
 from uncertainty_core.figures.drawing import page_layout
@@ -90,3 +91,19 @@ def test_a_name_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers():
     rows = list(csv.reader(io.StringIO(content.decode(), newline="")))[1:]
     assert [row[0] for row in rows] == ["'=1+1.png", "'+a", "'-a", "'@a", "' =a", 'a,"b"\n.png', ""]
     assert {row[1] for row in rows} == {"-1.5"}
+
+
+def test_a_faint_favourite_is_no_leaning_and_no_lesion_is_not_health(result):
+    latent = replace(result.latent, unfamiliar=False, p_value=1.0)
+    flat = replace(result, opinion=uc.Opinion.from_evidence([6] + [4] * 9), latent=latent)
+    assert words.verdict(flat).startswith("No class stands out")
+    assert words.familiarity(flat).startswith("As familiar as any")
+    clean = uc.explain(uc.load_model("glioma"), SAMPLES / "head.png", "local")
+    assert "one slice. That does not mean healthy" in words.verdict(clean)
+
+
+def test_a_slide_has_an_explanations_five_panels_side_by_side():
+    result = uc.explain(uc.load_model("cifar10"), SAMPLES / "tiny-cat.png", "local")
+    pictures = [x for x in result.figure(size="slide").axes if x.images]
+    tops = [x.get_position().y1 for x in pictures]
+    assert tops.count(max(tops)) == 5

@@ -20,6 +20,7 @@ from uncertainty_core.locations import app_root
 from uncertainty_core.review.case import Case, by_need, read_case
 from uncertainty_core.review.own_outline import Agreement, OwnOutline
 from uncertainty_core.review.sections import PLANES, Section
+from uncertainty_core.review.sizes import unit_of
 
 VOXELS, AFFINE = head_slab()
 
@@ -191,3 +192,23 @@ def test_review_reads_a_folder_of_cases_past_a_damaged_one(run, tmp_path):
         [*(x.name for x in out.iterdir()), *(x.read_text() for x in out.glob("*.csv"))]
     )
     assert not [word for word in SECRETS if word in plain.lower()]
+
+
+def test_slices_far_apart_give_no_millilitres():
+    volume = uc.read_volume(nifti(VOXELS[:, :, :3], np.diag([1, 1, 52, 1])))
+    assert (unit_of(volume).name, unit_of(volume).note[:26]) == (
+        "voxels",
+        "The slices are 52 mm apart",
+    )
+
+
+def test_the_longest_gap_is_named_and_what_lies_elsewhere_is_told_apart(painted):
+    reading = painted._case.reading
+    belief = np.zeros_like(reading.everywhere.belief)
+    belief[20:22, 10:20, 10:20], belief[30, 30:40, 30:35] = 0.95, 0.3
+    calm = {"belief": belief, "vacuity": 0 * belief, "dissonance": 0 * belief}
+    accepted = ~np.isin(np.arange(len(belief)), [5, 34, 35, 36])
+    slices = reading.slices.assign(in_range=True, accepted=accepted)
+    reading = replace(reading, slices=slices, everywhere=replace(reading.everywhere, **calm))
+    assert "No answer for slices 35 to 37, nor for 1 more" in [x.words for x in reading.doubts]
+    assert "20% of it in other places" in reading.about_size()

@@ -203,3 +203,15 @@ def test_the_manual_opens_with_the_heading_that_a_missing_answer_links_to():
     text = opened("manual", chapter="mri-review").markdown[0].value
     assert "### Unknown sequence" in text
     assert "](manual?chapter=files#volumes)" in text
+
+
+def test_a_scan_dropped_on_explore_leads_to_the_review_of_all_its_slices(page, server):
+    page.goto(server.url)
+    expect(verdict(page)).to_be_visible()
+    upload(page, ("head.nii", nifti(*head_slab())))
+    button = page.get_by_role("button", name="Read every slice in MRI review")
+    expect(button).to_be_visible()
+    settle(page)
+    button.click()
+    expect(verdict(page)).to_contain_text("ml")
+    expect(page.get_by_test_id("stMain")).to_contain_text("head.nii")

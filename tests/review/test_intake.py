@@ -12,6 +12,7 @@ from uncertainty_core.backend import intake as intakes
 from uncertainty_core.backend.intake import Intake, source_of
 from uncertainty_core.backend.uploads import Upload, Uploads
 from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.inputs.volumes.stacks import Stack
 
 SCAN = nifti(lopsided())
 
@@ -147,3 +148,9 @@ def test_a_document_is_called_one_wherever_it_comes_in(content, what):
     for read in (uc.read_image, uc.read_volume):
         with pytest.raises(uc.InputError, match=f"is {what} document"):
             read(content)
+
+
+def test_the_series_that_the_lesion_model_reads_is_suggested_before_a_larger_one():
+    found = {"t1 localizer": 3, "t2_tse_tra": 30, "AX T1 POST": 24, "t2_FLAIR": 20}
+    stacks = [Stack(title, slices, patient=1) for title, slices in found.items()]
+    assert [intakes.suggested(stacks[:count]) for count in (2, 3, 4)] == [{1}, {2}, {3}]

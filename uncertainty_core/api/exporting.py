@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.files import replace_file
 
 if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
     from matplotlib.figure import Figure
@@ -52,16 +53,13 @@ class Exportable:
             original, look: As for ``figure``.
         """
         from uncertainty_core.figures.drawing.options import FigureOptions
-        from uncertainty_core.figures.storage.export import export_to
+        from uncertainty_core.figures.storage.export import export
 
-        self._sources.check_spared(Path(path).expanduser())
-        export_to(
-            Path(path).expanduser(),
-            self._result_figure(original),
-            FigureOptions.for_size(**look),
-            table,
-            include_input,
-        )
+        path = Path(path).expanduser()
+        self._sources.check_spared(path)
+        figure, options = self._result_figure(original), FigureOptions.for_size(**look)
+        kind = path.suffix.lower().removeprefix(".")
+        replace_file(path, export(figure, kind, options, table=table, include_input=include_input))
 
     def _repr_png_(self) -> bytes:
         from uncertainty_core.figures.drawing.options import FigureOptions

@@ -70,10 +70,7 @@ class Explanation(Findings, Exportable):
 
         An earlier result there is replaced. Any other file of those names is an error.
         """
-        from uncertainty_core.figures.storage.saved_result import (  # slow to import
-            FIGURE,
-            save_result,
-        )
+        from uncertainty_core.figures.storage.saved_result import FIGURE, save_result
 
         self._sources.check_spared(Path(folder).expanduser() / FIGURE)
         save_result(self, Path(folder).expanduser())

@@ -144,13 +144,19 @@ def stack_source(stacks: Sequence[Stack], index: int, frame: int | None = None) 
 
 
 def suggested(stacks: Sequence[Stack]) -> set[int]:
-    """Each patient's largest series, and all that is neither DICOM nor perhaps its preview."""
-    by_size = sorted(range(len(stacks)), key=lambda index: (stacks[index].slices, -index))
-    largest = {stacks[index].patient: index for index in by_size if stacks[index].patient}
+    """Each patient's best series, and all that is neither DICOM nor perhaps its preview."""
+    by_merit = sorted(range(len(stacks)), key=lambda index: (_merit(stacks[index]), -index))
+    best = {stacks[index].patient: index for index in by_merit if stacks[index].patient}
     others = {index for index, stack in enumerate(stacks) if not stack.patient}
-    if largest:
+    if best:
         others = {index for index in others if not stacks[index].beside_scans}
-    return {*largest.values(), *others}
+    return {*best.values(), *others}
+
+
+def _merit(stack: Stack) -> tuple[int, ...]:
+    """FLAIR, then T1, as the lesion model reads those; then the largest. Never a localiser."""
+    title = stack.title.lower() if stack.slices >= 8 else ""
+    return "flair" in title, "t1" in title or "mprage" in title, stack.slices
 
 
 def _is_a_choice(stacks: Sequence[Stack]) -> bool:

@@ -7,17 +7,20 @@ from uncertainty_core.backend.catalogue import CATALOGUE
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
-from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.inputs.image import Image, shrink, to_grey
 
 DIGITS, PHOTOS, SCANS = "mnist", "imagenet", "glioma"
 TINY_PHOTOS = ("cifar10", "svhn")
 TINY_SIDE = 64
 PAPER_CHROMA = 0.3  # a yellow pad, or white paper under a warm lamp
+PAPER_RELIEF = 0.015  # the median step between rows, at 32 pixels; nine in ten pages have less
 
 
 def better_model(image: Image, current: Model) -> str | None:
     """Another model that suits ``image``, unless ``current`` finds it familiar."""
     name = suited_model(image)
+    if name == current.name == DIGITS and max(image.size) > TINY_SIDE:
+        name = PHOTOS  # any lone object on a plain ground passes for a digit
     if name == current.name or _familiarity(current, image) >= UNFAMILIAR_BELOW:
         return None
     return name
@@ -33,7 +36,9 @@ def suited_model(image: Image) -> str:
         return max(names, key=lambda name: _familiarity(CATALOGUE.model(name), image))
     if colour >= PAPER_CHROMA or digits.spec.preprocessing.fit(image, "auto").warnings:
         return PHOTOS
-    return DIGITS
+    relief = np.median(np.abs(np.diff(to_grey(shrink(image.pixels, 32)), axis=0)))
+    is_plain = relief < PAPER_RELIEF or max(image.size) <= TINY_SIDE
+    return DIGITS if is_plain or _familiarity(digits, image) >= UNFAMILIAR_BELOW else PHOTOS
 
 
 def _familiarity(model: Model, image: Image) -> float:

@@ -1,6 +1,5 @@
 """``doubtmap evaluate deletion``."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -21,10 +20,8 @@ def deletion(
         ),
     ] = None,
     per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
-    out: Annotated[
-        Path | None, Option(help="A .csv or .tex file for every area and its error.")
-    ] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    out: options.TableFile = None,
+    seed: options.Seed = 0,
     groups: options.Groups = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,

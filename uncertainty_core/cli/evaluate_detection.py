@@ -18,7 +18,7 @@ def detection(
         int | None,
         Option(min=1, max=5, help="Also measure under five corruptions of this severity."),
     ] = None,
-    out: Annotated[Path | None, Option(help="A .csv or .tex file for every figure.")] = None,
+    out: options.TableFile = None,
     device: options.Device = "auto",
 ) -> None:
     """Cross-validate a detection model's recipe by image. Run it again to resume."""

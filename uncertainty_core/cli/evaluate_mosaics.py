@@ -1,7 +1,6 @@
 """``doubtmap evaluate mosaics``."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -28,10 +27,8 @@ def mosaics(
         ),
     ] = None,
     count: Annotated[int, Option("--mosaics", min=2, help="How many for each test.")] = 40,
-    out: Annotated[
-        Path | None, Option(help="A .csv or .tex file for every figure and its error.")
-    ] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    out: options.TableFile = None,
+    seed: options.Seed = 0,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",

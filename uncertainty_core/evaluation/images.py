@@ -60,7 +60,7 @@ def evaluate(
         plan = plan.model_copy(
             update={"rivals": tuple(x for x in plan.rivals if x != "clear-paper")}
         )
-        notes.append("CLEAR as printed is left out, as this model is calibrated by clusters.")
+        notes.append("CLEAR as printed is left out: it needs doubtmap calibrate --preset paper.")
     names = samples.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
     own, *strange = (samples.draw(each, plan, notes, progress) for each in named)

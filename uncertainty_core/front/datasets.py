@@ -50,15 +50,8 @@ def scan_dataset(
             replicas, model, data, fit, preset, progress, cluster[1]
         )
     else:
-        data, scores = score_dataset(
-            model,
-            data,
-            fit=fit,
-            preset=preset,
-            skip=skipped.append,
-            progress=progress,
-            run=BACKEND.run,
-        )
+        score = partial(score_dataset, fit=fit, preset=preset, skip=skipped.append, run=BACKEND.run)
+        data, scores = score(model, data, progress=progress)
     return cache(partial(tabulate, model, data, scores, skipped, preset))
 
 

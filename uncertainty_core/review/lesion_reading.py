@@ -119,7 +119,7 @@ class LesionReading(Reading):
         if not self.lesions:
             return NOT_HEALTHY
         largest, *others = self.lesions
-        return f"{'The largest' if others else 'It'} lies {largest.where}."
+        return f"{'The largest' if others else 'It'} lies {largest.where}. A finding can be false."
 
     def about_size(self) -> str:
         sure, possible = (self.unit.spelt(self.size(level)) for level in (SURE, POSSIBLE))
@@ -127,7 +127,9 @@ class LesionReading(Reading):
             return "Nothing is outlined."
         if not self._is_sure:
             return f"Nothing is sure, and up to {possible} is possible."
-        return f"From {sure} (sure) to {possible} (possible)."
+        apart = 1 - sum(x.positions for x in self.lesions) / sum(x.positions for x in self.regions)
+        elsewhere = f", {apart:.0%} of it in other places" if apart >= 0.05 else ""
+        return f"From {sure} (sure) to {possible} (possible{elsewhere})."
 
     def about_slice(self, index: int) -> str:
         if self.slices["in_range"].iloc[index] and not self.answers_for(index):

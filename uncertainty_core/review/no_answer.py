@@ -31,7 +31,7 @@ _MODALITIES = {
     **dict.fromkeys(("CR", "DX", "XA", "RF", "MG"), "X-ray"),
 }
 _AIR_HOUNSFIELD = (-1100, -900)
-_CALIBRATE = "If it is an ordinary scan of the model's kind, calibrate the model on your site's."
+_CALIBRATE = "If it is an ordinary scan of the model's kind, calibrate the model on your scans."
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def _unknown_sequence(model: Model) -> NoAnswer:
         "unknown sequence",
         "No answer: this is a head, but in a contrast that the model does not know.",
         f"It may be a sequence that {model.name} has not learnt, or a scanner unlike its own.",
-        f"Add another series of the same study. {model.spec.about.summary} {_CALIBRATE}",
+        f"Add the same study's FLAIR or T1, or whatever the model's card names. {_CALIBRATE}",
     )
 
 

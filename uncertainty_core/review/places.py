@@ -20,7 +20,7 @@ class Region:
     """Connected voxels above some level of a map.
 
     Attributes:
-        peak, mass: The map's highest value there, and its sum.
+        peak, mass: The map's highest value there, and its sum over all ``positions``.
         widest: The slice on which it is largest, and ``area`` its positions there.
         centre: Its row and column on that slice of ``volume.slices``.
         where: As in "on the left, on slices 9 to 14".
@@ -28,6 +28,7 @@ class Region:
 
     peak: float
     mass: float
+    positions: int
     widest: int
     area: int
     centre: tuple[int, int]
@@ -63,13 +64,16 @@ def doubts_of(
         band: Each slice's pixels between the sure and the possible outline.
     """
     hidden, gaps = list[Doubt](), list[Doubt]()
-    for (run,) in ndimage.find_objects(ndimage.label(unanswered)[0]):
+    runs = [run for (run,) in ndimage.find_objects(ndimage.label(unanswered)[0])]
+    for run in sorted(runs, key=lambda run: run.start - run.stop):  # the longest first
         which = _slices(run.start, run.stop - 1)
         if maps.by_slice[run].max() > LIKELY:
             index = run.start + int(maps.belief[run].sum((1, 2)).argmax())
             hidden.append(Doubt(index, "vacuity", f"Something unfamiliar on {which}"))
         elif answered[: run.start].any() and answered[run.stop :].any():  # not the neck or scalp
-            gaps.append(Doubt((run.start + run.stop) // 2, "vacuity", f"No answer for {which}"))
+            others = unanswered.sum() - (run.stop - run.start)
+            words = f"No answer for {which}{f', nor for {others} more' if others else ''}"
+            gaps.append(Doubt((run.start + run.stop) // 2, "vacuity", words))
     unknown = [
         Doubt(each.widest, "vacuity", f"Unknown tissue {each.where}", each.centre)
         for each in _regions(maps, maps.vacuity * answered[:, None, None], LIKELY, False)
@@ -103,6 +107,7 @@ def _regions(maps: LesionMaps, values: NDArray[Any], level: float, has_sides: bo
             Region(
                 float(own.max()),
                 float(own.sum()),
+                len(own),
                 across.start + widest,
                 int(areas[widest]),
                 _centre(maps, inside[widest]),

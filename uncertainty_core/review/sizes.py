@@ -8,6 +8,8 @@ import numpy as np
 from uncertainty_core.analysis.lesions import LEAST_HEAD_MM
 from uncertainty_core.inputs.volumes.volume import Volume
 
+WIDEST_GAP_MM = 15  # beyond that, as in a localiser, slices tell nothing of a volume
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -38,4 +40,6 @@ def unit_of(volume: Volume) -> Unit:
         return Unit(plain, stored, note)
     if len(volume) == 1:
         return Unit("cm²", stored * volume.spacing[1] * volume.spacing[2] / 100)
+    if (gap := volume.spacing[0]) > WIDEST_GAP_MM:
+        return Unit(plain, stored, f"The slices are {gap:.0f} mm apart, so sizes are in {plain}.")
     return Unit("ml", stored * float(abs(np.linalg.det(volume.geometry.affine[:3, :3]))) / 1000)

@@ -21,7 +21,7 @@ from uncertainty_core.networks.architecture import Architecture, build_network
 from uncertainty_core.networks.features import ScoreNetwork, try_on
 from uncertainty_core.networks.outputs import LastSoftmax
 from uncertainty_core.networks.preprocessing import Preprocessing, stack
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.progress import silent
 from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
 from uncertainty_core.training.background import SAMPLE, background_of
 from uncertainty_core.training.class_order import name_outputs, order_by_answers, possible_orders
@@ -68,12 +68,7 @@ class Wrapping:
 
 
 def wrap(
-    network: nn.Module,
-    data: Dataset | None,
-    recipe: Recipe,
-    device: torch.device,
-    given: Wrapping,
-    progress: Progress = silent,
+    network: nn.Module, data: Dataset | None, recipe: Recipe, device: torch.device, given: Wrapping
 ) -> Model:
     """From a copy of ``network``, calibrated on ``data`` if there is any."""
     sample = data and usable(_spread(data, SAMPLE), silent)
@@ -82,7 +77,7 @@ def wrap(
     if data is None:
         warn(model.why_uncalibrated())
         return model
-    return recalibrate(model, data, layers=recipe.layers, progress=progress)
+    return recalibrate(model, data, layers=recipe.layers)
 
 
 def load_named(name: str, device: torch.device) -> Model:

@@ -56,13 +56,8 @@ def open_uploads(preview: DeltaGenerator) -> None:
             if batch.contents is None:
                 if plane := intake.glimpse(batch):
                     with preview.container(width=560):
-                        section = review.Section(plane, "axial", 0)
-                        draw_section(
-                            section,
-                            SliceDisplay(plane.scale),
-                            Overlays(),
-                            f"glimpse-{batch.number}",
-                        )
+                        cut, shown = review.Section(plane, "axial", 0), SliceDisplay(plane.scale)
+                        draw_section(cut, shown, Overlays(), f"glimpse-{batch.number}")
                         st.caption("The middle of the file, while the rest is decoded.")
                 with st.spinner("Reading the headers…"):
                     intake.read_headers(batch)
@@ -95,10 +90,8 @@ def _show_fates(intake: Intake) -> None:
 def _ask(intake: Intake, batch: review.UploadBatch) -> None:
     assert batch.contents
     stacks, offered = batch.contents.stacks, batch.undecided[: review.MAX_OFFERED]
-    keys, usual = (
-        {index: f"series-{batch.number}-{index}" for index in offered},
-        review.suggested(stacks),
-    )
+    keys = {index: f"series-{batch.number}-{index}" for index in offered}
+    usual = review.suggested(stacks)
 
     def open_ticked() -> None:
         state = st.session_state

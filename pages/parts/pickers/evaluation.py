@@ -139,9 +139,7 @@ def _open(uploads: list[Upload], model: Model) -> None:
     for upload in uploads:
         try:
             report = datasets.read_report(upload.name, upload.content)
-            with datasets.reading(
-                upload.name
-            ):  # its parts may each be sound, and still not belong together
+            with datasets.reading(upload.name):  # sound parts may still not belong together
                 datasets.evaluation_figure(report)
             _keep(model, f"From {upload.name}", report)
         except InputError as error:

@@ -7,6 +7,7 @@ from pages.parts.pickers.image import decoded
 from pages.parts.pickers.model import load, recognises
 from pages.parts.state import links
 from pages.parts.state.choice import Choice, chosen
+from pages.parts.state.visit import work
 from uncertainty_core.front.base import InputError, escape
 from uncertainty_core.front.models import CATALOGUE, Model, better_model, suited_model
 
@@ -38,7 +39,9 @@ def show_model_advice(model: Model, choice: Choice) -> None:
     if state.get("chosen_for") == choice.id and not links.is_chosen("model"):
         words = f"Doubtmap chose {model.name} for this image: it reads {recognises(model.name)}."
         st.caption(f":material/auto_awesome: {escape(words)} The sidebar has the other models.")
-        return
+    if model.finds_lesions and st.button("Read every slice in MRI review", type="primary"):
+        work().intake.receive([work().uploads.files[choice.id]])
+        st.switch_page("pages/review.py")
     if state.get("advice", (None,))[0] != (choice.id, model.digest):
         state.advice = (choice.id, model.digest), better_model(decoded(choice), model)
     if better := state.advice[1]:

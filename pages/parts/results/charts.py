@@ -143,9 +143,7 @@ def _row(
 ) -> None:
     """A chart whose height follows its width, so that the maps grow with the window."""
     height, width = panels[0].image.shape[:2]
-    figure.update_layout(
-        uirevision=f"{digest} {height} {width}"
-    )  # a zoom lasts as long as the image
+    figure.update_layout(uirevision=f"{digest} {height} {width}")  # a zoom lasts for the image
     alt = "; ".join(f"{panel.title}, {panel.why_empty or panel.subtitle}" for panel in panels)
     share, margins = 100 * layout.panel_width * min(height / width, 1.25), sum(layout.margins)
     sizes = f"--height: calc({share:.1f}cqw + {margins}px); --columns: {min(layout.columns, 5)}"

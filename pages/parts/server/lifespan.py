@@ -29,9 +29,9 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
     url = ACCESS.link(host, port, scheme, st.get_option("server.baseUrlPath"))
     lines = [f"Doubtmap is at {url} (Ctrl-C stops it)"]
     if ACCESS.classroom:
-        lines.append("Give that link to your students. Reviews, downloads and evaluations are off.")
-        if is_loopback(host):
-            lines.append("Only this computer can open it. Add --host 0.0.0.0.")
+        lines.append("Saved reviews, data-set downloads and evaluations are off.")
+        alone = "Only this computer can open it. For your students, add --host 0.0.0.0."
+        lines.append(alone if is_loopback(host) else "Give that link to your students.")
     print(*lines, sep="\n", file=sys.stderr, flush=True)
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -12,20 +12,10 @@ from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.errors import counted
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.figures.content import map_panels
+from uncertainty_core.figures.content import map_panels, words
 from uncertainty_core.figures.content.blocks import Block, Row, Text
 from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.figures.content.words import (
-    SOFTMAX,
-    answer,
-    by_method,
-    clear_effect,
-    familiarity,
-    method_title,
-    verdict,
-    weighing,
-)
 from uncertainty_core.inputs.image import Pixels, shrink
 
 CLASSES_PER_ROW = 6
@@ -34,12 +24,13 @@ SCALES = "Unless stretched, the scales are fixed, so that images can be compared
 
 def explanation_figure(result: Findings, original: Pixels | None = None) -> ResultFigure[Findings]:
     origin, opinion = result.origin, result.opinion
-    after = f"{clear_effect(result)} After it, {_scores(result.label, result.adjusted)}."
+    after = f"{words.clear_effect(result)} After it, {_scores(result.label, result.adjusted)}."
     caption = (
-        f"Uncertainty maps of the model {origin.model_name}, {by_method(result)}. "
-        f"{verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. "
-        f"{after if len(origin.held_out_scores) else familiarity(result)} {weighing(result)} "
-        f"{notes_of(map_panels.main_panels(result).values())} {_caveats([result])}"
+        f"Uncertainty maps of the model {origin.model_name}, {words.by_method(result)}. "
+        f"{words.verdict(result)} Before CLEAR, {_scores(result.label, opinion)}. "
+        f"{after if len(origin.held_out_scores) else words.familiarity(result)} "
+        f"{words.weighing(result)} {notes_of(map_panels.main_panels(result).values())} "
+        f"{_caveats([result])}"
     )
     classes = {"class": origin.classes, "evidence": opinion.evidence, "belief": opinion.belief}
     classes |= {"probability": opinion.probability, "adjusted_belief": result.adjusted.belief}
@@ -61,7 +52,7 @@ def explanation_blocks(result: Findings, original: Pixels | None = None) -> list
     named = [panel for panel in panels[1:] if panel.names is not None]
     others = [panel for panel in panels[1:] if panel.names is None]
     rows = [panels[:1] + named, others] if named else [panels]
-    blocks: list[Block] = [*heading(verdict(result), [result], method_title(result))]
+    blocks: list[Block] = [*heading(words.verdict(result), [result], words.method_title(result))]
     blocks += [Row(row, max(2, len(row))) for row in rows if row]
     blocks.append(Text(notes_of(panels), "note"))
     if len(classes) > 1:
@@ -96,15 +87,15 @@ def comparison_figure(
         results, labelled_rows([x.origin.options for x in results]), strict=True
     ):
         panels = list(map_panels.main_panels(result, original).values())
-        rows.append(Row(panels, len(panels), bars, titles, method_title(result)))
+        rows.append(Row(panels, len(panels), bars, titles, words.method_title(result)))
     notes = notes_of(panel for row in rows for panel in row.panels)
     caption = (
         f"One opinion of the model {first.origin.model_name}, placed by "
-        f"{', '.join(map(method_title, results))} (rows). {verdict(first)} {weighing(first)} "
-        f"{notes} {_caveats(results)}"
+        f"{', '.join(map(words.method_title, results))} (rows). {words.verdict(first)} "
+        f"{words.weighing(first)} {notes} {_caveats(results)}"
     )
     blocks: list[Block] = [
-        *heading(verdict(first), results),
+        *heading(words.verdict(first), results),
         *rows,
         Text(notes, "note"),
         *_footer(results),
@@ -142,7 +133,7 @@ def grid_figure(
             for x in _cells(each, shown, by_model, compared=len(row) > 1)
         ]
         if map_panels.INPUT in shown:
-            image = Panel("Input", "" if by_model else answer(row[0]), row[0].image.pixels)
+            image = Panel("Input", "" if by_model else words.answer(row[0]), row[0].image.pixels)
             image = map_panels.over_original(image, row[0], original)
             panels.insert(0 if shown[0] == map_panels.INPUT else len(panels), image)
         blocks.append(
@@ -151,10 +142,10 @@ def grid_figure(
     notices = dict.fromkeys(result.origin.notice for result in results)
     blocks += [Text(notice, "notice") for notice in notices if notice]
     models = ", ".join(dict.fromkeys(result.origin.model_name for result in results))
-    methods = ", ".join(dict.fromkeys(map(method_title, results)))
+    methods = ", ".join(dict.fromkeys(map(words.method_title, results)))
     caption = (
         f"Maps of {counted(len(rows), 'image')} (rows) under {models}, by {methods}. "
-        f"{weighing(results[0])} {_caveats(results)}"
+        f"{words.weighing(results[0])} {_caveats(results)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
     return ResultFigure("grid", rows, blocks, caption, *_numbers(cells))
@@ -180,13 +171,13 @@ def _scores(label: str, opinion: Opinion) -> str:
 
 def _caveats(results: Sequence[Findings]) -> str:
     """How a caption ends."""
-    softmax = [SOFTMAX for each in results if each.origin.is_softmax]
+    softmax = [words.SOFTMAX for each in results if each.origin.is_softmax]
     notices = [each.origin.notice for each in results if each.origin.notice]
     return " ".join(dict.fromkeys([SCALES, *softmax, *notices]))
 
 
 def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: bool) -> list[Panel]:
-    about = " at ".join(filter(None, [method_title(result), result.origin.options.layer]))
+    about = " at ".join(filter(None, [words.method_title(result), result.origin.options.layer]))
     about = shorten(f"{result.origin.model_name} by {about}" if by_model else about, 40)
     if result.latent.unfamiliar and (by_model or map_panels.INPUT not in shown):
         about += ", unfamiliar"
@@ -200,7 +191,7 @@ def _numbers(
     results: Mapping[str, Findings],
 ) -> tuple[dict[str, pd.DataFrame], dict[str, NDArray[Any]]]:
     scores = pd.DataFrame(
-        {"result": key, "model": x.origin.model_name} | x.row() | {"method": method_title(x)}
+        {"result": key, "model": x.origin.model_name} | x.row() | {"method": words.method_title(x)}
         for key, x in results.items()
     )
     arrays = {
@@ -215,7 +206,11 @@ def _footer(results: Sequence[Findings]) -> list[Text]:
     first = results[0]
     vacuity = f"Vacuity after CLEAR: {first.adjusted.vacuity:.2f}."
     warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    lines = [f"{clear_effect(first)} {vacuity} {weighing(first)}", familiarity(first), *warnings]
+    lines = [
+        f"{words.clear_effect(first)} {vacuity} {words.weighing(first)}",
+        words.familiarity(first),
+        *warnings,
+    ]
     if first.origin.is_softmax:
-        lines.append(SOFTMAX)
+        lines.append(words.SOFTMAX)
     return [Text(line, "note") for line in lines]

@@ -8,6 +8,7 @@ import numpy as np
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.panels import shorten
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+from uncertainty_core.networks.lesion import CLASSES as LESION_CLASSES
 from uncertainty_core.networks.preprocessing import WHOLE_HEAD
 
 MOST_THINGS = 4
@@ -70,6 +71,10 @@ def verdict(result: Findings) -> str:
         return f"The model is torn {between}: it finds evidence for {each}."
     if vacuity > 0.5:
         return f"The model finds little evidence for any class; its best guess is {best}."
+    if result.origin.classes == LESION_CLASSES and ranked[0] == 0:
+        return "The model sees no lesion on this one slice. That does not mean healthy."
+    if belief.max() < 0.2:
+        return f"No class stands out; the model's best guess is {best}."
     if belief.max() < 0.8:
         return f"The model leans towards {best}, but its evidence is limited."
     if result.latent.scale < 0.5:
@@ -88,7 +93,8 @@ def familiarity(result: Findings) -> str:
     stranger = round(p_value * (count + 1)) - 1
     if stranger == 0:
         return f"Less familiar than all {count:,} calibration images (p = {p_value:.1g})."
-    share = min(1 - stranger / count, 0.99)
+    if (share := min(1 - stranger / count, 0.99)) < 0.01:
+        return f"As familiar as any of {count:,} calibration images (p = {p_value:.2g})."
     return f"Less familiar than {share:.0%} of {count:,} calibration images (p = {p_value:.2g})."
 
 

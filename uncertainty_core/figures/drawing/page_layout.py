@@ -106,6 +106,15 @@ def _typeset(figures: Sequence[Figure]) -> Iterator[None]:
         yield
 
 
+def _joined(blocks: FigureContent) -> FigureContent:
+    """A slide is wide and low, so an explanation's two short rows of maps become one."""
+    rows = [x for x in blocks if isinstance(x, Row) and x.bars and x.titles and x.label is None]
+    panels = [panel for row in rows for panel in row.panels]
+    if len(rows) != 2 or len(panels) > 5 or rows[0].panels[-1].names is None:
+        return blocks
+    return [Row(panels, len(panels)) if x is rows[0] else x for x in blocks if x is not rows[1]]
+
+
 def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
     """A chart leaves the name of its x axis to the one below, if it is the same."""
     return [
@@ -128,6 +137,7 @@ class _PageLayout:
         self.placed: list[tuple[tuple[float, float, float, float], Callable[[Axes], None]]] = []
 
     def fill(self, blocks: FigureContent) -> None:
+        blocks = _joined(blocks) if self.paper.is_landscape else blocks
         kinds = {type(block) for block in blocks}
         if not (self.paper.is_landscape and {Row, Charts} <= kinds):
             self._add(blocks)

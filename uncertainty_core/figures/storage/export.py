@@ -50,18 +50,6 @@ def export(
     raise InputError(f'This cannot be exported as ".{kind}". Choose .{", .".join(offered)}.')
 
 
-def export_to(
-    path: Path,
-    figure: ResultFigure[object],
-    options: FigureOptions,
-    table: str | None = None,
-    include_input: bool | None = None,
-) -> None:
-    """Write the format that ``path``'s extension names."""
-    kind = path.suffix.lower().removeprefix(".")
-    replace_file(path, export(figure, kind, options, table=table, include_input=include_input))
-
-
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
     if path.suffix.lower() in (".png", ".pdf", ".svg", ".zip", ".npz", ".xlsx", ".json"):

@@ -144,9 +144,7 @@ def _padding(stored: Values, dataset: DicomHeader) -> Mask:
     for kind in ("", "Float", "DoubleFloat"):
         if value := numbers(dataset, 0, "", f"{kind}PixelPaddingValue"):
             ends = np.array(value + numbers(dataset, 0, "", f"{kind}PixelPaddingRangeLimit"))
-            if (
-                stored.dtype.kind != "f" and stored.itemsize == 2
-            ):  # often written with the wrong sign
+            if stored.dtype.kind != "f" and stored.itemsize == 2:  # often of the wrong sign
                 ends = ends.astype(np.int64).astype(stored.dtype)
             return (stored >= ends.min()) & (stored <= ends.max())
     return np.zeros(stored.shape, bool)

@@ -9,7 +9,7 @@ import numpy as np
 from uncertainty_core.errors import InputError, counted, some
 from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.file import File
-from uncertainty_core.inputs.folders import Within, unpacked
+from uncertainty_core.inputs.folders import unpacked
 from uncertainty_core.inputs.image import Mask, Pixels
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outlines import mask_values
@@ -32,9 +32,7 @@ class _TargetGrid:
     origin: SourceSeries | None
 
 
-def read_outline(
-    files: Sequence[File], volume: Volume, within: Within = None
-) -> tuple[Mask, tuple[str, ...]]:
+def read_outline(files: Sequence[File], volume: Volume) -> tuple[Mask, tuple[str, ...]]:
     """The outline in ``files`` as ``(len(volume), *volume.size)``, and what was assumed.
 
     An empty outline is valid: it says that there is no lesion.
@@ -44,7 +42,7 @@ def read_outline(
     """
     name = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
     scan = _TargetGrid(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
-    mask, notes = isolated(name, _read, files, within, scan, name)
+    mask, notes = isolated(name, _read, files, scan, name)
     if mask.mean() > MAX_COVERED:
         raise InputError(
             f"{name} marks nearly all of the scan. Save it with 0, or black, outside the outline."
@@ -68,10 +66,8 @@ def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
     return mask
 
 
-def _read(
-    files: Sequence[File], within: Within, scan: _TargetGrid, name: str
-) -> tuple[Mask, list[str]]:
-    inside = unpacked(files, within)
+def _read(files: Sequence[File], scan: _TargetGrid, name: str) -> tuple[Mask, list[str]]:
+    inside = unpacked(files)
     members, failed = inside.files, inside.skipped
     modalities = {file: _modality(file) for file in members}
     segmentations = [file for file in members if modalities[file] == "SEG"]
@@ -86,8 +82,8 @@ def _read(
             "Convert it to a DICOM Segmentation or a NIfTI label volume, as 3D Slicer can."
         )
     else:
-        stack = _only_stack(stacks.list_stacks(files, within), name)
-        mask, notes = _from_volume(stacks.load_stack(files, 0, 0, within), scan, name)
+        stack = _only_stack(stacks.list_stacks(files), name)
+        mask, notes = _from_volume(stacks.load_stack(files, 0, 0), scan, name)
         used = len(stack.files)
     if others := len(members) + len(failed) - used:
         notes.append(f"Passed over: {counted(others, 'other file')} beside the outline.")

@@ -49,9 +49,7 @@ class Volume:
     tags: Mapping[str, str] = field(default_factory=dict)
     burned_in: bool = False
     notes: tuple[str, ...] = ()
-    _origin: SourceSeries | None = field(
-        default=None, repr=False
-    )  # names the patient: see its module
+    _origin: SourceSeries | None = field(default=None, repr=False)  # it names the patient
 
     def __len__(self) -> int:
         return len(self.values)
