@@ -71,7 +71,8 @@ def test_a_short_job_waits_for_one_chunk_however_many_long_ones_there_are(
             if "short" in order:
                 return
             order.append(name)
-            work_for(0.01)
+            work_for({"a": 0.01, "b": 0.0113, "c": 0.0127}[name])  # equal times would tie
+            until(lambda: backend.local.queue.waiting() >= 2 or "short" in order)
             if (name, chunk) == ("a", 3):
                 order.append("arrives")
                 short.append(ask("d", backend.run, lambda *_, **__: order.append("short"), mnist))

@@ -1,10 +1,11 @@
 """Which model an upload is taken to."""
 
-import numpy as np
+import tarfile
+
 import pytest
 
 import uncertainty_core as uc
-from tests.helpers import SAMPLES, digit_on_paper
+from tests.helpers import SAMPLES, digit_on_paper, public_data
 from tests.scans import lopsided, nifti
 from uncertainty_core.backend.suggest import better_model, suited_model
 
@@ -34,12 +35,16 @@ def test_another_model_is_offered_only_if_the_current_one_cannot_read_the_image(
     assert better_model(uc.read_image(SAMPLES / "coffee.png"), mnist) == "imagenet"
 
 
-def test_a_lone_object_is_no_digit_on_a_busy_ground_and_may_be_none_on_a_plain_one(mnist):
-    dress = uc.read_image(SAMPLES / "dress.png").pixels
-    plain = digit_on_paper(dress)
-    assert suited_model(uc.read_image(plain)) == "mnist"
-    assert better_model(uc.read_image(plain), mnist) == "imagenet"
-    steps = 1 + 0.08 * np.sin(np.arange(600) / 12)[:, None, None]
-    busy = uc.read_image((plain * steps).clip(0, 255).astype(np.uint8))
-    assert not mnist.spec.preprocessing.fit(busy, "auto").warnings
-    assert suited_model(busy) == "imagenet"
+def test_a_lone_object_on_a_plain_ground_is_offered_the_photo_model(mnist):
+    dress = uc.read_image(digit_on_paper(uc.read_image(SAMPLES / "dress.png").pixels))
+    assert suited_model(dress) == "mnist"
+    assert better_model(dress, mnist) == "imagenet"
+
+
+def test_a_person_in_a_grey_street_is_no_digit():
+    with tarfile.open(public_data("pennfudan.tar.xz")) as archive:
+        members = [
+            x for x in archive if x.name.endswith(("FudanPed00051.jpg", "FudanPed00071.jpg"))
+        ]
+        streets = [uc.read_image(archive.extractfile(x).read()) for x in members]
+    assert list(map(suited_model, streets)) == ["imagenet"] * 2

@@ -206,7 +206,7 @@ def test_the_longest_gap_is_named_and_what_lies_elsewhere_is_told_apart(painted)
     reading = painted._case.reading
     belief = np.zeros_like(reading.everywhere.belief)
     belief[20:22, 10:20, 10:20], belief[30, 30:40, 30:35] = 0.95, 0.3
-    calm = {"belief": belief, "vacuity": 0 * belief, "dissonance": 0 * belief}
+    calm = {"belief": belief, "vacuity": 0 * belief}
     accepted = ~np.isin(np.arange(len(belief)), [5, 34, 35, 36])
     slices = reading.slices.assign(in_range=True, accepted=accepted)
     reading = replace(reading, slices=slices, everywhere=replace(reading.everywhere, **calm))

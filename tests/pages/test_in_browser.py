@@ -59,7 +59,7 @@ def test_map_colours_and_opacity_change_in_the_browser_and_reach_the_link_and_th
 def test_maps_in_a_chart_are_restyled_in_the_browser(page, server):
     def look():
         drawn = plot(page, "maps-painted").locator(".hm image").first
-        return drawn.evaluate("x => [x.href.baseVal, x.parentNode.style.opacity]")
+        return drawn.evaluate("x => [x.href.baseVal, x.style.opacity]")
 
     page.goto(f"{server.url}/what_if?sample=digit-7")
     before = look()

@@ -159,7 +159,7 @@ def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page,
     expect(page.locator(".st-key-answers")).to_contain_text("on the patient's left")
     expect(page.get_by_role("radio", name="Dissonance")).to_be_checked()
     page.get_by_role("radio", name="Sagittal").click()
-    expect(page.locator(".view .left")).to_have_text("A")
+    expect(page.locator(".view .left")).to_have_text(["A"])  # a list waits for the old view to go
     expect(page.locator(".view .key")).to_contain_text("Sure outline")
 
     own = np.zeros(voxels.shape, np.uint8)
@@ -180,7 +180,7 @@ def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page,
 
 def test_a_first_slice_is_drawn_before_the_others_are_read(monkeypatch):
     """The page is stopped where the reading begins: in a browser, that moment is soon over."""
-    monkeypatch.setattr("pages.parts.mri.worklist.read_case", lambda *_: st.stop())
+    monkeypatch.setattr("uncertainty_core.front.review.read_case", lambda *_: st.stop())
     app = opened("review", mri_model="glioma")
     scan = zipped(series(head_slab(slices=slice(20, 56))[0], (1, 1, 3)))
     app.session_state.work.intake.receive([Upload("head.zip", scan)])

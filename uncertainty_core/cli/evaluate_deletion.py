@@ -21,7 +21,7 @@ def deletion(
     ] = None,
     per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
     out: options.TableFile = None,
-    seed: options.Seed = 0,
+    seed: options.SamplingSeed = 0,
     groups: options.Groups = None,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,

@@ -28,7 +28,7 @@ def mosaics(
     ] = None,
     count: Annotated[int, Option("--mosaics", min=2, help="How many for each test.")] = 40,
     out: options.TableFile = None,
-    seed: options.Seed = 0,
+    seed: options.SamplingSeed = 0,
     download: options.Download = False,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",

@@ -72,7 +72,7 @@ FitOption = Annotated[
     Option(help="auto also inverts, crops and centres a digit for a handwriting model."),
 ]
 TableFile = Annotated[Path | None, Option(help="A .csv or .tex file for every figure.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+SamplingSeed = Annotated[int, Option(min=0, max=2**32 - 1)]
 
 
 def load(name: str, device: str, factory: str | None = None) -> Any:
