@@ -7,7 +7,8 @@ import streamlit as st
 from pages.parts.state import links
 from uncertainty_core.front.base import app_root
 
-paths = sorted((app_root() / "docs").glob("*.md"))
+FIRST = ("reading-the-maps", "recipes", "troubleshooting")
+paths = sorted((app_root() / "docs").glob("*.md"), key=lambda x: (x.stem not in FIRST, x.stem))
 chapters = {path.stem: path.read_text(encoding="utf-8") for path in paths}
 titles = {name: text.partition("\n")[0].removeprefix("# ") for name, text in chapters.items()}
 name = links.choice(st.sidebar.radio, "Manual", titles, "chapter", "reading-the-maps")

@@ -41,7 +41,7 @@ class ImagePage:
         finally:
             st.session_state.pop("decoded", None)
         forget_classes_of_other_images(self.model, self.choice.id)
-        with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
+        with st.container(horizontal=True, key="toolbar"):
             self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
             with st.container(horizontal=True, width="content", gap="xsmall"):
                 self._export = st.container(width="content")

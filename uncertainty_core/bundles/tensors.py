@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, TypeVar
 
+import numpy as np
 import torch
 from pydantic import Field, FiniteFloat
 from safetensors.torch import load, save
@@ -145,8 +146,9 @@ def _unpack(content: bytes, kind: type[H]) -> tuple[dict[str, Tensor], H]:
 
 
 def _triangles(matrices: Tensor) -> Tensor:
-    rows, columns = torch.tril_indices(*matrices.shape[1:])
-    return matrices[:, rows, columns]
+    """By NumPy: torch's indexing starts its threads, which hang in a process that was forked."""
+    rows, columns = np.tril_indices(matrices.shape[1])
+    return torch.from_numpy(matrices.numpy(force=True)[:, rows, columns]).contiguous()
 
 
 def _matrices(triangles: Tensor, width: int) -> Tensor:
