@@ -79,7 +79,7 @@ class Catalogue:
         return weights.repository if weights and not hub.is_cached(weights.repository) else None
 
     def _folder(self, name: str) -> Path:
-        if (folder := self.models(None).get(name)) is None:
+        if (folder := installed(self._model_folders).get(name)) is None:
             raise InputError(f"The model {name} is no longer installed. Choose another.")
         return folder
 

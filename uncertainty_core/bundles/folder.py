@@ -46,7 +46,7 @@ def installed(extra_folders: Iterable[Path] = (), task: str | None = None) -> di
                 copies += 1
                 name = f"{own}-{copies}"
             found[name] = spec.parent
-    return {name: folder for name, folder in found.items() if task in (None, task_of(folder))}
+    return {name: folder for name, folder in found.items() if not task or task == task_of(folder)}
 
 
 def task_of(folder: Path) -> str:
