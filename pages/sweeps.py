@@ -27,7 +27,7 @@ corners: CornerFill = "auto"
 with page.tools:
     titles = {name: change.title for name, change in CHANGES.items()}
     name = links.choice(
-        st.selectbox, "Change", titles, "change", label_visibility="collapsed", width=140
+        st.selectbox, "Change", titles, "change", label_visibility="collapsed", width=190
     )
     change = CHANGES[name]
     with st.popover("Range", icon=":material/straighten:"):
