@@ -119,11 +119,11 @@ def parts() -> Lesson:
     load(PHOTOS)
     halves = {"Egyptian cat": "left", "espresso": "right"}
     name = links.choice(st.segmented_control, "Class", list(halves), "thing")
-    views = (
+    requests = (
         explaining.ExplainRequest(options=explaining.Options(method=x, target=name))
         for x in ("fullgrad", "local")
     )
-    looked, taken = (_of(request, "cat-and-coffee", PHOTOS) for request in views)
+    looked, taken = (_of(request, "cat-and-coffee", PHOTOS) for request in requests)
     numbers: dict[str, Any] = {"name": name, "half": halves[name]}
     numbers["cat"] = taken.opinion.belief[taken.origin.classes.index("Egyptian cat")]
     for key, result in (("looked", looked), ("taken", taken)):

@@ -28,17 +28,21 @@ def runs(page):
     return page.evaluate("window.runs")
 
 
+def choose_viridis_and_count_runs(page, opacity):
+    open_popover(page, "Display")
+    count_runs(page)
+    page.get_by_role("combobox", name="Colour map").select_option("viridis")
+    expect(page).to_have_url(re.compile("colours=viridis"))
+    page.get_by_role("slider", name="Overlay opacity").fill(opacity)
+    expect(page).to_have_url(re.compile(f"opacity={opacity}"))
+
+
 def test_map_colours_and_opacity_change_in_the_browser_and_reach_the_link_and_the_export(
     page, server
 ):
     page.goto(f"{server.url}/?sample=digit-7")
     own = overlays(page)["vacuity"]
-    open_popover(page, "Display")
-    count_runs(page)
-    page.get_by_role("combobox", name="Colour map").select_option("viridis")
-    expect(page).to_have_url(re.compile("colours=viridis"))
-    page.get_by_role("slider", name="Overlay opacity").fill("1")
-    expect(page).to_have_url(re.compile("opacity=1"))
+    choose_viridis_and_count_runs(page, opacity="1")
     page.keyboard.press("Escape")
     page.locator(".thumbnail[data-name=vacuity]").click()
     expect(page).to_have_url(re.compile("show=vacuity"))
@@ -63,12 +67,7 @@ def test_maps_in_a_chart_are_restyled_in_the_browser(page, server):
 
     page.goto(f"{server.url}/what_if?sample=digit-7")
     before = look()
-    open_popover(page, "Display")
-    count_runs(page)
-    page.get_by_role("combobox", name="Colour map").select_option("viridis")
-    expect(page).to_have_url(re.compile("colours=viridis"))
-    page.get_by_role("slider", name="Overlay opacity").fill("0.5")
-    expect(page).to_have_url(re.compile("opacity=0.5"))
+    choose_viridis_and_count_runs(page, opacity="0.5")
     picture, opacity = look()
     assert (picture != before[0], opacity, runs(page)) == (True, "0.5", 0)
     brightest = plot(page, "maps-painted").evaluate("x => x.data[2].colorscale.at(-1)[1]")

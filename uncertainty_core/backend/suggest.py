@@ -16,9 +16,9 @@ PAPER_CHROMA = 0.3  # a yellow pad, or white paper under a warm lamp
 PAPER_RELIEF = 0.015  # the median step between rows, at 32 pixels; nine in ten pages have less
 
 
-def better_model(image: Image, current: Model) -> str | None:
-    """Another model that suits ``image``, unless ``current`` finds it familiar."""
-    name = suited_model(image)
+def better_model(image: Image, current: Model, suited: str | None = None) -> str | None:
+    """Another model, unless ``current`` finds ``image`` familiar. ``suited`` may be known."""
+    name = suited or suited_model(image)
     if name == current.name == DIGITS and max(image.size) > TINY_SIDE:
         name = PHOTOS  # any lone object on a plain ground passes for a digit
     if name == current.name or _familiarity(current, image) >= UNFAMILIAR_BELOW:

@@ -76,7 +76,8 @@ def train(
         presets=presets or None,
         seed=seed,
     )
-    out, path, novel, browsed = out.expanduser(), Path(data).expanduser(), novel or [], []
+    out, path, novel = out.expanduser(), Path(data).expanduser(), novel or []
+    browsable: list[str] = []  # the app can show only a classifier's data
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
     if target or data.lower().endswith(".json"):
@@ -90,12 +91,12 @@ def train(
         _check_is_manifest(path)
         if recipe.arch or not has_masks(path):
             making.make_classifier(data, out, recipe, groups, weights, novel, download, device)
-            browsed.append(data)
+            browsable.append(data)
         elif groups:
             raise InputError("--groups is not for masks. Give the manifest a subject column.")
         else:
             making.make_lesion_model(path, out, recipe, weights, novel, download, device)
-    making.offer(out, browsed, None, device, then_open)
+    making.offer(out, browsable, None, device, then_open)
 
 
 def _check_is_manifest(path: Path) -> None:

@@ -11,6 +11,7 @@ from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evaluation.plan import Plan
+from uncertainty_core.files import unused
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.progress import Progress
 
@@ -37,8 +38,10 @@ def validation_and_test(units: Array, plan: Plan) -> tuple[Array, Array]:
 
 def distinct_names(names: Sequence[str]) -> list[str]:
     """Two sets may both be called "test"."""
-    copies = [names[:place].count(name) for place, name in enumerate(names)]
-    return [f"{name} ({n + 1})" if n else name for name, n in zip(names, copies, strict=True)]
+    distinct: list[str] = []
+    for name in names:
+        distinct.append(unused(name, distinct))
+    return distinct
 
 
 def draw(data: Dataset, plan: Plan, notes: list[str], progress: Progress) -> Sample:

@@ -80,9 +80,8 @@ def show_lesions(
         str(series),
     )
     if which in review.LESION_MAPS:
-        maps = section.maps(reading.maps)
-        panel = review.lesion_panel(which, maps["belief"], maps)
-        st.caption(escape(f"{panel.title} map. {panel.note}"))
+        quantity, _, note = review.LESION_MAPS[which]
+        st.caption(escape(f"{quantity.name} map. {note}"))
 
 
 def _layers(

@@ -107,7 +107,7 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
 def show_gallery(name: str, choice: Choice) -> None:
     """The recent uploads, and the samples that go by ``name``."""
     every = uploads.uploaded()
-    own = [x for x in every if x.id == choice.id or x in every[-RECENT_UPLOADS:]]
+    own = [x for x in every[:-RECENT_UPLOADS] if x.id == choice.id] + every[-RECENT_UPLOADS:]
     groups = {"Yours": [uploads.upload_tile(each) for each in own]} if own else {}
     groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
 

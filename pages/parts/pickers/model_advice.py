@@ -25,7 +25,7 @@ def follow_upload() -> None:
         except InputError as error:
             show_warning(f"{error} Until then, {current} is used.")
         else:
-            state.model = name
+            state.model, state.suited = name, {choice.id: name}
             if name != current or state.get("chosen_for"):
                 state.chosen_for = choice.id
     state.followed = choice.id
@@ -43,7 +43,8 @@ def show_model_advice(model: Model, choice: Choice) -> None:
         work().intake.receive([work().uploads.files[choice.id]])
         st.switch_page("pages/review.py")
     if state.get("advice", (None,))[0] != (choice.id, model.digest):
-        state.advice = (choice.id, model.digest), better_model(decoded(choice), model)
+        suited = state.get("suited", {}).get(choice.id)
+        state.advice = (choice.id, model.digest), better_model(decoded(choice), model, suited)
     if better := state.advice[1]:
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
             words = f"{better} suits this image better: it reads {recognises(better)}."

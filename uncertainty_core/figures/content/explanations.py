@@ -16,7 +16,7 @@ from uncertainty_core.figures.content import map_panels, words
 from uncertainty_core.figures.content.blocks import Block, Row, Text
 from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.result import ResultFigure
-from uncertainty_core.inputs.image import Pixels, shrink
+from uncertainty_core.inputs.image import Pixels
 
 CLASSES_PER_ROW = 6
 SCALES = "Unless stretched, the scales are fixed, so that images can be compared."
@@ -46,7 +46,7 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
 def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
     panels = list(map_panels.main_panels(result, original).values())
-    ground = None if original is None else shrink(original, map_panels.ORIGINAL_SIDE)
+    ground = None if original is None else panels[0].image
     classes = [map_panels.over_original(x, result, ground) for x in map_panels.class_panels(result)]
     # Names on a map need room, so such a map shares the first row with the input alone.
     named = [panel for panel in panels[1:] if panel.names is not None]

@@ -33,7 +33,7 @@ class Panel:
     Attributes:
         why_empty: Written across a map that shows nothing.
         scale: In place of the quantity's.
-        note, ends, names, strength: From the map's ``Legend``.
+        note, ends, names, strength: From the map's ``MapLegend``.
     """
 
     title: str
