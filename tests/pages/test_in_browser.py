@@ -113,8 +113,10 @@ def test_slices_are_scrubbed_in_the_browser(page, server):
 
 def test_a_slow_method_shows_a_rough_map_first(page, server, hub_weights):
     page.goto(f"{server.url}/?model=imagenette&method=ig&sample=cat")
-    expect(page.get_by_text("after 4 steps")).to_be_visible()
-    expect(page.get_by_text("A first, rough map")).to_be_visible()
+    page.wait_for_function(  # looks at every frame; ``expect`` may look just once a second
+        "words => words.every(each => document.body.innerText.includes(each))",
+        arg=["after 4 steps", "A first, rough map"],
+    )
     expect(page.get_by_text("after 32 steps")).to_be_visible()
     expect(page.get_by_text("A first, rough map")).to_have_count(0)
 
