@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 from playwright.sync_api import expect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.testing.v1 import AppTest
 
 from tests.helpers import ROOT, until
@@ -91,6 +92,39 @@ def verdict(page):
 def settle(page):
     """Wait until the script has finished."""
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+class SlowLine:
+    """Stands between the page and its server. Make it before the page is opened."""
+
+    def __init__(self, page):
+        self.page, self.holding, self.held = page, False, []
+        page.route_web_socket("**/stream", self._connect)
+
+    def click_both(self, first, second):
+        """Click again just before the page hears that the first click's run has ended."""
+        settle(self.page)
+        self.holding = True
+        first.click()
+        # Asking the page for its title lets its messages in.
+        until(lambda: self.page.title() and (self.held or not self.holding))
+        second.click()
+
+    def _connect(self, browser):
+        server = browser.connect_to_server()
+
+        def down(frame):
+            ends = self.holding and ForwardMsg.FromString(frame).HasField("script_finished")
+            (self.held.append if self.held or ends else browser.send)(frame)
+
+        def up(frame):
+            while self.held:
+                self.holding = False
+                browser.send(self.held.pop(0))
+            server.send(frame)
+
+        server.on_message(down)
+        browser.on_message(up)
 
 
 def plot(page, key):

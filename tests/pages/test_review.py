@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from tests.helpers import SAMPLES, shape
 from tests.pages.driver import (
     DOUBTMAP,
+    SlowLine,
     downloaded,
     open_popover,
     opened,
@@ -147,6 +148,33 @@ def test_series_are_a_choice_and_strange_files_get_no_diagnosis(page, server):
     expect(note).to_have_value("")
     cases.last.click()
     expect(note).to_have_value("About the cat")
+
+
+def test_a_glance_at_another_case_costs_no_note_label_or_view(page, server):
+    line = SlowLine(page)
+    page.goto(f"{server.url}/review")
+    upload(page, ("study.zip", zipped(series(lopsided((24, 24, 20))))))
+    expect(verdict(page)).to_contain_text("No answer")
+    upload(page, ("cat", (SAMPLES / "cat.png").read_bytes()))
+    cases, form = page.locator(".st-key-worklist button"), page.locator(".st-key-review-form")
+    expect(cases.last).to_contain_text("not a scan")
+    note, label = (page.get_by_role("textbox", name=name) for name in ("Note", "Label for case"))
+    chosen = [page.get_by_role("radio", name=name) for name in ("Coronal", "Unsure")]
+    cases.first.click()
+    expect(form).to_contain_text("study.zip")
+    for each in chosen:
+        settle(page)
+        each.click()
+    note.fill("Look again")
+    label.fill("Trial 9")
+    expect(form).to_contain_text("Trial 9")
+
+    line.click_both(cases.last, cases.first)
+    expect(form).to_contain_text("study.zip")
+    expect(note).to_have_value("Look again")
+    expect(label).to_have_value("Trial 9")
+    for each in chosen:
+        expect(each).to_be_checked()
 
 
 def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page, server):

@@ -33,6 +33,7 @@ def label_field(case: Case) -> None:
     saved = "" if ACCESS.classroom else "is saved as you type and "
     st.container(key="case-label").text_input(
         f"Label for case {case.code}",
+        case.label,  # the browser falls back on this if a case is reopened very soon
         max_chars=80,
         key=f"label-{case.volume.digest}",
         persist_state="session",

@@ -76,7 +76,6 @@ def _fields(case: Case) -> None:
             state.update(review_saved=(digest, draft.number), review_errors={})
 
     state.setdefault("reviewer", own.reviewer)
-    state.setdefault(note_key, draft.note)
     state.setdefault(decision_key, draft.decision if draft.model_digest == model else None)
     question = "Do you agree with the model?"
     if case.reading.answer is None:
@@ -90,7 +89,7 @@ def _fields(case: Case) -> None:
             on_change=keep,
             **kept(decision_key),
         )
-    st.text_area("Note", height=100, on_change=keep, **kept(note_key))
+    st.text_area("Note", draft.note, height=100, on_change=keep, **kept(note_key))
     with st.container(horizontal=True, vertical_alignment="center"):
         # Its own key, or a tap during a change of case would save the next case's draft.
         key = f"save-review-{digest}"

@@ -24,7 +24,7 @@ _FOLLOWING = ("model", "method")  # these follow the image, until the visitor ch
 
 def begin(page: str) -> None:
     visit.resume(page)
-    st.session_state.update(link={}, link_page=page)
+    st.session_state.update(link={}, link_page=page, kept_now={})
     _choices()  # before the address bar is written to
 
 
@@ -32,16 +32,18 @@ def kept(key: str) -> dict[str, Any]:
     """Arguments for a widget that keeps its value on any page, and across a reload."""
     state = st.session_state
     page, last_on = state.get("link_page"), state.setdefault("kept_on", {})
-    if last_on.get(key, page) != page and key in state:
-        # persist_state alone is one run late where a widget is on two pages in a row.
+    if last_on.get(key) != page and key in state:
+        # persist_state alone is one run late where a widget is on two pages in a row, and leaves
+        # one at its default if it is called back before the browser has let go of it.
         state[key] = state[key]
-    last_on[key] = page
+    last_on[key] = state.setdefault("kept_now", {})[key] = page
     visit.remember(key)
     return {"key": key, "persist_state": "session"}
 
 
 def publish() -> None:
-    """Write this run's values to the address bar, all at once."""
+    """Write this run's values to the address bar, all at once, and note its kept widgets."""
+    st.session_state.kept_on = dict(st.session_state.get("kept_now", {}))
     link = st.session_state.get("link", {})
     if following := [name for name in _FOLLOWING if name in link and not is_chosen(name)]:
         link = {"auto": "-".join(following)} | link  # or a reload would make them choices
