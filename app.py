@@ -48,7 +48,7 @@ def main() -> None:
     apply_presentation()
     show_tabs(page, tabs)
     page.run()
-    links.publish()
+    links.end()
 
 
 # A callable, not a plain script: with pages/ beside it, Streamlit skips a script when a cold

@@ -8,6 +8,7 @@ import pandas as pd
 import PIL.Image
 import pypdf
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
 from pages.parts.glossary import texts
 from tests.pages.driver import (
@@ -120,3 +121,21 @@ def test_lessons_follow_their_controls_fold_their_answers_and_fit_a_projector(pa
     visit(page, "Explore")
     expect(verdict(page)).to_be_visible()
     expect(page.get_by_test_id("stSidebar")).to_be_hidden()
+
+
+def test_a_control_that_stays_on_the_page_is_not_set_again():
+    """That would undo what is being typed into it. Writing the address does not end a run."""
+
+    def script():
+        import streamlit as st
+
+        from pages.parts.state import links
+
+        links.begin("explore")
+        links.publish()
+        st.text_input("Title", **links.kept("title"))
+        links.stop()
+
+    app = AppTest.from_function(script).run()
+    app.text_input[0].input("Mine").run()
+    assert (app.text_input[0].value, app.text_input[0].proto.set_value) == ("Mine", False)

@@ -28,6 +28,12 @@ def begin(page: str) -> None:
     _choices()  # before the address bar is written to
 
 
+def end() -> None:
+    """Close the run that ``begin`` opened. A kept widget that it left out has left the page."""
+    st.session_state.kept_on = dict(st.session_state.get("kept_now", {}))
+    publish()
+
+
 def kept(key: str) -> dict[str, Any]:
     """Arguments for a widget that keeps its value on any page, and across a reload."""
     state = st.session_state
@@ -42,8 +48,7 @@ def kept(key: str) -> dict[str, Any]:
 
 
 def publish() -> None:
-    """Write this run's values to the address bar, all at once, and note its kept widgets."""
-    st.session_state.kept_on = dict(st.session_state.get("kept_now", {}))
+    """Write this run's values to the address bar, all at once."""
     link = st.session_state.get("link", {})
     if following := [name for name in _FOLLOWING if name in link and not is_chosen(name)]:
         link = {"auto": "-".join(following)} | link  # or a reload would make them choices
@@ -63,7 +68,7 @@ def mark_chosen(name: str) -> None:
 
 def stop() -> NoReturn:
     """End the page early."""
-    publish()
+    end()
     st.stop()
 
 
