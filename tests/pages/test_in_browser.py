@@ -60,6 +60,24 @@ def test_map_colours_and_opacity_change_in_the_browser_and_reach_the_link_and_th
     assert runs(page) > 0
 
 
+def test_a_click_on_the_page_is_not_lost_to_a_fragments_at_the_same_instant(page, server):
+    def click_at_once(control, shown):
+        settle(page)
+        page.locator(f".thumbnail[data-name={shown}]").evaluate(
+            "(thumbnail, control) => { thumbnail.click(); control.click(); }",
+            control.element_handle(),
+        )
+        expect(page).to_have_url(re.compile(f"show={shown}"))
+
+    page.goto(f"{server.url}/?sample=digit-7")
+    overlays(page)
+    click_at_once(page.get_by_role("button", name="A clear four"), "vacuity")
+    expect(verdict(page)).to_contain_text("“4”")
+    open_popover(page, "Display")
+    click_at_once(page.get_by_role("switch", name="Stretch each colour scale"), "dissonance")
+    expect(page).to_have_url(re.compile("stretch=1"))
+
+
 def test_maps_in_a_chart_are_restyled_in_the_browser(page, server):
     def look():
         drawn = plot(page, "maps-painted").locator(".hm image").first

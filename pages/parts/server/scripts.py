@@ -14,9 +14,8 @@ def prepare_browser() -> None:
 
 @cache
 def _scripts() -> str:
-    files = (
-        app_root() / "assets" / f"{name}.js" for name in ("history", "downloads", "typing", "maps")
-    )
+    names = "history", "fragments", "downloads", "typing", "maps"
+    files = (app_root() / "assets" / f"{name}.js" for name in names)
     own = "".join(file.read_text(encoding="utf-8") for file in files)
     # Streamlit would fetch Plotly, which takes a second to start, only once there is a chart.
     plotly = Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js")
