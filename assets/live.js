@@ -26,7 +26,7 @@ function start(canvas, hint, state) {
   const { picture, patch, side } = state.data;
   const source = picture ? make("img", { src: picture }) : make("video", { muted: true, playsInline: true });
   const moved = patch && make("img", { src: patch });
-  let [place, isNew, stream] = [[0.25, 0.25], true];
+  let [place, stream] = [[0.25, 0.25]];
 
   async function openCamera() {
     try {
@@ -57,12 +57,12 @@ function start(canvas, hint, state) {
       clearInterval(timer);
       return stream?.getTracks().forEach((track) => track.stop());
     }
-    if (document.hidden || (picture && !isNew) || !draw() || Date.now() - state.sentAt < LOST_MS) return;
-    [isNew, state.sentAt, state.frame] = [false, Date.now(), canvas.toDataURL("image/jpeg", 0.92)];
+    if (document.hidden || (picture && !state.isNew) || !draw() || Date.now() - state.sentAt < LOST_MS) return;
+    [state.isNew, state.sentAt, state.frame] = [false, Date.now(), canvas.toDataURL("image/jpeg", 0.92)];
     state.send("frame", { number: ++state.sent, picture: state.frame });
   }
 
-  const move = (across, down) => ([place, isNew] = [[clamp(across), clamp(down)], true]);
+  const move = (across, down) => ([place, state.isNew] = [[clamp(across), clamp(down)], true]);
   if (picture) {
     canvas.tabIndex = 0;
     canvas.onpointerdown = canvas.onpointermove = (event) => {
@@ -95,4 +95,6 @@ export default function ({ data, parentElement, setTriggerValue }) {
     part("maps").replaceChildren(...data.answer.panels.map((panel) => figure(panel, state.frame)));
     part("live").dataset.answered = state.sent;
   }
+  // A run of the whole page cancels the frame that was on its way, and may change the maps' style.
+  if (data.run !== state.run) Object.assign(state, { run: data.run, sentAt: undefined, isNew: true });
 }

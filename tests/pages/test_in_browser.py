@@ -166,3 +166,13 @@ def test_the_live_view_follows_and_keeps_no_frame(page, server, source):
         page.bring_to_front()
         page.get_by_role("radio", name="Start blank").click()
         expect(verdict(page)).to_have_text("Draw something.")
+
+
+def test_a_run_of_the_page_cancels_a_frame_so_the_live_view_sends_another(page, server):
+    page.goto(f"{server.url}/what_if?model=cifar10&start=patch")
+    live = page.locator(".live")
+    expect(live.locator(".overlay[alt=Vacuity]")).to_be_visible()
+    open_popover(page, "Display")
+    answered = live.get_attribute("data-answered")
+    page.get_by_text("Stretch each colour scale").click()
+    expect(live).not_to_have_attribute("data-answered", answered)

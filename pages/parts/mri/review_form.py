@@ -40,11 +40,7 @@ def review_form(case: Case, source: str) -> None:
 
 
 def _fields(case: Case) -> None:
-    """assets/typing.js sends what is typed here.
-
-    A form would send nothing until it is submitted, and a fragment's run can swallow a click on
-    another case that is made at the same moment.
-    """
+    """assets/typing.js sends what is typed here. A form would wait until it is submitted."""
     own, state = work(), st.session_state
     digest, model = case.volume.digest, case.reading.model_digest
     draft = own.drafts.get(digest, Draft())

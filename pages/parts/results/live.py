@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import time
 from typing import Any
 
 import streamlit as st
@@ -23,7 +24,7 @@ PATCH = "Drag the patch, or use the arrow keys."
 
 def live_view(model: Model, name: str, picture: Pixels | None, patch: Pixels | None) -> None:
     """Of the camera, without a ``picture``. Under a new ``name``, it starts afresh."""
-    data: dict[str, Any] = {"side": SIDE, "hint": CAMERA}
+    data: dict[str, Any] = {"side": SIDE, "hint": CAMERA, "run": time.monotonic()}
     if picture is not None and patch is not None:
         urls = {"picture": data_url(picture, "jpeg"), "patch": data_url(shrink(patch, MAP_SIDE))}
         data |= urls | {"hint": PATCH}
