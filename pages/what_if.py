@@ -34,11 +34,11 @@ with page.tools:
 if start == PATCH:
     page.say("Drag the patch, and the maps follow.")
     name = page.input.image.digest[:12] + patch.digest[:12]
-    live_view(page.model, name, page.input.image.pixels, patch.pixels)
+    live_view(page.model, page.shown, name, page.input.image.pixels, patch.pixels)
     links.stop()
 if start == CAMERA:
     page.say_only("Show the camera something.", "The maps follow as fast as the model can.")
-    live_view(page.model, "camera", None, None)
+    live_view(page.model, page.shown, "camera", None, None)
     links.stop()
 blank = start == BLANK
 ground = unstack(preprocessing.blank())[0] if blank else page.input.image

@@ -168,11 +168,10 @@ def test_the_live_view_follows_and_keeps_no_frame(page, server, source):
         expect(verdict(page)).to_have_text("Draw something.")
 
 
-def test_a_run_of_the_page_cancels_a_frame_so_the_live_view_sends_another(page, server):
+def test_the_live_view_is_drawn_anew_when_the_display_changes(page, server):
     page.goto(f"{server.url}/what_if?model=cifar10&start=patch")
-    live = page.locator(".live")
-    expect(live.locator(".overlay[alt=Vacuity]")).to_be_visible()
+    caption = page.locator(".live figcaption").first
+    expect(caption).to_contain_text("Belief")
     open_popover(page, "Display")
-    answered = live.get_attribute("data-answered")
-    page.get_by_text("Stretch each colour scale").click()
-    expect(live).not_to_have_attribute("data-answered", answered)
+    page.get_by_text("Weigh maps by the opinion after CLEAR").click()
+    expect(caption).to_contain_text("after CLEAR")
