@@ -5,7 +5,7 @@ import re
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -187,6 +187,25 @@ def visit(page, entry, tab=None):
         link.click()
         expect(page).to_have_url(re.compile(f"^{re.escape(address)}([?]|$)"))
     settle(page)
+
+
+def point_at(target, across, down, label):
+    """Point at these shares of ``target`` until ``label`` shows, and return the target's box.
+
+    Plotly lays a chart out again after the run has ended, so a first aim can miss.
+    """
+    page = target.page
+    settle(page)
+    for _ in range(PATIENCE):
+        if box := target.bounding_box():
+            x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]
+            page.mouse.move(x - 1, y)
+            page.mouse.move(x, y)
+        with suppress(AssertionError):
+            expect(label).to_be_visible(timeout=1000)
+            if box and target.bounding_box() == box:
+                return box
+    raise AssertionError(f"Pointing at {target} never showed {label}.")
 
 
 def drag(page, box, *points):

@@ -18,6 +18,7 @@ from tests.pages.driver import (
     open_popover,
     overlays,
     plot,
+    point_at,
     select,
     serving,
     settle,
@@ -92,11 +93,10 @@ def test_pointing_reads_a_place_a_click_maps_a_class_and_a_second_compares(
 ):
     page.goto(server.url)
     overlays(page)
-    box, vacuity = page.locator(".stage").bounding_box(), uc.explain(mnist, torn).maps.vacuity
-    cell = box["width"] / 28
+    vacuity = uc.explain(mnist, torn).maps.vacuity
     for row, column in ((8, 10), (14, 17)):
-        page.mouse.move(box["x"] + (column + 0.5) * cell, box["y"] + (row + 0.5) * cell)
-        expect(page.locator(".readout")).to_contain_text(f"Vacuity{vacuity[row, column]:.2f}")
+        readout = page.locator(".readout", has_text=f"Vacuity{vacuity[row, column]:.2f}")
+        point_at(page.locator(".stage"), (column + 0.5) / 28, (row + 0.5) / 28, readout)
 
     bars = page.get_by_role("group", name="Belief in each class").get_by_role("button")
     first, second = (bars.nth(rank).get_attribute("title") for rank in (0, 1))
@@ -127,11 +127,9 @@ def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, 
 
 def assert_zoom_together_and_show_values_on_hover(page):
     vacuity, chart = drawn_maps(page, "maps-fullgrad")[1], plot(page, "maps-fullgrad")
-    settle(page)
-    box = chart.locator(".nsewdrag").nth(2).bounding_box()
+    label = chart.locator(".hovertext", has_text=f"Vacuity {vacuity[8][10]:.3f}")
+    box = point_at(chart.locator(".nsewdrag").nth(2), 10.5 / 28, 8.5 / 28, label)
     cell = box["width"] / 28
-    page.mouse.move(box["x"] + 10.5 * cell, box["y"] + 8.5 * cell)
-    expect(chart.locator(".hovertext")).to_contain_text(f"Vacuity {vacuity[8][10]:.3f}")
     page.mouse.down()
     page.mouse.move(box["x"] + 20 * cell, box["y"] + 18 * cell, steps=5)
     page.mouse.up()

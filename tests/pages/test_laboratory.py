@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect
 
 from tests.helpers import SAMPLES
-from tests.pages.driver import drag, new_page, plot, settle, upload, verdict, visit
+from tests.pages.driver import drag, new_page, plot, point_at, settle, upload, verdict, visit
 
 
 def test_a_drawn_digit_is_read_when_the_stroke_ends_and_can_be_undone(page, server):
@@ -29,11 +29,7 @@ def test_a_drawn_digit_is_read_when_the_stroke_ends_and_can_be_undone(page, serv
 def test_a_click_on_a_region_reads_it(page, server):
     page.goto(f"{server.url}/regions?sample=digit-7&region=0")
     panel = plot(page, "trial-alone").locator(".nsewdrag").first
-    expect(panel).to_be_visible()
-    settle(page)
-    box = panel.bounding_box()
-    page.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + 0.9 * box["height"], steps=3)
-    expect(plot(page, "trial-alone").locator(".hovertext")).to_be_visible()
+    point_at(panel, 0.9, 0.9, plot(page, "trial-alone").locator(".hovertext"))
     page.mouse.down()
     page.mouse.up()
     expect(page.get_by_role("slider", name="Region")).to_have_value(re.compile(r"^[4-9]\d$"))

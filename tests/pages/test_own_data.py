@@ -11,6 +11,7 @@ from tests.pages.driver import (
     DOUBTMAP,
     downloaded,
     open_popover,
+    point_at,
     select,
     serving,
     settle,
@@ -79,10 +80,8 @@ def test_many_uploads_are_scanned_and_a_point_opens_in_explore(page, server):
     expect(page.get_by_text("2 images scored")).to_be_visible()
     expect(page.get_by_test_id("stAlert")).to_contain_text("notes.txt")
     expect(page.locator(".scatterlayer .point")).to_have_count(2)
-    settle(page)
-    box = page.locator(".scatterlayer .point").last.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
-    expect(page.locator(".hovertext")).to_contain_text("sandal.png")
+    label = page.locator(".hovertext", has_text="sandal.png")
+    point_at(page.locator(".scatterlayer .point").last, 0.5, 0.5, label)
     page.mouse.down()
     page.mouse.up()
     expect(verdict(page)).to_contain_text("unlike the data")
