@@ -19,6 +19,8 @@ from tests.helpers import ROOT, until
 
 DOUBTMAP = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", "{port}"]
 PATIENCE = 90
+# A chart is resized in a later frame, or on a short timer. Even when busy, these come in order.
+AFTER_A_PENDING_RESIZE = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 250)))"
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -192,7 +194,7 @@ def visit(page, entry, tab=None):
 def point_at(target, across, down, label):
     """Point at these shares of ``target`` until ``label`` shows, and return the target's box.
 
-    Plotly lays a chart out again after the run has ended, so a first aim can miss.
+    Plotly may resize a chart after the run has ended, which moves the target away.
     """
     page = target.page
     settle(page)
@@ -203,7 +205,8 @@ def point_at(target, across, down, label):
             page.mouse.move(x, y)
         with suppress(AssertionError):
             expect(label).to_be_visible(timeout=1000)
-            if box and target.bounding_box() == box:
+            page.evaluate(AFTER_A_PENDING_RESIZE)
+            if box and label.is_visible() and target.bounding_box() == box:
                 return box
     raise AssertionError(f"Pointing at {target} never showed {label}.")
 
