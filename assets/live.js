@@ -26,7 +26,8 @@ function start(canvas, hint, state) {
   const { picture, patch, side } = state.data;
   const source = picture ? make("img", { src: picture }) : make("video", { muted: true, playsInline: true });
   const moved = patch && make("img", { src: patch });
-  let [place, stream] = [[0.25, 0.25]];
+  let place = [0.25, 0.25];
+  let stream;
 
   async function openCamera() {
     try {

@@ -38,7 +38,8 @@ def _live(model: Model, shown: MapSettings, key: str, data: dict[str, Any]) -> N
     frame, answer = st.session_state.get(key, {}).get("frame"), None
     if isinstance(frame, dict):
         try:
-            answer = _answer(model, shown, str(frame.get("picture")), "picture" not in data)
+            url = str(frame.get("picture"))
+            answer = _answer(model, shown, url, is_camera="picture" not in data)
         except InputError as error:
             answer = {"verdict": str(error), "panels": []}
         answer["number"] = frame.get("number")
