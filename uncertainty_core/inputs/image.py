@@ -80,6 +80,7 @@ class Image:
         medical: Whether it came from a scan, or was fitted to a model of scans.
         warnings: Why an answer about it may mean nothing, a sentence each.
         reduced_from: The file's height and width, if it was decoded at less.
+        burned_in: Whether its header declares text in the pixels.
     """
 
     pixels: Pixels
@@ -89,6 +90,7 @@ class Image:
     medical: bool = False
     warnings: tuple[str, ...] = ()
     reduced_from: tuple[int, int] | None = None
+    burned_in: bool = False
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)

@@ -1,6 +1,7 @@
 """From an image of any size to what one network expects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Literal, Self
 
@@ -88,7 +89,16 @@ class Preprocessing(Record):
         fitted_before = image.frame if box == (0, 0, *image.size) else None
         frame = fitted_before or image.frame_of(box)
         medical = image.medical or self.head or bool(self.atlas)
-        return Image(pixels, notes, frame=frame, medical=medical, warnings=warnings)
+        return replace(
+            image,
+            pixels=pixels,
+            notes=notes,
+            place=None,
+            frame=frame,
+            medical=medical,
+            warnings=warnings,
+            reduced_from=None,
+        )
 
     def size_for(self, height: int, width: int) -> tuple[int, int]:
         """The size that an image is fitted to. One that is fitted already keeps its own."""
