@@ -17,7 +17,7 @@ from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.preprocessing import Preprocessing
 from uncertainty_core.parameters import Record
 
-FORMAT_VERSION = 3  # earlier versions lack only parts that are optional
+FORMAT_VERSION = 4  # earlier versions lack only parts that are optional
 NOTICE = "For research and teaching, not for diagnosis."
 MAX_CLASSES_LISTED = 30
 

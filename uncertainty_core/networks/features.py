@@ -1,13 +1,21 @@
 """Make any classifier give plain class scores, or the features behind them."""
 
 from contextlib import ExitStack
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor, nn
 
 from uncertainty_core.errors import InputError, reason
-from uncertainty_core.networks.outputs import LastSoftmax, as_rows, check_connected, first_tensor
+from uncertainty_core.networks.outputs import (
+    LastSoftmax,
+    as_rows,
+    check_connected,
+    first_tensor,
+    logits_of,
+)
+
+ScoreKind = Literal["scores", "probabilities", "log-probabilities"]
 
 
 class ScoreNetwork(nn.Module):
@@ -16,22 +24,29 @@ class ScoreNetwork(nn.Module):
     Attributes:
         single_score: It gives one logit z, which stands for the two scores −z/2 and z/2.
         before_softmax: It ends in a softmax or a sigmoid, and the scores are what enters that.
+        returns: Probabilities that no last softmax made are turned back into logits.
     """
 
     def __init__(
-        self, body: nn.Module, single_score: bool = False, before_softmax: bool = False
+        self,
+        body: nn.Module,
+        single_score: bool = False,
+        before_softmax: bool = False,
+        returns: ScoreKind = "scores",
     ) -> None:
         super().__init__()
         self.body, self.single_score, self.before_softmax = body, single_score, before_softmax
+        self.returns = returns
 
     def forward(self, batch: Tensor) -> Tensor:
         is_traced = batch.requires_grad and torch.is_grad_enabled()
         values = self.read(batch.clone() if is_traced else batch)  # it may be overwritten
         if is_traced:
             check_connected(batch, values)
-        if self.single_score:
-            return torch.stack([-values.flatten(), values.flatten()], 1) / 2
-        return as_rows(values, len(batch))
+        values = values.reshape(-1, 1) if self.single_score else as_rows(values, len(batch))
+        if self.returns != "scores":
+            return logits_of(values.exp() if self.returns == "log-probabilities" else values)
+        return torch.cat([-values, values], 1) / 2 if self.single_score else values
 
     def read(self, batch: Tensor) -> Tensor:
         if not self.before_softmax:

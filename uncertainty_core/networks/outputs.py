@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
@@ -10,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from uncertainty_core.errors import InputError, some
 
 SCORE_KEYS = ("logits", "scores", "evidence", "alpha", "out", "output", "pred", "pooler_output")
+LEAST_PROBABILITY = 1e-12  # stands for 0, which has no logarithm
 
 
 def first_tensor(output: Any) -> Tensor:
@@ -29,6 +31,15 @@ def first_tensor(output: Any) -> Tensor:
 def as_rows(values: Tensor, count: int) -> Tensor:
     """``(N, K)``, also where a network of ``count`` images has squeezed an axis away."""
     return values.flatten(1) if values.ndim > 1 else values.reshape(count, -1)
+
+
+def logits_of(probabilities: Tensor) -> Tensor:
+    """The logits with a mean of 0 whose softmax is ``(N, K)``, or for one column p, (1 − p, p)."""
+    shares = probabilities.float()
+    if shares.shape[1] == 1:
+        shares = torch.cat([1 - shares, shares], 1)
+    logs = shares.clamp(min=LEAST_PROBABILITY).log()
+    return logs - logs.mean(1, keepdim=True)
 
 
 def check_connected(batch: Tensor, scores: Tensor) -> None:
