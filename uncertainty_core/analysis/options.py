@@ -19,8 +19,9 @@ from pydantic import (
 from uncertainty_core.attribution import METHODS, AnyMethod, method_of
 from uncertainty_core.attribution.own import own_method
 from uncertainty_core.attribution.protocol import Method
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.maps import ALWAYS, MAPS
+from uncertainty_core.maps import ALWAYS, MAPS, default_method
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.networks.preprocessing import Fit
 from uncertainty_core.parameters import Parameters
@@ -82,6 +83,14 @@ class Options(Parameters):
         if self.layer is not None and self.method != "gradcam":
             raise ValueError('layer: only the method "gradcam" reads one layer')
         return self
+
+    @classmethod
+    def for_model(cls, model: Model, method: Any = "auto", **values: Any) -> Self:
+        """From a caller's values, with the method that ``"auto"`` means for ``model``."""
+        if method != "auto":
+            return cls.of(method=method, **values)
+        options = cls.of(**values)
+        return options.model_copy(update={"method": default_method(model, options.maps)})
 
     def rough(self) -> Self:
         """For a first look. It is this very request, if the method takes no longer anyway."""

@@ -11,8 +11,7 @@ from uncertainty_core.analysis.sweep import CornerFill, SweepSettings
 from uncertainty_core.api.exporting import Experiment
 from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.api.sources import Sources
-from uncertainty_core.attribution import MethodName
-from uncertainty_core.attribution.own import Function
+from uncertainty_core.attribution import MethodChoice
 from uncertainty_core.backend.loading import classifier
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
@@ -31,10 +30,10 @@ def sweep(
     *,
     span: tuple[float, float] | None = None,
     frames: int = 19,
-    method: MethodName | Function = "fullgrad",
+    method: MethodChoice = "auto",
     other: ImageSource | None = None,
     corners: CornerFill = "auto",
-    fit: Fit = "resize",
+    fit: Fit = "auto",
     seed: int = 0,
 ) -> Experiment:
     """Explain ``image`` at each step of a growing change. The table has a row per frame.
@@ -49,7 +48,7 @@ def sweep(
     """
     settings = SweepSettings.of(change=change, span=span, frames=frames, corners=corners)
     request = laboratory.SweepRequest(
-        settings=settings, options=Options.of(method=method, seed=seed)
+        settings=settings, options=Options.for_model(classifier(model), method, seed=seed)
     )
     return _run(request, model, [image] if other is None else [image, other], fit)
 
@@ -57,15 +56,14 @@ def sweep(
 def deletion_curves(
     model: Model,
     image: ImageSource,
-    methods: MethodName | Function | Iterable[MethodName | Function] = "fullgrad",
+    methods: MethodChoice | Iterable[MethodChoice] = "auto",
     *,
-    fit: Fit = "resize",
+    fit: Fit = "auto",
     seed: int = 0,
 ) -> Experiment:
     """Remove pixels in each map's order, and in two controls'. The table has AOPC and AUPC."""
-    names = distinct_methods(
-        [methods] if isinstance(methods, str) or callable(methods) else methods
-    )
+    given = [methods] if isinstance(methods, str) or callable(methods) else methods
+    names = distinct_methods(Options.for_model(classifier(model), each).method for each in given)
     if not names:
         raise InputError('There is no method to test. Pass one, such as "fullgrad".')
     options = tuple(Options.of(method=name, seed=seed) for name in names)
@@ -81,7 +79,7 @@ def latent_view(
     percentile: float | None = None,
     delta: float | None = None,
     preset: Preset | None = None,
-    fit: Fit = "resize",
+    fit: Fit = "auto",
 ) -> Experiment:
     """CLEAR's steps, from raw conflict to adjusted opinion, with the image among the classes.
 
@@ -103,14 +101,14 @@ def invert_features(
     tau: float = 1.0,
     steps: int | None = None,
     preset: Preset | None = None,
-    fit: Fit = "resize",
+    fit: Fit = "auto",
 ) -> Experiment:
     """Optimise ``image`` towards sampled latent views, and towards the centre of its class."""
     settings = InversionSettings.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
     return _run(laboratory.InversionRequest(settings=settings), model, [image], fit)
 
 
-def region_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> Experiment:
+def region_map(model: Model, image: ImageSource, *, fit: Fit = "auto") -> Experiment:
     """An opinion for each of 50 to 100 superpixels, kept alone and removed."""
     return _run(laboratory.RegionRequest(), model, [image], fit)
 

@@ -17,10 +17,9 @@ from uncertainty_core.api.images import reader_for, several
 from uncertainty_core.api.modes import usual_modes
 from uncertainty_core.api.results import Explanation, Original
 from uncertainty_core.api.sources import Sources
-from uncertainty_core.attribution import MethodName
+from uncertainty_core.attribution import MethodChoice
 from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
-from uncertainty_core.attribution.own import Function
 from uncertainty_core.attribution.protocol import Attribution
 from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend.loading import classifier
@@ -43,14 +42,14 @@ BAR_AFTER_SECONDS = 1
 def explain(
     model: Model,
     image: ImageSource,
-    method: MethodName | Function = "fullgrad",
+    method: MethodChoice = "auto",
     *,
     target: str | int | None = None,
     versus: str | int | None = None,
     maps: Iterable[str] | None = None,
     layer: str | None = None,
     preprocessed: bool = False,
-    fit: Fit = "resize",
+    fit: Fit = "auto",
     preset: Preset | None = None,
     threshold: float = 0.1,
     adjusted_maps: bool = False,
@@ -63,10 +62,10 @@ def explain(
 
     Args:
         image: Anything that ``read_image`` takes.
-        method: ``"fullgrad"``, ``"ig"``, ``"shap"`` or ``"gradcam"``, which show what the answer
-            rests on; ``"local"``, which shows what each part of the image is taken for; or your
+        method: ``"local"``, which shows what each part of the image is taken for; ``"fullgrad"``,
+            ``"ig"``, ``"shap"`` or ``"gradcam"``, which show what the answer rests on; or your
             own ``function(network, x, class_index)``, which returns attributions, ``H x W`` or
-            shaped like ``x``.
+            shaped like ``x``. ``"auto"`` is local opinions where the model has them, else FullGrad.
         target: The class of the belief map, by name or index. By default, the predicted one.
         versus: The class that the ``contrast`` map sets ``target`` against; giving it adds that
             map. By default, and where it is the predicted class and no ``target`` is given, the
@@ -75,15 +74,17 @@ def explain(
             made, and by default drawn; so is ``"classes"`` for local opinions.
         layer: For Grad-CAM, a name from the network's ``named_modules()``.
         preprocessed: The image is a ``C x H x W`` tensor that is normalised for the network.
-        fit: ``"auto"`` also inverts, crops and centres a digit for a handwriting model.
+        fit: ``"auto"`` inverts, crops and centres a digit for a handwriting model, unless it is in
+            the model's form already. ``"resize"`` does none of that.
         preset: CLEAR's ``"default"`` or ``"paper"``; by default, the model's usual one.
         threshold: The belief above which a class counts as a rival in the dissonance map.
         adjusted_maps: Weigh the maps by the opinion after CLEAR.
         steps: For Integrated Gradients.
         samples, seed, background: For SHAP. The background defaults to the model's own.
     """
-    options = Options.of(
-        method=method,
+    options = Options.for_model(
+        classifier(model),
+        method,
         target=target,
         versus=versus,
         maps=maps,
@@ -96,7 +97,7 @@ def explain(
         samples=samples,
         seed=seed,
     )
-    read = reader_for(classifier(model).spec.preprocessing, preprocessed)
+    read = reader_for(model.spec.preprocessing, preprocessed)
     picture, others = read(image), list(several(background))
     backdrop = list(map(read, others))
     found = BACKEND.explain(model, picture, options, backdrop)
@@ -109,7 +110,7 @@ def explain(
 def explain_many(
     model: Model,
     images: Iterable[Any],
-    method: MethodName | Function = "fullgrad",
+    method: MethodChoice = "auto",
     *,
     preprocessed: bool = False,
     background: Iterable[ImageSource] = (),
@@ -122,8 +123,8 @@ def explain_many(
         images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
         progress: Show a bar, once the work has taken a second.
     """
-    request = Options.of(method=method, **options)
-    preprocessing = classifier(model).spec.preprocessing
+    request = Options.for_model(classifier(model), method, **{"fit": "auto"} | options)
+    preprocessing = model.spec.preprocessing
     analysis.check_request(model, request)
     read, others = reader_for(preprocessing, preprocessed), list(several(background))
     backdrop = list(map(read, others))
@@ -159,13 +160,13 @@ def _count(images: Any) -> int | None:
 
 
 @usual_modes()
-def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "resize") -> NDArray[np.float32]:
+def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "auto") -> NDArray[np.float32]:
     """Where ``image`` is unlike the calibration images: ``(H, W)`` of the model input, in [0, 1].
 
     The scale is fixed. Only one calibration image in a hundred reaches 0.5 anywhere.
     """
     fitted = classifier(model).spec.preprocessing.fit(read_for_model(image), fit)
-    return BACKEND.compute(conflict.conflict_map, model, fitted).copy()
+    return BACKEND.run(conflict.conflict_map, model, fitted)
 
 
 @usual_modes()

@@ -3,11 +3,14 @@
 from typing import Literal
 
 from uncertainty_core.attribution import fullgrad, gradcam, integrated_gradients, shap_gradients
+from uncertainty_core.attribution.own import Function
 from uncertainty_core.attribution.protocol import Method
 
 MethodName = Literal["local", "fullgrad", "ig", "shap", "gradcam"]
 AnyMethod = MethodName | Method
 """One of ours by name, or a user's own."""
+MethodChoice = Literal["auto"] | MethodName | Function
+"""What a caller may ask for."""
 
 METHODS: dict[MethodName, Method] = {
     "local": Method("Local opinions", "an opinion formed at each place", None),

@@ -1,7 +1,6 @@
 """What a job is filed under in the cache, and how much room its result takes there."""
 
 import threading
-import weakref
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
@@ -12,7 +11,6 @@ from cachetools import LRUCache, cached
 from torch import Tensor, nn
 
 from uncertainty_core.backend.loading import AnyModel
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.tensors import digest_of
 from uncertainty_core.devices import alone_on, device_of
 from uncertainty_core.inputs.image import Image
@@ -24,13 +22,11 @@ MODEL_BYTES = 2 * 2**30
 
 def key_of(argument: object) -> Hashable:
     """Equal for equal arguments. All but the kinds below must hash by value."""
-    if isinstance(argument, Model) and argument.spec.architecture.source == "factory":
-        # Two networks of a user's may have the same weights, and do different things with them.
-        return model_key(argument), weakref.ref(argument.network)
     if isinstance(argument, AnyModel):
         return model_key(argument)
     if isinstance(argument, Image):
-        return argument.digest, argument.notes, argument.warnings, argument.frame, argument.medical
+        facts = argument.notes, argument.warnings, argument.medical, argument.burned_in
+        return argument.digest, argument.frame, *facts
     if isinstance(argument, Tensor):
         return digest_of({"": argument})
     if isinstance(argument, list | tuple):

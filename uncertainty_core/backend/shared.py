@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakSet
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings
@@ -49,6 +50,7 @@ class Backend:
         self.runner: Runner = self.local
         self.in_flight, self.models = InFlightJobs(), model_cache()
         self.results = cache_of(result_bytes)
+        self._frozen: WeakSet[AnyModel] = WeakSet()
         self._lock, self._trim = threading.Lock(), Trimmer()
         self._loading: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -59,6 +61,7 @@ class Backend:
             model = load(folder, choose_device(self.device), factory, name)
             if isinstance(model, Model):
                 _ = model.pooling  # pages ask for it, and must not run a network that others use
+            self._frozen.add(model)
             return model
 
         with self._loading[folder]:
@@ -88,7 +91,12 @@ class Backend:
         progress: Progress = silent,
         here: bool = False,
     ) -> T:
-        """As ``run``, but shared with whoever asks the same. So the result must not be changed."""
+        """As ``run``, but shared with whoever asks the same. So the result must not be changed.
+
+        That holds only for the backend's own models. A caller may have edited theirs.
+        """
+        if model not in self._frozen:
+            return self.run(function, model, *arguments, progress=progress, here=here)
         key = function, key_of(model), key_of(arguments)
 
         def recall_or_run(tick: Progress) -> T:

@@ -19,7 +19,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW, Preset, Settings
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps import ALWAYS, MAPS, available
+from uncertainty_core.maps import ALWAYS, MAPS, available, default_method
 from uncertainty_core.maps.local import NO_POSITIONS
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.networks.layers import layer_name
@@ -45,7 +45,7 @@ explain = BACKEND.explain
 
 def explain_frame(model: Model, fitted: Image) -> Findings:
     """A live view's frame, by the quickest method. It is a job of its own, and is not cached."""
-    options = Options(method="local" if model.has_local_opinions else "fullgrad", maps=ALWAYS)
+    options = Options.for_model(model, maps=ALWAYS)
     return BACKEND.run(explain_many, model, [fitted], options)[0]
 
 

@@ -55,8 +55,8 @@ def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> Centred:
         return Centred(
             1 - grey, whole, ("Inverted, because the model knows light marks on black.",)
         )
-    if grey.shape == size and (np.median(rim) < 0.05 or grey.min() == 0):
-        return Centred(grey, whole)
+    if grey.shape == size and (np.median(rim) <= max(grey.mean(), 0.05) or grey.min() == 0):
+        return Centred(grey, whole)  # light on dark, at the model's size
 
     small = _scaled(grey, np.clip(max(grey.shape), *WORKING_SIDES) / max(grey.shape))
     for dark_ink in _likely_inks(small):

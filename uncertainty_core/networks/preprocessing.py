@@ -68,6 +68,7 @@ class Preprocessing(Record):
             raise InputError(f'Unknown fit "{fit}". Choose "resize" or "auto".')
         pixels, notes, warnings, place = image.pixels, image.notes, image.warnings, image.place
         box: Box = (0, 0, *image.size)
+        is_fitted = image.frame is not None and image.size == self.size
         if len(self.fill) == 1:
             pixels = to_grey(pixels)
         if self.atlas and image.frame is None and has_skull(to_grey(shrink(pixels, 512))):
@@ -75,11 +76,11 @@ class Preprocessing(Record):
         if self.atlas and place and place.pixel_mm:
             pixels, box = self.atlas.fit(pixels, place, place.pixel_mm, self.size)
             notes += ("Brought to the pixel size, position and brightness of the training slices.",)
-        elif self.head and not (image.frame and image.size == self.size):
+        elif self.head and not is_fitted:
             head = place.head if place else find_head([pixels])
             pixels, box = cropped(pixels, head, self.size), head.box
             notes += ("Cropped to the head, and brought to the brightness of the training slices.",)
-        elif fit == "auto" and self.handwriting and pixels.ndim == 2:
+        elif fit == "auto" and self.handwriting and pixels.ndim == 2 and not is_fitted:
             centred = centre_handwriting(pixels, self.size)
             pixels, box = centred.pixels, centred.box
             notes, warnings = notes + centred.notes, warnings + centred.warnings

@@ -16,21 +16,17 @@ from uncertainty_core.front.explaining import (
     MethodName,
     Options,
     available,
+    default_method,
     usual_maps,
 )
 from uncertainty_core.front.models import Model
 
 NO_CLASS = -1
-PHOTO_SIDE = 200
 
 
 def method_control(model: Model, widget: Callable[..., Any] = st.segmented_control) -> MethodName:
-    """Until the visitor chooses, photo and lesion models show local opinions; others, FullGrad."""
-    preprocessing = model.spec.preprocessing
-    sees_photos = len(preprocessing.fill) == 3 and min(preprocessing.size) >= PHOTO_SIDE
-    usual: MethodName = "fullgrad"
-    if model.finds_lesions or (sees_photos and model.pooling and model.pooling.commutes):
-        usual = "local"
+    """Until the visitor chooses, it is the library's default for the model."""
+    usual = default_method(model)
     if not links.is_chosen("method"):
         st.session_state.method = usual
     titles = {name: method.title for name, method in METHODS.items()}
