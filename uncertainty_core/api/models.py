@@ -117,8 +117,8 @@ def wrap(
     Args:
         data: Images that it was not trained on. Without any, familiarity is not judged. Labels
             add each class's own geometry, or a softmax's temperature, and the card's figures.
-        output: What it returns: an ordinary network's ``"logits"``, ``"evidence"``, or ``"alpha"``,
-            which is evidence plus 1.
+        output: What it returns: an ordinary network's ``"logits"`` or ``"probabilities"``,
+            ``"evidence"``, or ``"alpha"``, which is evidence plus 1.
         activation: Instead, for an evidential network that returns scores: ``"softplus"``,
             ``"exp"``, ``"relu"``, or a function from ``N x K`` scores to evidence.
         classes: The name of each output. By default, the data's classes or the network's own.

@@ -10,7 +10,7 @@ from torch import nn
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.networks import hugging_face, lesion
 from uncertainty_core.networks.backbones import lenet, library_classifier, resnet
-from uncertainty_core.networks.features import Features, ScoreNetwork, feature_width
+from uncertainty_core.networks.features import Features, ScoreKind, ScoreNetwork, feature_width
 from uncertainty_core.networks.hub import HubWeights
 from uncertainty_core.networks.hyper_opinion import HyperOpinion
 from uncertainty_core.networks.posterior import Posterior
@@ -40,7 +40,7 @@ class Architecture(Record):
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
         output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
         transform_input: For torchvision's two Inceptions, whose trained weights need it.
-        single_score, before_softmax: How a network's own head is read; see ``ScoreNetwork``.
+        single_score, before_softmax, returns: How its own head is read; see ``ScoreNetwork``.
     """
 
     source: NetworkSource
@@ -52,6 +52,7 @@ class Architecture(Record):
     transform_input: bool = False
     single_score: bool = False
     before_softmax: bool = False
+    returns: ScoreKind = "scores"
 
     @property
     def finds_lesions(self) -> bool:
@@ -96,7 +97,7 @@ def build_network(
         return classifier.eval()
     if architecture.hidden is None:
         return ScoreNetwork(
-            classifier, architecture.single_score, architecture.before_softmax
+            classifier, architecture.single_score, architecture.before_softmax, architecture.returns
         ).eval()
     example = preprocessing.normalise(preprocessing.blank())
     backbone = Features(classifier.eval(), example)
