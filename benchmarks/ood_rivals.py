@@ -39,7 +39,8 @@ def detectors(model: Model, train: Dataset) -> dict[str, Rival]:
     def rival(detector: Any) -> Rival:
         def judge(batch: SharedPass) -> Judgement:
             distance = detector.predict_features(batch.seen.latents[layer].float())
-            return Judgement(batch.seen.evidence, {"distance": distance.flatten().double()})
+            shares = model.spec.probability(batch.seen.evidence)
+            return Judgement(shares, {"distance": distance.flatten().double()})
 
         detector.fit_features(seen.latents[layer].float(), labels)
         return judge

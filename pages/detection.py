@@ -32,7 +32,7 @@ with st.container(width=round(min(1400, 1000 * image.size[1] / image.size[0])), 
     show_rows([block for block in figure.blocks if isinstance(block, Row)], Style(), tasks.SIDE)
 st.caption(tasks.NOTE)
 if len(boxes):
-    marks = boxes["unfamiliar"].map({True: ", unfamiliar", False: ""})
+    marks = tasks.flagged(boxes).map({True: ", unfamiliar", False: ""})
     table = {
         "Box": (boxes.index + 1).astype(str) + ". " + boxes["label"] + marks,
         "Detector's score": boxes["score"],

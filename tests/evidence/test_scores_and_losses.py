@@ -8,6 +8,7 @@ from torch.distributions import Dirichlet, kl_divergence
 
 from uncertainty_core.evidence import losses, scores
 from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.evidence.opinion import probability
 
 EVIDENCE = torch.tensor([4.0, 0.5, 0.0, 9.0], dtype=torch.float64)
 TARGET = torch.tensor([1.0, 0, 0, 0], dtype=torch.float64)
@@ -21,9 +22,10 @@ def test_entropies_equal_scipys(values):
     assert scores.differential_entropy(evidence) == pytest.approx(
         scipy.stats.dirichlet(alpha).entropy(), abs=1e-8
     )
-    assert scores.predictive_entropy(evidence) == pytest.approx(scipy.stats.entropy(alpha))
-    assert scores.max_probability(evidence) == pytest.approx(alpha.max() / alpha.sum())
-    assert 0 <= scores.mutual_information(evidence) <= scores.predictive_entropy(evidence)
+    entropy = scores.entropy(probability(evidence))
+    assert entropy == pytest.approx(scipy.stats.entropy(alpha))
+    assert probability(evidence).max() == pytest.approx(alpha.max() / alpha.sum())
+    assert 0 <= scores.mutual_information(evidence) <= entropy
 
 
 def test_mutual_information_equals_its_monte_carlo_estimate():

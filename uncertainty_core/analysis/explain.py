@@ -9,7 +9,7 @@ from uncertainty_core.analysis.options import Options
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.opinion import Opinion, opinions
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import ALWAYS, MAPS
 from uncertainty_core.maps.collection import Maps
@@ -91,7 +91,8 @@ def _explain_batch(
         model.spec.softmax is not None,
         calibration.held_out.numpy().copy(),
     )
-    before, after = opinions(seen.evidence), opinions(seen.evidence * check.scale[:, None])
+    before = model.spec.opinions(seen.evidence)
+    after = model.spec.opinions(seen.evidence, check.scale[:, None])
     rows = zip(images, placed, before, after, latents_of(check), strict=True)
     return [_findings(model, origin, *row) for row in rows]
 

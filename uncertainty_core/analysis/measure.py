@@ -48,8 +48,8 @@ def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     correct = scores.evidence.argmax(-1).numpy() == true_classes(spec, data)
     rivals = has_rivals(scores)
     measures = [share("Accuracy", correct, units, on)]
-    for when, evidence in (("before", scores.evidence), ("after", scores.adjusted)):
-        confidence = opinion.probability(evidence).amax(-1).numpy()
+    for when, scale in (("before", 1), ("after", scores.check.scale[:, None])):
+        confidence = spec.probability(scores.evidence, scale).amax(-1).numpy()
         (error,) = metrics.calibration_error(confidence, correct, np.ones((1, len(correct))))
         name = f"Calibration error {when} CLEAR"
         measures.append(Measure(name=name, value=error, on=on, of_clear=when == "after"))
@@ -86,7 +86,7 @@ def measure_subjects(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     if not data.has_subjects:
         return []
     subjects = units_of(data)
-    means = pd.DataFrame(opinion.probability(scores.evidence).numpy()).groupby(subjects).mean()
+    means = pd.DataFrame(spec.probability(scores.evidence).numpy()).groupby(subjects).mean()
     labels = pd.Series(true_classes(spec, data)).groupby(subjects)
     if (labels.nunique() > 1).any():
         return []  # a subject with images of several classes has no class to be judged by

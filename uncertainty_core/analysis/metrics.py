@@ -89,9 +89,10 @@ def separation(own: Array, foreign: Array, own_weights: Array, foreign_weights: 
 
 def classification(probabilities: Array, labels: Array, weights: Array) -> Arrays:
     confidence, correct = probabilities.max(1), probabilities.argmax(1) == labels
+    given = probabilities[np.arange(len(labels)), labels].clip(1e-300)
     return {
         "accuracy": mean(correct, weights),
-        "NLL": mean(-np.log(probabilities[np.arange(len(labels)), labels]), weights),
+        "NLL": mean(-np.log(given), weights),
         "calibration error": calibration_error(confidence, correct, weights),
     }
 

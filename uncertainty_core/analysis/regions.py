@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from uncertainty_core.analysis.observe import evidence_of
 from uncertainty_core.analysis.score import score_batch
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.evidence.opinion import Opinion, opinions
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.networks.preprocessing import stack
 from uncertainty_core.progress import Progress, silent
@@ -73,6 +73,7 @@ def region_map(model: Model, image: Image, progress: Progress = silent) -> Regio
     for start in range(0, len(kept), size):
         progress("Trying each region", start / len(kept))
         parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
+    opinions = model.spec.opinions
     trials = dict(zip(get_args(RegionTest), map(opinions, torch.cat(parts).chunk(2)), strict=True))
     scores = score_batch(model, [image], None)
     (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill

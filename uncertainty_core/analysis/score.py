@@ -10,6 +10,7 @@ from torch import Tensor
 
 from uncertainty_core.analysis.observe import fitted_batches, observe_batch
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.clear.calibration import Check, Preset
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
@@ -61,11 +62,23 @@ class Scores:
         labels = [classes[index] for index in self.evidence.argmax(-1).tolist()]
         return pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
 
-    def by_class(self, classes: tuple[str, ...]) -> pd.DataFrame:
-        """A row per image, with each class's evidence and expected probability."""
-        parts = {"evidence": self.evidence, "probability": opinion.probability(self.evidence)}
-        columns = [f"{kind}_{name}" for kind in parts for name in classes]
+    def by_class(self, spec: Spec) -> pd.DataFrame:
+        """A row per image, with each class's evidence and probability."""
+        parts = {"evidence": self.evidence, "probability": spec.probability(self.evidence)}
+        columns = [f"{kind}_{name}" for kind in parts for name in spec.classes]
         return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
+
+
+def flagged(table: pd.DataFrame) -> pd.Series:
+    """The rows that are known to be unfamiliar."""
+    return table["unfamiliar"].fillna(False).astype(bool)
+
+
+def share_unfamiliar(table: pd.DataFrame) -> str:
+    """As in "4.2% unfamiliar"."""
+    if table["p_value"].isna().any():
+        return "familiarity not judged"
+    return f"{table['unfamiliar'].mean():.1%} unfamiliar"
 
 
 Run = Callable[..., Any]

@@ -39,8 +39,9 @@ def score(
 
     For a classifier the columns are ``label``, ``belief``, ``vacuity``, ``dissonance``,
     ``adjusted_vacuity``, ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and
-    ``unfamiliar``. A regressor of tables takes a DataFrame or a CSV file in place of ``images``,
-    and a detector gives a row per box. The manual lists their columns.
+    ``unfamiliar``; the last two are missing where the model cannot judge familiarity. A regressor
+    of tables takes a DataFrame or a CSV file in place of ``images``, and a detector gives a row per
+    box. The manual lists their columns.
 
     Args:
         images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
@@ -59,7 +60,7 @@ def score(
     read = map(reader_for(model.spec.preprocessing, preprocessed), several(images))
     scores = score_images(model, read, fit=fit, preset=preset, run=BACKEND.run)
     table = scores.table(model.classes)
-    return table.join(scores.by_class(model.classes)) if by_class else table
+    return table.join(scores.by_class(model.spec)) if by_class else table
 
 
 def each_image(images: Any) -> Iterator[Image]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evidence.activation import ACTIVATIONS, Activation, EvidenceFunction
+from uncertainty_core.evidence.opinion import Opinion, opinions, own_probability, probability
 from uncertainty_core.evidence.softmax import SoftmaxReading
 from uncertainty_core.inputs.spelling import key_of
 from uncertainty_core.networks.architecture import Architecture
@@ -136,6 +137,13 @@ class Spec(Description):
         if self.activation == "alpha":
             return (scores - 1).relu()
         return ACTIVATIONS[self.activation](scores) * (self.position_scale if at_positions else 1)
+
+    def probability(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
+        """The network's own, or what is left of them at ``(N, 1)`` times the ``evidence``."""
+        return own_probability(evidence, scale) if self.softmax else probability(evidence * scale)
+
+    def opinions(self, evidence: Tensor, scale: Tensor | float = 1) -> list[Opinion]:
+        return opinions(evidence * scale, self.probability(evidence, scale))
 
     def gist(self) -> str:
         own = " Needs --model-factory." if self.architecture.source == "factory" else ""

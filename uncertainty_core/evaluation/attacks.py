@@ -26,7 +26,7 @@ SALT_AND_PEPPER_STEPS = 100
 
 
 class _AttackedNetwork(nn.Module):
-    """Pictures in [0, 1] → log α, whose softmax is the model's probability."""
+    """Pictures in [0, 1] → logits or log α, whose softmax is the model's probability."""
 
     def __init__(self, model: Model, progress: Progress) -> None:
         super().__init__()
@@ -38,7 +38,9 @@ class _AttackedNetwork(nn.Module):
         self.progress("Attacking", 0)
         inputs = self.model.network_input(enlarged(self.model, pictures))
         scores = functional_call(self.model.network, self.weights, inputs)
-        return self.model.spec.evidence(scores).log1p().to(pictures.device)
+        spec = self.model.spec
+        logs = scores / spec.softmax.temperature if spec.softmax else spec.evidence(scores).log1p()
+        return logs.to(pictures.device)
 
 
 @dataclass(frozen=True)

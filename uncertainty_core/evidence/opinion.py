@@ -33,6 +33,15 @@ def probability(evidence: Tensor) -> Tensor:
     return (evidence + 1) / strength(evidence)
 
 
+def own_probability(evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
+    """pₖ = bₖ + aₖ·u with the base rate a = p, which leaves a softmax's shares as they are.
+
+    The belief that is lost when the evidence is multiplied by ``scale`` is spread evenly.
+    """
+    lost = (vacuity(evidence * scale) - vacuity(evidence))[..., None]
+    return (1 - lost) * evidence / evidence.sum(-1, keepdim=True) + lost / evidence.shape[-1]
+
+
 def dissonance(evidence: Tensor, most: int | None = None) -> Tensor:
     """Jøsang's d = Σₖ bₖ · Σⱼ bⱼ·Bal(bⱼ, bₖ) / Σⱼ bⱼ over j ≠ k, with empty terms at 0.
 
@@ -82,9 +91,10 @@ class Opinion:
         return cls(**vars(opinions(_one_vector(evidence)[None])[0]))
 
 
-def opinions(evidence: Tensor) -> list[Opinion]:
-    """One for each row of ``(N, K)`` float64 evidence."""
-    arrays = [part.numpy() for part in (evidence.clone(), belief(evidence), probability(evidence))]
+def opinions(evidence: Tensor, shares: Tensor | None = None) -> list[Opinion]:
+    """One for each row of ``(N, K)`` float64 evidence, with ``shares`` as its probabilities."""
+    shares = probability(evidence) if shares is None else shares
+    arrays = [part.numpy() for part in (evidence.clone(), belief(evidence), shares)]
     for array in arrays:
         array.setflags(write=False)
     scalars = vacuity(evidence).tolist(), dissonance(evidence).tolist()

@@ -1,6 +1,6 @@
 """The threshold scores of CLEAR appendix E.3, from evidence of shape ``(..., K)``.
 
-The entropies and the mutual information rise with uncertainty; the other two fall.
+The entropies and the mutual information rise with uncertainty; the total evidence falls.
 """
 
 import torch
@@ -16,20 +16,15 @@ def differential_entropy(evidence: Tensor) -> Tensor:
     return log_beta - (evidence * (alpha.digamma() - total.digamma())).sum(-1)
 
 
-def predictive_entropy(evidence: Tensor) -> Tensor:
-    """H(p) = −Σ pₖ ln pₖ."""
-    return torch.special.entr(probability(evidence)).sum(-1)
+def entropy(shares: Tensor) -> Tensor:
+    """H(p) = −Σ pₖ ln pₖ, from probabilities."""
+    return torch.special.entr(shares).sum(-1)
 
 
 def mutual_information(evidence: Tensor) -> Tensor:
     """H(p) + Σ pₖ(ψ(αₖ + 1) − ψ(S + 1)). The paper prints the first term with the wrong sign."""
     gap = (evidence + 2).digamma() - (strength(evidence) + 1).digamma()
-    return predictive_entropy(evidence) + (probability(evidence) * gap).sum(-1)
-
-
-def max_probability(evidence: Tensor) -> Tensor:
-    """The predicted class's probability."""
-    return probability(evidence).amax(-1)
+    return entropy(probability(evidence)) + (probability(evidence) * gap).sum(-1)
 
 
 def total_evidence(evidence: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ POSITION_GAIN, BACKGROUND_SHARE = 0.35, 0.65
 # Patch tokens beside a class token were never trained to give logits, and give flat ones.
 TOKEN_SHARPNESS = 3.0
 SAMPLES_BACKGROUND_SHARE = 0.8  # little in the sample photos is of any class
+LEAST_LOG_EVIDENCE = -100.0  # evidence of exactly 0 would lose the classes' shares
 
 
 class Scale(Record):
@@ -49,7 +50,7 @@ class SoftmaxReading(Record):
         scale = self.position if at_positions else self.image
         logits = logits * self.sharpness if at_positions else logits
         amount = scale.gain * (_energy(logits, self.temperature) - scale.offset)
-        total = logits.shape[-1] * ACTIVATIONS["exp"](amount)
+        total = logits.shape[-1] * ACTIVATIONS["exp"](amount.clamp(min=LEAST_LOG_EVIDENCE))
         return total[..., None] * (logits / self.temperature).softmax(-1)
 
     @classmethod
@@ -63,11 +64,12 @@ class SoftmaxReading(Record):
     ) -> Self:
         """From ordinary images that the network was not trained on.
 
-        The temperature is the one under which their labels are likeliest, or 1 without labels.
+        The temperature is the one under which their labels are likeliest. It is 1 without labels,
+        and without a mistake, when ever surer probabilities would be ever likelier.
         The median image gets a vacuity of 0.1, and the ``background`` positions one above 0.5.
         """
         temperature = 1.0
-        if labels is not None:
+        if labels is not None and (logits.argmax(1) != labels).any():
             candidates = torch.logspace(-1, 1, 201).tolist()
             temperature = min(
                 candidates, key=lambda t: functional.cross_entropy(logits / t, labels)

@@ -15,7 +15,7 @@ from uncertainty_core.evaluation.attacks import ATTACKS, is_installed
 from uncertainty_core.evaluation.images import evaluate
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report, read_report
-from uncertainty_core.evaluation.rivals.registry import TITLES
+from uncertainty_core.evaluation.rivals.registry import TITLES, title_of
 from uncertainty_core.evaluation.summary import is_ablation
 from uncertainty_core.figures.content import evaluations
 from uncertainty_core.figures.content.evaluations import evaluation_figure

@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 from torch import Tensor
 
+from uncertainty_core.analysis.score import flagged, share_unfamiliar
 from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.bundles.regressor_spec import Column
 from uncertainty_core.detection.detector import BANDS, COLUMNS, Detector, detect

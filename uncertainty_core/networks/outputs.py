@@ -63,13 +63,24 @@ class LastSoftmax(TorchFunctionMode):
 
     before: Tensor | None = None
     after: Tensor | None = None
+    shapes: tuple[torch.Size, ...] = ()
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether no earlier one gave an output of the same shape."""
+        return self.shapes[-1] not in self.shapes[:-1]
+
+    def gave(self, scores: Tensor) -> bool:
+        """Whether ``scores`` are its output, or as after a log-softmax, the exponential of that."""
+        forms = () if self.after is None else (self.after, self.after.exp())
+        return any(torch.equal(each.to(scores).flatten(), scores.flatten()) for each in forms)
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         output = func(*args, **(kwargs or {}))
         if args and func.__name__ in ("softmax", "log_softmax", "sigmoid"):
-            self.before, self.after = args[0], output
+            self.before, self.after, self.shapes = args[0], output, (*self.shapes, output.shape)
         return output
 
 

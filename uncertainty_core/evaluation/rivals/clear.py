@@ -8,7 +8,7 @@ from torch import Tensor
 from uncertainty_core.clear.calibration import Calibration, Observations, Settings
 from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.evaluation.plan import Ablation
-from uncertainty_core.evaluation.rivals.protocol import Judgement, Rival, SharedPass, doubts
+from uncertainty_core.evaluation.rivals.protocol import Judgement, Rival, SharedPass, judgement
 from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.progress import Progress
 
@@ -28,10 +28,10 @@ class Clear:
 
     def __call__(self, batch: SharedPass) -> Judgement:
         check = self.calibration.check(batch.seen)
-        adjusted = batch.seen.evidence * check.scale[:, None]
+        found = judgement(batch.model, batch.seen.evidence, check.scale[:, None])
         paper = self.calibration.settings.preset == "paper"
         own = {"differential entropy" if paper else "ood_score": check.ood_score}
-        return Judgement(adjusted, own | (doubts(adjusted) if self.every_score else {}))
+        return Judgement(found.probability, {**own, **found.scores} if self.every_score else own)
 
 
 def ablations(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from uncertainty_core.analysis.changes import ChangeContext, rotate
 from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.evaluation.rivals.protocol import Judgement, SharedPass, doubts
+from uncertainty_core.evaluation.rivals.protocol import Judgement, SharedPass, judgement
 from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.networks.preprocessing import stack
 
@@ -28,8 +28,8 @@ def conflict_aware_edl(batch: SharedPass) -> Judgement:
         pictures = stack([Image(_view(image.pixels, random)) for image, random in pairs])
         views.append(evidence_of(batch.model, pictures))
     evidence = torch.stack(views)
-    adjusted = evidence.mean(0) * torch.exp(-DELTA * disagreement(evidence))[:, None]
-    return Judgement(adjusted, doubts(adjusted))
+    scale = torch.exp(-DELTA * disagreement(evidence))
+    return judgement(batch.model, evidence.mean(0), scale[:, None])
 
 
 def disagreement(evidence: Tensor) -> Tensor:

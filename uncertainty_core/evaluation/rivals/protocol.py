@@ -32,25 +32,30 @@ class SharedPass:
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
-    """``(N, K)`` evidence, and ``(N,)`` scores by name. The first score is the method's own."""
+    """``(N, K)`` probabilities, and ``(N,)`` scores by name. The first is the method's own."""
 
-    evidence: Tensor
+    probability: Tensor
     scores: Mapping[str, Tensor]
 
 
 Rival = Callable[[SharedPass], Judgement]
 
 
-def doubts(evidence: Tensor) -> dict[str, Tensor]:
-    """The scores of CLEAR's appendix E.3. The two that measure confidence are negated."""
-    return {
-        "differential entropy": scores.differential_entropy(evidence),
-        "predictive entropy": scores.predictive_entropy(evidence),
-        "mutual information": scores.mutual_information(evidence),
-        "maximum probability": -scores.max_probability(evidence),
-        "total evidence": -scores.total_evidence(evidence),
+def judgement(model: Model, evidence: Tensor, scale: Tensor | float = 1) -> Judgement:
+    """By the scores of CLEAR's appendix E.3. The two that measure confidence are negated."""
+    shares, kept = model.spec.probability(evidence, scale), evidence * scale
+    doubts = {
+        "differential entropy": scores.differential_entropy(kept),
+        "predictive entropy": scores.entropy(shares),
+        "mutual information": scores.mutual_information(kept),
+        "maximum probability": -shares.amax(-1),
+        "total evidence": -scores.total_evidence(kept),
     }
+    return Judgement(shares, doubts)
 
 
-def plain_edl(batch: SharedPass) -> Judgement:
-    return Judgement(batch.seen.evidence, doubts(batch.seen.evidence))
+def plain_network(batch: SharedPass) -> Judgement:
+    """EDL; or for a softmax network the usual baseline, its maximum softmax probability."""
+    found = judgement(batch.model, batch.seen.evidence)
+    own = "maximum probability" if batch.model.spec.softmax else "differential entropy"
+    return Judgement(found.probability, {own: found.scores[own], **found.scores})

@@ -18,9 +18,8 @@ from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.plan import Plan, RivalName
 from uncertainty_core.evaluation.rivals.clear import PAPER, Clear, ablations
 from uncertainty_core.evaluation.rivals.conflict_aware import conflict_aware_edl
-from uncertainty_core.evaluation.rivals.protocol import Rival, SharedPass, plain_edl
+from uncertainty_core.evaluation.rivals.protocol import Rival, SharedPass, plain_network
 from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
-from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.preprocessing import runs_of_one_size
@@ -34,7 +33,7 @@ TITLES: dict[RivalName, str] = {
     "clear-default": "CLEAR default",
 }
 _UNCALIBRATED: dict[RivalName, Rival] = {
-    "edl": plain_edl,
+    "edl": plain_network,
     "s-edl": smoothed_edl,
     "c-edl": conflict_aware_edl,
 }
@@ -46,6 +45,10 @@ class RivalSet:
 
     rivals: Mapping[str, Rival]
     layers: Sequence[str]
+
+
+def title_of(model: Model, name: RivalName) -> str:
+    return "Softmax" if name == "edl" and model.spec.softmax else TITLES[name]
 
 
 def needs_calibration(model: Model, plan: Plan) -> bool:
@@ -80,7 +83,7 @@ def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progre
             return _UNCALIBRATED[name]
         return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
 
-    return RivalSet({TITLES[name]: rival(name) for name in plan.rivals} | varied, layers)
+    return RivalSet({title_of(model, name): rival(name) for name in plan.rivals} | varied, layers)
 
 
 def judge(
@@ -104,7 +107,5 @@ def _judge_run(
         found = rival(batch)
         each = (shared + time.perf_counter() - start) / len(fitted)
         scores = {name: values.numpy() for name, values in found.scores.items()}
-        outcomes[title] = Outcome(
-            scores, probability(found.evidence).numpy(), np.full(len(fitted), each)
-        )
+        outcomes[title] = Outcome(scores, found.probability.numpy(), np.full(len(fitted), each))
     return outcomes
