@@ -1,11 +1,15 @@
 """Pictures that are decoded at reduced size. The limits are lowered, to keep these quick."""
 
+import struct
+
 import numpy as np
 import PIL.Image
 import pytest
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, encode
+from uncertainty_core.inputs import limits
+from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.pictures import pages as pictures
 from uncertainty_core.inputs.read import read_for_model
 
@@ -58,6 +62,41 @@ def test_a_large_input_is_still_never_overwritten(mnist, tmp_path):
     for source in ((tmp_path / "photo.png").read_bytes(), uc.read_image(tmp_path / "photo.png")):
         with pytest.raises(uc.InputError, match="made from"):
             uc.explain(mnist, source).export(tmp_path / "photo.png")
+
+
+@pytest.fixture
+def over_the_limit(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "MAX_PIXELS", 600_000)
+    (path := tmp_path / "cup/photo.jpg").parent.mkdir()
+    path.write_bytes(sideways("JPEG"))
+    return path
+
+
+def test_a_jpeg_over_the_limit_is_read_at_a_quarter_of_its_size(over_the_limit):
+    expected = np.rot90(PHOTO.resize((300, 200), PIL.Image.Resampling.BOX), -1) / 255
+    with pytest.warns(UserWarning, match="801 x 1,203 pixels.*reduced size"):
+        images = [uc.read_image(over_the_limit)]
+    with PIL.Image.open(over_the_limit) as opened:
+        images.append(uc.read_image(opened))
+        assert opened.size == PHOTO.size
+    images.append(read_dataset(over_the_limit.parents[1]).items[0].read())
+    for image in images:
+        assert np.abs(image.pixels - expected).mean() < 0.02
+        assert image.reduced_from == (1203, 801)
+        assert "reduced size" in image.notes[0]
+
+
+def jpeg_declaring(height, width):
+    before, marker, after = encode(PHOTO.resize((16, 16)), "JPEG").partition(b"\xff\xc0")
+    return before + marker + after[:3] + struct.pack(">HH", height, width) + after[7:]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_jpeg_passes_pillows_limit_and_a_larger_one_is_refused(monkeypatch):
+    monkeypatch.undo()
+    assert read_for_model(jpeg_declaring(12_240, 16_320)).reduced_from == (12_240, 16_320)
+    with pytest.raises(uc.InputError, match="over 250 megapixels"):
+        uc.read_image(jpeg_declaring(16_000, 16_000))
 
 
 def test_the_middle_plane_of_a_scan_is_that_of_the_whole_in_any_storage_order():

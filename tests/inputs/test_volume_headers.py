@@ -187,9 +187,12 @@ def test_pages_that_fall_short_of_the_header_are_noted_or_refused():
         uc.read_volume(content[: tifffile.TiffFile(io.BytesIO(content)).pages[3].offset])
 
 
-def test_an_ome_header_that_cannot_be_followed_is_noted():
+def test_an_ome_header_that_cannot_be_followed_is_refused():
     content = tiff((HYPER[0], {"metadata": {"axes": "ZCYX"}}), ome=True)
-    assert "may be a mix" in uc.read_volume(content.replace(b"<Pixels", b"<Pixel<")).notes[0]
+    garbled = content.replace(b"<Pixels", b"<Pixel<")
+    with pytest.raises(uc.InputError, match="header is garbled"):
+        uc.read_volume(garbled)
+    assert uc.read_image(garbled).digest == uc.read_image(content).digest
 
 
 def test_pages_in_which_zero_is_white_are_inverted_on_one_scale():

@@ -11,7 +11,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.files import real, same_file
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import ImageSource, read_for_model, read_image
+from uncertainty_core.inputs.read import ImageSource, decode_image, read_for_model
 from uncertainty_core.inputs.volumes.read import read_volume
 
 
@@ -58,7 +58,7 @@ def images_in(path: Path) -> list[Image]:
     if not (file.is_folder or file.kind == "zip"):
         images.append(read_for_model(path))
         if images[0].reduced_from:
-            images.append(read_image(path))
+            images.append(decode_image(file))
     if file.is_folder or file.kind in ("zip", "dicom", "nifti"):
         images += read_volume(path).slices
     return images

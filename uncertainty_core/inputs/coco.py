@@ -126,7 +126,8 @@ def _read(path: Path, listed: _CocoImage) -> Image:
     if not exists(path):
         raise InputError(f"Cannot read {listed.file_name}: no such file. Check the path.")
     image = decode_image(File(listed.file_name, path))
-    if listed.height and listed.width and image.size != (listed.height, listed.width):
+    size = image.reduced_from or image.size
+    if listed.height and listed.width and size != (listed.height, listed.width):
         raise InputError(
             f"{listed.file_name} is not the size that its boxes were drawn for, perhaps because it "
             "was resized or is turned by its EXIF tag. Export it again."

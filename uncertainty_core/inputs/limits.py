@@ -3,6 +3,7 @@
 from uncertainty_core.errors import InputError
 
 MAX_PIXELS = 80_000_000
+MAX_JPEG_PIXELS = 250_000_000  # since it can be decoded at reduced size
 MAX_VOXELS = 250_000_000  # counting each colour of a voxel
 MAX_SIDE = 8192  # of a volume, in any direction
 MAX_FILES = 20_000
@@ -12,13 +13,13 @@ MAX_ROWS = 1_000_000  # of a table, below its header
 MAX_TITLE_ROWS = 20
 
 
-def check_picture(name: str, height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise too_many_pixels(name)
+def check_picture(name: str, height: int, width: int, most: int = MAX_PIXELS) -> None:
+    if height * width > most:
+        raise too_many_pixels(name, most)
 
 
-def too_many_pixels(name: str) -> InputError:
-    return InputError(f"{name} has over {MAX_PIXELS // 10**6} megapixels. Shrink or crop it.")
+def too_many_pixels(name: str, most: int = MAX_PIXELS) -> InputError:
+    return InputError(f"{name} has over {most // 10**6} megapixels. Shrink or crop it.")
 
 
 def check_volume(name: str, slices: int, height: int, width: int, colours: int = 1) -> None:

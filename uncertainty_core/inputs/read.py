@@ -8,7 +8,7 @@ from typing import IO, Any
 import PIL.Image
 from numpy.typing import NDArray
 
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.inputs.arrays import as_array, from_array, from_samples
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
@@ -22,6 +22,8 @@ ImageSource = Image | FileSource | PIL.Image.Image | NDArray[Any]
 def read_image(source: ImageSource) -> Image:
     """Read a picture or a DICOM image as a viewer would show it; of a volume, the middle slice.
 
+    A JPEG of over 80 megapixels is read at a quarter of its width and height, with a warning.
+
     Args:
         source: A path, a file's bytes, an open binary file, a Pillow image, or an array
             (uint8, or floats in [0, 1]).
@@ -34,7 +36,10 @@ def read_image(source: ImageSource) -> Image:
     if isinstance(source, PIL.Image.Image):
         return pages.from_pillow(source, "The image")
     if is_file(source):
-        return decode_image(File.of(source))
+        image = decode_image(File.of(source))
+        if image.reduced_from:
+            warn(pages.reduction_note(image.reduced_from))
+        return image
     if hasattr(source, "__array__"):
         return from_array(as_array(source))
     raise InputError(

@@ -1,8 +1,9 @@
-"""PNG and TIFF of 16 bits and more, whose colour Pillow would cut to its top 8 bits, or refuse."""
+"""PNG and TIFF that Pillow would misread: colour of over 8 bits, or many planes in one page."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 from typing import IO, Any
 
 import cv2
@@ -10,13 +11,16 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.pictures.tiff import Tiff, has_grey_channels
+from uncertainty_core.inputs.pictures.tiff import Tiff
+from uncertainty_core.inputs.pictures.tiff_series import has_grey_channels
 
 Samples = NDArray[Any]
 
 _ORIENTATION, _PROFILE = 0x0112, 0x8773
-_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)
+_WHITE_IS_ZERO, _GREY_OR_RGB, _PALETTE = 0, (0, 1, 2), 3  # of PhotometricInterpretation
+_PLANAR, _JPEG = 2, 7
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def open_deep(stream: IO[bytes], name: str, tiff: Tiff | None) -> DeepPicture | 
     stream.seek(0)
     if head.startswith(b"\x89PNG") and head[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06"):
         return _png(stream, name, grey=head[25] == 4)
-    return _tiff(stream, name, tiff) if tiff else None
+    return _tiff(name, tiff) if tiff else None
 
 
 def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
@@ -47,52 +51,47 @@ def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
     header = PIL.Image.open(stream, formats=["PNG"])
 
     def read(page: int) -> Samples:
-        samples = _through_opencv(stream, page)
+        stream.seek(0)
+        content = np.frombuffer(stream.read(limits.MAX_BYTES), np.uint8)
+        if (samples := cv2.imdecode(content, cv2.IMREAD_UNCHANGED)) is None:
+            raise ValueError("its pixels cannot be decoded")
+        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
         return _upright(samples[..., 2:] if grey else samples, header.getexif().get(_ORIENTATION))
 
     return DeepPicture(1, (height, width), read, header.info.get("icc_profile"))
 
 
-def _tiff(stream: IO[bytes], name: str, tiff: Tiff) -> DeepPicture | None:
-    pages = [tiff.pages[part.page] for part in tiff.parts]
-    first = pages[0]
-    is_deep = first.bitspersample >= 16 or has_grey_channels(first)
-    if not is_deep or first.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB):
+def _tiff(name: str, tiff: Tiff) -> DeepPicture | None:
+    planes, first = tiff.planes, tiff.planes[0].page
+    is_deep = first.bitspersample >= 16 and first.photometric in _GREY_OR_RGB
+    is_hidden = any(x.series is not None or x.page.is_subifd for x in planes)
+    if not (is_deep or is_hidden or has_grey_channels(first)):
         return None
-    limits.check_picture(name, first.imagelength, first.imagewidth)
-    read = partial(_tiff_page, stream, name, tiff)
-    size = first.imagelength, first.imagewidth
-    negatives = frozenset(n for n, page in enumerate(pages) if page.photometric == _WHITE_IS_ZERO)
-    return DeepPicture(len(pages), size, read, first.tags.valueof(_PROFILE), negatives)
+    limits.check_picture(name, *planes[0].size)
 
+    @lru_cache(1)
+    def whole(series: Any) -> Samples:
+        limits.check_bytes(name, series.nbytes)
+        return np.asarray(series.asarray())
 
-def _tiff_page(stream: IO[bytes], name: str, tiff: Tiff, number: int) -> Samples:
-    part = tiff.parts[number]
-    page = tiff.pages[part.page]
-    limits.check_picture(name, page.imagelength * page.imagedepth, page.imagewidth)
-    if part.channel is not None:
-        limits.check_volume(name, page.samplesperpixel, page.imagelength, page.imagewidth)
-    elif page.samplesperpixel > 4:
-        raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
-    try:
-        samples = page.asarray()
-    except (ValueError, ImportError):  # tifffile by itself lacks LZW, among others
-        if part.channel is not None:  # OpenCV would blend them
-            raise
-        return _through_opencv(stream, part.page)
-    samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
-    samples = samples if part.channel is None else samples[..., part.channel].copy()
-    return _upright(samples, page.tags.valueof(_ORIENTATION))
+    def read(number: int) -> Samples:
+        plane, page = planes[number], planes[number].page
+        limits.check_picture(name, *plane.size)
+        if plane.series is None and page.samplesperpixel > 4:
+            raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
+        if page.photometric > _PALETTE and page.compression != _JPEG:
+            raise InputError(f"{name} is a stack in CMYK, Lab or YCbCr. Convert it to RGB.")
+        samples = page.asarray() if plane.series is None else plane.out_of(whole(plane.series))
+        if page.planarconfig == _PLANAR and samples.size > math.prod(plane.size):
+            samples = np.moveaxis(samples.reshape(-1, *plane.size), 0, -1)
+        samples = samples.reshape(*plane.size, -1)
+        samples = samples[..., 0] if samples.shape[2] == 1 else samples
+        if page.photometric == _PALETTE and page.bitspersample <= 8:
+            samples = (page.colormap.T // 256).astype(np.uint8)[samples]
+        return _upright(samples, page.tags.valueof(_ORIENTATION))
 
-
-def _through_opencv(stream: IO[bytes], page: int) -> Samples:
-    stream.seek(0)
-    content = np.frombuffer(stream.read(limits.MAX_BYTES), np.uint8)
-    found, pages = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, None, (page, page + 1))
-    if not found:
-        raise ValueError("its pixels cannot be decoded")
-    samples = pages[0]
-    return samples if samples.ndim == 2 else samples[..., [2, 1, 0, 3][: samples.shape[2]]]
+    negatives = frozenset(n for n, x in enumerate(planes) if x.page.photometric == _WHITE_IS_ZERO)
+    return DeepPicture(len(planes), planes[0].size, read, first.tags.valueof(_PROFILE), negatives)
 
 
 def _upright(samples: Samples, orientation: int | None) -> Samples:

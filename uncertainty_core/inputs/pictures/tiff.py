@@ -1,37 +1,37 @@
-"""What a TIFF's pages are: slices, channels, time points, or only previews of those."""
+"""What a TIFF's planes are: slices, channels or time points. tifffile reads each maker's header."""
 
 import math
 import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
 
 from uncertainty_core.errors import InputError, counted
+from uncertainty_core.inputs import formats
 from uncertainty_core.inputs.file import damaged
+from uncertainty_core.inputs.pictures.tiff_series import PlaneGrid, TiffPlane, planes_of
 
 MAX_CHANNELS = 7  # of a composite in ImageJ
 
 _PREVIEW_OR_MASK = 0b101  # of NewSubfileType
-_PAGE_NUMBER = 297
+_MOSAIC, _LINEAR_RAW, _LOG_LIGHT = 32803, 34892, (32844, 32845)  # of PhotometricInterpretation
 _AXES = {"C": "channel", "T": "time point", "S": "channel"}
 _REMEDY = "Open it in ImageJ or Fiji, and save the slices that you need as one TIFF."
-
-
-@dataclass(frozen=True)
-class Part:
-    """A page, or one of its grey channels."""
-
-    page: int
-    channel: int | None = None
+_AS_COLOURS = (
+    "The file calls its planes the colours of one picture, as tifffile does with any three or "
+    'four. If they are slices, save them with photometric="minisblack".'
+)
 
 
 @dataclass(frozen=True)
 class StackPages:
-    """One stack in a file. Each frame lists its slices, as indices of ``Tiff.parts``."""
+    """One stack in a file. Each frame lists its slices, as indices of ``Tiff.planes``."""
 
     frames: list[list[int]]
     frame_titles: tuple[str, ...] = ()
@@ -43,45 +43,92 @@ class Tiff:
     """An open TIFF's headers.
 
     Attributes:
-        parts: The pictures that it holds, without thumbnails, reduced copies and masks.
+        planes: The pictures that it holds, without thumbnails, reduced copies and masks.
     """
 
     def __init__(self, stream: IO[bytes], name: str) -> None:
-        import tifffile
-
-        stream.seek(0)
-        # An OME header may name other files, which nobody asked to have opened.
-        self._file, self._name = tifffile.TiffFile(stream, _multifile=False), name
-        self.pages = [page.aspage() for page in self._file.pages]
-        full = [n for n, page in enumerate(self.pages) if not page.subfiletype & _PREVIEW_OR_MASK]
-        self._full = full or list(range(len(self.pages)))
-        self.parts = [Part(n, channel) for n in self._full for channel in _channels(self.pages[n])]
-        if not self.parts:
+        self._file, self._name = _open(stream), name
+        self._pages = [page.aspage() for page in self._file.pages]
+        if not self._pages:
             raise damaged(name, "it has no pages")
+        _check_developed(self._pages, name)
+        # A page may have others under it. The smaller ones are a pyramid's levels.
+        pages = [x for top in self._pages for x in (top, *(top.pages or ())) if x.size >= top.size]
+        self._full = [
+            x for x in pages if x.size and not x.subfiletype & _PREVIEW_OR_MASK
+        ] or self._pages
+        self._described: list[PlaneGrid] = []
+        with suppress(Exception):  # a garbled header spoils ``layouts``, but not the first picture
+            self._described = list(self._series())
+        self._stacks = self._joined()
+        self.planes = [plane for stack in self._stacks for plane in stack.present]
 
     @property
     def declared(self) -> int:
         """How many images the header counts, here and in other files; 0 if it does not say."""
-        said = self._file.imagej_metadata or {}
-        counts = [said.get("images", 0), said.get("slices", 0)]
-        counts.append(math.prod(self._ome_sizes().values()))
-        if self._file.is_shaped:
-            counts += [math.prod(_page_axes(each)[1]) for each in self._file.series]
-        numbering = np.ravel(self.pages[self._full[0]].tags.valueof(_PAGE_NUMBER, (0, 0)))
-        return int(max(*counts, int(numbering[-1]) - (len(self.pages) - len(self._full))))
+        counts = [(self._file.imagej_metadata or {}).get("images", 0)]
+        counts += [math.prod(self._sizes().values()), *(x.grid.size for x in self._described)]
+        numbering = np.ravel(self._full[0].tags.valueof("PageNumber", (0, 0)))
+        return int(max(*counts, int(numbering[-1]) - self._previews))
 
     def layouts(self) -> list[StackPages]:
         """The stacks, or an ``InputError`` if the pages are not those that the header describes."""
         self._check_whole()
-        stacks = list(self._described()) or list(self._by_size())
-        notes = list(self._notes({int(n) for _, pages in stacks for n in pages.flat}))
-        layouts = []
-        for number, (axes, pages) in enumerate(stacks, 1):
-            first = self.pages[pages.flat[0]]
-            title = f"stack {number}, {first.imagewidth} x {first.imagelength}"
-            own = [f"This is stack {number} of the file's {len(stacks)}."] if stacks[1:] else []
-            layouts.append(self._layout(axes, pages, title if stacks[1:] else "", own + notes))
+        notes, sizes = list[str](), self._sizes()
+        if self._previews:
+            notes.append(
+                f"Left out: {counted(self._previews, 'page')} marked as a preview or a mask."
+            )
+        if not any(self._series()):
+            if not _is_plain("".join(sizes), [*sizes.values()]):
+                raise self._incomplete(math.prod(sizes.values()))
+            if not sizes and (self._file.is_ome or self._file.is_micromanager):
+                notes.append("Its axes are described in another file, so the pages are the slices.")
+        if self._file.is_shaped and not self.planes[1:] and self._full[0].axes == "SYX":
+            notes.append(_AS_COLOURS)
+        numbers = {plane: n for n, plane in enumerate(self.planes)}
+        layouts, count = [], len(self._stacks)
+        for number, stack in enumerate(self._stacks, 1):
+            height, width = stack.present[0].size
+            title = f"stack {number}, {width} x {height}" if count > 1 else ""
+            own = [f"This is stack {number} of the file's {count}."] if count > 1 else []
+            layouts.append(self._layout(stack, numbers, title, own + notes))
         return layouts
+
+    @property
+    def _previews(self) -> int:
+        return len({page.offset for page in self._pages} - {page.offset for page in self._full})
+
+    def _series(self) -> Iterator[PlaneGrid]:
+        """The stacks that the metadata describes. tifffile's other kinds only group like pages."""
+        full = {page.offset: page for page in self._full}
+        for series in self._file.series:
+            if series.kind not in ("generic", "uniform") and series.keyframe.offset in full:
+                yield planes_of(series, full, self._name)
+
+    def _joined(self) -> list[PlaneGrid]:
+        """With the pages that no header describes. Plain runs of one size are one stack."""
+        import tifffile
+
+        used = {page.offset for stack in self._described for page in stack.pages if page}
+        stacks = self._described + [
+            planes_of(tifffile.TiffPageSeries([page]), {page.offset: page}, self._name)
+            for page in self._full
+            if page.offset not in used
+        ]
+        if self._file.is_ome and self._described[1:] and any(x.present[1:] for x in stacks):
+            return stacks  # each is a place on the specimen
+        alike = defaultdict(list)
+        for stack in stacks:
+            channels = stack.grid.shape[-1] if stack.axes.endswith("S") else 1
+            is_run = _is_plain(stack.axes.removesuffix("S"), stack.grid.shape)
+            alike[stack.present[0].size if is_run else stack, channels].append(stack)
+        return [
+            PlaneGrid("IS", np.concatenate([x.grid.reshape(-1, channels) for x in runs]))
+            if runs[1:]
+            else runs[0]
+            for (_, channels), runs in alike.items()
+        ]
 
     def _check_whole(self) -> None:
         """tifffile stops at a page that lies beyond the end, and only logs that."""
@@ -89,116 +136,95 @@ class Tiff:
         handle.seek(self._file.pages.next_page_offset)
         pointer = handle.read(form.offsetsize).ljust(form.offsetsize, b"\0")
         if struct.unpack(form.offsetformat, pointer)[0] >= handle.size:
-            raise damaged(self._name, f"it breaks off after page {len(self.pages):,}")
-        if any(page.imagedepth > 1 for page in self.pages):
-            raise InputError(f"{self._name} has several slices in each page. {_REMEDY}")
+            raise damaged(self._name, f"it breaks off after page {len(self._pages):,}")
 
-    def _described(self) -> Iterator[tuple[str, Any]]:
-        """The axes and page numbers of each stack, where the metadata says more than a count."""
-        if self._file.is_ome or self._file.is_shaped or self._file.is_lsm:
-            series = [each for each in self._file.series if each.keyframe.index in self._full]
-            found = [
-                (*_page_axes(each), [page.index for page in each.pages if page is not None])
-                for each in series
-            ]
-        elif said := self._file.imagej_metadata:
-            words = {"C": "channels", "Z": "slices", "T": "frames"}
-            order = str(said.get("order", "czt")).upper()[::-1]
-            found = [(order, [int(said.get(words[axis], 1)) for axis in order], self._full)]
-        else:
-            return
-        counts = [math.prod(shape) for _, shape, _ in found]
-        several = self._file.is_ome and len(found) > 1 and max(counts) > 1
-        if not several and all(_is_plain(axes, shape) for axes, shape, _ in found):
-            return
-        for (axes, shape, pages), count in zip(found, counts, strict=True):
-            if len(pages) != count:
-                raise InputError(
-                    f"{self._name} describes {count:,} images and has {counted(len(pages), 'page')}"
-                    f" of them, so its slices and channels cannot be told apart. {_REMEDY}"
-                )
-            yield axes, np.reshape(pages, shape)
-
-    def _ome_sizes(self) -> dict[str, int]:
+    def _sizes(self) -> dict[str, int]:
         """The first image's, in pages. They are known even where tifffile cannot find the pages."""
-        text = self._file.ome_metadata or ""
-        found = {axis: re.search(rf'Size{axis}="(\d{{1,9}})"', text) for axis in "ZCT"}
-        sizes = {axis: int(match[1]) for axis, match in found.items() if match}
+        said = self._file.imagej_metadata or {}
+        words = {"C": "channels", "Z": "slices", "T": "frames"}
+        sizes = {axis: int(said[word]) for axis, word in words.items() if word in said}
+        for axis in words:
+            if found := re.search(rf'Size{axis}="(\d{{1,9}})"', self._file.ome_metadata or ""):
+                sizes[axis] = int(found[1])
         if "C" in sizes:
-            sizes["C"] = max(1, sizes["C"] // self.pages[self._full[0]].samplesperpixel)
+            sizes["C"] = max(1, sizes["C"] // self._full[0].samplesperpixel)
         return sizes
 
-    def _by_size(self) -> Iterator[tuple[str, Any]]:
-        alike = defaultdict(list)
-        for number in self._full:
-            page = self.pages[number]
-            alike[page.imagelength, page.imagewidth, len(_channels(page))].append(number)
-        return (("I", np.array(pages)) for pages in alike.values())
+    def _incomplete(self, count: int) -> InputError:
+        return InputError(
+            f"{self._name} describes {count:,} images and has {counted(len(self.planes), 'page')}. "
+            "Its header is garbled, or the rest is in other files, so its slices and channels "
+            f"cannot be told apart. {_REMEDY}"
+        )
 
-    def _layout(self, axes: str, pages: Any, title: str, notes: list[str]) -> StackPages:
-        index = {part: n for n, part in enumerate(self.parts)}
-        channels = _channels(self.pages[pages.flat[0]])
-        parts = np.array([index[Part(int(n), channel)] for n in pages.flat for channel in channels])
-        named = zip(axes + "S", (*pages.shape, len(channels)), strict=True)
-        sizes = [(axis, size) for axis, size in named if size > 1]
-        letters = "".join(axis for axis, _ in sizes)
-        parts = parts.reshape([size for _, size in sizes])
+    def _layout(
+        self, stack: PlaneGrid, numbers: dict[TiffPlane, int], title: str, notes: list[str]
+    ) -> StackPages:
+        grid = stack.grid.squeeze()
+        letters = "".join(x for x, n in zip(stack.axes, stack.grid.shape, strict=True) if n > 1)
+        is_plain = _is_plain(letters, grid.shape)
         # Without depth, the slices are those of a film, as in DICOM.
         along = next((letters.rfind(axis) for axis in "ZIQT" if axis in letters), None)
-        if letters == "C" and parts.size > MAX_CHANNELS:  # what some writers call any third axis
+        if along is None and is_plain and letters not in ("", "S"):
+            along = 0
+        elif letters == "C" and grid.size > MAX_CHANNELS:  # what some writers call any third axis
             along = 0
             notes.append(
-                f"The header calls the {parts.size:,} pages channels. They are taken as slices."
+                f"The header calls the {grid.size:,} pages channels. They are taken as slices."
             )
         elif letters.count("Q") > 1:
             notes.append("The header does not name its axes, so the last is taken for the slices.")
         elif along is not None and letters[along] == "T":
             notes.append("The file has no depth, so its time points are taken as slices.")
         if along is None:
-            parts = parts[..., None]
+            grid = grid[..., None]
         else:
-            parts, letters = np.moveaxis(parts, along, -1), letters[:along] + letters[along + 1 :]
+            grid, letters = np.moveaxis(grid, along, -1), letters[:along] + letters[along + 1 :]
         names = [_AXES.get(axis, f"axis {n} at") for n, axis in enumerate(letters, 1)]
-        titles = (
-            ", ".join(f"{name} {n + 1}" for name, n in zip(names, at, strict=True))
-            for at in np.ndindex(parts.shape[:-1])
-        )
-        return StackPages(parts.reshape(-1, parts.shape[-1]).tolist(), (*titles,), title, (*notes,))
-
-    def _notes(self, used: set[int]) -> Iterator[str]:
-        if previews := len(self.pages) - len(self._full):
-            yield f"Left out: {counted(previews, 'page')} marked as a preview or a mask."
-        if others := len(set(self._full) - used):
-            yield f"Left out: {counted(others, 'page')} that the header puts in no stack."
-        sizes = self._ome_sizes()
-        if not _is_plain("".join(sizes), [*sizes.values()]) and self._file.series[0].kind != "ome":
-            yield (
-                "The OME header describes channels or time points, but is garbled or places them "
-                "in other files. The pages are taken as slices, and may be a mix of those."
-            )
+        frames, titles = [], []
+        for at in np.ndindex(grid.shape[:-1]):
+            if frame := [numbers[plane] for plane in grid[at] if plane]:
+                frames.append(frame)
+                titles.append(", ".join(f"{x} {n + 1}" for x, n in zip(names, at, strict=True)))
+        # A file of a set may hold whole stacks. Parts of them would be mixed with its neighbours'.
+        if not (is_plain or all(grid.flat) or min(map(len, frames)) == grid.shape[-1] > 1):
+            raise self._incomplete(grid.size)
+        return StackPages(frames, tuple(titles), title, tuple(notes))
 
 
-def _page_axes(series: Any) -> tuple[str, list[int]]:
-    """The axes that run from page to page, not within one, and their lengths."""
-    count, depth = series.size // series.keyframe.size, 0
-    while math.prod(series.shape[:depth]) < count:
-        depth += 1
-    return series.axes[:depth], list(series.shape[:depth])
+def _open(stream: IO[bytes]) -> Any:
+    """A header may name other files, which nobody asked to have opened."""
+    import tifffile
+
+    def opened(omexml: str | None = None) -> Any:
+        stream.seek(0)
+        return tifffile.TiffFile(stream, omexml=omexml, is_ndtiff=False, _multifile=False)
+
+    file = opened()
+    with suppress(ElementTree.ParseError):
+        root = ElementTree.fromstring(file.ome_metadata or "")
+        if len({each.text for each in root.iterfind(".//{*}TiffData/{*}UUID")}) > 1:
+            for pixels in root.iterfind(".//{*}Pixels"):
+                own = (None, root.get("UUID"))
+                pixels[:] = [each for each in pixels if each.findtext("{*}UUID") in own]
+        for data in root.iterfind(".//{*}TiffData"):
+            data[:] = []  # its file's name, which may have been changed
+        return opened(ElementTree.tostring(root, "unicode"))
+    return file
 
 
-def _is_plain(axes: str, shape: list[int]) -> bool:
-    """Whether the pages are just one run of slices."""
-    long = [axis for axis, size in zip(axes, shape, strict=True) if size > 1]
+def _check_developed(pages: list[Any], name: str) -> None:
+    """Most cameras' raw files are TIFFs, in which an ordinary reader finds only a thumbnail."""
+    first = pages[0]
+    kinds = {page.photometric for page in (*pages, *(first.pages or ()))}
+    hides_picture = first.subifds and (first.is_reduced or not first.shape)
+    if first.is_dng or kinds & {_MOSAIC, _LINEAR_RAW} or (hides_picture and "Make" in first.tags):
+        raise InputError(f"{name} is {formats.RAW}")
+    if first.photometric in _LOG_LIGHT:
+        raise InputError(f"{name} is {formats.hdr('LogLuv')}")
+
+
+def _is_plain(axes: str, shape: Any) -> bool:
+    """Whether the planes are just one run of slices."""
+    long = [axis for axis, size in zip(axes, shape, strict=False) if size > 1]
     return len(long) < 2 and "C" not in long
-
-
-def has_grey_channels(page: Any) -> bool:
-    """Whether a grey page has several samples, and none is transparency."""
-    return page.photometric in (0, 1) and page.samplesperpixel > 1 and not any(page.extrasamples)
-
-
-def _channels(page: Any) -> list[int] | list[None]:
-    """Three grey channels are not taken apart, but shown as colours."""
-    if has_grey_channels(page) and page.samplesperpixel != 3:
-        return list(range(page.samplesperpixel))
-    return [None]

@@ -1,0 +1,66 @@
+"""Refuse a picture that declares an HDR curve, which the decoders would leave flat and grey.
+
+Each format declares it by the code points of ITU-T H.273 (CICP). A gain map does no harm: the
+picture under it is an ordinary one.
+"""
+
+import io
+import re
+from contextlib import suppress
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageCms
+
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs import formats
+
+CURVES = {8: "linear light", 16: "PQ", 18: "HLG"}
+
+
+def check_header(stream: IO[bytes], name: str) -> None:
+    """Of a PNG, HEIF or AVIF file. Pillow does not pass their CICP on."""
+    stream.seek(0)
+    head = stream.read(8)
+    if head.startswith(b"\x89PNG"):
+        _refuse(name, CURVES.get(_png_curve(stream)))
+    elif head.endswith(b"ftyp"):
+        _refuse(name, CURVES.get(_heif_curve(stream)))
+
+
+def check_profile(profile: bytes, name: str) -> None:
+    """An ICC profile has a tag for it since version 4.4. Earlier ones say it in their names."""
+    if tag := re.search(rb"cicp\0\0\0\0.([\x10\x12])", profile, re.DOTALL):
+        _refuse(name, CURVES[tag[1][0]])
+    with suppress(ImageCms.PyCMSError):
+        title = ImageCms.getProfileDescription(io.BytesIO(profile))
+        if found := re.search(r"(?:2020|2100|P3).*(PQ|HLG)", title):
+            _refuse(name, found[1])
+
+
+def check_range(samples: NDArray[Any], name: str) -> None:
+    """Of a colour picture with a profile, in which a float of 1 is white."""
+    if samples.dtype.kind == "f" and np.nanmax(samples) > 1:
+        _refuse(name, "floats brighter than white")
+
+
+def _refuse(name: str, curve: str | None) -> None:
+    if curve:
+        raise InputError(f"{name} is {formats.hdr(curve)}")
+
+
+def _png_curve(stream: IO[bytes]) -> int:
+    while (head := stream.read(8))[4:] not in (b"", b"IDAT"):
+        if head[4:] == b"cICP":
+            return int.from_bytes(stream.read(2)[1:])
+        stream.seek(int.from_bytes(head[:4]) + 4, io.SEEK_CUR)
+    return 0
+
+
+def _heif_curve(stream: IO[bytes]) -> int:
+    import pi_heif
+
+    stream.seek(0)
+    main_picture = pi_heif.open_heif(stream).info.get("nclx_profile", {})
+    return int(main_picture.get("transfer_characteristics", 0))
