@@ -132,7 +132,8 @@ class _Slices(Sequence[Image]):
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         volume = self._volume
-        return Image(volume.shown(index, volume.scale), place=volume.places[index], medical=True)
+        pixels = volume.shown(index, volume.scale)
+        return Image(pixels, place=volume.places[index], medical=True, burned_in=volume.burned_in)
 
 
 def square_size(shape: Sequence[int], spacing: Sequence[float]) -> tuple[int, int]:
