@@ -135,11 +135,12 @@ def test_one_echo_of_an_enhanced_file_refers_to_its_own_frames():
         **STUDY,
     )
     segmentation = opened(exported(uc.read_volume(saved(source), frame=1))[0])
-    (frame,) = segmentation.PerFrameFunctionalGroupsSequence
+    ((marked, *pixel),) = np.argwhere(segmentation.pixel_array).tolist()
+    frame = segmentation.PerFrameFunctionalGroupsSequence[marked]
     assert source_of(frame).ReferencedSOPClassUID == uid.EnhancedMRImageStorage
     assert source_of(frame).ReferencedSOPInstanceUID == source.SOPInstanceUID
     assert source_of(frame).ReferencedFrameNumber == order.index((1, 1)) + 1
-    assert np.argwhere(segmentation.pixel_array).tolist() == [[3, 2]]
+    assert pixel == [3, 2]
     assert len(segmentation.SourceImageSequence) == 1
 
 

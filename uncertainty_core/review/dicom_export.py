@@ -1,6 +1,6 @@
 """A case's outlines and maps as DICOM on its source series: the one export that names the patient.
 
-The maps are Parametric Maps of 16-bit integers, which to a viewer are grey images with a window.
+The maps are Parametric Maps of floats, which to a viewer are grey images with a window.
 A fractional Segmentation would need a viewer that knows it, and calls each map a probability.
 """
 
@@ -18,12 +18,12 @@ from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outlines.read import resize_outline
 from uncertainty_core.inputs.volumes.volume import Volume
 
-_ONE = 1000  # a viewer that ignores the scale shows thousandths
+_ONE = 1000  # the maps are rounded to thousandths, which pack well
 _INSTEAD = "Take the NIfTI export instead."
 _ABOUT = (
     "These files carry the patient's name, ID and birth date, as the scan does.",
     "Import them where the scan is. Each is a new series in its study.",
-    f"The maps run from 0 to 1, stored as 0 to {_ONE}.",
+    "The maps run from 0 to 1.",
 )
 
 
@@ -91,6 +91,6 @@ def _zip(
     writer = Writer.on(origin, *about)
     files = {"outlines.dcm": writer.segmentation(outlines)} if outlines else {}
     for number, (name, stored) in enumerate(maps.items(), 1):
-        files[f"{name}.dcm"] = writer.parametric_map(name, number, stored, _ONE)
+        files[f"{name}.dcm"] = writer.parametric_map(name, number, stored / np.float32(_ONE))
     files["README.txt"] = "\n".join((writer.notice, *_ABOUT, *writer.notes, "")).encode()
     return zipped(files)

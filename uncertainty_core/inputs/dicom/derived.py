@@ -1,8 +1,13 @@
-"""Write a Segmentation or a Parametric Map on a series. This runs in a worker."""
+"""Write a Segmentation or a Parametric Map on a series. This runs in a worker.
+
+OHIF and dcmqi put a map's frame k into slice k of a volume that rises along the normal (the row
+direction times the column direction), whatever position the frame states. So every plane has a
+frame, in that order.
+"""
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -25,6 +30,8 @@ _ABNORMALITY = hd.sr.CodedConcept("49755003", "SCT", "Morphologically abnormal s
 _LESION = hd.sr.CodedConcept("52988006", "SCT", "Lesion")
 _LEARNED = hd.sr.CodedConcept("123110", "DCM", "Artificial Intelligence")
 _NO_UNITS = hd.sr.CodedConcept("1", "UCUM", "no units")
+_TISSUE = hd.sr.CodedConcept("85756007", "SCT", "Tissue")
+_OWN_CODES = "99DOUBTMAP"
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +69,8 @@ class Writer:
         )
         if images != origin.images:
             notes.append("Some images have no usable UIDs, so only their positions refer to them.")
+        if (gaps := _gaps(origin)).max() > 1.2 * gaps.min():
+            notes.append("The slices are unevenly spaced, and 3D Slicer spaces a map's evenly.")
         origin = replace(origin, identifiers=identifiers, images=images)
         return cls(origin, _long_string(model_name), model_digest, notice, tuple(notes))
 
@@ -77,23 +86,33 @@ class Writer:
         dataset = hd.seg.Segmentation(
             segmentation_type="BINARY",
             segment_descriptions=segments,
+            omit_empty_frames=False,
             **self._arguments("outlines", 0, np.stack(list(outlines.values()), axis=-1)),
         )
-        return self._saved(dataset)
+        gaps = _gaps(self.origin)  # a segment's frames go by position, so missing planes count
+        return self._saved(dataset, gaps.sum() / round(gaps.sum() / np.median(gaps)))
 
-    def parametric_map(self, name: str, number: int, stored: NDArray[Any], one: int) -> bytes:
-        """``stored`` is uint16, with ``one`` for 1."""
+    def parametric_map(self, name: str, number: int, values: NDArray[np.float32]) -> bytes:
+        """Of floats from 0 to 1, with an anatomy and a quantity: dcmqi crashes on any other."""
+        quantity = hd.sr.CodedConcept(name[:16], _OWN_CODES, name.capitalize())
         scale = hd.pm.RealWorldValueMapping(
-            name[:16], f"{name}, from 0 to 1", _NO_UNITS, (0, one), slope=1 / one, intercept=0
+            *(name[:16], f"{name}, from 0 to 1", _NO_UNITS, (0.0, 1.0)),
+            slope=1,
+            intercept=0,
+            quantity_definition=quantity,
         )
         dataset = hd.pm.ParametricMap(
             contains_recognizable_visual_features=False,
             real_world_value_mappings=[scale],
-            voi_lut_transformations=[hd.VOILUTTransformation((one + 1) / 2, one + 1)],
-            **self._arguments(name, number, stored),
+            voi_lut_transformations=[
+                hd.VOILUTTransformation(0.5, 1.0, voi_lut_function="LINEAR_EXACT")
+            ],
+            **self._arguments(name, number, values),
         )
-        dataset.Laterality = ""  # required, and highdicom leaves it out
-        return self._saved(dataset)
+        anatomy = Dataset()
+        anatomy.AnatomicRegionSequence, anatomy.FrameLaterality = [_TISSUE], "U"
+        dataset.SharedFunctionalGroupsSequence[0].FrameAnatomySequence = [anatomy]
+        return self._saved(dataset, _gaps(self.origin).mean())
 
     def _arguments(self, name: str, number: int, pixels: NDArray[Any]) -> dict[str, Any]:
         return {
@@ -117,6 +136,7 @@ class Writer:
         """A plane as a single-frame image, whose UID is its index until it is ``_saved``.
 
         highdicom takes no part of a multi-frame file, such as one echo, nor several such files.
+        It also writes frames against the normal, so until then the position is negated.
         """
         origin, image = self.origin, Dataset()
         image.update(dict(origin.identifiers))
@@ -124,22 +144,28 @@ class Writer:
         image.SOPClassUID, image.SOPInstanceUID = uid.MRImageStorage, str(index)
         image.Modality, image.Rows, image.Columns = "MR", rows, columns
         for keyword, values in (
-            ("ImagePositionPatient", origin.images[index].position),
+            ("ImagePositionPatient", np.negative(origin.images[index].position)),
             ("ImageOrientationPatient", origin.orientation),
             ("PixelSpacing", origin.pixel_spacing),
             ("SliceThickness", [origin.thickness]),
         ):
-            setattr(image, keyword, [format_number_as_ds(float(value)) for value in values])
+            setattr(image, keyword, _decimals(values))
         return image
 
-    def _saved(self, dataset: Any) -> bytes:
+    def _saved(self, dataset: Any, step: float) -> bytes:
+        """Without a ``step`` between slices, dcmqi would take their thickness for it."""
         images = self.origin.images
+        measures = dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+        measures.SpacingBetweenSlices = _decimals([step])
         for frame in dataset.PerFrameFunctionalGroupsSequence:
             derivation = frame.DerivationImageSequence[0]
             reference = deepcopy(derivation.SourceImageSequence[0])  # the segments share theirs
             derivation.SourceImageSequence = [reference]
             image = images[int(reference.ReferencedSOPInstanceUID)]
             reference.update(_reference(image))
+            position = Dataset()
+            position.ImagePositionPatient = _decimals(image.position)
+            frame.PlanePositionSequence = [position]
             if image.frame:
                 reference.ReferencedFrameNumber = image.frame
         instances = [_reference(each) for each in {x.sop_instance: x for x in images}.values()]
@@ -154,6 +180,17 @@ def _reference(image: SourceImage) -> Any:
     item = Dataset()
     item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = image.sop_class, image.sop_instance
     return item
+
+
+def _gaps(origin: SourceSeries) -> NDArray[np.float64]:
+    """From each plane to the next, along the normal. A lone plane has its thickness."""
+    normal = np.cross(origin.orientation[:3], origin.orientation[3:])
+    heights = np.array([image.position for image in origin.images]) @ normal
+    return np.diff(heights) if len(heights) > 1 else np.array([origin.thickness])
+
+
+def _decimals(values: Iterable[float]) -> list[str]:
+    return [format_number_as_ds(float(value)) for value in values]
 
 
 def _usable(keyword: str, value: str) -> str:
