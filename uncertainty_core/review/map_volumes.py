@@ -117,7 +117,8 @@ def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
     geometry = volume.geometry or VoxelGrid(unplaced, (width, height, depth), space=0)
     image = nibabel.Nifti1Image(geometry.to_source(slices), geometry.affine)
     image.set_sform(geometry.affine, geometry.space)
-    image.set_qform(geometry.affine, geometry.space)
+    qform = geometry.qform or geometry
+    image.set_qform(qform.affine, qform.space)
     image.header.set_slope_inter(1 if values.dtype == bool else 1 / _LEVELS, 0)
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = NOTICE

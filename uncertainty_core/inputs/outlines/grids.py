@@ -11,6 +11,7 @@ from uncertainty_core.inputs.volumes.grid import VoxelGrid
 
 _TEMPLATE_SPACES = (3, 4, 5)
 _CHECK = "Check that it lies where it should."
+_BY_QFORM = f"The outline's qform is the scan's grid and its sform is not. {_CHECK}"
 
 
 def placed(
@@ -18,11 +19,14 @@ def placed(
 ) -> tuple[Mask, list[str]]:
     """``voxels``, in their file's order, as slices of ``shape``; and notes."""
     if scan and scan.space and own.space:
-        if _same_grid(own, scan):
-            return _resampled(voxels, own, scan), []
+        for mine, theirs in product(own.forms, scan.forms):
+            if _same_grid(mine, theirs):
+                notes = [] if mine is own else [_BY_QFORM]
+                return _resampled(voxels, _carried(mine, theirs, scan), scan), notes
         fits = own.to_axial(voxels).shape == shape
         # Without its origin, an outline may still overlap the scan, in the wrong place.
         if own.affine[:3, 3].any() or not (fits or own.shape == scan.shape):
+            own = _carried(own, _shared_form(own, scan, name), scan)
             return _from_another_grid(voxels, own, scan, name)
         cause = "The outline's header has lost its origin"
         if fits and (_has_directions(own) or own.shape != scan.shape):
@@ -39,6 +43,27 @@ def placed(
         f"{name} has {_sides(own.shape)} voxels and the scan {_sides(wanted)}. "
         f"{cause}, so the two cannot be matched. Save the outline on the scan's own grid."
     )
+
+
+def _shared_form(own: VoxelGrid, scan: VoxelGrid, name: str) -> VoxelGrid:
+    """Which of the scan's forms is in the space of an outline that is on the grid of neither."""
+    if len(scan.forms) == 1 or len(own.forms) == 2:
+        return scan
+    forms = [form for form in scan.forms if _is_cut_from(own, form)] or list(scan.forms)
+    forms = [form for form in forms if form.space == own.space] or forms
+    if len(forms) > 1:
+        raise InputError(
+            f"The scan's qform and sform differ, and {name} is on the grid of neither and does not "
+            "say which it follows. Save the outline on the scan's own grid."
+        )
+    return forms[0]
+
+
+def _carried(own: VoxelGrid, form: VoxelGrid, scan: VoxelGrid) -> VoxelGrid:
+    """``own``, from the space of one of the scan's forms to that of ``scan.affine``."""
+    if form is scan:
+        return own
+    return VoxelGrid(scan.affine @ np.linalg.solve(form.affine, own.affine), own.shape, scan.space)
 
 
 def _from_another_grid(
@@ -77,6 +102,12 @@ def _same_grid(own: VoxelGrid, scan: VoxelGrid) -> bool:
     places = _indices_in(own, scan, corners)
     misses = np.minimum(np.abs(places), np.abs(places - np.subtract(own.shape, 1)))
     return sorted(own.shape) == sorted(scan.shape) and bool(misses.max() < 0.1)
+
+
+def _is_cut_from(own: VoxelGrid, scan: VoxelGrid) -> bool:
+    """Whether each voxel is centred on one of the scan's, as after cropping or padding."""
+    matrix = np.linalg.solve(scan.affine, own.affine)
+    return np.allclose(matrix, matrix.round(), atol=0.01)
 
 
 def _indices_in(

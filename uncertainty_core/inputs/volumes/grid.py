@@ -21,11 +21,14 @@ class VoxelGrid:
         affine: From the file's own voxel indices to millimetres right, anterior and superior.
         space: NIfTI's code for what those millimetres refer to, such as 4 for MNI space.
             With 0 the file gives no orientation, and the affine only holds the voxel size.
+        qform: Where a NIfTI file's qform puts the same voxels, if ``affine`` is its sform and it
+            has both. A registration may change only one, and programs differ in which they follow.
     """
 
     affine: NDArray[np.float64]
     shape: tuple[int, int, int]
     space: int
+    qform: "VoxelGrid | None" = None
 
     @classmethod
     def of(cls, affine: NDArray[Any], shape: tuple[int, int, int], space: int) -> Self | None:
@@ -33,6 +36,12 @@ class VoxelGrid:
         if not np.isfinite(affine).all() or not np.linalg.cond(affine[:3, :3]) < 1e4:
             return None
         return cls(affine.astype(np.float64), shape, space)
+
+    @property
+    def forms(self) -> tuple["VoxelGrid", ...]:
+        """This grid, and its qform if that lies elsewhere."""
+        differs = self.qform and not np.allclose(self.qform.affine, self.affine, atol=1e-3)
+        return (self, self.qform) if self.qform and differs else (self,)
 
     @property
     def is_axial(self) -> bool:

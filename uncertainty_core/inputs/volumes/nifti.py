@@ -1,11 +1,13 @@
 """NIfTI 1 and 2, through nibabel."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
 import nibabel
 import numpy as np
+from nibabel.spatialimages import HeaderDataError
 from nibabel.volumeutils import array_from_file
 from numpy.typing import NDArray
 
@@ -96,10 +98,14 @@ def _shape(header: Any) -> tuple[tuple[int, int, int], int]:
 def _geometry(header: Any, shape: tuple[int, int, int]) -> VoxelGrid:
     """By the sform, or else the qform. Without either, the file is shown as if it were RAS."""
     to_mm = np.diag([*[_MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)] * 3, 1])
+    forms = []
     for form in (header.get_sform, header.get_qform):
-        affine, space = form(coded=True)
-        if space and (geometry := VoxelGrid.of(to_mm @ affine, shape, space)):
-            return geometry
+        with suppress(ValueError, HeaderDataError):  # a quaternion that is no rotation
+            affine, space = form(coded=True)
+            if space and (geometry := VoxelGrid.of(to_mm @ affine, shape, space)):
+                forms.append(geometry)
+    if forms:
+        return replace(forms[0], qform=forms[1]) if forms[1:] else forms[0]
     steps = [step if 1e-3 < step < 1e3 else 1 for step in np.abs(header["pixdim"][1:4])]
     return VoxelGrid(to_mm @ np.diag([*steps, 1.0]), shape, space=0)
 
