@@ -123,7 +123,7 @@ def grid(
     results: Iterable[Explanation | Sequence[Explanation]],
     maps: Iterable[str] = ALWAYS,
     *,
-    labels: Sequence[str] | None = None,
+    labels: Iterable[object] | None = None,
     original: bool = False,
 ) -> Experiment:
     """A paper's figure, with a row for each result: its input, and then its ``maps``.
@@ -139,8 +139,9 @@ def grid(
     cells = [result for row in rows for result in row]
     if not (rows and all(rows) and all(isinstance(each, Explanation) for each in cells)):
         raise InputError("A grid is made of results. Pass those of uc.explain or uc.explain_many.")
-    if labels is not None and len(labels) != len(rows):
-        raise InputError(f"There are {len(rows)} rows and {len(labels)} labels. Give one for each.")
+    texts = [""] * len(rows) if labels is None else _as_texts(labels)
+    if len(texts) != len(rows):
+        raise InputError(f"There are {len(rows)} rows and {len(texts)} labels. Give one for each.")
     if any(len({each.image.frame.size for each in row}) > 1 for row in rows):
         raise InputError("A row shows one image. Give each image a row of its own.")
     names = [maps] if isinstance(maps, str) else list(dict.fromkeys(maps))
@@ -148,8 +149,14 @@ def grid(
         result._check_has(names)
     figure = grid_of(
         rows,
-        [str(label) for label in labels or [""] * len(rows)],
+        texts,
         names if INPUT in names else [INPUT, *names],
         [row[0]._ground(original) for row in rows],
     )
     return Experiment(figure, Sources.joined([each._sources for each in cells]))
+
+
+def _as_texts(labels: Iterable[object]) -> list[str]:
+    """``tolist`` makes plain numbers of a tensor's."""
+    listed = labels.tolist() if hasattr(labels, "tolist") else labels
+    return [listed] if isinstance(listed, str) else list(map(str, listed))

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgb
 
+from uncertainty_core.analysis.score import flagged
 from uncertainty_core.detection.detector import EDGES, Detector, in_pixels_of
 from uncertainty_core.figures.content.blocks import FigureContent, Row
 from uncertainty_core.figures.content.explanations import titled
@@ -45,8 +46,10 @@ def detection_figure(
 def detection_story(boxes: pd.DataFrame) -> str:
     if boxes.empty:
         return "The detector finds nothing that it is sure of."
-    strange, count = int(boxes["unfamiliar"].sum()), len(boxes)
+    strange, count = int(flagged(boxes).sum()), len(boxes)
     found = f"The detector finds {count} object{'s' if count > 1 else ''}"
+    if boxes["p_value"].isna().any():
+        return f"{found}."
     if not strange:
         return f"{found}, like those that its bands were learnt on."
     which = f"{strange} of them {'is' if strange == 1 else 'are'}" if count > 1 else "it is"
@@ -58,7 +61,7 @@ def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
     height, width = (max(1, round(zoom * side)) for side in pixels.shape[:2])
     rgb = np.broadcast_to(np.atleast_3d(resize(pixels, (height, width))), (height, width, 3))
     canvas, marks = to_bytes(rgb).copy(), []
-    for _, box in boxes.iterrows():
+    for _, box in boxes.assign(unfamiliar=flagged(boxes)).iterrows():
         corners = zoom * box[list(EDGES)].to_numpy(float)
         bands = zoom * box[[f"{prefix}{edge}_band" for edge in EDGES]].to_numpy(float)
         # Outwards, a band stops at a fifth of the box, or one strange box would tint everything.

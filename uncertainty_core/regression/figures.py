@@ -46,7 +46,7 @@ def regression_story(model: Regressor, row: pd.Series) -> str:
     value, low, high = map(
         number_format(model).format, row[["prediction", "adjusted_low", "adjusted_high"]]
     )
-    if row["unfamiliar"]:
+    if pd.notna(row["unfamiliar"]) and row["unfamiliar"]:
         return (
             "This is unlike the data the model was calibrated on, so its estimate of "
             f"{model.spec.target}, {value}, should not be trusted."

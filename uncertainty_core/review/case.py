@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from uncertainty_core.analysis.lesions import find_lesions
-from uncertainty_core.analysis.score import Run, directly, score_images
+from uncertainty_core.analysis.score import Run, directly, flagged, score_images
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.networks.atlas import is_of_use
 from uncertainty_core.progress import Progress, silent
@@ -79,7 +78,7 @@ def read_case(
         scores = score_images(model, volume.slices, count=len(volume), progress=progress, run=run)
     table = scores.table(model.classes)
     # A model of other pictures than MRI may know what looks like a photo; none vouches for text.
-    is_known = table["p_value"].notna() & ~table["unfamiliar"]
+    is_known = table["p_value"].notna() & ~flagged(table)
     looks = tuple[Appearance, ...](
         "scan" if look == "photo" and known else look
         for look, known in zip(appearances(volume), is_known, strict=True)
@@ -91,8 +90,9 @@ def read_case(
         for at, look in zip(volume.places, looks, strict=True)
     ]
     is_own_modality = other_modality(model, volume) is None
-    table["accepted"] = table["in_range"] & ~table["unfamiliar"] & is_own_modality
-    shares, why = probability(scores.evidence).numpy(), why_no_answer(model, volume, table, looks)
+    table["accepted"] = table["in_range"] & ~flagged(table) & is_own_modality
+    shares = model.spec.probability(scores.evidence).numpy()
+    why = why_no_answer(model, volume, table, looks)
     facts = model.name, model.digest, model.classes, table, shares, looks, why
     if maps:
         return LesionReading(*facts, maps, unit_of(volume), volume.is_axial)

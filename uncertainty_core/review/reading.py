@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from uncertainty_core.analysis.score import flagged
 from uncertainty_core.review.appearance import NO_SCANS, Appearance
 from uncertainty_core.review.no_answer import NoAnswer
 
@@ -16,7 +17,7 @@ class Reading:
     Attributes:
         slices: A row per slice: the columns of ``uc.score``; ``in_range``, if the slice is a
             scan, is not blank and lies at a height that the model knows; and ``accepted``, if it
-            is also familiar.
+            is also not unfamiliar.
         probability: ``(slices, K)``.
         appearances: What each slice looks like.
         no_answer: Why the case gets none.
@@ -38,6 +39,11 @@ class Reading:
     @property
     def is_scan(self) -> bool:
         return self.no_answer is None or self.no_answer.cause != "not a scan"
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the model can judge familiarity."""
+        return bool(self.slices["p_value"].notna().all())
 
     @property
     def in_range(self) -> int:
@@ -72,7 +78,7 @@ class Reading:
     def by_doubt(self) -> list[int]:
         """The slices in range, in the order of the worklist's rule."""
         rows = self.slices[self.slices["in_range"]] if self.in_range else self.slices
-        doubt = rows["dissonance"] + rows["vacuity"] + rows["unfamiliar"]  # the two sum to under 1
+        doubt = rows["dissonance"] + rows["vacuity"] + flagged(rows)  # the two sum to under 1
         order = doubt.sort_values(ascending=False, kind="stable").index.tolist()
         if self.unfamiliar:  # all are alike in that, and the middle shows best what the scan is
             order.sort(key=lambda index: index != rows.index[len(rows) // 2])
@@ -115,8 +121,8 @@ class Reading:
                 f"The model accepts {self.accepted} of the {self.in_range} slices{place} "
                 "as familiar."
             )
-        if self.slices["p_value"].isna().any():
-            judged = "The model was calibrated on too few images to tell whether this is familiar."
+        if not self.is_judged:
+            judged = "The model has too few calibration images to judge familiarity."
         if self.strangers:
             judged += f" Documents or photos among its slices ({self.strangers}) do not count."
         return judged
@@ -128,7 +134,7 @@ class Reading:
             return f"Slice {index + 1} does not look like a scan, and does not count."
         if not row["in_range"]:
             return f"Slice {index + 1} is blank or outside the model's range, and does not count."
-        if row["unfamiliar"]:
+        if self.is_judged and row["unfamiliar"]:
             return f"Slice {index + 1} is unfamiliar (p = {row['p_value']:.1g}): {scores}."
         answer = "" if self.unfamiliar else f"“{row['label']}”, belief {row['belief']:.2f}, "
         return f"Slice {index + 1}: {answer}{scores}."

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE
 from uncertainty_core.analysis.options import Options
-from uncertainty_core.analysis.score import Run, directly
+from uncertainty_core.analysis.score import Run, directly, flagged
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Marker, Row, Series, Text
@@ -43,19 +43,19 @@ def strip_chart(reading: Reading, current: int | None = None) -> Chart:
     table = reading.slices
     x, used = table.index.to_numpy() + 1, np.flatnonzero(table["in_range"]) + 1
     marker: Marker | None = "circle" if len(table) < 8 else None
-    flagged = x[table["unfamiliar"] & table["in_range"]]
+    strange = x[flagged(table) & table["in_range"]]
     series = [
         Series("Familiarity (p)", x, table["p_value"], NEUTRAL, bars=True, opacity=0.35),
         Series(VACUITY.name, x, table["vacuity"], VACUITY.colour, "solid", marker),
         Series(DISSONANCE.name, x, table["dissonance"], DISSONANCE.colour, "dash", marker),
-        Series("Unfamiliar", flagged, np.full(len(flagged), 1.05), UNFAMILIAR, None, "x"),
+        Series("Unfamiliar", strange, np.full(len(strange), 1.05), UNFAMILIAR, None, "x"),
     ]
     partly = 0 < len(used) < len(table)
     return Chart(
         "Slice by slice",
         "Slice",
         "",
-        series if len(flagged) else series[:-1],
+        [each for each in series if np.isfinite(each.y).any()],
         y_range=(-0.03, 1.12),
         ticks={int(each): str(each) for each in x} if len(table) < 8 else {},
         band=(used[0] - 0.5, used[-1] + 0.5, "Model's range") if partly else None,
@@ -116,8 +116,8 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
         answer, share = reading.answer or (None, None)
         rows.append(
             {"rank": rank, "label": case.label, "code": case.code}
-            | {"unfamiliar": reading.unfamiliar, "answer": answer, "probability": share}
-            | {"finding": reading.headline()}
+            | {"unfamiliar": reading.unfamiliar if reading.is_judged else None}
+            | {"answer": answer, "probability": share, "finding": reading.headline()}
             | _sizes(reading)
             | {column: reading.mean(column) for column in ("vacuity", "dissonance")}
             | {"slices": len(case.volume), "in_range": reading.in_range}

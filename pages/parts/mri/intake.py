@@ -98,19 +98,23 @@ def _ask(intake: Intake, batch: review.UploadBatch) -> None:
         frames = {i: state.get(f"{key}-frame", 0) for i, key in keys.items() if state[key]}
         intake.decide(batch, offered, frames)
 
-    with st.form(f"series-{batch.number}-{offered[0]}"):
+    with st.container(border=True):
         st.subheader("Which do you want to open?", anchor=False)
         for index, key in keys.items():
             stack = stacks[index]
             with st.container(horizontal=True, vertical_alignment="center"):
                 title = f"{review.source_of(batch, index)}, {stack.extent}"
-                st.checkbox(escape(title), index in usual, key=key)
+                st.checkbox(escape(title), index in usual, **kept(key))
                 if stack.frames > 1:
-                    st.number_input("Frame", 0, stack.frames - 1, key=f"{key}-frame", width=130)
+                    st.number_input("Frame", 0, stack.frames - 1, width=130, **kept(f"{key}-frame"))
         if later := len(batch.undecided) - len(offered):
             st.caption(f"{later:,} more are offered after these.")
         with st.container(horizontal=True):
-            st.form_submit_button("Open these", type="primary", on_click=open_ticked)
-            st.form_submit_button(
-                "Discard", on_click=intake.decide, args=(batch, batch.undecided, {})
+            name = f"{batch.number}-{offered[0]}"
+            st.button("Open these", f"open-{name}", type="primary", on_click=open_ticked)
+            st.button(
+                f"Discard all {len(batch.undecided):,}" if later else "Discard",
+                f"discard-{name}",
+                on_click=intake.decide,
+                args=(batch, batch.undecided, {}),
             )

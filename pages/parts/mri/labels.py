@@ -31,10 +31,11 @@ def current_labels(reviews: Sequence[Review]) -> dict[str, str]:
 
 def label_field(case: Case) -> None:
     saved = "" if ACCESS.classroom else "is saved as you type and "
-    st.container(key="case-label").text_input(
+    st.text_input(
         f"Label for case {case.code}",
         case.label,  # the browser falls back on this if a case is reopened very soon
         max_chars=80,
+        live=True,
         key=f"label-{case.volume.digest}",
         persist_state="session",
         placeholder="A study number, say",

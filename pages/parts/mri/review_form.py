@@ -77,7 +77,7 @@ def _fields(case: Case) -> None:
     if case.reading.answer is None:
         question = "This case should get no answer"
     with st.container(horizontal=True):
-        st.text_input("Your name", max_chars=80, on_change=keep, **kept("reviewer"))
+        st.text_input("Your name", max_chars=80, on_change=keep, live=True, **kept("reviewer"))
         st.segmented_control(
             question,
             get_args(Decision),

@@ -46,12 +46,12 @@ def all_reviews(reviews: Sequence[Review], labels: Mapping[str, str], expanded: 
             return
         with st.container(horizontal=True, vertical_alignment="bottom"):
             hint = "A label, code, reviewer or word"
-            wanted = st.text_input("Find", placeholder=hint, **kept("find_review")).casefold()
+            wanted = st.text_input("Find", placeholder=hint, live=True, **kept("find_review"))
             download(
                 "Reviews as CSV", lambda: to_csv(reviews_table(reviews, labels)), "reviews.csv"
             )
         current = (replace(each, label=labels[each.case_digest]) for each in reviews)
-        show_reviews([each for each in current if wanted in _words(each).casefold()])
+        show_reviews([each for each in current if wanted.casefold() in _words(each).casefold()])
 
 
 def _words(review: Review) -> str:

@@ -71,7 +71,7 @@ def _case_controls(case: review.Case) -> None:
         on_click=close,
         icon=":material/close:",
         type="tertiary",
-        help="Frees its memory. Its saved reviews stay.",
+        help="Frees its memory, and removes your outline of it. Its reviews, saved or not, stay.",
     )
 
 
