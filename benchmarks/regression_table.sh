@@ -10,9 +10,10 @@ python "$(dirname "$0")/../recipes/split_tables.py" "$1" "$scratch"
 while read -r own foreign target; do
     for loss in der ur-ern; do
         doubtmap train "$scratch/$own.csv" --target "$target" --loss $loss \
-            --out "$scratch/$own" >/dev/null
+            --out "$scratch/$own" --force >/dev/null
         doubtmap evaluate ood --model "$scratch/$own" --id "$scratch/$own.csv" \
-            --ood "$scratch/$foreign.csv" --attack linf-pgd --attacked 10000 --out "$scratch/run"
+            --ood "$scratch/$foreign.csv" --attack linf-pgd --attacked 10000 \
+            --out "$scratch/run" --force
         grep "^$foreign,.*AUROC" "$scratch/run/intervals.csv"
     done
 done <<TASKS

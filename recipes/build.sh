@@ -11,7 +11,7 @@ fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 
-run() { "${DOUBTMAP:-doubtmap}" "$@" --recipe "recipes/$name.toml" --out "models/$name"; }
+run() { "${DOUBTMAP:-doubtmap}" "$@" --recipe "recipes/$name.toml" --out "models/$name" --force; }
 
 case $name in
 mnist)
@@ -44,7 +44,7 @@ glioma)
     python recipes/glioma_splits.py "$scratch/glioma_mri/slices.csv"
     first=${KEPT_APART:-$scratch/two-hospitals}
     "${DOUBTMAP:-doubtmap}" train "$scratch/glioma_mri/two-hospitals.csv" --recipe recipes/glioma.toml \
-        --epochs 14 --out "$first"
+        --epochs 14 --out "$first" --force
     run train "$scratch/glioma_mri/all-hospitals.csv" --weights "$first/weights.safetensors" \
         --epochs 5 --learning-rate 0.004
     ;;

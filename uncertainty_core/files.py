@@ -66,6 +66,11 @@ def unused(name: str, taken: Container[str]) -> str:
     return next(each for each in names if each not in taken)
 
 
+def unused_path(path: Path, suffix: str) -> Path:
+    """A free name beside ``path``: its own, with ``suffix`` added."""
+    return path.with_name(unused(path.name + suffix, {x.name for x in path.parent.iterdir()}))
+
+
 def zipped(files: Mapping[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

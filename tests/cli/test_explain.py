@@ -33,7 +33,7 @@ def test_images_of_the_same_name_do_not_overwrite_each_other(run, tmp_path):
     )
     manifests = [json.loads(path.read_bytes()) for path in (tmp_path / "out").glob("*.json")]
     assert sorted(manifest["result"]["label"] for manifest in manifests) == ["4", "7"]
-    assert len(list((tmp_path / "out").iterdir())) == 6
+    assert len(list((tmp_path / "out").glob("digit-7-*"))) == 6
 
 
 @pytest.mark.parametrize(

@@ -74,8 +74,8 @@ def test_a_hub_classifier_brings_its_names_and_format_and_is_offered_at_launch(o
 def test_a_named_network_is_calibrated_on_unlabelled_images(run, on_hub, unlabelled, tmp_path):
     on_hub(transformers.ViTForImageClassification)
     assert "Add --out" in run("calibrate", "maker/small-vit", unlabelled)[2]
-    for _ in range(2):
-        assert run("calibrate", "maker/small-vit", unlabelled, "--out", tmp_path / "own")[0] == 0
+    for code in (0, 2):
+        assert run("calibrate", "maker/small-vit", unlabelled, "--out", tmp_path / "own")[0] == code
     model = uc.load_model(tmp_path / "own")
     assert list(uc.score(model, [unlabelled / "0.png", CAT]).unfamiliar) == [False, True]
     local, other = (uc.explain(model, CAT, method) for method in ("local", "gradcam"))
@@ -86,7 +86,7 @@ def test_unlabelled_images_recalibrate_a_bundled_model(run, unlabelled, tmp_path
     assert uc.score(uc.load_model("mnist"), unlabelled.iterdir()).unfamiliar.mean() > 0.5
     assert run("calibrate", "mnist", unlabelled, "--out", tmp_path / "own")[0] == 0
     assert uc.score(uc.load_model(tmp_path / "own"), shapes(10, 1)[0]).unfamiliar.mean() < 0.2
-    code, _, err = run("calibrate", tmp_path / "own", unlabelled, "--preset", "paper")
+    code, _, err = run("calibrate", tmp_path / "own", unlabelled, "--preset", "paper", "--force")
     assert (code, "needs labels" in err) == (2, True)
 
 

@@ -12,7 +12,9 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, ROOT, SAMPLES, contents, encode, shapes, write_shapes
-from uncertainty_core.cli.outputs import write_outputs
+from tests.scans import lopsided, nifti
+from uncertainty_core.cli import making
+from uncertainty_core.cli.outputs import INDEX, ResultFiles
 from uncertainty_core.errors import DoubtmapWarning
 
 SEVEN, FOUR = SAMPLES / "digit-7.png", SAMPLES / "digit-4.png"
@@ -23,41 +25,137 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_only_unedited_output_for_the_same_thing_is_replaced(tmp_path):
-    def write(content, subject):
-        return write_outputs(tmp_path, {"a.csv": content, "b.pdf": content}, subject)[0].name
-
-    assert [write(b"1", "cats"), write(b"2", "cats")] == ["a.csv", "a.csv"]
-    with pytest.warns(DoubtmapWarning, match="a-2.csv, b-2.pdf"):
-        assert [write(b"3", "dogs"), write(b"4", "dogs")] == ["a-2.csv", "a-2.csv"]
-    (tmp_path / "b.pdf").write_bytes(b"annotated")
-    (tmp_path / "a-3.csv").symlink_to("unplugged")
-    (tmp_path / "B-4.PDF").write_bytes(b"mine")
-    with pytest.warns(DoubtmapWarning, match="b.pdf belongs to something else"):
-        assert write(b"5", "cats") == "a-5.csv"
+def is_refused(run, folder, *command):
+    """In one line that names both remedies, before any result, and with nothing changed."""
+    before = contents(Path(folder))
+    code, out, err = run(*command)
+    assert (code, out, len(err.splitlines()), contents(Path(folder))) == (2, "", 1, before), err
+    return "--force" in err and "--out" in err
 
 
-def test_explain_keeps_what_was_of_another_image_model_or_target(run, tmp_path):
+def write(content, *inputs, force=False, names=("a.csv", "b.pdf")):
+    files = ResultFiles(Path("out"), "", ("a.csv", "b.pdf"), inputs, force)
+    files.write(dict.fromkeys(names, content))
+    return {name: each for name, each in contents(Path("out")).items() if name != INDEX}
+
+
+def test_a_result_replaces_one_of_the_same_inputs_or_of_some_of_them():
+    write(b"1", "cats")
+    assert write(b"2", "cats")["a.csv"] == b"2"
+    assert write(b"3", "dogs", "cats")["a.csv"] == b"3"
+    for other in ("cats", "mice"):
+        with pytest.raises(uc.InputError, match=r"another input.*--force"):
+            write(b"4", other)
+    assert write(b"5", "mice", force=True) == {"a.csv": b"5", "b.pdf": b"5"}
+
+
+def test_no_file_of_a_replaced_result_is_left_beside_the_new_one():
+    write(b"1", "cats")
+    assert write(b"2", "cats", names=["a.csv"]) == {"a.csv": b"2"}
+
+
+def test_even_force_keeps_an_edited_file():
+    for note in (b"first", b"second"):
+        write(b"1", "cats")
+        Path("out/b.pdf").write_bytes(note)
+        with pytest.raises(uc.InputError, match=r"b\.pdf was edited"):
+            write(b"2", "cats")
+        with pytest.warns(DoubtmapWarning, match=r"kept as b\.pdf\.bak"):
+            files = write(b"2", "cats", force=True)
+    assert files == {
+        "a.csv": b"2",
+        "b.pdf": b"2",
+        "b.pdf.bak": b"first",
+        "b.pdf.bak (2)": b"second",
+    }
+
+
+def test_a_result_that_another_run_wrote_meanwhile_is_kept():
+    slow = ResultFiles(Path("out"), "", ["a.csv"], ["dogs"], force=False)
+    write(b"1", "cats")
+    with pytest.raises(uc.InputError, match="another input"):
+        slow.write({"a.csv": b"2"})
+
+
+def test_a_stored_index_still_vouches_for_its_files():
+    shutil.copytree(FIXTURES / "results-v1", "out")
+    assert write(b"2", "cats")["a.csv"] == b"2"
+
+
+def test_explain_keeps_the_result_of_another_image_or_model_unless_forced(run, tmp_path):
     first, second = (shutil.copy(x, f"{'猫' * 80}{n}.png") for n, x in enumerate((SEVEN, FOUR)))
-    commands = [
-        (first, "--model", "mnist"),
-        (second, "--model", "mnist"),
-        (first, "--model", "mnist", "--target", "2"),
-        (first, "--model", FIXTURES / "bundle-v2"),
-    ]
-    for command in commands * 2:
-        assert run("explain", *command, "--out", "e", "--format", "npz")[0] == 0
-    written = contents(tmp_path / "e")
-    assert len(written) == len(set(written.values())) == 4
+    namesake = shutil.copytree(FIXTURES / "bundle-v2", "own/mnist")
+    flags = "--out", "e", "--format", "npz"
+    assert run("explain", first, "--model", "mnist", *flags)[0] == 0
+    assert is_refused(run, "e", "explain", FOUR, second, "--model", "mnist", *flags)
+    assert is_refused(run, "e", "explain", first, "--model", namesake, *flags)
+    assert run("explain", second, "--model", "mnist", *flags, "--force")[0] == 0
+    (arrays,) = Path("e").glob("*.npz*")
+    assert np.load(arrays)["evidence"].argmax() == 4
 
 
-def test_the_same_command_replaces_its_output_after_the_model_has_changed(run, bundle, mnist):
-    command = "explain", SEVEN, "--model", bundle, "--out", "e"
+def test_results_are_known_with_other_options_on_another_computer(run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "models/mnist", "here/model")
+    for folder, sample in (("here/a", SEVEN), ("here/b", FOUR)):
+        Path(folder).mkdir()
+        shutil.copy(sample, f"{folder}/1.png")
+    for place, images, target in (("here", "ab", 1), ("there", "ba", 2)):
+        Path("here").rename(place)
+        monkeypatch.setenv("DOUBTMAP_CACHE", str(tmp_path / f"cache-{place}"))
+        flags = "--model", f"{place}/model", "--out", f"{place}/e", "--target", target
+        code, _, err = run("explain", *(f"{place}/{x}/1.png" for x in images), *flags)
+        assert (code, "b/1.png: another image has its name" in err) == (0, True)
+    results = [json.loads(x.read_bytes())["result"] for x in sorted(Path("there").glob("e/*.json"))]
+    assert [(each["label"], each["target"]) for each in results] == [("4", 2), ("7", 2)]
+
+
+def test_the_same_command_replaces_its_output_after_the_model_has_changed(run, mnist):
+    model = shutil.copytree(FIXTURES / "bundle-v2", "model")
+    command = "explain", SEVEN, "--model", model, "--out", "e", "--method", "gradcam"
     run(*command)
-    mnist.save(bundle)
+    mnist.save(model)
     run(*command)
     (manifest,) = Path("e").glob("*.json")
     assert mnist.digest in manifest.read_text()
+
+
+def test_even_force_never_replaces_an_input(run):
+    result = shutil.copy(FOUR, "digit-7-gradcam.png")
+    flags = "--model", "mnist", "--method", "gradcam", "--format", "png", "--out", ".", "--force"
+    assert "is an input" in run("explain", SEVEN, result, *flags)[2]
+    shutil.copytree(FIXTURES / "bundle-v2", "m")
+    flags = "--arch", "lenet", "--weights", "m/weights.safetensors", "--out", "m", "--force"
+    assert "is an input" in run("train", "data", *flags)[2]
+
+
+def test_review_replaces_its_worklist_only_by_one_with_the_same_scans(run):
+    Path("scans").mkdir()
+    command = "review", "scans", "--model", "mnist", "--out", "r"
+    for count in (1, 2):
+        Path(f"scans/{count}.nii").write_bytes(nifti(lopsided() * count))
+        assert run(*command)[0] == 0
+        assert len(pd.read_csv("r/worklist.csv")) == count
+    Path("scans/1.nii").unlink()
+    assert is_refused(run, "r", *command)
+    assert run(*command, "--force")[0] == 0
+    assert (len(pd.read_csv("r/worklist.csv")), len(list(Path("r").glob("*.pdf*")))) == (1, 2)
+    (report,) = pd.read_csv("r/worklist.csv")["report"]
+    Path("r", report.replace("report.pdf", "outline.nii.gz")).write_text("corrected")
+    assert is_refused(run, "r", *command)
+
+
+def test_an_evaluation_knows_its_sets_by_their_images_and_not_their_names(run):
+    def store(name, images):
+        Path(name).parent.mkdir(exist_ok=True)
+        np.savez(name, x=images, y=np.arange(len(images)) % 3)
+        return name
+
+    own = write_shapes(Path("shapes"), 20)
+    noise = np.random.default_rng(0).integers(256, size=(2, 20, 28, 28), dtype=np.uint8)
+    command = "evaluate", "ood", "--model", FIXTURES / "bundle-v2", "--rival", "edl", "--out", "e"
+    for name in ("a/noise.npz", "b/moved.npz"):
+        assert run(*command, "--id", own, "--ood", store(name, noise[0]))[0] == 0
+    assert is_refused(run, "e", *command, "--id", own, "--ood", store("b/moved.npz", noise[1]))
 
 
 def test_explain_expands_wildcards_that_the_shell_left(run, tmp_path):
@@ -72,8 +170,11 @@ def test_reproduce_keeps_the_users_files_beside_the_zip(run, tmp_path):
     shutil.copy(FIXTURES / "figure-v2.zip", "a.zip")
     (out := tmp_path / "a-reproduced").mkdir()
     (out / "arrays.npz").write_text("mine")
-    assert "figure-2.pdf" in run("reproduce", "a.zip")[1]
-    assert (out / "arrays.npz").read_text() == "mine"
+    assert is_refused(run, out, "reproduce", "a.zip")
+    assert [run("reproduce", "a.zip", *flags)[0] for flags in (["--force"], [])] == [0, 0]
+    assert (out / "arrays.npz.bak").read_text() == "mine"
+    shutil.copy(FIXTURES / "figure-v1.zip", "a.zip")
+    assert is_refused(run, out, "reproduce", "a.zip")
 
 
 def test_a_named_table_replaces_anything_but_an_input_or_a_model(run, tmp_path):
@@ -103,22 +204,42 @@ def test_a_pipe_is_written_into_and_stays_a_pipe(run, tmp_path):
         assert pipe.read().startswith(b"image,")
 
 
-def test_commands_never_replace_a_model_of_something_else(run, tmp_path):
-    write_shapes(tmp_path / "data", 2)
-    (tmp_path / "t.csv").write_text("a,y\n1,2\n")
-    shutil.copytree(ROOT / "models" / "mnist", "digits")
-    shutil.copytree(ROOT / "models" / "wine", "wine")
-    shutil.copytree(FIXTURES / "bundle-v3", "shapes")
+def test_no_command_replaces_a_model_unasked(run):
+    write_shapes(Path("data"), 2)
+    Path("t.csv").write_text("a,y\n1,2\n")
+    shutil.copytree(FIXTURES / "bundle-v2", "m")
+    shutil.copytree(FIXTURES / "regressor-v2", "r")
+    shutil.copytree("m", "damaged")
+    Path("damaged/model.json").write_text("{")
     for command in (
-        ("train", "data", "--out", "digits"),
-        ("train", "data", "--out", "wine"),
-        ("train", "t.csv", "--target", "y", "--out", "wine"),
-        ("train", "t.csv", "--target", "y", "--out", "digits"),
-        ("calibrate", FIXTURES / "bundle-v2", "data", "--out", "digits"),
-        ("calibrate", FIXTURES / "bundle-v1", "data", "--out", "shapes"),
+        ("train", "data", "--out", "m"),
+        ("train", "data", "--out", "damaged"),
+        ("train", "t.csv", "--target", "y", "--out", "r"),
+        ("train", "boxes.json", "--out", "r"),
+        ("adapt", "tests.helpers:pooled_network", "data", "--out", "m"),
+        ("calibrate", "mnist", "data", "--out", "m"),
     ):
-        code, _, err = run(*command)
-        assert (code, "holds another model" in err) == (2, True), command
+        assert is_refused(run, command[-1], *command)
+    assert is_refused(run, "m", "calibrate", "m", "data")
+
+
+def test_a_model_that_another_run_saved_meanwhile_is_kept(run, mnist, monkeypatch):
+    def make(*_):
+        shutil.copytree(FIXTURES / "bundle-v2", "m")
+        return mnist
+
+    monkeypatch.setattr(making, "make_classifier", make)
+    assert "--force" in run("train", "data", "--out", "m")[2]
+    assert contents(Path("m")) == contents(FIXTURES / "bundle-v2")
+
+
+def test_a_calibration_outlives_one_on_foreign_images(run, mnist):
+    shutil.copytree(ROOT / "models/mnist", "m")
+    noise = np.random.default_rng(0).integers(256, size=(200, 28, 28), dtype=np.uint8)
+    np.savez("noise.npz", x=noise, y=np.arange(200) % 10)
+    code, _, err = run("calibrate", "m", "noise.npz", "--force")
+    assert (code, "m.bak" in err) == (0, True)
+    assert uc.load_model("m").digest != uc.load_model("m.bak").digest == mnist.digest
 
 
 def test_training_twice_into_the_working_folder_leaves_only_the_model(run, tmp_path, monkeypatch):
@@ -126,8 +247,10 @@ def test_training_twice_into_the_working_folder_leaves_only_the_model(run, tmp_p
     table.to_csv("t.csv", index=False)
     (tmp_path / "model").mkdir()
     monkeypatch.chdir("model")
-    for _ in range(2):
-        assert run("train", "../t.csv", "--target", "y", "--epochs", 1, "--out", ".")[0] == 0
+    for flags in ([], ["--force"]):
+        assert (
+            run("train", "../t.csv", "--target", "y", "--epochs", 1, "--out", ".", *flags)[0] == 0
+        )
     assert uc.load_model(".").name == "model"
     assert sorted(contents(tmp_path / "model")) == sorted(contents(FIXTURES / "regressor-v2"))
     assert {path.name for path in tmp_path.iterdir()} == {"model", "t.csv"}

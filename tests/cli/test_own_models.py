@@ -83,14 +83,14 @@ def test_a_failed_command_says_why_and_leaves_the_bundle_untouched(
     if spoil:
         spoil(data)
     arguments = [data, "--out", bundle] if command == "train" else [bundle, data]
-    code, _, err = run(command, *arguments, *extra)
+    code, _, err = run(command, *arguments, "--force", *extra)
     assert code == 2
     assert cause in err.splitlines()[-1]
     assert contents(bundle) == before
 
 
 def test_an_unusable_destination_is_refused_before_any_work(run, shapes_folder):
-    code, _, err = run("train", shapes_folder, "--out", shapes_folder)
+    code, _, err = run("train", shapes_folder, "--out", shapes_folder, "--force")
     assert (code, len(err.splitlines())) == (2, 1)
     assert "not a bundle" in err
 
@@ -106,7 +106,7 @@ def test_calibrating_at_a_new_site_makes_its_images_familiar(run, bundle, tmp_pa
     np.savez(tmp_path / "site.npz", **dict(zip("xy", dim(40, seed=1), strict=True)))
     weights = (bundle / "weights.safetensors").read_bytes()
     assert flagged() > 0.9
-    assert run("calibrate", bundle, tmp_path / "site.npz")[0] == 0
+    assert run("calibrate", bundle, tmp_path / "site.npz", "--force")[0] == 0
     assert flagged() < 0.15
     assert (bundle / "weights.safetensors").read_bytes() == weights
     assert "120 calibration images from site" in (bundle / "README.md").read_text()

@@ -26,10 +26,18 @@ from uncertainty_core.files import (
 )
 
 
+def holds_bundle(folder: Path) -> bool:
+    """Even one that is damaged, or that a killed save has left aside."""
+    if not folder.exists():
+        return os.access(bundle.set_aside(folder), os.F_OK)
+    return (folder / bundle.PREVIOUS).is_dir() or bundle.is_bundle(folder)
+
+
 def check_destination(folder: Path) -> None:
     """Refuse a place that cannot be written, or where a bundle would bury something else."""
     with writing_to(folder):
-        if folder.exists() and not _may_hold_bundle(folder):
+        is_empty = folder.is_dir() and all(map(is_scratch, folder.iterdir()))
+        if folder.exists() and not (is_empty or holds_bundle(folder)):
             raise InputError(f"{folder} exists and is not a bundle. Choose a new or empty folder.")
         check_writable(folder / bundle.SPEC if folder.is_dir() else folder)
 
@@ -56,12 +64,10 @@ def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
         warn(f"{folder / bundle.CARD} may be your own, and is kept. The model's card is {card}.")
 
 
-def _may_hold_bundle(folder: Path) -> bool:
-    return folder.is_dir() and (
-        bundle.is_bundle(folder)
-        or (folder / bundle.PREVIOUS).is_dir()
-        or all(map(is_scratch, folder.iterdir()))
-    )
+def copy_bundle(folder: Path, to: Path) -> None:
+    """Its parts as they are, and none of the other files that may lie there."""
+    parts = filter(Path.exists, (bundle.whole(folder) / name for name in bundle.PARTS))
+    write_bundle(to, {path.name: bundle.read_part(folder, path.name, bytes) for path in parts})
 
 
 def _recover(folder: Path) -> None:

@@ -17,6 +17,7 @@ def adapt(
     ],
     data: options.Data,
     out: making.Out,
+    force: options.Force = False,
     weights: making.Weights = None,
     size: making.SizeOption = None,
     mean: making.Mean = None,
@@ -49,8 +50,14 @@ def adapt(
         presets=presets or None,
         seed=seed,
     )
-    out, novel = out.expanduser(), novel or []
-    making.make_classifier(
-        data, out, recipe, groups, weights, novel, download, device, model_factory
+    out = out.expanduser()
+    making.train_and_save(
+        lambda run, _: making.make_classifier(
+            data, recipe, run, groups, weights, novel or [], download, model_factory
+        ),
+        out,
+        force,
+        weights,
+        device,
     )
     making.offer(out, [data], model_factory, device, then_open)

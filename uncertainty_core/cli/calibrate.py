@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from uncertainty_core.cli import making, options
+from uncertainty_core.cli import making, options, outputs
 from uncertainty_core.cli.console import progress_display
 from uncertainty_core.errors import InputError, taking_notes, warn
+from uncertainty_core.files import real, unused_path
 
 
 def calibrate(
@@ -15,7 +16,10 @@ def calibrate(
         str, Argument(help="A bundle's folder, a bundled model, or a name such as timm/resnet50.")
     ],
     data: options.Data,
-    out: Annotated[Path | None, Option(help="Write a new bundle here. [default: in place]")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write a new bundle here. [default: in place, with --force]")
+    ] = None,
+    force: options.Force = False,
     presets: options.Presets = None,
     layers: options.LayersOption = None,
     groups: options.Groups = None,
@@ -26,8 +30,8 @@ def calibrate(
 ) -> None:
     """Teach a model what ordinary images look like at a new site. They need no labels."""
     from uncertainty_core.analysis.ownership import doubt_about
-    from uncertainty_core.bundles.folder import SPEC, installed, is_network_name, locate
-    from uncertainty_core.cli.destination import check_for_calibration, check_for_named
+    from uncertainty_core.bundles.folder import SPEC, installed, is_network_name
+    from uncertainty_core.bundles.saving import copy_bundle
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.recalibrate import recalibrate
     from uncertainty_core.training.recipe import Recipe
@@ -41,15 +45,16 @@ def calibrate(
         model = options.load_classifier(bundle, device, model_factory)
     in_place = Path(bundle).parent if Path(bundle).name == SPEC else Path(bundle)
     out = (out or in_place).expanduser()
-    if is_network_name(bundle):
-        check_for_named(out, model.spec)
-    else:
-        check_for_calibration(out, locate(bundle), model.spec)
+    outputs.check_model_folder(out, force)
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.renamed(options.renames(rename) or {})
         if doubt := doubt_about(model, dataset):
             warn(f"{doubt} Afterwards, such images will pass for ordinary ones.")
         model = recalibrate(model, dataset, presets=wanted, layers=layers, progress=progress)
+    outputs.check_model_folder(out, force)  # another run may have finished meanwhile
+    if doubt and (out / SPEC).is_file():  # its own images may be long gone
+        copy_bundle(out, kept := unused_path(real(out), ".bak"))
+        warn(f"As the images seem foreign, the earlier model is kept in {kept}.")
     model.save(out)
     making.report(model.spec, out)

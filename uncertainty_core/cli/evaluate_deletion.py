@@ -33,7 +33,7 @@ def deletion(
     from uncertainty_core.inputs.datasets.read import read_dataset
 
     chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))
-    outputs.check_named_file(out, data, groups, options.factory_file(model_factory))
+    outputs.check_named_file(out, data, groups)
     model = options.load_classifier(model_name, device, model_factory)
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)

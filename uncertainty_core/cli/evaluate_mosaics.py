@@ -41,7 +41,7 @@ def mosaics(
 
     chosen = options.methods_named(methods or ())
     sources = [data, *options.expanded(foreign or ())]
-    outputs.check_named_file(out, *sources, options.factory_file(model_factory))
+    outputs.check_named_file(out, *sources)
     model = options.load_classifier(model_name, device, model_factory)
     if not chosen:
         chosen = ["local", "fullgrad"] if model.has_local_opinions else ["fullgrad"]

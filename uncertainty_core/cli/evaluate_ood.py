@@ -13,8 +13,16 @@ from uncertainty_core.files import real
 
 if TYPE_CHECKING:
     from uncertainty_core.evaluation.report import Report
+    from uncertainty_core.inputs.datasets.dataset import Dataset
 
 USUAL = Plan()
+FILES = REPORT, *TABLES, FIGURE = (
+    "evaluation.json",
+    "summary.csv",
+    "summary.tex",
+    "intervals.csv",
+    "figure.pdf",
+)
 
 
 def ood(
@@ -57,6 +65,7 @@ def ood(
     out: Annotated[
         Path | None, Option(help="A folder for the JSON, CSV, LaTeX and figure.")
     ] = None,
+    force: options.Force = False,
     seed: int = 0,
     groups: options.Groups = None,
     download: options.Download = False,
@@ -82,35 +91,48 @@ def ood(
         attacked=attacked,
         seed=seed,
     )
-    outputs.check_folder(out)
     model = options.load(model_name, device, model_factory)
     sources = options.expanded([*foreign, *(more or ())])
+    paths = [Path(each).expanduser() for each in (own, *sources)]
+
+    def result_files(own: str, *foreign: str) -> outputs.ResultFiles | None:
+        inputs, known_as = (f"own {own}", *foreign), outputs.identities(model_name, model.digest)
+        read = {real(each) for each in (*paths, groups) if each}
+        return out and outputs.ResultFiles(out, "", FILES, inputs, force, read, known_as)
+
     with progress_display() as progress, resumable("ood", model.digest, own) as memo:
         if isinstance(model, Model):
             data = read_dataset(own, groups=groups, download=download, progress=progress)
             others = [read_dataset(x, download=download, progress=progress) for x in sources]
+            saved = result_files(*map(_fingerprint, (data, *others)))
             report = evaluate(model, data, others, plan, memo=memo, progress=progress)
         elif isinstance(model, Regressor):
+            saved = result_files(*map(outputs.file_digest, paths))
             report = evaluate_regressor(model, own, sources, plan, progress)
         else:
             raise InputError(f"{model.name} finds objects. Use doubtmap evaluate detection.")
-        if out:
-            _save(report, out, model_name, [own, *sources])
+        if saved:
+            saved.write(_files(report))
     _print(report)
 
 
-def _save(report: "Report", out: Path, model: str, sources: list[str]) -> None:
+def _fingerprint(data: "Dataset") -> str:
+    """Tells sets apart without reading them whole."""
+    sample = data.spread(16).images(skip=lambda _: None)
+    return " ".join([str(len(data)), *(image.digest for _, image in sample)])
+
+
+def _files(report: "Report") -> dict[str, bytes]:
     from uncertainty_core.figures.content.evaluations import evaluation_figure
     from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.storage.export import export
 
     figure, figure_options = evaluation_figure(report), FigureOptions.for_size("two-columns")
-    files = {"evaluation.json": report.pack()}
-    for table, kind in (("summary", "csv"), ("summary", "tex"), ("intervals", "csv")):
-        files[f"{table}.{kind}"] = export(figure, kind, figure_options, table=table)
-    files["figure.pdf"] = export(figure, "pdf", figure_options)
-    places = [str(real(Path(source).expanduser())) for source in sources]
-    outputs.write_outputs(out, files, [outputs.place_of(model), report.plan, places])
+    files = {REPORT: report.pack(), FIGURE: export(figure, "pdf", figure_options)}
+    for name in TABLES:
+        table, kind = name.split(".")
+        files[name] = export(figure, kind, figure_options, table=table)
+    return files
 
 
 def _print(report: "Report") -> None:

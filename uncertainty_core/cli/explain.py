@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import complain, progress_display, say
 from uncertainty_core.errors import InputError
-from uncertainty_core.files import shortened
+from uncertainty_core.files import real, shortened
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Spec
@@ -49,6 +49,7 @@ def explain(
     out: Annotated[
         Path | None, Option(help="A folder for each image's figure, arrays and manifest.")
     ] = None,
+    force: options.Force = False,
     formats: Annotated[
         list[str] | None,
         Option(
@@ -75,7 +76,7 @@ def explain(
     from uncertainty_core.figures.content.words import verdict
     from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.storage.export import Format, export
-    from uncertainty_core.figures.storage.saved_result import result_files
+    from uncertainty_core.figures.storage.saved_result import ARRAYS, FIGURE, MANIFEST, result_files
     from uncertainty_core.inputs.read import read_for_model
     from uncertainty_core.requests.maps import figure_of
 
@@ -97,9 +98,12 @@ def explain(
         preset=preset,
     )
     check_request(model, request)
-    outputs.check_folder(out)
+    paths = [Path(each).expanduser() for each in options.expanded(images)]
+    names = [f".{x}" for x in formats or ()] or [f"-{x}" for x in (MANIFEST, FIGURE, ARRAYS)]
+    known_as = outputs.identities(model_name, model.digest)
+    saved = _result_files(paths, out, request.method_name, names, known_as, force) if out else {}
     failed = False
-    for path in map(Path, options.expanded(images)):
+    for path in paths:
         try:
             image = read_for_model(path)
         except InputError as error:  # the other images still get their answer
@@ -115,16 +119,7 @@ def explain(
                 }
             else:
                 files = {f"-{name}": content for name, content in result_files(result).items()}
-            subject = [
-                outputs.place_of(model_name),
-                image.digest,
-                request.model_dump(),
-                size,
-                theme,
-            ]
-            outputs.write_outputs(
-                out, files, subject, f"{shortened(path.stem[:150], 200)}-{request.method_name[:40]}"
-            )
+            saved[path].write(files)
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")
         row = result.row()
@@ -139,6 +134,25 @@ def explain(
         print(line, flush=True)
     if failed:
         raise Exit(2)
+
+
+def _result_files(
+    images: list[Path],
+    out: Path,
+    method: str,
+    names: list[str],
+    model: tuple[str, str],
+    force: bool,
+) -> dict[Path, outputs.ResultFiles]:
+    """Images of one name are numbered by their paths, so that the order given is of no account."""
+    paths, sources, saved = sorted(set(images)), set(map(real, images)), {}
+    stems = [f"{shortened(path.stem[:150], 180)}-{method[:40]}" for path in paths]
+    for path, usual, stem in zip(paths, stems, outputs.numbered(stems), strict=True):
+        inputs = [outputs.file_digest(path)]
+        saved[path] = outputs.ResultFiles(out, stem, names, inputs, force, sources, model)
+        if stem != usual:
+            say(f"{path}: another image has its name, so its files begin with {stem}.")
+    return saved
 
 
 def _class(text: str | None, spec: "Spec") -> str | int | None:

@@ -1,28 +1,26 @@
 """What ``train``, ``adapt`` and ``calibrate`` have in common."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from uncertainty_core.cli import options
+from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import check_writable, real
 
 if TYPE_CHECKING:
+    from uncertainty_core.bundles.model import Model
     from uncertainty_core.bundles.spec import Description
     from uncertainty_core.evaluation.outcome import Memo
+    from uncertainty_core.regression.regressor import Regressor
     from uncertainty_core.training.recipe import Recipe
     from uncertainty_core.training.run import TrainingRun
 
-Out = Annotated[
-    Path,
-    Option(help="The bundle's folder. An earlier model of the same classes or target is replaced."),
-]
+Out = Annotated[Path, Option(help="The bundle's folder.")]
 RecipeFile = Annotated[
     Path | None, Option("--recipe", help="A TOML file of further options, and the card's text.")
 ]
@@ -45,25 +43,20 @@ Open = Annotated[bool, Option("--open", help="Then open the model and its data i
 
 def make_classifier(
     data: str,
-    out: Path,
     recipe: "Recipe",
+    run: "TrainingRun",
     groups: Path | None,
     weights: Path | None,
     novel: Sequence[str],
     download: bool,
-    device: str,
     model_factory: str | None = None,
-) -> None:
+) -> "Model":
     import torch
 
-    from uncertainty_core.bundles.saving import check_destination
-    from uncertainty_core.cli.destination import check_for_classifier, check_spares
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.pretrained import load_weights
     from uncertainty_core.training.train import train
 
-    check_destination(out)
-    check_spares(out, weights)
     if weights and not (recipe.arch or model_factory):
         raise InputError("--weights does not say what they are for. Add --arch.")
     torch.manual_seed(recipe.seed)
@@ -71,74 +64,69 @@ def make_classifier(
     network = factory() if factory else None
     if network is not None and weights:
         load_weights(network, weights)
-    with _training(out, device) as (run, _):
-        dataset = read_dataset(data, groups=groups, download=download, progress=run.progress)
-        check_for_classifier(out, dataset.classes, recipe.rename)
-        others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
-        train(dataset, recipe, run, network=network, weights=weights, novel=others).save(out)
+    dataset = read_dataset(data, groups=groups, download=download, progress=run.progress)
+    others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
+    return train(dataset, recipe, run, network=network, weights=weights, novel=others)
 
 
 def make_lesion_model(
     manifest: Path,
-    out: Path,
     recipe: "Recipe",
+    run: "TrainingRun",
     weights: Path | None,
     novel: Sequence[str],
     download: bool,
-    device: str,
-) -> None:
-    from uncertainty_core.cli.destination import check_for_lesion_model, check_spares
+) -> "Model":
     from uncertainty_core.inputs.datasets.outlined import read_outlined
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.training.lesions.train import check_options, train_lesions
 
     check_options(recipe)
-    check_for_lesion_model(out)
-    check_spares(out, weights)
-    with _training(out, device) as (run, _):
-        others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
-        scans = read_outlined(manifest, run.progress)
-        train_lesions(scans, manifest.stem, recipe, run, weights=weights, novel=others).save(out)
+    others = [read_dataset(x, download=download, progress=run.progress) for x in novel]
+    scans = read_outlined(manifest, run.progress)
+    return train_lesions(scans, manifest.stem, recipe, run, weights=weights, novel=others)
 
 
 def make_regressor(
     data: Path,
-    out: Path,
     recipe: "Recipe",
+    run: "TrainingRun",
+    memo: "Memo",
     target: str | None,
     ignore: Sequence[str],
     novel: Sequence[str],
-    device: str,
-) -> None:
+) -> "Regressor":
     """Of ``target``; or with none, of the errors of a detector's boxes."""
-    from uncertainty_core.cli.destination import check_for_regressor
     from uncertainty_core.detection.train import train_detector
     from uncertainty_core.inputs.coco import read_coco
     from uncertainty_core.regression.cases import training_cases
     from uncertainty_core.regression.train import train_regressor
 
-    check_for_regressor(out, target)
-    with _training(out, device) as (run, memo):
-        if target:
-            cases = training_cases(data, target, ignore)
-            train_regressor(cases, target, recipe, run, novel).save(out)
-        else:
-            train_detector(read_coco(data), recipe, run, memo).meta.save(out)
+    if target:
+        return train_regressor(training_cases(data, target, ignore), target, recipe, run, novel)
+    return train_detector(read_coco(data), recipe, run, memo).meta
 
 
-@contextmanager
-def _training(out: Path, device: str) -> "Iterator[tuple[TrainingRun, Memo]]":
-    """The run's checkpoints stay beside ``out`` until the block has saved its model."""
+def train_and_save(
+    make: "Callable[[TrainingRun, Memo], Model | Regressor]",
+    out: Path,
+    force: bool,
+    weights: Path | None,
+    device: str,
+) -> None:
+    """The run's checkpoints stay beside ``out`` until its model is saved."""
     from uncertainty_core.backend.device import choose_device
-    from uncertainty_core.bundles.folder import read_description
     from uncertainty_core.training.run import TrainingRun, checkpoints_for, clear_checkpoints
 
     chosen = choose_device(device)
+    outputs.check_model_folder(out, force, weights)
     check_writable(checkpoints_for(out))
     with resumable("training", str(real(out))) as memo, progress_display() as progress:
-        yield TrainingRun(chosen, progress, checkpoints_for(out)), memo
+        model = make(TrainingRun(chosen, progress, checkpoints_for(out)), memo)
+        outputs.check_model_folder(out, force)  # another run may have finished meanwhile
+        model.save(out)
     clear_checkpoints(checkpoints_for(out))
-    report(read_description(out), out)
+    report(model.spec, out)
 
 
 def offer(

@@ -71,6 +71,9 @@ FitOption = Annotated[
     Literal["auto", "resize"],
     Option(help="auto also inverts, crops and centres a digit for a handwriting model."),
 ]
+Force = Annotated[
+    bool, Option("--force", help="Replace a model, or another input's result, in --out.")
+]
 TableFile = Annotated[Path | None, Option(help="A .csv or .tex file for every figure.")]
 SamplingSeed = Annotated[int, Option(min=0, max=2**32 - 1)]
 
@@ -137,14 +140,6 @@ def renames(pairs: list[str] | None) -> dict[str, str] | None:
             raise InputError(f'--rename "{pair}" lacks a name. Write OLD=NEW.')
         names[old] = new
     return names or None
-
-
-def factory_file(name: str | None) -> str | None:
-    """The source file of a model factory."""
-    if name is None:
-        return None
-    import_factory(name)
-    return getattr(sys.modules[name.partition(":")[0]], "__file__", None)
 
 
 def import_factory(name: str | None) -> "Factory | None":

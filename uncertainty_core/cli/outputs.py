@@ -1,21 +1,34 @@
-"""Where a command may write: never over an input, a model, or what it did not write itself."""
+"""What a command may overwrite, which it checks before it starts to work.
+
+A file that the user names outright, and a command's own results for the same inputs, are replaced.
+A model, or another input's result, is replaced only with ``--force``. An input never is.
+"""
 
 import hashlib
-import json
 import os
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from itertools import count
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.files import check_writable, locked, real, replace_file, same_file, writing_to
-from uncertainty_core.locations import cache_folder
+from uncertainty_core.files import (
+    check_writable,
+    locked,
+    real,
+    replace_file,
+    same_file,
+    unused_path,
+    writing_to,
+)
+
+INDEX = ".doubtmap-results"
+"""Beside the results, with lines of digests: a file's, and then those of its inputs and model."""
 
 
 def check_named_file(out: Path | None, *inputs: str | Path | None) -> None:
-    """A file that the user names is overwritten, unless it is an input or part of a model."""
     if out is None:
         return
     from uncertainty_core.bundles.folder import is_part_of_bundle
@@ -27,90 +40,134 @@ def check_named_file(out: Path | None, *inputs: str | Path | None) -> None:
             problem = "is an input of this command"
         elif is_part_of_bundle(out) or is_part_of_bundle(real(out)):
             problem = "is part of a model"
-        elif out.is_file() and _holds_images_or_weights(out):
-            problem = "holds images or weights, which this command may read"
+        elif out.is_file() and _may_be_input(out):
+            problem = "holds images, weights or code, which this command may read"
         else:
             check_writable(out)
             return
     raise InputError(f"{out} {problem}. Name another file for --out.")
 
 
-def check_folder(out: Path | None) -> None:
-    if out:
-        check_writable(out / "figure")
+def check_model_folder(out: Path, force: bool, weights: Path | None = None) -> None:
+    from uncertainty_core.bundles.folder import PARTS
+    from uncertainty_core.bundles.saving import check_destination, holds_bundle
+
+    check_destination(out)
+    if weights and any(same_file(weights, out / name) for name in PARTS):
+        raise InputError(f"{weights} is an input, and would be replaced. Choose another --out.")
+    if holds_bundle(out) and not force:
+        raise InputError(
+            f"{out} already holds a model. Add --force to replace it, or give --out a new folder."
+        )
 
 
-def place_of(model: str) -> str:
-    """What names a model in a subject: one that is trained anew is still the same thing."""
-    from uncertainty_core.bundles.folder import is_network_name, locate
+@dataclass(frozen=True)
+class ResultFiles:
+    """The files of one result, whose names the command chooses. Making this checks them.
 
-    return model if is_network_name(model) else str(real(locate(model)))
-
-
-def write_outputs(
-    folder: Path, files: Mapping[str, bytes], subject: object, stem: str = ""
-) -> list[Path]:
-    """Write files whose names the command chose. If one is taken, they all get a number.
-
-    A file is replaced only if it is unchanged since it was written for the same ``subject``. To
-    tell, each leaves a receipt in the user's cache. Without that, only its equal replaces it.
-
-    Args:
-        files: By name, after ``stem``. The number follows the stem, or else precedes the suffix.
-        subject: What the files are about, as JSON can hold it.
+    Attributes:
+        names: All that the result may have, each after ``stem``.
+        inputs: Their digests, which hold wherever the files lie. A result for some of them is
+            replaced too, as a worklist is once its folder has more scans.
+        sources: The real paths of the files that the command reads.
+        model: Its ``identities``, of which one must match.
     """
 
-    def path(name: str, number: int) -> Path:
-        start, end = (stem, name) if stem else (Path(name).stem, Path(name).suffix)
-        return folder / (f"{start}-{number}{end}" if number > 1 else f"{start}{end}")
+    folder: Path
+    stem: str
+    names: Collection[str]
+    inputs: Collection[str]
+    force: bool
+    sources: Collection[Path] = ()
+    model: Collection[str] = ("",)
 
-    def may_write(path: Path, content: bytes) -> bool:
-        if not os.path.lexists(path):
-            return _folded(path.name) not in taken
-        if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
-            return False
-        earlier = path.read_bytes()
-        return earlier == content or os.access(_receipt(subject, earlier), os.F_OK)
+    def __post_init__(self) -> None:
+        check_writable(self.folder / INDEX)
+        with writing_to(self.folder):
+            self._check(self.names)
 
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    with writing_to(folder), locked(folder):
-        taken = {_folded(each.name) for each in folder.iterdir()}
-        number = next(n for n in count(1) if all(may_write(path(x, n), files[x]) for x in files))
-        in_the_way = [path(x, 1) for x in files if not may_write(path(x, 1), files[x])]
-        _leave_receipts(subject, files.values())  # first, in case of a kill
-        for name, content in files.items():
-            replace_file(path(name, number), content)
-    written = [path(name, number) for name in files]
-    if in_the_way:
-        names = ", ".join(each.name for each in written)
-        warn(f"{in_the_way[0]} belongs to something else and is kept. Wrote {names}.")
-    return written
+    def path(self, name: str) -> Path:
+        return self.folder / f"{self.stem}{name}"
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """In place of the whole earlier result, so that no stale map passes for a new one."""
+        names = {*self.names, *files}
+        origins = [" ".join(sorted(_digests(*self.inputs, each))) for each in self.model]
+        lines = [f"{_digest(content)} {each}\n" for content in files.values() for each in origins]
+        with writing_to(self.folder), locked(self.folder):
+            for path in self._check(names):  # again, as another run may have come between
+                kept = path.rename(unused_path(path, ".bak"))
+                warn(f"{path} may be your own work, and is kept as {kept.name}.")
+            with (self.folder / INDEX).open("a") as index:  # first, in case of a kill
+                index.writelines(lines)
+            for name in names - files.keys():
+                self.path(name).unlink(missing_ok=True)
+            for name, content in files.items():
+                replace_file(self.path(name), content)
+
+    def _check(self, names: Iterable[str]) -> list[Path]:
+        """Returns what is in the way and is no unedited result. Even ``force`` keeps that."""
+        unknown, own = [], _digests(*self.inputs, *self.model)
+        for path in filter(os.path.lexists, map(self.path, names)):
+            if real(path) in self.sources:
+                raise InputError(f"{path} is an input of this command. Choose another --out.")
+            origins = self._origins(path)
+            if not (self.force or any(each <= own for each in origins)):
+                what, remedy = "is the result of another input or model", "replace it"
+                if not origins:
+                    what, remedy = "was edited, or is no known result", "rename it to .bak"
+                raise InputError(
+                    f"{path} {what}. Add --force to {remedy}, or choose another --out."
+                )
+            if not origins:
+                unknown.append(path)
+        return unknown
+
+    def _origins(self, path: Path) -> list[set[str]]:
+        """The inputs for which a file of this content was written here."""
+        if path.is_symlink() or not (path.is_file() and (self.folder / INDEX).is_file()):
+            return []
+        index = (self.folder / INDEX).read_text(errors="replace")
+        return [set(x.split()) for x in re.findall(f"{_digest(path.read_bytes())} (.+)\n", index)]
 
 
-def _receipt(subject: object, content: bytes) -> Path:
-    facts = json.dumps([subject, hashlib.sha256(content).hexdigest()], sort_keys=True)
-    return cache_folder() / "receipts" / hashlib.sha256(facts.encode()).hexdigest()[:32]
+def identities(name: str, digest: str) -> tuple[str, str]:
+    """A model is the same if it has only been moved, or has been trained anew where it was."""
+    from uncertainty_core.bundles.folder import is_network_name, locate
+
+    return digest, name if is_network_name(name) else str(real(locate(name)))
 
 
-def _leave_receipts(subject: object, contents: Iterable[bytes]) -> None:
-    with suppress(OSError):
-        for receipt in (_receipt(subject, content) for content in contents):
-            receipt.parent.mkdir(parents=True, exist_ok=True)
-            receipt.touch()
+def numbered(stems: Iterable[str]) -> Iterator[str]:
+    """With a number after each repeat. macOS and Windows tell neither case nor accents' forms."""
+    seen = Counter[str]()
+    for stem in stems:
+        seen[folded := unicodedata.normalize("NFC", stem).casefold()] += 1
+        yield stem if seen[folded] == 1 else f"{stem}-{seen[folded]}"
 
 
-def _folded(name: str) -> str:
-    """Names that fold alike are one file once the folder is copied to macOS or Windows."""
-    return unicodedata.normalize("NFC", name).casefold()
+def file_digest(path: Path) -> str:
+    """Of the content; or of the name, for what cannot be read as a file."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return path.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _holds_images_or_weights(path: Path) -> bool:
-    """Links, manifests and COCO files lead anywhere, so any such file may be an input."""
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _digests(*facts: str) -> set[str]:
+    return {_digest(os.fsencode(each)) for each in facts}
+
+
+def _may_be_input(path: Path) -> bool:
+    """Links, manifests, COCO files and imports lead anywhere."""
     from uncertainty_core.inputs.file import File
     from uncertainty_core.inputs.formats import SUFFIXES
 
     suffix = real(path).suffix.lower()
-    if suffix in {*SUFFIXES, ".npy", ".safetensors"} or "-ubyte" in path.name:
+    if suffix in {*SUFFIXES, ".npy", ".safetensors", ".py"} or "-ubyte" in path.name:
         return True
     return suffix not in (".csv", ".tex") and bool(File.of(path).kind_if_any)

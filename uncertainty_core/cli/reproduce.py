@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.files import shortened
+from uncertainty_core.files import real, shortened
 
 
 def reproduce(
@@ -16,6 +16,7 @@ def reproduce(
         Path | None,
         Option(help="A folder for the figure and its arrays. [default: beside the zip]"),
     ] = None,
+    force: options.Force = False,
     models: Annotated[
         list[str] | None,
         Option("--model", help="A bundle, if it is not a bundled model. Repeatable."),
@@ -39,14 +40,16 @@ def reproduce(
 
     stored = read_archive(archive)
     out = out or archive.with_name(f"{shortened(archive.stem, 240)}-reproduced")
-    outputs.check_folder(out)
+    kind = kind or stored.manifest.figure_format
+    paths = [Path(each) for each in options.expanded(inputs or ())]
+    drawing, arrays = names = f"figure.{kind}", "arrays.npz"
+    sources = {real(each) for each in (archive, *paths)}
+    saved = outputs.ResultFiles(out, "", names, [outputs.file_digest(archive)], force, sources)
     BACKEND.device = device
     offered = [options.load_classifier(name, device, model_factory) for name in models or ()]
-    images = [image for x in options.expanded(inputs or ()) for image in images_in(Path(x))]
-    kind = kind or stored.manifest.figure_format
+    images = [image for path in paths for image in images_in(path)]
     with progress_display(announce=False) as progress, reading(archive.name):
         result = again.reproduce(stored, offered, images, progress)
         figure = stored.manifest.options.file(result.blocks, kind)
-    files = {f"figure.{kind}": figure, "arrays.npz": to_npz(result.arrays)}
-    subject = stored.manifest.model_dump(mode="json", exclude={"versions"})
-    print(f"{result.outcome} Saved {outputs.write_outputs(out, files, subject)[0]}.")
+    saved.write({drawing: figure, arrays: to_npz(result.arrays)})
+    print(f"{result.outcome} Saved {saved.path(drawing)}.")

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Exit, Option
 
@@ -20,7 +21,16 @@ if TYPE_CHECKING:
     from uncertainty_core.progress import Progress
     from uncertainty_core.review.case import Case
 
-_OWN_OUTPUT = re.compile(r"(case-[0-9A-F]{6}-.+|worklist(-[0-9]+)?\.csv)")
+_OWN_OUTPUT = re.compile(r"(case-[0-9A-F]{6}-.+|worklist(-[0-9]+)?\.csv.*)")
+WORKLIST = "worklist.csv"
+
+
+class _Scan(NamedTuple):
+    """A scan that could be read, and is read again in its turn: not all fit in memory."""
+
+    source: str
+    code: str
+    load: "Callable[[], Volume]"
 
 
 def review(
@@ -32,6 +42,7 @@ def review(
     out: Annotated[
         Path, Option(help="A folder for the worklist, and each case's report and maps.")
     ],
+    force: options.Force = False,
     dicom: Annotated[
         bool,
         Option("--dicom", help="Write DICOM too. Those files carry the patient's identifiers."),
@@ -42,7 +53,6 @@ def review(
     """Read every scan, and write its report and maps, and a worklist of all."""
     import pandas as pd
 
-    from uncertainty_core.backend.uploads import volume_key
     from uncertainty_core.bundles.spec import NOTICE
     from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.front.review import read_case
@@ -51,40 +61,44 @@ def review(
 
     out = out.expanduser()
     model = options.load_classifier(model_name, device, model_factory)
-    outputs.check_folder(out)
-    place, given = outputs.place_of(model_name), [Path(each) for each in options.expanded(scans)]
-    rows, sources, failures = [], dict[str, str](), list[str]()
-    for source, volume in _volumes(given, out, failures):
-        if (key := volume_key(volume)) in sources:
-            say(f"{source}: the same scan as {sources[key]}.")
-            continue
-        sources[key] = source
+    rows, failures = [], list[str]()
+    found = _scans([Path(each) for each in options.expanded(scans)], out, failures)
+    if not found:
+        if failures:
+            raise Exit(2)
+        raise InputError("No scan was found. Give NIfTI files, DICOM series or exported slices.")
+    known_as = outputs.identities(model_name, model.digest)
+    worklist = outputs.ResultFiles(out, "", [WORKLIST], found, force, model=known_as)
+    stems = outputs.numbered(f"case-{scan.code}" for scan in found.values())
+    results = [
+        outputs.ResultFiles(out, stem, _names(dicom), [key], force, model=known_as)
+        for stem, key in zip(stems, found, strict=True)
+    ]
+    for (source, _, load), saved in zip(found.values(), results, strict=True):
+        volume, report = load(), saved.path("-report.pdf")
         with progress_display(announce=False) as progress:
             case = Case(volume, read_case(model, volume, progress))
-            files = _files(model, case, dicom, progress)
-        report = outputs.write_outputs(out, files, [place, key], f"case-{case.code}")[0]
+            saved.write(_files(model, case, dicom, progress))
         rows.append((need_of(case), worklist_table([case], ()).assign(report=report.name)))
         why = case.reading.no_answer
         for note in (*case.notes, *([f"{why.reason} {why.step}"] if why else [])):
             say(f"{source}: {note}")
         print(f"{source}: {case.reading.headline()} ({report})", flush=True)
-    if rows:
-        table = pd.concat([row for _, row in sorted(rows, key=lambda each: each[0])])
-        table["rank"] = range(1, len(table) + 1)
-        subject = [place, sorted(str(each.expanduser().absolute()) for each in given)]
-        (worklist,) = outputs.write_outputs(out, {"worklist.csv": to_csv(table)}, subject)
-        say(f"The worklist is {worklist}. {NOTICE}")
-    elif not failures:
-        raise InputError("No scan was found. Give NIfTI files, DICOM series or exported slices.")
+    table = pd.concat([row for _, row in sorted(rows, key=lambda each: each[0])])
+    table["rank"] = range(1, len(table) + 1)
+    worklist.write({WORKLIST: to_csv(table)})
+    say(f"The worklist is {worklist.path(WORKLIST)}. {NOTICE}")
     if failures:
         raise Exit(2)
 
 
-def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tuple[str, "Volume"]]:
-    """Each with its source. One that fails is named, and the others still get their answer."""
+def _scans(given: list[Path], out: Path, failures: list[str]) -> dict[str, _Scan]:
+    """By ``volume_key``. One that fails is named, and the others still get their answer."""
     from uncertainty_core.backend.intake import stack_source
+    from uncertainty_core.backend.uploads import volume_key
     from uncertainty_core.inputs.file import DAMAGED
     from uncertainty_core.inputs.volumes.read import load_volume, survey
+    from uncertainty_core.review.case import code_of
 
     def fail(message: str) -> None:
         failures.append(message)
@@ -93,6 +107,7 @@ def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tupl
     def is_output(path: Path) -> bool:
         return bool(_OWN_OUTPUT.fullmatch(path.name)) and same_file(path.parent, out)
 
+    found: dict[str, _Scan] = {}
     named = tuple(each.expanduser().as_posix() for each in given if not each.expanduser().is_dir())
     for group in _scan_groups(given, out):
         if not (files := [each for each in group if not is_output(Path(each.name))]):
@@ -109,10 +124,16 @@ def _volumes(given: list[Path], out: Path, failures: list[str]) -> Iterator[tupl
                 warn(f"Skipped: {why}")
         for index in range(len(contents.stacks)):
             source = stack_source(contents.stacks, index, 0)
+            load = partial(load_volume, files, index, 0)
             try:
-                yield source, load_volume(files, index, 0)
+                volume = load()
             except InputError as error:
                 fail(str(error) if str(error).startswith(source) else f"{source}: {error}")
+                continue
+            scan = _Scan(source, code_of(volume.digest), load)
+            if (first := found.setdefault(volume_key(volume), scan)) is not scan:
+                say(f"{source}: the same scan as {first.source}.")
+    return found
 
 
 def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
@@ -132,6 +153,15 @@ def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
                 key = path if file.kind_if_any in ("nifti", "zip") else path.parent
                 groups[real(key)].setdefault(real(path), file)
     return [list(group.values()) for group in groups.values()]
+
+
+def _names(dicom: bool) -> list[str]:
+    """Of all the files that a case may get."""
+    from uncertainty_core.maps import ALWAYS
+    from uncertainty_core.review.map_volumes import OUTLINES
+
+    volumes = (f"-{name.lower().replace(' ', '-')}.nii.gz" for name in (*OUTLINES, *ALWAYS))
+    return ["-report.pdf", "-slices.csv", *volumes, *(["-dicom.zip"] if dicom else [])]
 
 
 def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:

@@ -53,7 +53,7 @@ def scan(
     from uncertainty_core.front.datasets import scan_dataset
     from uncertainty_core.regression.regressor import Regressor
 
-    outputs.check_named_file(out, data, options.factory_file(model_factory))
+    outputs.check_named_file(out, data)
     model = options.load(model_name, "cpu" if cluster else device, model_factory)
     if not isinstance(model, Model) and (
         cluster or preset == "paper" or fit != "resize" or is_own is not None

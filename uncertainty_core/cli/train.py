@@ -1,17 +1,24 @@
 """``doubtmap train``."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from uncertainty_core.cli import making, options
 from uncertainty_core.errors import InputError
 
+if TYPE_CHECKING:
+    from uncertainty_core.bundles.model import Model
+    from uncertainty_core.evaluation.outcome import Memo
+    from uncertainty_core.regression.regressor import Regressor
+    from uncertainty_core.training.run import TrainingRun
+
 
 def train(
     data: options.Data,
     out: making.Out,
+    force: options.Force = False,
     target: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Predict this number, from a table or a manifest."),
@@ -80,22 +87,24 @@ def train(
     browsable: list[str] = []  # the app can show only a classifier's data
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
-    if target or data.lower().endswith(".json"):
-        if groups or weights or (novel and not target):
-            raise InputError(
-                "--groups and --weights are for classifiers, and --ood is not for detection. "
-                "Leave that out."
-            )
-        making.make_regressor(path, out, recipe, target, ignore or (), novel, device)
-    else:
+
+    def make(run: "TrainingRun", memo: "Memo") -> "Model | Regressor":
+        if target or data.lower().endswith(".json"):
+            if groups or weights or (novel and not target):
+                raise InputError(
+                    "--groups and --weights are for classifiers, and --ood is not for detection. "
+                    "Leave that out."
+                )
+            return making.make_regressor(path, recipe, run, memo, target, ignore or (), novel)
         _check_is_manifest(path)
         if recipe.arch or not has_masks(path):
-            making.make_classifier(data, out, recipe, groups, weights, novel, download, device)
             browsable.append(data)
-        elif groups:
+            return making.make_classifier(data, recipe, run, groups, weights, novel, download)
+        if groups:
             raise InputError("--groups is not for masks. Give the manifest a subject column.")
-        else:
-            making.make_lesion_model(path, out, recipe, weights, novel, download, device)
+        return making.make_lesion_model(path, recipe, run, weights, novel, download)
+
+    making.train_and_save(make, out, force, weights, device)
     making.offer(out, browsable, None, device, then_open)
 
 
