@@ -98,7 +98,7 @@ def ood(
     def result_files(own: str, *foreign: str) -> outputs.ResultFiles | None:
         inputs, known_as = (f"own {own}", *foreign), outputs.identities(model_name, model.digest)
         read = {real(each) for each in (*paths, groups) if each}
-        return out and outputs.ResultFiles(out, "", FILES, inputs, force, read, known_as)
+        return outputs.ResultFiles(out, "", FILES, inputs, force, read, known_as) if out else None
 
     with progress_display() as progress, resumable("ood", model.digest, own) as memo:
         if isinstance(model, Model):

@@ -19,13 +19,14 @@ def explain(
     images: Annotated[list[Path], Argument(help="Pictures, or DICOM or NIfTI files.")],
     model_name: options.ModelName,
     method: Annotated[
-        Literal["fullgrad", "ig", "shap", "gradcam", "local"],
+        Literal["auto", "fullgrad", "ig", "shap", "gradcam", "local"],
         Option(
             parser=str,  # which lets a function's name pass too
-            metavar="fullgrad|ig|shap|gradcam|local|MODULE:FUNCTION",
-            help="An attribution method, or local for an opinion at each place.",
+            metavar="auto|fullgrad|ig|shap|gradcam|local|MODULE:FUNCTION",
+            help="auto is local, an opinion at each place, where the model has it, and else "
+            "fullgrad.",
         ),
-    ] = "fullgrad",
+    ] = "auto",
     target: Annotated[
         str | None,
         Option(metavar="CLASS", help="Map this class, by name or index. [default: the answer]"),
@@ -88,8 +89,9 @@ def explain(
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
     figure_options = FigureOptions.for_size(size, theme=theme, dpi=dpi)
     model = options.load_classifier(model_name, device, model_factory)
-    request = Options.of(
-        method=options.methods_named([method])[0],
+    request = Options.for_model(
+        model,
+        method if method == "auto" else options.methods_named([method])[0],
         layer=layer,
         target=_class(target, model.spec),
         versus=_class(versus, model.spec),

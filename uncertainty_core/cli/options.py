@@ -106,7 +106,7 @@ def offered(models: list[str] | None) -> list[Path]:
 def _bundle_of(name: str) -> Path:
     parent = tempfile.TemporaryDirectory(prefix="doubtmap-")
     atexit.register(parent.cleanup)
-    folder = Path(parent.name, name.partition("/")[2])
+    folder = Path(parent.name, Path(name).resolve().name)
     load(name, "cpu").save(folder)
     return folder
 

@@ -1,5 +1,6 @@
 """``doubtmap reproduce``."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,7 +45,10 @@ def reproduce(
     paths = [Path(each) for each in options.expanded(inputs or ())]
     drawing, arrays = names = f"figure.{kind}", "arrays.npz"
     sources = {real(each) for each in (archive, *paths)}
-    saved = outputs.ResultFiles(out, "", names, [outputs.file_digest(archive)], force, sources)
+    made_of = [each.digest for each in stored.manifest.models]
+    made_of += [each.digest for each in stored.manifest.inputs] or [outputs.file_digest(archive)]
+    subject = json.dumps([stored.manifest.request, made_of], sort_keys=True)
+    saved = outputs.ResultFiles(out, "", names, [subject], force, sources)
     BACKEND.device = device
     offered = [options.load_classifier(name, device, model_factory) for name in models or ()]
     images = [image for path in paths for image in images_in(path)]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from uncertainty_core.inputs.volumes.volume import Volume
     from uncertainty_core.progress import Progress
     from uncertainty_core.review.case import Case
+    from uncertainty_core.review.store import Review
 
 _OWN_OUTPUT = re.compile(r"(case-[0-9A-F]{6}-.+|worklist(-[0-9]+)?\.csv.*)")
 WORKLIST = "worklist.csv"
@@ -76,10 +77,11 @@ def review(
     ]
     for (source, _, load), saved in zip(found.values(), results, strict=True):
         volume, report = load(), saved.path("-report.pdf")
+        reviews = _reviews_of(volume)
         with progress_display(announce=False) as progress:
             case = Case(volume, read_case(model, volume, progress))
-            saved.write(_files(model, case, dicom, progress))
-        rows.append((need_of(case), worklist_table([case], ()).assign(report=report.name)))
+            saved.write(_files(model, case, reviews, dicom, progress))
+        rows.append((need_of(case), worklist_table([case], reviews).assign(report=report.name)))
         why = case.reading.no_answer
         for note in (*case.notes, *([f"{why.reason} {why.step}"] if why else [])):
             say(f"{source}: {note}")
@@ -155,6 +157,16 @@ def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
     return [list(group.values()) for group in groups.values()]
 
 
+def _reviews_of(volume: "Volume") -> "list[Review]":
+    from uncertainty_core.review.store import Reviews
+
+    try:
+        return Reviews().find(volume.digest)
+    except InputError as error:
+        warn(f"The reports leave out saved reviews. {error}")
+        return []
+
+
 def _names(dicom: bool) -> list[str]:
     """Of all the files that a case may get."""
     from uncertainty_core.maps import ALWAYS
@@ -164,14 +176,16 @@ def _names(dicom: bool) -> list[str]:
     return ["-report.pdf", "-slices.csv", *volumes, *(["-dicom.zip"] if dicom else [])]
 
 
-def _files(model: "Model", case: "Case", dicom: bool, progress: "Progress") -> dict[str, bytes]:
+def _files(
+    model: "Model", case: "Case", reviews: "list[Review]", dicom: bool, progress: "Progress"
+) -> dict[str, bytes]:
     from uncertainty_core.figures.storage.spreadsheet import to_csv
     from uncertainty_core.front.review import case_report, exported_maps
     from uncertainty_core.review.dicom_export import why_no_dicom
     from uncertainty_core.review.map_volumes import maps_as_dicom, nifti_files
     from uncertainty_core.review.report import slices_table
 
-    files = {"-report.pdf": case_report(model, case, ())}
+    files = {"-report.pdf": case_report(model, case, reviews)}
     files["-slices.csv"] = to_csv(slices_table(case))
     if case.reading.is_scan:
         maps = exported_maps(model, case, progress)

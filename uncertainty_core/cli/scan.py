@@ -104,6 +104,7 @@ def _noted(result: "ScoredDataset", is_own: bool | None) -> "Scanned":
 
 
 def _regress(model: "Regressor", source: str, split: str | None, progress: Progress) -> "Scanned":
+    from uncertainty_core.analysis.score import share_unfamiliar
     from uncertainty_core.front.tasks import score_cases
     from uncertainty_core.regression.cases import cases_for
 
@@ -112,7 +113,7 @@ def _regress(model: "Regressor", source: str, split: str | None, progress: Progr
     if not cases:
         raise _no_split(cases.name, split)
     table = score_cases(model, cases, progress)
-    return table, [f"{len(table):,} scored, {table['unfamiliar'].mean():.1%} unfamiliar."]
+    return table, [f"{len(table):,} scored, {share_unfamiliar(table)}."]
 
 
 def _detect(model: "Detector", data: "Dataset", progress: Progress) -> "Scanned":
