@@ -14,6 +14,7 @@ from PIL import ImageCms
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, SAMPLES, encode
 from tests.scans import stacked
+from uncertainty_core.inputs.datasets.memory import memory_dataset
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), dtype=np.uint8)
 CAT = PIL.Image.open(SAMPLES / "cat.png").crop((0, 40, 224, 184)).resize((112, 72))
@@ -122,3 +123,13 @@ def test_exported_slices_form_a_volume_in_natural_order(tmp_path):
 def test_what_is_no_picture_is_named(content, message):
     with pytest.raises(uc.InputError, match=message):
         uc.read_image(content)
+
+
+def test_slices_of_two_bit_depths_are_no_volume():
+    with pytest.raises(uc.InputError, match="8 bits and others more"):
+        uc.read_volume([encode(PICTURE[..., 0]), encode(DEEP[..., 0])])
+
+
+def test_a_normalised_batch_is_refused_and_not_stretched_image_by_image():
+    with pytest.raises(uc.InputError, match="preprocessed=True"):
+        memory_dataset((PICTURE[None] / 64 - 2, np.zeros(1)))

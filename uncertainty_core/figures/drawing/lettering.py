@@ -7,13 +7,14 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.ft2font import LoadFlags
 
 from uncertainty_core.figures.drawing.fonts import font_for
+from uncertainty_core.inputs.text import printable
 
 LEADING = 1.3
 BOX_WIDTH = 1.15  # in ems, of what Matplotlib draws for a character that no font has
 
 
 def width_of(text: str, size: float, bold: bool = False) -> float:
-    return sum(_advance(character, bold) for character in text) * size / 72
+    return sum(_advance(character, bold) for character in printable(text)) * size / 72
 
 
 def longest_word(text: str, size: float) -> float:
@@ -24,7 +25,7 @@ def longest_word(text: str, size: float) -> float:
 def wrap(text: str, width: float, size: float, bold: bool, most: int | None = None) -> list[str]:
     """Lines no wider than ``width``. A word that is wider by itself is broken."""
     lines: list[str] = []
-    for word in text.split():
+    for word in printable(text).split():
         if lines and width_of(f"{lines[-1]} {word}", size, bold) <= width:
             lines[-1] += f" {word}"
             continue

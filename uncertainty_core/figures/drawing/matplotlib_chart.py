@@ -10,6 +10,7 @@ from uncertainty_core.figures.content.blocks import Chart, Series
 from uncertainty_core.figures.content.palette import NEUTRAL
 from uncertainty_core.figures.drawing.lettering import width_of
 from uncertainty_core.figures.drawing.paper import Theme
+from uncertainty_core.inputs.text import printable
 
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"}
 _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X", "star": "*", None: ""}
@@ -49,17 +50,17 @@ def draw_chart(
         axes.set_xlim(*chart.x_range)
     if chart.y_range:
         axes.set_ylim(*chart.y_range)
-    names = list(chart.ticks.values())
+    names = list(map(printable, chart.ticks.values()))
     crowded = any(width_of(name, size) > 0.9 * width / len(names) for name in names)
     if names:  # crowded names take two lines, and the axis's own name gives way
         staggered = [f"\n{name}" if crowded and n % 2 else name for n, name in enumerate(names)]
         axes.set_xticks(list(chart.ticks), staggered, parse_math=False)
     if chart.rows:
-        axes.set_yticks(list(chart.rows), list(chart.rows.values()), parse_math=False)
+        axes.set_yticks(list(chart.rows), map(printable, chart.rows.values()), parse_math=False)
     axes.margins(x=0.02, y=0.08)
     font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
-    axes.set_xlabel("" if crowded else chart.x_label, labelpad=2, **font)
-    axes.set_ylabel(chart.y_label, labelpad=2, **font)
+    axes.set_xlabel("" if crowded else printable(chart.x_label), labelpad=2, **font)
+    axes.set_ylabel(printable(chart.y_label), labelpad=2, **font)
     axes.tick_params(labelsize=size, colors=theme.muted, length=2, width=0.6, pad=2)
     axes.yaxis.get_offset_text().set(size=size)
     axes.grid(axis="y", color=theme.faint, linewidth=0.6)
@@ -99,7 +100,7 @@ def _draw_legend(
         **spacing,
     )
     for text, name in zip(key.get_texts(), entries, strict=True):
-        text.set(text=name, color=theme.ink, parse_math=False)
+        text.set(text=printable(name), color=theme.ink, parse_math=False)
 
 
 def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool) -> Any:
@@ -113,7 +114,7 @@ def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool)
         font = {"size": size, "color": theme.ink, "weight": "bold", "ha": "center", "va": "bottom"}
         place = x[y.argmax()], y.max()
         offset: dict[str, Any] = {"xytext": (0, 1), "textcoords": "offset points"}
-        axes.annotate(series.name, place, parse_math=False, **offset, **font)  # type: ignore[arg-type]
+        axes.annotate(printable(series.name), place, parse_math=False, **offset, **font)  # type: ignore[arg-type]
     return axes.plot(
         x,
         y,

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from uncertainty_core.figures.content.palette import Style
 from uncertainty_core.figures.content.panels import Panel, Tag, shorten
 from uncertainty_core.figures.drawing.lettering import LEADING, width_of, wrap
+from uncertainty_core.inputs.text import printable
 
 Font = dict[str, Any]
 
@@ -35,10 +36,11 @@ def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: flo
     if panel.why_empty:
         lines = wrap(panel.why_empty, 0.86 * width, size, bold=False)
         if len(lines) * size * LEADING / 72 > 0.8 * width:
-            lines = [panel.why_empty.partition(":")[0]]
+            lines = [printable(panel.why_empty.partition(":")[0])]
         font = {"size": size, "color": "white", "ha": "center", "va": "center"}
         ground = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1}
-        axes.text(0.5, 0.5, "\n".join(lines), font, transform=axes.transAxes, bbox=ground)
+        text = "\n".join(lines)
+        axes.text(0.5, 0.5, text, font, transform=axes.transAxes, bbox=ground, parse_math=False)
 
 
 def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font, width: float) -> None:
@@ -57,7 +59,7 @@ def _draw_tag(axes: Axes, tag: Tag, size: float, width: float) -> None:
     letters = int(0.9 * width / width_of("n", size))
     if letters < LEAST_LETTERS:
         return
-    text = shorten(tag.text, letters)
+    text = shorten(printable(tag.text), letters)
     half = min(0.5, width_of(text, size) / width / 2 + 0.03)
     font = {"size": size, "color": "white", "ha": "center", "va": "center"}
     ground = {"boxstyle": "round,pad=0.25", "facecolor": (0, 0, 0, 0.7), "edgecolor": tag.colour}

@@ -6,6 +6,7 @@ from matplotlib.image import AxesImage
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.matplotlib_panel import draw_picture
 from uncertainty_core.figures.drawing.options import FigureOptions
+from uncertainty_core.inputs.text import printable
 
 TYPE_SIZE = 9
 
@@ -17,7 +18,7 @@ def draw_on(axes: Axes | None, panel: Panel, look: FigureOptions) -> AxesImage:
 
         axes = pyplot.gca()
     style = look.style
-    axes.set_title(panel.title, parse_math=False)
+    axes.set_title(printable(panel.title), parse_math=False)
     axes.set_axis_off()
     if panel.values is None or not panel.has_bar or panel.why_empty:
         draw_picture(axes, panel, style, TYPE_SIZE, axes.bbox.width / axes.figure.dpi)

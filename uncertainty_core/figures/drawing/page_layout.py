@@ -86,7 +86,7 @@ def encode_pages(figures: Sequence[Figure], dpi: int, comment: str = "") -> byte
     buffer = io.BytesIO()
     with _typeset(figures), PdfPages(buffer, metadata={"CreationDate": None}) as pages:
         if comment:
-            pages.attach_note(comment, [10, 10, 34, 34])
+            pages.attach_note(comment.encode(errors="replace").decode(), [10, 10, 34, 34])
         for figure in figures:
             pages.savefig(figure, dpi=dpi, facecolor="auto")
     return buffer.getvalue()

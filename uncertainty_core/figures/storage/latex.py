@@ -1,8 +1,12 @@
 """Tables as LaTeX, for the booktabs package, with every name as it was typed."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 
 import pandas as pd
+
+from uncertainty_core.inputs.text import printable
 
 _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -14,13 +18,18 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",  # after a line break, it would start that command's option
     "*": "{*}",
     "\n": " ",
-    "Δ": r"$\Delta$",
-    "δ": r"$\delta$",
-    "τ": r"$\tau$",
-    "√": r"$\surd$",
-    "±": r"$\pm$",
+    "`": r"\textasciigrave{}",
+    '"': r"\UseTextSymbol{T1}{\textquotedbl}",
+    "\ufffd": "?",
     "−": "$-$",
 }
+# pdfLaTeX has these only as mathematics.
+_GREEK = {x: unicodedata.name(x).split()[-1] for x in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"}
+_MATHS = {x: name.lower() if x.islower() else name.title() for x, name in _GREEK.items()}
+_MATHS |= {"λ": "lambda", "Λ": "Lambda"}  # Unicode spells it "lamda"
+_MATHS |= {"√": "surd", "±": "pm", "≤": "leq", "≥": "geq", "≈": "approx", "∞": "infty"}
+_ESCAPES = str.maketrans(_SPECIAL | {x: f"$\\{name}$" for x, name in _MATHS.items()})
+_LIGATURE = re.compile(r"([-',])(?=\1)")  # TeX would set two hyphens as a dash
 
 
 def to_latex(table: pd.DataFrame) -> bytes:
@@ -34,7 +43,7 @@ def to_latex(table: pd.DataFrame) -> bytes:
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    return "\n".join([*lines, ""]).encode(errors="replace")
+    return "\n".join([*lines, ""]).encode()
 
 
 def _row(cells: Iterable[object]) -> str:
@@ -46,4 +55,4 @@ def _cell(value: object) -> str:
         return "--"
     if isinstance(value, float):
         return f"${value:.3f}$"
-    return str(value).translate(str.maketrans(_SPECIAL))
+    return _LIGATURE.sub(r"\1{}", printable(str(value)).translate(_ESCAPES))

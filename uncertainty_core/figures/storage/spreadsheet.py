@@ -8,7 +8,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def to_csv(table: pd.DataFrame) -> bytes:
     """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool", "boolean"]).map(_as_text)
-    csv = table.assign(**text).to_csv(index=False, float_format="%.8g", lineterminator="\r\n")
+    table = table.assign(**text).rename(columns=_as_text)
+    csv = table.to_csv(index=False, float_format="%.8g", lineterminator="\r\n")
     return csv.encode(errors="replace")
 
 

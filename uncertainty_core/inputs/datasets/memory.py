@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_core.errors import InputError, reason, some, warn
+from uncertainty_core.errors import InputError, reason, some
 from uncertainty_core.inputs.arrays import IF_NORMALISED, as_array
 from uncertainty_core.inputs.datasets.arrays import array_items
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
@@ -30,8 +30,8 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
             source = zip(*source, strict=True)
         classes, items = _class_names(source), []
         for index, (image, label) in enumerate(examples(source)):
-            if index == 0 and not read and _is_normalised(image):
-                raise InputError(f"The images hold negative values. {IF_NORMALISED}")
+            if index == 0 and not read:
+                _refuse_normalised(image)
             items.append(
                 Item(str(index), partial(read or read_image, image), _text(label, classes))
             )
@@ -84,16 +84,14 @@ def _listed(labels: Any) -> Any:
 
 
 def _from_arrays(images: Any, labels: Any) -> Dataset:
-    if _is_normalised(images):
-        warn(f"The images hold negative values, so each is stretched to [0, 1]. {IF_NORMALISED}")
+    _refuse_normalised(images)
     return Dataset(NAME, tuple(array_items(images, labels, None, "The data")))
 
 
-def _is_normalised(values: Any) -> bool:
-    if not hasattr(values, "ndim"):
-        return False
-    array = as_array(values)
-    return bool(array.dtype.kind == "f" and array.size and array.min() < -0.01)
+def _refuse_normalised(values: Any) -> None:
+    array = as_array(values) if hasattr(values, "ndim") else np.empty(0)
+    if array.dtype.kind == "f" and array.size and array.min() < -0.01:
+        raise InputError(f"The images hold negative values. Scale them to [0, 1]. {IF_NORMALISED}")
 
 
 def _class_names(source: Any) -> list[str]:

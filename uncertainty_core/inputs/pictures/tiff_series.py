@@ -30,7 +30,7 @@ class TiffPlane:
 
 @dataclass(frozen=True, eq=False)
 class PlaneGrid:
-    """``grid`` has a ``TiffPlane`` at each place along ``axes``, or ``None`` where it is missing."""
+    """``grid`` has a plane, or ``None``, at each place along ``axes``. They fill the ``pages``."""
 
     axes: str
     grid: Any

@@ -60,7 +60,10 @@ def read_pictures(group: Group, layout: StackPages, name: str, frame: int) -> Vo
         planes = [np.broadcast_to(np.atleast_3d(plane), (*plane.shape[:2], 3)) for plane in planes]
     eight_bit = [plane.dtype == np.uint8 for plane in planes]
     if any(eight_bit) and not all(eight_bit):
-        notes.append("The pictures differ in bit depth, so their brightness may not be comparable.")
+        raise InputError(
+            f"Some pictures of {name} have 8 bits and others more, so they have no one scale of "
+            "brightness. Take out those that do not belong, or export all alike."
+        )
     if len(layout.frames) > 1:
         notes.insert(0, frame_note(frame, len(layout.frames), layout.frame_titles[frame]))
     if len(planes) > 1:
