@@ -1,6 +1,8 @@
 import gc
 import shutil
+from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
 from hypothesis import settings
 
@@ -52,6 +54,25 @@ def fetch_or_skip(repository):
         hub.fetch(repository)
     except uc.InputError as error:
         skip_outside_ci(str(error))
+
+
+@pytest.fixture
+def on_hub(tmp_path, monkeypatch):
+    """A hub of one repository, maker/tiny, whose files a test puts in ``folder``."""
+
+    def unreachable(*_, **__):
+        raise OSError("offline")
+
+    repository = tmp_path / "hub" / "models--maker--tiny"
+    own = SimpleNamespace(
+        folder=repository / "snapshots" / ("a" * 40), main=repository / "refs/main"
+    )
+    own.folder.mkdir(parents=True)
+    own.main.parent.mkdir()
+    own.main.write_text(own.folder.name)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(repository.parent))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    return own
 
 
 @pytest.fixture(scope="session")

@@ -143,14 +143,15 @@ def test_a_hub_backbone_is_named_and_not_stored(hub_weights, tmp_path):
     assert accuracy(uc.load_model(tmp_path / "model")) > 0.85
 
 
-def test_without_the_hub_the_default_for_photos_falls_back_to_lenet(monkeypatch):
+def test_a_failed_download_trains_no_other_network(monkeypatch):
     def offline(*_):
         raise uc.InputError("The hub cannot be reached.")
 
-    monkeypatch.setattr(hub, "fetch", offline)
-    with pytest.warns(UserWarning, match="LeNet instead"):
-        model = trained((DATA[0][..., None] * np.uint8([1, 0, 1]), DATA[1]), epochs=1)
-    assert model.spec.architecture.name == "lenet"
+    monkeypatch.setattr(hub, "file", offline)
+    colour = DATA[0][..., None] * np.uint8([1, 0, 1]), DATA[1]
+    with pytest.raises(uc.InputError, match=r"cannot be reached.*--no-pretrained"):
+        trained(colour, epochs=1)
+    assert trained(colour, epochs=1, pretrained=False).spec.architecture.name == "lenet"
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from typing import Any
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.arrays import from_normalised
 from uncertainty_core.inputs.datasets.memory import Reader, examples
-from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import read_for_model
-from uncertainty_core.networks.preprocessing import Preprocessing, as_fitted
+from uncertainty_core.networks.preprocessing import Preprocessing
 
 
 def several(images: Any) -> Iterator[Any]:
@@ -27,8 +26,6 @@ def several(images: Any) -> Iterator[Any]:
 
 
 def reader_for(preprocessing: Preprocessing, preprocessed: bool) -> Reader:
-    return partial(_undone, preprocessing) if preprocessed else read_for_model
-
-
-def _undone(preprocessing: Preprocessing, values: Any) -> Image:
-    return as_fitted(from_normalised(values, preprocessing.mean, preprocessing.std).pixels)
+    if not preprocessed:
+        return read_for_model
+    return partial(from_normalised, **preprocessing.model_dump(include={"mean", "std", "bgr"}))

@@ -45,13 +45,14 @@ def load_model(
 
     Args:
         model: Such as ``"mnist"``, ``"runs/my-model"``, ``"timm/resnet18.a1_in1k"``,
-            ``"torchvision/resnet50"`` or ``"google/vit-base-patch16-224"``.
+            ``"torchvision/resnet50"``, ``"google/vit-base-patch16-224"``, or a folder that
+            ``save_pretrained`` wrote.
         device: ``"auto"`` takes CUDA or MPS if there is one.
         factory: For a bundle made from your own network, a function that builds that network.
     """
-    if isinstance(model, str) and is_network_name(model):
+    if is_network_name(model):
         with alone_on(chosen := choose_device(device)):
-            named = wrapping.load_named(model, chosen)
+            named = wrapping.load_named(os.fspath(model), chosen)
         warn(named.why_uncalibrated())
         return named
     folder = locate(model if isinstance(model, str) else Path(model))
@@ -113,6 +114,8 @@ def wrap(
     """A model from a copy of a trained classifier, which keeps its own head.
 
     The other arguments are those of ``adapt``. Whatever has to be guessed is said in a warning.
+    A network of timm or transformers gets its own resizing and cropping, unless ``size`` or
+    ``keep_proportions`` is given.
 
     Args:
         data: Images that it was not trained on. Without any, familiarity is not judged. Labels
@@ -141,13 +144,14 @@ def _read(
     preprocessed: bool,
 ) -> tuple[Dataset, Recipe]:
     """Preprocessed tensors become images again, and set the size unless that is given."""
-    if preprocessed:
-        if isinstance(data, str | os.PathLike):
-            raise InputError("preprocessed=True is for tensors, and not for files. Leave it out.")
-        known = recipe.unless_given(**format_of(network))
-        undo = partial(from_normalised, mean=known.mean or (0,), std=known.std or (1,))
-        data = memory.memory_dataset(data, undo)
-    dataset = read_dataset(data, groups=Path(groups) if groups else None)
-    if preprocessed:
-        recipe = recipe.unless_given(size=dataset.items[0].read().size)
-    return dataset, recipe
+    read = partial(read_dataset, groups=Path(groups) if groups else None)
+    if not preprocessed:
+        return read(data), recipe
+    if isinstance(data, str | os.PathLike):
+        raise InputError("preprocessed=True is for tensors, and not for files. Leave it out.")
+    known = recipe.unless_given(**format_of(network))
+    mean, std = known.mean or (0,), known.std or (1,)
+    undo = partial(from_normalised, mean=mean, std=std, bgr=bool(known.bgr))
+    dataset = read(memory.memory_dataset(data, undo))
+    size = dataset.items[0].read().size
+    return dataset, recipe if size == known.size else recipe.unless_given(size=size)

@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 
 _LOCK = threading.Lock()
-_users: list[list[Any]] = []  # each holds the settings from before the first
+_users: list[ExitStack] = []  # each holds what puts back the settings from before the first
 
 
 @contextmanager
@@ -18,20 +17,33 @@ def full_precision() -> Iterator[None]:
     CUDA uses it for convolutions by default. The switches belong to the whole process, so they go
     back when the last thread leaves.
     """
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    switches: list[tuple[Any, str, object]] = (
-        [(cudnn.conv, "fp32_precision", "ieee"), (matmul, "fp32_precision", "ieee")]
-        if hasattr(cudnn, "conv")
-        else [(cudnn, "allow_tf32", False), (matmul, "allow_tf32", False)]  # before torch 2.9
-    )
     with _LOCK:
-        _users.append(_users[0] if _users else [getattr(of, name) for of, name, _ in switches])
-        for of, name, value in switches:
-            setattr(of, name, value)
+        _users.append(_users[0] if _users else _switch_off_tf32())
     try:
         yield
     finally:
         with _LOCK:
-            before = _users.pop()
-            for (of, name, _), value in zip(switches, () if _users else before, strict=False):
-                setattr(of, name, value)
+            restore = _users.pop()
+            if not _users:
+                restore.close()
+
+
+def _switch_off_tf32() -> ExitStack:
+    """Torch has two sets of switches since 2.9, and refuses to read the older unless they agree.
+
+    Networks read those, as in ``cudnn.flags``. Setting an older one overwrites the newer.
+    """
+    cudnn, restore = torch.backends.cudnn, ExitStack()
+    matmuls = torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)
+    newer = [cudnn.conv, cudnn.rnn, *matmuls] if hasattr(cudnn, "conv") else []
+    for each in newer:
+        restore.callback(setattr, each, "fp32_precision", each.fp32_precision)
+    with suppress(RuntimeError):  # the caller has set the newer ones alone
+        restore.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+        cudnn.allow_tf32 = False
+    with suppress(RuntimeError):
+        restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
+    for each in newer:
+        each.fp32_precision = "ieee"
+    return restore

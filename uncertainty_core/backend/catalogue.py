@@ -66,8 +66,8 @@ class Catalogue:
 
     def model_of_any_task(self, name: str, progress: Progress | None = None) -> AnyModel:
         """``progress`` follows the download, if there is one."""
-        if progress and (repository := self.to_download(name)):
-            hub.download(repository, progress)
+        if progress and (weights := self.description(name).hub) and not hub.is_cached(weights):
+            hub.download(weights, progress)
         return BACKEND.model(name, self._folder(name), self._factory)
 
     def description(self, name: str) -> Spec | RegressorSpec:
@@ -76,7 +76,7 @@ class Catalogue:
     def to_download(self, name: str) -> str | None:
         """The repository of the model's backbone, if that is not here yet."""
         weights = self.description(name).hub
-        return weights.repository if weights and not hub.is_cached(weights.repository) else None
+        return weights.repository if weights and not hub.is_cached(weights) else None
 
     def _folder(self, name: str) -> Path:
         if (folder := installed(self._model_folders).get(name)) is None:

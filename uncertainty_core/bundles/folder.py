@@ -1,6 +1,7 @@
 """A bundle's folder: finding it, and reading its files."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, check_version, reason
 from uncertainty_core.locations import app_root
 from uncertainty_core.networks.hub import REPOSITORY
+from uncertainty_core.networks.hugging_face import is_saved_network
 
 SPEC = "model.json"
 CARD = "README.md"
@@ -58,9 +60,11 @@ def task_of(folder: Path) -> str:
     return task if task in ("regression", "detection") else CLASSIFICATION
 
 
-def is_network_name(name: str) -> bool:
-    """Whether it is like "timm/resnet50" or "google/vit-base-patch16-224", and no path here."""
-    if not re.fullmatch(REPOSITORY, name) or Path(name).exists():
+def is_network_name(name: str | os.PathLike[str]) -> bool:
+    """Whether it is like "timm/resnet50" and no path here, or a folder from ``save_pretrained``."""
+    if is_saved_network(name) and not Path(name, SPEC).expanduser().exists():
+        return name not in installed()
+    if not (isinstance(name, str) and re.fullmatch(REPOSITORY, name)) or Path(name).exists():
         return False
     owner = name.partition("/")[0]
     return owner in ("timm", "torchvision") or not Path(owner).exists()

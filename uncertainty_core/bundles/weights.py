@@ -63,15 +63,15 @@ def load_network(
     stored = bundle.read_part(folder, bundle.WEIGHTS, load)
     if not all(tensor.isfinite().all() for tensor in stored.values()):
         raise bundle.damaged(folder, f"{bundle.WEIGHTS} holds NaN or infinite weights")
-    source = architecture.hub
-    pretrained = hub.fetch(source.repository, source.sha256)[0] if source else None
+    pretrained, source = hub.fetch(architecture.hub) if architecture.hub else (None, None)
+    architecture = architecture.model_copy(update={"hub": source})
     with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
         classifier = build_classifier(architecture, preprocessing, factory)
         if architecture.source == "factory" and not any(COMPILED in name for name in stored):
             classifier = working_copy(classifier)
         try:
             if pretrained and architecture.source != "transformers":  # which renames as it loads
-                load_state(classifier, pretrained)
+                load_state(classifier, pretrained, strict=False)  # the digest is checked later
             network = build_network(classifier, architecture, preprocessing, outputs)
             fetched = {k: v for k, v in network.state_dict().items() if not k.startswith("head.")}
             load_state(network, fetched | stored if source else stored)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from uncertainty_core.devices import device_of
-from uncertainty_core.errors import InputError, reason
+from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Pixels, to_bytes
 from uncertainty_core.networks import hub
+from uncertainty_core.networks.hugging_face import Repository
 
 DETR = "facebook/detr-resnet-50"
 MIN_SCORE = 0.7
@@ -39,22 +40,19 @@ class Adapter(Protocol):
 class Detr:
     """DETR and its relatives from the Hugging Face hub, with their backbone's last three stages."""
 
-    def __init__(self, repository: str, sha256: str | None = None) -> None:
+    def __init__(self, weights: str | hub.HubWeights) -> None:
         if not find_spec("transformers"):
             raise InputError(
                 'Detection needs transformers. Install it with: pip install "doubtmap[detection]"'
             )
-        from transformers import AutoImageProcessor, AutoModelForObjectDetection, logging
-
-        self.source = hub.fetch(repository, sha256)[1]
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        self.source = hub.fetch(weights)[1]
+        repository = Repository(self.source.repository, self.source.revision)
         with torch.random.fork_rng(devices=[]):
-            network = _pretrained(AutoModelForObjectDetection, repository, use_safetensors=True)
+            network = repository.pretrained_network("AutoModelForObjectDetection")
         if not hasattr(getattr(network, "model", None), "backbone"):
-            raise InputError(f"{repository} is not built like DETR. Choose {DETR} or a relative.")
+            raise InputError(f"{repository.name} is not like DETR. Choose {DETR} or a relative.")
         self.network: nn.Module = network.eval()
-        self._processor = _pretrained(AutoImageProcessor, repository)
+        self._processor = repository.own_processor()
         names = network.config.id2label
         self.labels: Sequence[str] = [names.get(k, str(k)) for k in range(max(names) + 1)]
 
@@ -73,17 +71,3 @@ class Detr:
             output, MIN_SCORE, [pixels.shape[:2]]
         )
         return Detections(found["boxes"], found["scores"], found["labels"], maps)
-
-
-def _pretrained(kind: Any, repository: str, **options: Any) -> Any:
-    """From this computer's copy if there is one, so that the hub is asked only once."""
-    for offline in (True, False):
-        try:
-            return kind.from_pretrained(
-                repository, local_files_only=offline, trust_remote_code=False, **options
-            )
-        except (OSError, ValueError) as error:
-            cause = reason(error)
-    raise InputError(
-        f"The detector {repository} cannot be loaded ({cause}). Check its name and the connection."
-    )

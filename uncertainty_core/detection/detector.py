@@ -59,7 +59,7 @@ class Detector:
 def load_detector(folder: Path, device: torch.device, name: str = "") -> Detector:
     meta = load_regressor(folder, device, name=name)
     assert meta.spec.boxes
-    detector = Detector(meta, Detr(meta.spec.boxes.hub.repository, meta.spec.boxes.hub.sha256))
+    detector = Detector(meta, Detr(meta.spec.boxes.hub))
     detector.network.to(device)
     return detector
 
@@ -86,4 +86,5 @@ def detect(model: Detector, image: Image, progress: Progress = silent) -> pd.Dat
     ]
     table = pd.DataFrame(np.hstack([seen.corners, *bands]), columns=[*EDGES, *BANDS])
     labels = [model.adapter.labels[label] for label in seen.labels.tolist()]
-    return table.assign(label=labels, score=seen.scores.numpy(), **found.findings())[COLUMNS]
+    table = table.assign(label=labels, score=seen.scores.numpy(), **found.findings())[COLUMNS]
+    return in_pixels_of(table, image.reduced_from or image.size, image.size)

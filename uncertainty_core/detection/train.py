@@ -82,7 +82,8 @@ def gather(
     for item, image in scenes.images.images():
         progress("Finding objects", len(parts) / len(scenes.images))
         known = [(numbers[name], box) for name, box in scenes.boxes[item] if name in numbers]
-        image, corners = warp(image, torch.tensor([box for _, box in known]).reshape(-1, 4))
+        zoom = image.size[1] / (image.reduced_from or image.size)[1]
+        image, corners = warp(image, zoom * torch.tensor([box for _, box in known]).reshape(-1, 4))
         key = fingerprint(adapter.source.sha256, side, image.digest)
         arrays = memo(key, partial(lambda x: sight(adapter, x.pixels, side).arrays(), image))
         seen = BoxFeatures(**{name: torch.tensor(each) for name, each in arrays.items()})

@@ -1,13 +1,15 @@
 """From raw samples of any depth and layout to an ``Image``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.image import Image, Pixels
+from uncertainty_core.inputs.image import DeepSamples, Image, Pixels, as_fitted
+from uncertainty_core.inputs.levels import USUAL, WHITES, Levels, describe, levels_of
 
 IF_NORMALISED = "If they are normalised for the network, pass preprocessed=True, with mean and std."
 ROUNDING = 0.02  # of the range; bfloat16 and bicubic resizing overshoot a little
@@ -21,7 +23,9 @@ def as_array(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
-def from_normalised(values: Any, mean: Sequence[float], std: Sequence[float]) -> Image:
+def from_normalised(
+    values: Any, mean: Sequence[float], std: Sequence[float], bgr: bool = False
+) -> Image:
     """The image that became the ``(C, H, W)`` input of a network, by ``mean`` and ``std``."""
     array = as_array(values)
     if array.dtype.kind != "f" or array.ndim < 2 or array[..., 0, 0].size not in (1, 3):
@@ -36,8 +40,8 @@ def from_normalised(values: Any, mean: Sequence[float], std: Sequence[float]) ->
             f"{pixels.min():.2f} to {pixels.max():.2f}, and not within 0 to 1. Give wrap or adapt "
             "the mean= and std= that the images were normalised with."
         )
-    pixels = np.ascontiguousarray(pixels.clip(0, 1), np.float32)
-    return Image(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    pixels = np.ascontiguousarray(pixels.clip(0, 1)[..., :: -1 if bgr else 1], np.float32)
+    return as_fitted(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def from_array(array: NDArray[Any], name: str = "The array") -> Image:
@@ -53,12 +57,20 @@ def from_array(array: NDArray[Any], name: str = "The array") -> Image:
                 f"{name} holds floats from {array.min():.3g} to {array.max():.3g}. "
                 f"Scale them to [0, 1], or pass uint8.{advice}"
             )
-        array = array.clip(0, 1)
-    return from_samples(array[0] if array.ndim == 4 and len(array) == 1 else array, name)
+    samples = array[0] if array.ndim == 4 and len(array) == 1 else array
+    if array.dtype.kind == "f":  # its caller has scaled it
+        return replace(from_samples(samples, name, levels=(0, 1)), deep=None)
+    return from_samples(samples, name)
 
 
-def from_samples(samples: NDArray[Any], name: str, notes: tuple[str, ...] = ()) -> Image:
-    """An image from decoded samples: grey or RGB, with or without alpha, at any bit depth."""
+def from_samples(
+    samples: NDArray[Any], name: str, notes: tuple[str, ...] = (), levels: Levels | None = None
+) -> Image:
+    """An image from decoded samples: grey or RGB, with or without alpha, at any bit depth.
+
+    Args:
+        levels: For samples of more than 8 bits. By default, those that suit this picture.
+    """
     if samples.ndim == 2:
         samples = samples[..., None]
     if samples.ndim == 3 and samples.shape[2] > 4 and samples.shape[0] in (1, 3):
@@ -68,32 +80,36 @@ def from_samples(samples: NDArray[Any], name: str, notes: tuple[str, ...] = ()) 
             f"{name} has shape {samples.shape}, which is not one picture. Pass H x W or H x W x 3."
         )
     has_alpha = samples.shape[2] in (2, 4)
-    pixels, scale_notes = _unit_range(samples[..., :-1] if has_alpha else samples)
-    notes += scale_notes
+    pixels, levels = _unit_range(samples[..., :-1] if has_alpha else samples, levels)
+    deep = None if samples.itemsize == 1 else DeepSamples(samples, levels, notes)
+    if levels not in (*USUAL, (0, WHITES[-1])):
+        notes += (describe(levels),)
     if has_alpha:
-        pixels, alpha_notes = _flatten(pixels, _unit_range(samples[..., -1:])[0])
+        pixels, alpha_notes = _flatten(pixels, _unit_range(samples[..., -1:], None)[0])
         notes += alpha_notes
-    return Image(np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), notes)
+    pixels = np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    return Image(pixels, notes, deep=deep)
 
 
-def _unit_range(samples: NDArray[Any]) -> tuple[Pixels, tuple[str, ...]]:
+def with_levels(image: Image, levels: Levels | None) -> Image:
+    """A deep picture on the scale of a data set, or of a model of one. Others stay as they are."""
+    if not (levels and image.deep) or levels == image.deep.levels:
+        return image
+    fresh = from_samples(image.deep.samples, "", image.deep.notes, levels)
+    return replace(image, pixels=fresh.pixels, notes=fresh.notes, deep=fresh.deep)
+
+
+def _unit_range(samples: NDArray[Any], levels: Levels | None) -> tuple[Pixels, Levels]:
     values = samples.astype(np.float32)
     if samples.dtype == np.uint8:
         values /= 255
-        return values, ()
+        return values, (0, 255)
     finite = np.isfinite(values)
     if not finite.all():
         values[~finite] = values[finite].min() if finite.any() else 0
-    low, high = float(values.min()), float(values.max())
-    if low >= 0 and high <= 1:
-        return values, ()
-    if low >= 0 and high < 2**16:
-        # Scanners and microscopes keep 10, 12 or 14 bits in 16, which would otherwise look black.
-        bits = next(bits for bits in (8, 10, 12, 14, 16) if high <= 2**bits - 1 or bits == 16)
-        note = () if bits == 16 else (f"Read as {bits}-bit data, going by its brightest value.",)
-        return np.minimum(values / np.float32(2**bits - 1), np.float32(1)), note
-    stretched = (values.astype(np.float64) - low) / ((high - low) or 1)
-    return stretched.astype(np.float32), (f"Values from {low:.4g} to {high:.4g} span the scale.",)
+    black, white = levels = levels or levels_of(values)
+    shifted = values.astype(np.float64) - black if black else values  # float32 may overflow
+    return (shifted / (white - black)).clip(0, 1).astype(np.float32, copy=False), levels
 
 
 def _flatten(colour: Pixels, alpha: Pixels) -> tuple[Pixels, tuple[str, ...]]:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_core.inputs.levels import Levels
 from uncertainty_core.inputs.volumes.head import HeadBox
 
 Mask = NDArray[np.bool_]
@@ -69,6 +70,15 @@ class Place:
 
 
 @dataclass(frozen=True, eq=False)
+class DeepSamples:
+    """Samples of more than 8 bits, the ``levels`` that they are shown by, and earlier notes."""
+
+    samples: NDArray[Any]
+    levels: Levels
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Image:
     """A picture as a viewer would show it.
 
@@ -81,6 +91,7 @@ class Image:
         warnings: Why an answer about it may mean nothing, a sentence each.
         reduced_from: The file's height and width, if it was decoded at less.
         burned_in: Whether its header declares text in the pixels.
+        deep: What the pixels were made from, so that a model can read them on its own scale.
     """
 
     pixels: Pixels
@@ -91,6 +102,7 @@ class Image:
     warnings: tuple[str, ...] = ()
     reduced_from: tuple[int, int] | None = None
     burned_in: bool = False
+    deep: DeepSamples | None = None
 
     def __post_init__(self) -> None:
         self.pixels.setflags(write=False)
@@ -114,6 +126,12 @@ class Image:
         digest = hashlib.sha256(str(self.pixels.shape).encode())
         digest.update(np.ascontiguousarray(self.pixels).data)
         return digest.hexdigest()
+
+
+def as_fitted(pixels: Pixels) -> Image:
+    """What was made from fitted images, marked so that it is not cropped a second time."""
+    height, width = pixels.shape[:2]
+    return Image(pixels, frame=Frame((height, width), (0, 0, height, width)))
 
 
 def to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:

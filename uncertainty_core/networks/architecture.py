@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from torch import nn
@@ -38,6 +38,7 @@ class Architecture(Record):
             keeps its own.
         head: The kind of its last layer.
         hub: Where the backbone's weights are, when they are unchanged and so not stored.
+        config: The ``config.json`` to build it from, if its name does not suffice.
         output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
         transform_input: For torchvision's two Inceptions, whose trained weights need it.
         single_score, before_softmax, returns: How its own head is read; see ``ScoreNetwork``.
@@ -48,6 +49,7 @@ class Architecture(Record):
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] | None = ()
     head: HeadKind = "linear"
     hub: HubWeights | None = None
+    config: dict[str, Any] | None = None
     output_stride: Literal[8, 16] | None = None
     transform_input: bool = False
     single_score: bool = False
@@ -74,8 +76,11 @@ def build_classifier(
         if architecture.name not in (built := type(network).__name__, "OptimizedModule"):
             warn(f"The factory builds {built}, but the model was made from {architecture.name}.")
         return network
+    if architecture.config:
+        return hugging_face.untrained_network(architecture.config)
     if architecture.source == "transformers":
-        return hugging_face.pretrained_network(architecture.name)
+        revision = architecture.hub and architecture.hub.revision
+        return hugging_face.Repository(architecture.name, revision).pretrained_network()
     if architecture.source != "doubtmap":
         options = architecture.model_dump(
             include={"output_stride", "transform_input"}, exclude_defaults=True

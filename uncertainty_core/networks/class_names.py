@@ -49,7 +49,10 @@ def names_of(network: nn.Module, outputs: int) -> ClassNames | None:
     if config := getattr(network, "pretrained_cfg", None):
         from timm.data import ImageNetInfo, infer_imagenet_subset
 
-        names = list(config.get("label_names") or ())
+        labels = config.get("label_names") or ()
+        if isinstance(labels, dict):  # by index, where there are gaps
+            labels = [labels.get(str(index), str(index)) for index in range(outputs)]
+        names = [(config.get("label_descriptions") or {}).get(x, x) for x in labels]
         if not names and (subset := infer_imagenet_subset({"num_classes": outputs})):
             names = ImageNetInfo(subset).label_descriptions(detailed=True)
     if len(names) != outputs or names[0] == "LABEL_0":  # transformers' name for no name

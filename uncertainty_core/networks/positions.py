@@ -21,16 +21,16 @@ from uncertainty_core.networks.layouts import Layout, as_grid, layouts_of
 
 @dataclass(frozen=True)
 class Pooling:
-    """The ``call``-th use of ``function`` in a forward pass, and the layout of what it pools.
+    """The calls that pool one feature map in a forward pass, and that map's layout.
 
     Attributes:
+        calls: Each function's name, and which use of it. A distilled DeiT reads two tokens.
         commutes: Whether the image's scores are the mean of the positions'.
         own_values: If it takes a class token: the last attention's number, and how many tokens are
             no patches.
     """
 
-    function: str
-    call: int
+    calls: tuple[tuple[str, int], ...]
     layout: Layout
     commutes: bool = False
     own_values: tuple[int, int] | None = None
@@ -41,7 +41,7 @@ def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple
     grids: list[torch.Size] = []
 
     def with_positions(function: str, call: int, features: Tensor, pooled: Tensor) -> Tensor:
-        if (function, call) != (pooling.function, pooling.call):
+        if (function, call) not in pooling.calls:
             return pooled
         grid = as_grid(features, pooling.layout, x.shape[2:])
         assert grid is not None
@@ -60,11 +60,16 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
     """The step after which ``network`` sees one vector per image, if it has such a step."""
     noise = torch.randn(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
     found: list[Pooling] = []
+    pooled = noise
 
     def note(function: str, call: int, features: Tensor, output: Tensor) -> Tensor:
+        nonlocal pooled
         layout = next(_layouts_that_pool_to(output, features, noise.shape[2:]), None)
         if layout:
-            found.append(Pooling(function, call, layout))
+            if features is not pooled:  # squeeze-and-excitation pools too, but earlier
+                found.clear()
+            found.append(Pooling(((function, call),), layout))
+            pooled = features
             if layout == "tokens" and attention.calls and _alike(output, features[:, 0]):
                 grid = as_grid(features, layout, noise.shape[2:])
                 assert grid is not None
@@ -76,14 +81,18 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
         expected = network(noise.clone())
     if not found:
         return None
-    last = found[-1]  # squeeze-and-excitation pools too, but earlier
-    for pooling in dict.fromkeys([last, replace(last, own_values=None)]):
+    last, every = found[-1], replace(found[0], calls=tuple(each.calls[0] for each in found))
+    candidates = (x for each in (last, every) for x in (each, replace(each, own_values=None)))
+    for pooling in dict.fromkeys(candidates):
         try:
             whole, parts = scores_by_position(network, pooling, noise.clone())
+            commutes = _alike(parts.mean((1, 2)), whole)
+            if not commutes:  # one image may pass by broadcasting alone
+                scores_by_position(network, pooling, noise.repeat(2, 1, 1, 1))
         except RuntimeError:  # what follows is no head: it meets the feature map again
             continue
         if _alike(whole, expected):
-            return replace(pooling, commutes=_alike(parts.mean((1, 2)), whole))
+            return replace(pooling, commutes=commutes)
     return None
 
 
@@ -94,7 +103,7 @@ def _layouts_that_pool_to(output: Tensor, features: Tensor, size: torch.Size) ->
             continue
         pooled = [grid.mean((2, 3)), grid.amax((2, 3))]
         if layout == "tokens":
-            pooled += [features[:, 0], features.mean(1)]
+            pooled += [features[:, 0], features[:, 1], features.mean(1)]
         if any(_alike(output.reshape(each.shape), each) for each in pooled):
             yield layout
 

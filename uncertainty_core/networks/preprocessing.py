@@ -11,17 +11,21 @@ from pydantic import Field, FiniteFloat, model_validator
 from torch import Tensor
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.image import Box, Frame, Image, Pixels, resize, shrink, to_grey
+from uncertainty_core.inputs.arrays import with_levels
+from uncertainty_core.inputs.image import Box, Image, as_fitted, resize, shrink, to_grey
+from uncertainty_core.inputs.levels import Levels
 from uncertainty_core.inputs.volumes.head import find_head, has_skull
 from uncertainty_core.networks.atlas import Atlas
 from uncertainty_core.networks.handwriting import centre_handwriting
 from uncertainty_core.networks.head_crop import cropped
+from uncertainty_core.networks.processor import Processor
 from uncertainty_core.parameters import Record
 
 Fit = Literal["resize", "auto"]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 MAX_ASPECT = 6  # a longer strip is squashed to this, or it would be one position high
+CROPPED = "Cropped to its middle, as the network's makers do."
 WHOLE_HEAD = (
     "This is a whole head, and the model knows only brains whose skull was stripped, so it cannot "
     "answer. The model glioma reads whole heads."
@@ -32,9 +36,12 @@ class Preprocessing(Record):
     """A model's input format.
 
     Attributes:
-        size: Height and width. Images are stretched to it, so nothing is cropped away.
+        size: Height and width. Without a ``processor``, whole images are stretched to it.
         fill: The colour of "nothing here", in [0, 1]; one value makes the model see in grey.
         mean, std: Normalisation, one value per channel of the network.
+        levels: Black and white in pictures of more than 8 bits, if its data had such.
+        bgr: The network takes blue first.
+        processor: Its makers' own resizing and cropping, for a network that keeps their head.
         proportional: Images keep their proportions instead, with as many pixels as ``size`` has.
         handwriting: The model knows light marks centred on black, so ``fit="auto"`` makes them.
         head: Images are cropped to the head, and brought to one brightness.
@@ -49,12 +56,17 @@ class Preprocessing(Record):
     atlas: Atlas | None = None
     proportional: bool = False
     head: bool = False
+    bgr: bool = False
+    levels: Levels | None = None
+    processor: Processor | None = None
 
     @model_validator(mode="after")
     def _channels_agree(self) -> Self:
         channels = (len(self.fill), len(self.mean), len(self.std))
         if channels not in ((1, 1, 1), (1, 3, 3), (3, 3, 3)):
             raise ValueError("fill, mean and std must describe 1 or 3 channels")
+        if self.levels and not -np.inf < self.levels[0] < self.levels[1] < np.inf:
+            raise ValueError("levels must be a black value and then a higher white one")
         return self
 
     @property
@@ -62,10 +74,16 @@ class Preprocessing(Record):
         """As a model of digits is."""
         return len(self.fill) == 1 and max(self.size) <= 64
 
+    @property
+    def square(self) -> Self:
+        """This format at one size, so that any images can be stacked."""
+        return self.model_copy(update={"proportional": False})
+
     def fit(self, image: Image, fit: Fit = "resize") -> Image:
         """``image`` at the model's size and in its colours: what the model is given."""
         if fit not in ("resize", "auto"):
             raise InputError(f'Unknown fit "{fit}". Choose "resize" or "auto".')
+        image = with_levels(image, self.levels)
         pixels, notes, warnings, place = image.pixels, image.notes, image.warnings, image.place
         box: Box = (0, 0, *image.size)
         is_fitted = image.frame is not None and image.size == self.size
@@ -84,6 +102,9 @@ class Preprocessing(Record):
             centred = centre_handwriting(pixels, self.size)
             pixels, box = centred.pixels, centred.box
             notes, warnings = notes + centred.notes, warnings + centred.warnings
+        elif self.processor and image.frame is None:
+            pixels, box = self.processor.apply(pixels)
+            notes += (CROPPED,) if max(box[:2]) > 0 else ()
         pixels = resize(pixels, self.size_for(pixels.shape[0], pixels.shape[1]))
         if len(self.fill) == 3 and pixels.ndim == 2:
             pixels = np.repeat(pixels[..., None], 3, axis=2)
@@ -99,12 +120,15 @@ class Preprocessing(Record):
             medical=medical,
             warnings=warnings,
             reduced_from=None,
+            deep=None,
         )
 
     def size_for(self, height: int, width: int) -> tuple[int, int]:
         """The size that an image is fitted to. One that is fitted already keeps its own."""
         if not self.proportional:
             return self.size
+        if self.processor:
+            return height, width
         area = self.size[0] * self.size[1]
         ratio = min(max(height / width, 1 / MAX_ASPECT), MAX_ASPECT)
         size = round((area * ratio) ** 0.5), round((area / ratio) ** 0.5)
@@ -113,7 +137,7 @@ class Preprocessing(Record):
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""
         mean, std = pictures.new_tensor([self.mean, self.std])[..., None, None]
-        return (pictures - mean) / std
+        return ((pictures.flip(1) if self.bgr else pictures) - mean) / std
 
     def blank(self, size: Sequence[int] | None = None) -> Tensor:
         """A ``(1, C, H, W)`` picture of the fill colour, by default of the usual size."""
@@ -134,9 +158,3 @@ def stack(images: Sequence[Image]) -> Tensor:
 def unstack(pictures: Tensor) -> list[Image]:
     """The inverse of ``stack``."""
     return [as_fitted(each.squeeze(-1).contiguous().numpy()) for each in pictures.movedim(1, -1)]
-
-
-def as_fitted(pixels: Pixels) -> Image:
-    """What was made from fitted images, marked so that it is not cropped a second time."""
-    height, width = pixels.shape[:2]
-    return Image(pixels, frame=Frame((height, width), (0, 0, height, width)))

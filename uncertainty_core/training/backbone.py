@@ -8,20 +8,30 @@ from typing import Any
 from torch import nn
 
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.networks import hub, hugging_face
+from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import Architecture, NetworkSource, build_classifier
 from uncertainty_core.networks.backbones import INCEPTIONS, OWN, RESNET_WEIGHTS, in_library
+from uncertainty_core.networks.hugging_face import (
+    Repository,
+    has_head,
+    is_saved_network,
+    is_timm,
+    untrained_network,
+)
 from uncertainty_core.networks.own import COMPILED, working_copy
 from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.networks.processor import Processor
 from uncertainty_core.training.input_format import (
     DIGITS,
     PHOTOS,
     known_format,
     preprocessing_for,
+    processor_by_name,
+    processor_in_hand,
     usual_format,
 )
 from uncertainty_core.training.methods import METHODS
-from uncertainty_core.training.pretrained import load_pretrained, load_weights
+from uncertainty_core.training.pretrained import from_repository, load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.survey import ImageStatistics
 
@@ -52,22 +62,23 @@ def choose_backbone(
     small = images < ENOUGH_TO_FINE_TUNE
     choice = recipe.unless_given(arch=RESNET_WEIGHTS if small else "resnet18-cut", frozen=small)
     try:
-        hub.fetch(RESNET_WEIGHTS)
+        hub.file(RESNET_WEIGHTS, hub.FILE)
     except InputError as error:
-        warn(f"{error} Training a LeNet instead, which will be less accurate.")
-        choice = lenet
+        raise InputError(f"{error} With --no-pretrained, a weaker LeNet is trained.") from error
     return _named(choice, look, weights)
 
 
 def whole_classifier(name: str) -> Backbone:
     """A pretrained network by name, with its own head."""
     headless = InputError(
-        f"{name} gives features, and has no head that names classes. Train one on labelled "
+        f"{name} has no head that names a class for the whole image. Train one on labelled "
         f"images: doubtmap adapt {name} DATA --out MODEL, or uc.adapt."
     )
-    if _parse(name)[0] == "transformers" and not hugging_face.has_head(name):
+    source, named = _parse(name)
+    if isinstance(named, Repository) and not has_head(named.config):
         raise headless
-    backbone = _named(Recipe.of(arch=name, frozen=True), PHOTOS, None)
+    recipe = Recipe.of(arch=name, frozen=True)
+    backbone = _named(recipe, PHOTOS, None, processor_by_name(source, named))
     if getattr(backbone.classifier, "num_classes", None) == 0:
         raise headless
     return replace(backbone, architecture=backbone.architecture.model_copy(update={"hidden": None}))
@@ -76,7 +87,7 @@ def whole_classifier(name: str) -> Backbone:
 def name_of(network: nn.Module | str) -> str:
     """What a model of ``network`` is called."""
     if isinstance(network, str):
-        return network
+        return Repository(network).title if is_saved_network(network) else network
     repository = getattr(getattr(network, "config", None), "name_or_path", "")
     timms = getattr(network, "pretrained_cfg", {}).get("architecture")
     own = type(getattr(network, COMPILED, network)).__name__
@@ -87,7 +98,7 @@ def format_of(network: nn.Module | str) -> dict[str, Any]:
     """As much of a recipe's ``size``, ``mean`` and ``std`` as is known, in hand or by name."""
     if isinstance(network, str):
         return usual_format(*_parse(network), PHOTOS, Recipe())
-    return known_format(network)
+    return known_format(network, processor_in_hand(network))
 
 
 def own_backbone(
@@ -97,7 +108,9 @@ def own_backbone(
     network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
     channels = first.in_channels if first else len(look.mean if look else recipe.mean or "RGB")
-    recipe = recipe.unless_given(**known_format(network))
+    processor = processor_in_hand(network)
+    kept = None if head or recipe.size else processor
+    recipe = recipe.unless_given(**known_format(network, processor))
     if recipe.mean is None:
         warn("No mean and std were given, so the network gets pixels in [0, 1] as they are.")
     if look is None:
@@ -117,18 +130,23 @@ def own_backbone(
         hidden=recipe.hidden if head else None,
         head=METHODS[recipe.method].head,
     )
-    return Backbone(network, architecture, preprocessing_for(recipe, look, channels), recipe, True)
+    preprocessing = preprocessing_for(recipe, look, channels, kept)
+    return Backbone(network, architecture, preprocessing, recipe, True)
 
 
-def _named(recipe: Recipe, look: ImageStatistics, weights: Path | None) -> Backbone:
-    source, name = _parse(str(recipe.arch))
+def _named(
+    recipe: Recipe, look: ImageStatistics, weights: Path | None, processor: Processor | None = None
+) -> Backbone:
+    source, named = _parse(str(recipe.arch))
+    name = named if isinstance(named, str) else named.title
     pretrained = weights is not None or (recipe.pretrained and name != "lenet")
     if recipe.frozen and not pretrained:
         raise InputError(f"{name} has no trained weights to freeze. Give --weights, or train it.")
-    recipe = recipe.unless_given(frozen=False, **usual_format(source, name, look, recipe))
+    known = usual_format(source, named, look, recipe)
+    recipe = recipe.unless_given(frozen=False, **known)
     usual = (256, 128) if name == "lenet" else FROZEN_HIDDEN if recipe.frozen else ()
     recipe = recipe.unless_given(hidden=usual)
-    preprocessing = preprocessing_for(recipe, look, len(look.mean) if name == "lenet" else 3)
+    preprocessing = preprocessing_for(recipe, look, len(known["mean"]), processor)
     head = METHODS[recipe.method].head
     hidden = recipe.hidden or (FROZEN_HIDDEN if head == "hyper-opinion" else ())  # it needs a ReLU
     transforms = pretrained and source == "torchvision" and name in INCEPTIONS
@@ -137,17 +155,26 @@ def _named(recipe: Recipe, look: ImageStatistics, weights: Path | None) -> Backb
     architecture = Architecture(
         source=source, name=name, hidden=hidden, head=head, transform_input=transforms
     )
-    classifier = build_classifier(architecture, preprocessing)
+    as_published, found = pretrained and not weights, None
+    if isinstance(named, str):
+        classifier = build_classifier(architecture, preprocessing)
+        found = load_pretrained(classifier, source, name) if as_published else None
+    elif as_published:
+        classifier, found = from_repository(named)
+    else:
+        classifier = untrained_network(named.config)
     if weights:
         load_weights(classifier, weights)
-    elif pretrained:
-        found = load_pretrained(classifier, source, name)
-        if recipe.frozen and source in ("timm", "transformers"):
-            architecture = architecture.model_copy(update={"hub": found})
+    if found and recipe.frozen and source != "doubtmap":
+        architecture = architecture.model_copy(update={"hub": found})
+    if isinstance(named, Repository) and not (architecture.hub and source == "transformers"):
+        architecture = architecture.model_copy(update={"config": named.config})
+    if isinstance(named, Repository):  # a card names no path
+        recipe = recipe.model_copy(update={"arch": name})
     return Backbone(classifier, architecture, preprocessing, recipe, pretrained)
 
 
-def _parse(arch: str) -> tuple[NetworkSource, str]:
+def _parse(arch: str) -> tuple[NetworkSource, str | Repository]:
     if arch in OWN:
         return "doubtmap", arch
     library, _, name = arch.rpartition("/")
@@ -155,8 +182,9 @@ def _parse(arch: str) -> tuple[NetworkSource, str]:
     for source in sources:
         if library in ("", source) and in_library(source, name):
             return source, name
-    if library not in sources and re.fullmatch(hub.REPOSITORY, arch):
-        return "transformers", arch
+    if is_saved_network(arch) or (library not in sources and re.fullmatch(hub.REPOSITORY, arch)):
+        repository = Repository(arch)
+        return "timm" if is_timm(repository.config) else "transformers", repository
     raise InputError(
         f'Unknown architecture "{arch}". Choose {", ".join(OWN)}, timm/NAME, torchvision/NAME or '
         "a name on the Hugging Face hub; for any other network, use --model-factory."

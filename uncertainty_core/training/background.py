@@ -22,9 +22,8 @@ def background_of(
     data: Dataset, preprocessing: Preprocessing, seed: int = 0, progress: Progress = silent
 ) -> Tensor:
     """The ``background_centres`` of a sample of ``data``."""
-    square = preprocessing.model_copy(update={"proportional": False})
     sample = data.spread(SAMPLE)
-    return background_centres(decode_pictures(sample, (), square, progress), seed)
+    return background_centres(decode_pictures(sample, (), preprocessing.square, progress), seed)
 
 
 def background_centres(pictures: Pictures, seed: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The size and normalisation that suit a backbone and a data set."""
+"""The size, normalisation and image processor that suit a backbone and a data set."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,9 +7,10 @@ from pydantic import ValidationError
 from torch import nn
 
 from uncertainty_core.errors import InputError, reason, warn
-from uncertainty_core.networks import hugging_face
 from uncertainty_core.networks.architecture import NetworkSource
+from uncertainty_core.networks.hugging_face import Repository, timm_processor
 from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.networks.processor import Processor
 from uncertainty_core.training.pretrained import timm_config
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.survey import ImageStatistics
@@ -20,76 +21,92 @@ DIGITS = ImageStatistics((28, 28), (0.13,), (0.31,), on_black=True)
 """What a network of three channels, or of one, is taken to see where there is no data."""
 
 
-def known_format(network: nn.Module) -> dict[str, Any]:
-    """As much of a recipe's ``size``, ``mean`` and ``std`` as a network in hand knows."""
-    found: dict[str, Any] = {}
-    config = getattr(network, "config", None)
-    if timms := getattr(network, "pretrained_cfg", None):
-        found = {"size": timms["input_size"][1:], "mean": timms["mean"], "std": timms["std"]}
-        if next(m for m in network.modules() if isinstance(m, nn.Conv2d)).in_channels == 1:
-            found |= {key: (sum(found[key]) / len(found[key]),) for key in ("mean", "std")}
-    elif repository := getattr(config, "name_or_path", None):
+def processor_in_hand(network: nn.Module) -> Processor | None:
+    if getattr(network, "pretrained_cfg", None):
+        return timm_processor(network)
+    if name := getattr(getattr(network, "config", None), "name_or_path", None):
+        revision = getattr(network.config, "_commit_hash", None)
         with suppress(InputError):  # its folder may be gone, or the hub out of reach
-            if "mean" in (stored := hugging_face.input_format(repository)):
-                return stored
-    # A transformer is built for one size, which timm's, torchvision's and the hub's each keep.
+            return Repository(name, revision).processor
+    return None
+
+
+def processor_by_name(source: NetworkSource, name: str | Repository) -> Processor | None:
+    if isinstance(name, Repository):
+        return name.processor
+    if source == "torchvision":
+        import torchvision
+
+        weights = str(torchvision.models.get_model_weights(name).DEFAULT)
+        return Processor(library="torchvision", settings={"weights": weights})
+    return Processor.of_timm(timm_config(name).to_dict()) if source == "timm" else None
+
+
+def known_format(network: nn.Module, processor: Processor | None) -> dict[str, Any]:
+    """As much of a recipe's ``size``, ``mean``, ``std`` and ``bgr`` as a network in hand knows."""
+    if processor:
+        return _format_of(processor)
+    # A transformer is built for one size, which torchvision's and the hub's each keep.
     size = (
         getattr(getattr(network, "patch_embed", None), "img_size", None)
         or getattr(network, "image_size", None)
-        or getattr(config, "image_size", None)
+        or getattr(getattr(network, "config", None), "image_size", None)
     )
-    if size:
-        found["size"] = (size, size) if isinstance(size, int) else tuple(size)
-    return found
+    return {"size": (size, size) if isinstance(size, int) else tuple(size)} if size else {}
 
 
 def usual_format(
-    source: NetworkSource, name: str, look: ImageStatistics, recipe: Recipe
+    source: NetworkSource, name: str | Repository, look: ImageStatistics, recipe: Recipe
 ) -> dict[str, Any]:
-    """The recipe's ``size``, ``mean`` and ``std`` for a backbone that was chosen by name."""
+    """The same for a backbone that was chosen by name."""
 
     def scaled(least: int, most: int) -> tuple[int, ...]:
         scale = min(max(least, max(look.size)), most) / max(look.size)
         return tuple(max(16, round(side * scale)) for side in look.size)
 
+    if processor := processor_by_name(source, name):
+        return _format_of(processor)
     if name == "lenet":  # the fill colour becomes 0, so that empty ground gets no attribution
         return {"size": scaled(16, 48), "mean": look.fill, "std": look.std}
-    if source == "doubtmap":
-        size = (
-            scaled(16, 64)
-            if name == "resnet18-small"
-            else scaled(64, 224 if recipe.frozen else 128)
-        )
-        return {"size": size, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
-    if source == "transformers":
-        stored = hugging_face.input_format(name)
-        if "mean" not in stored and recipe.mean is None:
-            warn(f"{name} comes with no image processor, so it gets ImageNet's mean and std.")
-        return {"mean": IMAGENET_MEAN, "std": IMAGENET_STD} | stored
-    if source == "torchvision":
-        import torchvision
-
-        usual = torchvision.models.get_model_weights(name).DEFAULT.transforms()
-        return {
-            "size": (usual.crop_size[0],) * 2,
-            "mean": tuple(usual.mean),
-            "std": tuple(usual.std),
-        }
-    config = timm_config(name)
-    return {"size": tuple(config.input_size[1:]), "mean": config.mean, "std": config.std}
+    if isinstance(name, Repository):
+        if recipe.mean is None:
+            warn(f"{name.name} comes with no image processor, so it gets ImageNet's mean and std.")
+        mean, std = IMAGENET_MEAN[: name.channels], IMAGENET_STD[: name.channels]
+        return {"size": name.size, "mean": mean, "std": std}
+    size = scaled(16, 64) if name == "resnet18-small" else scaled(64, 224 if recipe.frozen else 128)
+    return {"size": size, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
 
 
-def preprocessing_for(recipe: Recipe, look: ImageStatistics, channels: int) -> Preprocessing:
-    """The recipe's input format, for a network of ``channels`` channels."""
+def preprocessing_for(
+    recipe: Recipe, look: ImageStatistics, channels: int, processor: Processor | None = None
+) -> Preprocessing:
+    """The recipe's input format, for a network of ``channels`` channels.
+
+    A network that keeps its own head keeps its ``processor``. A new head learns from whole images.
+    """
 
     def each(values: tuple[float, ...] | None) -> tuple[float, ...] | None:
         return values * channels if values and len(values) == 1 else values
 
     fill = look.fill if len(look.fill) <= channels else (sum(look.fill) / len(look.fill),)
-    fields = {"size": recipe.size, "mean": each(recipe.mean), "std": each(recipe.std)}
+    fields = {
+        "size": recipe.size,
+        "mean": each(recipe.mean),
+        "std": each(recipe.std),
+        "bgr": bool(recipe.bgr),
+        "levels": recipe.levels or look.levels,
+        "fill": each(fill) if processor else fill,
+        "handwriting": recipe.handwriting,
+        "atlas": recipe.atlas,
+        "processor": processor,
+        "proportional": bool(processor and processor.format.proportional),
+    }
     try:
-        return Preprocessing.model_validate(
-            fields | {"fill": fill, "handwriting": recipe.handwriting, "atlas": recipe.atlas}
-        )
+        return Preprocessing.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"Bad input format, {reason(error)}. Check size, mean and std.") from error
+
+
+def _format_of(processor: Processor) -> dict[str, Any]:
+    known = processor.format
+    return {"size": known.size, "mean": known.mean, "std": known.std, "bgr": known.bgr or None}

@@ -1,5 +1,6 @@
 """Trained weights for a backbone: the user's own file, or its library's."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,12 @@ from uncertainty_core.errors import InputError, reason, some
 from uncertainty_core.networks import hub
 from uncertainty_core.networks.architecture import NetworkSource
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+from uncertainty_core.networks.hugging_face import (
+    Repository,
+    is_timm,
+    unfilled_weights,
+    untrained_network,
+)
 from uncertainty_core.networks.own import COMPILED, load_state
 
 
@@ -45,8 +52,6 @@ def load_pretrained(
     classifier: nn.Module, source: NetworkSource, name: str
 ) -> hub.HubWeights | None:
     """Load ImageNet weights, and say where on the hub they are, if they came from there."""
-    if source == "transformers":  # it is built with them
-        return hub.fetch(name)[1]
     if source == "torchvision":
         import torchvision
 
@@ -63,10 +68,29 @@ def load_pretrained(
     if not repository:
         raise InputError(f"timm has no pretrained {name}. Give --weights or --no-pretrained.")
     state, found = hub.fetch(repository)
-    own = classifier.state_dict()  # our ResNets drop or change some layers
-    fitting = {k: v for k, v in state.items() if k in own and own[k].shape == v.shape}
-    load_state(classifier, fitting, strict=source == "timm")
+    unfilled = _fill(classifier, state)
+    if unfilled and source == "timm":  # our own ResNets drop or change some layers
+        raise unfilled_weights(repository, unfilled)
     return found
+
+
+def from_repository(repository: Repository) -> tuple[nn.Module, hub.HubWeights | None]:
+    """Its network with its weights, and where on the hub they are, if they came from there."""
+    state, found = (None, None) if repository.is_local else hub.fetch(repository.name)
+    if not is_timm(repository.config):
+        return Repository(repository.name, found and found.revision).pretrained_network(), found
+    network = untrained_network(repository.config)
+    if unfilled := _fill(network, state or _read_state(repository.file(hub.FILE))):
+        raise unfilled_weights(repository.name, unfilled)
+    return network, found
+
+
+def _fill(network: nn.Module, state: Mapping[str, Tensor]) -> list[str]:
+    """Load what fits, and name what is left as it was."""
+    own = network.state_dict()
+    fitting = {k: v for k, v in state.items() if k in own and own[k].shape == v.shape}
+    load_state(network, fitting, strict=False)
+    return [key for key in own if key not in fitting and own[key].is_floating_point()]
 
 
 def timm_config(name: str) -> Any:

@@ -35,6 +35,8 @@ class Recipe(Record):
     size: tuple[Side, Side] | None = None
     mean: tuple[FiniteFloat, ...] | None = None
     std: tuple[FiniteFloat, ...] | None = None
+    levels: tuple[FiniteFloat, FiniteFloat] | None = None
+    bgr: bool | None = None
     handwriting: bool = False
     atlas: Atlas | None = None
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertainty_core.errors import InputError, counted, some, warn
+from uncertainty_core.inputs.arrays import with_levels
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import resize
+from uncertainty_core.inputs.levels import USUAL, Levels
 from uncertainty_core.networks.atlas import Atlas, is_of_use
 from uncertainty_core.progress import Progress
 
@@ -16,12 +18,16 @@ BLACK = 0.05
 
 @dataclass(frozen=True)
 class ImageStatistics:
-    """The typical image: its size, and colour statistics with one value (grey) or three."""
+    """The typical image: its size, and colour statistics with one value (grey) or three.
+
+    ``levels`` is the one scale of the set's pictures of more than 8 bits.
+    """
 
     size: tuple[int, int]
     mean: tuple[float, ...]
     std: tuple[float, ...]
     on_black: bool
+    levels: Levels | None = None
 
     @property
     def fill(self) -> tuple[float, ...]:
@@ -51,14 +57,18 @@ def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dat
     return kept
 
 
-def look_at(data: Dataset) -> ImageStatistics:
+def look_at(data: Dataset, levels: Levels | None = None) -> ImageStatistics:
     """Describe ``data`` from an evenly spread sample of it."""
-    sizes, thumbnails = [], []
+    sizes, thumbnails, own_levels = [], [], []
     for _, image in data.of(data.items[:: max(1, len(data) // SAMPLE)]).images():
-        sizes.append(image.pixels.shape[:2])
-        thumbnails.append(
-            np.broadcast_to(np.atleast_3d(resize(image.pixels, (32, 32))), (32, 32, 3))
-        )
+        sizes.append(image.size)
+        thumbnail = resize(with_levels(image, levels).pixels, (32, 32))
+        thumbnails.append(np.broadcast_to(np.atleast_3d(thumbnail), (32, 32, 3)))
+        own_levels += [image.deep.levels] if image.deep else []
+    if own_levels and not levels:
+        blacks, whites = zip(*own_levels, strict=True)
+        if (widest := (min(blacks), max(whites))) not in USUAL:
+            return look_at(data, widest)
     pixels = np.stack(thumbnails).astype(np.float64)
     if np.ptp(pixels, axis=-1).max() < 0.02:
         pixels = pixels[..., :1]
@@ -69,4 +79,5 @@ def look_at(data: Dataset) -> ImageStatistics:
         mean=tuple(pixels.mean((0, 1, 2)).round(4).tolist()),
         std=tuple(pixels.std((0, 1, 2)).clip(0.01).round(4).tolist()),
         on_black=bool((rim.max(-1) < BLACK).mean() > 0.8),
+        levels=levels,
     )

@@ -48,7 +48,7 @@ def train(
     parts = divide(data, recipe)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        look = look_at(parts.train)
+        look = look_at(parts.train, recipe.levels)
         if network is None:
             backbone = choose_backbone(recipe, look, len(parts.train), weights)
         else:

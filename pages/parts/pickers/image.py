@@ -98,6 +98,7 @@ def _upload_controls(model: Model, choice: Choice) -> Fit:
             st.button(
                 "Remove my uploads",
                 on_click=uploads.forget_uploads,
+                help="Removes your uploaded images, with their pins and what you painted on them.",
                 type="tertiary",
                 icon=":material/delete:",
             )

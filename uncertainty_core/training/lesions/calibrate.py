@@ -11,9 +11,8 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Settings
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
-from uncertainty_core.inputs.image import Image, to_bytes
+from uncertainty_core.inputs.image import Image, as_fitted, to_bytes
 from uncertainty_core.networks.lesion import CLASSES
-from uncertainty_core.networks.preprocessing import as_fitted
 from uncertainty_core.progress import Progress
 from uncertainty_core.training.calibrate import calibrate
 from uncertainty_core.training.calibrate_local import calibrate_local
