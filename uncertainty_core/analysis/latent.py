@@ -22,7 +22,7 @@ from uncertainty_core.clear.calibration import (
 from uncertainty_core.clear.clusters import Clusters
 from uncertainty_core.clear.geometry import Geometry
 from uncertainty_core.errors import InputError, some
-from uncertainty_core.evidence.opinion import Opinion, opinions
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, silent
@@ -73,7 +73,7 @@ class LatentSteps:
     scale: float
     opinion: Opinion
     adjusted: Opinion
-    unfamiliar: bool
+    unfamiliar: bool | None
 
 
 def latents_for(
@@ -88,7 +88,7 @@ def latent_steps(model: Model, seen: Observations, settings: LatentSettings) -> 
     conflicts = layer_conflicts(calibration.geometries, seen, calibration.settings)
     check = calibration.judge(conflicts, seen.evidence)
     deviations = calibration.standardised(conflicts, seen.evidence)
-    before, after = opinions(torch.cat([seen.evidence, seen.evidence * check.scale]))
+    (before,), (after,) = (model.spec.opinions(seen.evidence, x) for x in (1, check.scale))
     used = calibration.settings
     views = draw_views(calibration.geometries[layer], seen, layer, used.views, used.tau)
     return LatentSteps(
@@ -103,7 +103,7 @@ def latent_steps(model: Model, seen: Observations, settings: LatentSettings) -> 
         check.scale.item(),
         before,
         after,
-        bool(check.unfamiliar),
+        None if check.p_value.isnan() else bool(check.unfamiliar),
     )
 
 
@@ -132,7 +132,8 @@ def _with_settings(model: Model, settings: LatentSettings) -> Calibration:
         return calibration
     if calibration.profile is None:
         raise InputError(
-            f"{model.name} keeps only its own reference. Run doubtmap calibrate on it."
+            f"{model.name} keeps only its own reference. Run doubtmap calibrate on it, into a new "
+            "folder."
         )
     reference = calibration.profile.raw.quantile(settings.percentile / 100).item()
     return replace(calibration, reference=reference)

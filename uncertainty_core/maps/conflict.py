@@ -46,8 +46,8 @@ def _limit(model: Model, _method: object = None) -> str | None:
     if model.local:
         return None
     return (
-        f"{model.name} has no calibration for conflict maps. Run doubtmap calibrate on it; "
-        "the network needs a convolutional layer."
+        f"{model.name} has no calibration for conflict maps. Run doubtmap calibrate on it, into "
+        "a new folder; the network needs a convolutional layer."
     )
 
 
