@@ -1,6 +1,8 @@
 """``doubtmap app``, which is also what plain ``doubtmap`` runs."""
 
+import runpy
 import socket
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -51,14 +53,14 @@ def app(
             factory = options.import_factory(model_factory)
             CATALOGUE.offer(options.offered(models), data or [], factory, progress)
 
-    from click import Abort
-    from streamlit.web import cli as streamlit
-
-    flags = [f"--server.address={host}"]
-    flags += [f"--server.port={port}"] if port else []
-    flags += ["--server.headless=true"] if no_browser else []
-    with suppress(Abort):  # Ctrl-C is how the app is meant to end
-        streamlit.main(["run", str(app_root() / "app.py"), *flags], standalone_mode=False)
+    config: dict[str, object] = {"server.address": host}
+    config |= {"server.port": port} if port else {}
+    config |= {"server.headless": True} if no_browser else {}
+    # As under `python app.py`: Streamlit finds its settings, and the app its pages, beside it.
+    script = str(app_root() / "app.py")
+    sys.argv, sys.path[:0] = [script], [str(app_root())]
+    with suppress(KeyboardInterrupt):  # Ctrl-C is how the app is meant to end
+        runpy.run_path(script)["app"].run(config=config)  # a model factory may be in an app.py too
 
 
 def _compute_on(device: str, cluster: str | None) -> None:
