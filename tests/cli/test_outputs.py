@@ -183,7 +183,14 @@ def test_a_named_table_replaces_anything_but_an_input_or_a_model(run, tmp_path):
     (tmp_path / "list.csv").write_text(f"path\n{picture}\n")
     (tmp_path / "groups.csv").write_text("path,subject\n")
     (tmp_path / "link").symlink_to("model/model.json")
-    for out in ("model/model.json", "model/README.md", "link", picture, "data/../list.csv"):
+    for out in (
+        "model/model.json",
+        "model/README.md",
+        "link",
+        picture,
+        "data/../list.csv",
+        "a.xlsx",
+    ):
         code, _, err = run("scan", "list.csv", "--model", "mnist", "--out", out)
         assert (code, "Name another file" in err) == (2, True), out
     flags = "--model", "model", "--groups", "groups.csv", "--out", "groups.csv"

@@ -42,6 +42,8 @@ def check_named_file(out: Path | None, *inputs: str | Path | None) -> None:
             problem = "is part of a model"
         elif out.is_file() and _may_be_input(out):
             problem = "holds images, weights or code, which this command may read"
+        elif out.suffix.lower() in (".png", ".pdf", ".svg", ".zip", ".npz", ".xlsx", ".json"):
+            problem = "would hold a CSV table, and so not open"
         else:
             check_writable(out)
             return
