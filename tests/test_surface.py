@@ -1,4 +1,4 @@
-"""The public surface, as it was released. Add to ``surface.txt``, but never change a line of it."""
+"""The public surface. A changed line of ``surface.txt`` needs an upgrade step in the changelog."""
 
 import inspect
 import re

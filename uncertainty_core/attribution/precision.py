@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import torch
 
@@ -33,9 +34,11 @@ def _switch_off_tf32() -> ExitStack:
 
     Networks read those, as in ``cudnn.flags``. Setting an older one overwrites the newer.
     """
-    cudnn, restore = torch.backends.cudnn, ExitStack()
-    matmuls = torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)
-    newer = [cudnn.conv, cudnn.rnn, *matmuls] if hasattr(cudnn, "conv") else []
+    backends: Any = torch.backends
+    cudnn, restore = backends.cudnn, ExitStack()
+    newer: list[Any] = []
+    if hasattr(cudnn, "conv"):
+        newer = [cudnn.conv, cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul]
     for each in newer:
         restore.callback(setattr, each, "fp32_precision", each.fp32_precision)
     with suppress(RuntimeError):  # the caller has set the newer ones alone

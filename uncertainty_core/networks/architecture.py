@@ -79,7 +79,7 @@ def build_classifier(
     if architecture.config:
         return hugging_face.untrained_network(architecture.config)
     if architecture.source == "transformers":
-        revision = architecture.hub and architecture.hub.revision
+        revision = architecture.hub.revision if architecture.hub else None
         return hugging_face.Repository(architecture.name, revision).pretrained_network()
     if architecture.source != "doubtmap":
         options = architecture.model_dump(

@@ -116,7 +116,8 @@ def _run(processor: Processor, samples: NDArray[np.uint8]) -> NDArray[np.float32
 def _picture(processor: Processor, samples: NDArray[np.uint8]) -> Pixels:
     """The network's input with its normalisation undone."""
     known = processor.format
-    picture = _run(processor, samples) * np.float32(known.std) + np.float32(known.mean)
+    std, mean = np.array([known.std, known.mean], np.float32)
+    picture = _run(processor, samples) * std + mean
     picture = picture[..., 0] if processor.grey else picture[..., :: -1 if known.bgr else 1]
     return np.ascontiguousarray(picture.clip(0, 1))
 

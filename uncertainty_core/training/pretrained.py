@@ -78,7 +78,8 @@ def from_repository(repository: Repository) -> tuple[nn.Module, hub.HubWeights |
     """Its network with its weights, and where on the hub they are, if they came from there."""
     state, found = (None, None) if repository.is_local else hub.fetch(repository.name)
     if not is_timm(repository.config):
-        return Repository(repository.name, found and found.revision).pretrained_network(), found
+        pinned = Repository(repository.name, found.revision) if found else repository
+        return pinned.pretrained_network(), found
     network = untrained_network(repository.config)
     if unfilled := _fill(network, state or _read_state(repository.file(hub.FILE))):
         raise unfilled_weights(repository.name, unfilled)
