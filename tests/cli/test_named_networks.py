@@ -11,7 +11,7 @@ import uncertainty_core as uc
 from tests.helpers import SAMPLES, encode, shapes
 from uncertainty_core.backend.catalogue import Catalogue
 from uncertainty_core.cli.options import offered
-from uncertainty_core.networks import hub, hugging_face
+from uncertainty_core.networks import processor
 from uncertainty_core.networks.backbones import RESNET_WEIGHTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no ordinary images")
@@ -19,19 +19,18 @@ CAT = SAMPLES / "cat.png"
 
 
 @pytest.fixture
-def on_hub(tmp_path, monkeypatch):
-    """Puts a small ViT where the hub's files would be."""
+def publish(on_hub):
+    """Puts a small ViT on the hub."""
 
     def publish(kind, **config):
         torch.manual_seed(0)
         sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
         settings = transformers.ViTConfig(image_size=[16, 32], patch_size=8, **sizes, **config)
         network = kind(settings).eval()
-        network.save_pretrained(tmp_path / "hub")
+        network.save_pretrained(on_hub.folder)
         transformers.ViTImageProcessor(
             size={"height": 16, "width": 32}, image_mean=[0.1, 0.2, 0.3]
-        ).save_pretrained(tmp_path / "hub")
-        monkeypatch.setattr(hub, "file", lambda _repository, name: tmp_path / "hub" / name)
+        ).save_pretrained(on_hub.folder)
         return network
 
     return publish
@@ -54,12 +53,12 @@ def test_a_timm_name_explains_and_says_what_it_cannot_judge(run, hub_weights, tm
     assert manifest["options"]["layer"] == "layer3"
 
 
-def test_a_hub_classifier_brings_its_names_and_format_and_is_offered_at_launch(on_hub):
-    network = on_hub(transformers.ViTForImageClassification, id2label={0: "a", 1: "b", 2: "a"})
+def test_a_hub_classifier_brings_its_names_and_format_and_is_offered_at_launch(publish):
+    network = publish(transformers.ViTForImageClassification, id2label={0: "a", 1: "b", 2: "a"})
     catalogue = Catalogue()
-    catalogue.offer(offered(["maker/small-vit"]), [], None)
-    assert next(iter(catalogue.models())) == "small-vit"
-    model = catalogue.model("small-vit")
+    catalogue.offer(offered(["maker/tiny"]), [], None)
+    assert next(iter(catalogue.models())) == "tiny"
+    model = catalogue.model("tiny")
     assert model.classes == ("a (0)", "b", "a (2)")
     assert (model.spec.preprocessing.size, model.spec.preprocessing.mean) == (
         (16, 32),
@@ -71,11 +70,11 @@ def test_a_hub_classifier_brings_its_names_and_format_and_is_offered_at_launch(o
         catalogue.model("maker/another")
 
 
-def test_a_named_network_is_calibrated_on_unlabelled_images(run, on_hub, unlabelled, tmp_path):
-    on_hub(transformers.ViTForImageClassification)
-    assert "Add --out" in run("calibrate", "maker/small-vit", unlabelled)[2]
+def test_a_named_network_is_calibrated_on_unlabelled_images(run, publish, unlabelled, tmp_path):
+    publish(transformers.ViTForImageClassification)
+    assert "Add --out" in run("calibrate", "maker/tiny", unlabelled)[2]
     for code in (0, 2):
-        assert run("calibrate", "maker/small-vit", unlabelled, "--out", tmp_path / "own")[0] == code
+        assert run("calibrate", "maker/tiny", unlabelled, "--out", tmp_path / "own")[0] == code
     model = uc.load_model(tmp_path / "own")
     assert list(uc.score(model, [unlabelled / "0.png", CAT]).unfamiliar) == [False, True]
     local, other = (uc.explain(model, CAT, method) for method in ("local", "gradcam"))
@@ -90,30 +89,30 @@ def test_unlabelled_images_recalibrate_a_bundled_model(run, unlabelled, tmp_path
     assert (code, "needs labels" in err) == (2, True)
 
 
-def test_a_feature_extractor_is_sent_to_adapt_which_takes_it(run, on_hub, shapes_folder, tmp_path):
-    on_hub(transformers.ViTModel)
-    assert "doubtmap adapt maker/features" in run("explain", CAT, "--model", "maker/features")[2]
+def test_a_feature_extractor_is_sent_to_adapt_which_takes_it(run, publish, shapes_folder, tmp_path):
+    publish(transformers.ViTModel)
+    assert "doubtmap adapt maker/tiny" in run("explain", CAT, "--model", "maker/tiny")[2]
     out = tmp_path / "own"
-    assert run("adapt", "maker/features", shapes_folder, "--out", out, "--epochs", 1)[0] == 0
+    assert run("adapt", "maker/tiny", shapes_folder, "--out", out, "--epochs", 1)[0] == 0
     assert uc.load_model(out).classes == ("bar", "box", "post")
 
 
-def test_code_on_the_hub_is_not_run(on_hub, tmp_path):
-    on_hub(transformers.ViTForImageClassification)
-    config = tmp_path / "hub" / "config.json"
+def test_code_on_the_hub_is_not_run(publish, on_hub, tmp_path):
+    publish(transformers.ViTForImageClassification)
+    config = on_hub.folder / "config.json"
     remote = {"model_type": "theirs", "auto_map": {"AutoConfig": "theirs.Config"}}
     config.write_text(json.dumps(json.loads(config.read_text()) | remote))
-    (tmp_path / "hub" / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (on_hub.folder / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(uc.InputError, match="runs no code"):
-        uc.load_model("maker/custom")
+        uc.load_model("maker/tiny")
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_missing_extra_is_named(on_hub, monkeypatch):
-    on_hub(transformers.ViTForImageClassification)
-    monkeypatch.setattr(hugging_face, "find_spec", lambda _name: None)
+def test_a_missing_extra_is_named(publish, monkeypatch):
+    publish(transformers.ViTForImageClassification)
+    monkeypatch.setattr(processor, "find_spec", lambda _name: None)
     with pytest.raises(uc.InputError, match=r'pip install "doubtmap\[transformers\]"'):
-        uc.load_model("maker/small-vit")
+        uc.load_model("maker/tiny")
 
 
 def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
@@ -137,9 +136,9 @@ def test_an_own_method_is_named_by_module_and_function(run, tmp_path, monkeypatc
     assert "the methods are" in run("explain", CAT, "--model", "mnist", "--method", "lime")[2]
 
 
-def test_without_an_image_processor_the_size_is_the_configs(on_hub, tmp_path):
-    on_hub(transformers.ViTForImageClassification)
-    (tmp_path / "hub" / "preprocessor_config.json").unlink()
-    network = transformers.ViTForImageClassification.from_pretrained(tmp_path / "hub")
+def test_without_an_image_processor_the_size_is_the_configs(publish, on_hub):
+    publish(transformers.ViTForImageClassification)
+    (on_hub.folder / "preprocessor_config.json").unlink()
+    network = transformers.ViTForImageClassification.from_pretrained(on_hub.folder)
     with pytest.warns(UserWarning, match="No mean and std"):
         assert uc.wrap(network, output="logits").preprocess(CAT).shape == (1, 3, 16, 32)
