@@ -89,6 +89,7 @@ def test_explain_keeps_the_result_of_another_image_or_model_unless_forced(run, t
     assert run("explain", first, "--model", "mnist", *flags)[0] == 0
     assert is_refused(run, "e", "explain", FOUR, second, "--model", "mnist", *flags)
     assert is_refused(run, "e", "explain", first, "--model", namesake, *flags)
+    assert "Cannot read" in run("explain", f"gone/{second}", "--model", "mnist", *flags)[2]
     assert run("explain", second, "--model", "mnist", *flags, "--force")[0] == 0
     (arrays,) = Path("e").glob("*.npz*")
     assert np.load(arrays)["evidence"].argmax() == 4
@@ -117,6 +118,14 @@ def test_the_same_command_replaces_its_output_after_the_model_has_changed(run, m
     run(*command)
     (manifest,) = Path("e").glob("*.json")
     assert mnist.digest in manifest.read_text()
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(run, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    run("scan", SEVEN, "--model", "mnist", "--out=~/a.csv")
+    run("explain", SEVEN, "--model", "mnist", "--format", "npz", "--out=~")
+    assert sorted(contents(tmp_path / "home")) == [INDEX, "a.csv", "digit-7-fullgrad.npz"]
 
 
 def test_even_force_never_replaces_an_input(run):

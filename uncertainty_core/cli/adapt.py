@@ -50,7 +50,6 @@ def adapt(
         presets=presets or None,
         seed=seed,
     )
-    out = out.expanduser()
     making.train_and_save(
         lambda run, _: making.make_classifier(
             data, recipe, run, groups, weights, novel or [], download, model_factory

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from uncertainty_core.cli import making, options, outputs
 from uncertainty_core.cli.console import progress_display
@@ -17,7 +17,8 @@ def calibrate(
     ],
     data: options.Data,
     out: Annotated[
-        Path | None, Option(help="Write a new bundle here. [default: in place, with --force]")
+        Path | None,
+        options.out_option("Write a new bundle here. [default: in place, with --force]"),
     ] = None,
     force: options.Force = False,
     presets: options.Presets = None,
@@ -44,7 +45,7 @@ def calibrate(
     with taking_notes():  # that it is not calibrated yet
         model = options.load_classifier(bundle, device, model_factory)
     in_place = Path(bundle).parent if Path(bundle).name == SPEC else Path(bundle)
-    out = (out or in_place).expanduser()
+    out = out or in_place.expanduser()
     outputs.check_model_folder(out, force)
     with progress_display() as progress:
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)

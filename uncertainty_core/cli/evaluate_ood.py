@@ -63,7 +63,7 @@ def ood(
         int, Option(help="The most of those to attack or corrupt.")
     ] = USUAL.attacked,
     out: Annotated[
-        Path | None, Option(help="A folder for the JSON, CSV, LaTeX and figure.")
+        Path | None, options.out_option("A folder for the JSON, CSV, LaTeX and figure.")
     ] = None,
     force: options.Force = False,
     seed: int = 0,

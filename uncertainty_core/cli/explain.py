@@ -1,6 +1,7 @@
 """``doubtmap explain``."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
@@ -48,7 +49,7 @@ def explain(
         str | None, Option(help="The layer that Grad-CAM reads. [default: the last with places]")
     ] = None,
     out: Annotated[
-        Path | None, Option(help="A folder for each image's figure, arrays and manifest.")
+        Path | None, options.out_option("A folder for each image's figure, arrays and manifest.")
     ] = None,
     force: options.Force = False,
     formats: Annotated[
@@ -147,7 +148,7 @@ def _result_files(
     force: bool,
 ) -> dict[Path, outputs.ResultFiles]:
     """Images of one name are numbered by their paths, so that the order given is of no account."""
-    paths, sources, saved = sorted(set(images)), set(map(real, images)), {}
+    paths, sources, saved = sorted(set(filter(os.path.exists, images))), set(map(real, images)), {}
     stems = [f"{shortened(path.stem[:150], 180)}-{method[:40]}" for path in paths]
     for path, usual, stem in zip(paths, stems, outputs.numbered(stems), strict=True):
         inputs = [outputs.file_digest(path)]

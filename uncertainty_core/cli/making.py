@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from uncertainty_core.training.recipe import Recipe
     from uncertainty_core.training.run import TrainingRun
 
-Out = Annotated[Path, Option(help="The bundle's folder.")]
+Out = Annotated[Path, options.out_option("The bundle's folder.")]
 RecipeFile = Annotated[
     Path | None, Option("--recipe", help="A TOML file of further options, and the card's text.")
 ]

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from uncertainty_core.bundles.model import Model
     from uncertainty_core.networks.architecture import Factory
 
+
+def out_option(help: str) -> Any:
+    """``--out``, with ``~`` expanded, which shells leave alone on Windows and in ``--out=~/x``."""
+    return Option(help=help, callback=lambda path: path and path.expanduser())
+
+
 PresetName = Literal["default", "paper"]
 
 Data = Annotated[
@@ -74,7 +80,7 @@ FitOption = Annotated[
 Force = Annotated[
     bool, Option("--force", help="Replace a model, or another input's result, in --out.")
 ]
-TableFile = Annotated[Path | None, Option(help="A .csv or .tex file for every figure.")]
+TableFile = Annotated[Path | None, out_option("A .csv or .tex file for every figure.")]
 SamplingSeed = Annotated[int, Option(min=0, max=2**32 - 1)]
 
 

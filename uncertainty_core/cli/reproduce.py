@@ -15,7 +15,7 @@ def reproduce(
     archive: Annotated[Path, Argument(help="A zip that Export made.")],
     out: Annotated[
         Path | None,
-        Option(help="A folder for the figure and its arrays. [default: beside the zip]"),
+        options.out_option("A folder for the figure and its arrays. [default: beside the zip]"),
     ] = None,
     force: options.Force = False,
     models: Annotated[

@@ -41,7 +41,7 @@ def review(
     ],
     model_name: options.ModelName,
     out: Annotated[
-        Path, Option(help="A folder for the worklist, and each case's report and maps.")
+        Path, options.out_option("A folder for the worklist, and each case's report and maps.")
     ],
     force: options.Force = False,
     dicom: Annotated[
@@ -60,7 +60,6 @@ def review(
     from uncertainty_core.review.case import Case, need_of
     from uncertainty_core.review.report import worklist_table
 
-    out = out.expanduser()
     model = options.load_classifier(model_name, device, model_factory)
     rows, failures = [], list[str]()
     found = _scans([Path(each) for each in options.expanded(scans)], out, failures)

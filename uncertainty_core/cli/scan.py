@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 def scan(
     data: options.Data,
     model_name: options.ModelName,
-    out: Annotated[Path | None, Option(help="The CSV file to write. [default: stdout]")] = None,
+    out: Annotated[
+        Path | None, options.out_option("The CSV file to write. [default: stdout]")
+    ] = None,
     split: Annotated[
         str | None, Option(metavar="train|val|test", help="Only this part of the set.")
     ] = None,

@@ -83,7 +83,7 @@ def train(
         presets=presets or None,
         seed=seed,
     )
-    out, path, novel = out.expanduser(), Path(data).expanduser(), novel or []
+    path, novel = Path(data).expanduser(), novel or []
     browsable: list[str] = []  # the app can show only a classifier's data
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
