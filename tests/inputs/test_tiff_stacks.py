@@ -38,6 +38,13 @@ def test_each_frame_of_a_hyperstack_is_whole(writer, sizes, dtype):
         assert "missing" not in " ".join(volume.notes)
 
 
+@pytest.mark.parametrize("imagej", [True, False])
+def test_a_stack_under_one_header_that_is_cut_short_is_not_taken_for_its_first_slice(imagej):
+    content = tiff((STACK, {"truncate": True, "metadata": {"axes": "ZYX"}}), imagej=imagej)
+    with pytest.raises(uc.InputError, match="breaks off after 4 images"):
+        uc.read_volume(content[:-9])
+
+
 COLOURED = np.moveaxis(HYPER[0], 1, -1)
 PALETTE = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint16)
 STORED = {

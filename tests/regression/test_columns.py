@@ -37,6 +37,8 @@ def spec_of(*names, target="y"):
         (",a,y", ("a",), "column 1 (it has no name)"),
         ("Unnamed: 0,Unnamed: 0.1,a,y", ("a",), '"Unnamed: 0" (an index), "Unnamed: 0.1"'),
         ("index,a,y", ("a",), '"index" (an index)'),
+        ("sample_id,Lipid,y", ("Lipid",), '"sample_id" (an index)'),
+        ("Serial No.,a,y", ("a",), '"Serial No." (an index)'),
         ("a,index,y", ("a", "index"), ""),
         ("t-1,t1,y", ("t-1", "t1"), ""),
         ("T,t,y", ("T", "t"), "differ only in case"),

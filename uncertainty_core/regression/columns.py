@@ -12,6 +12,7 @@ from uncertainty_core.inputs.tables.read import Table, plain
 
 _UNNAMED = re.compile(r"Unnamed: [0-9]+(\.[0-9]+)*|\.\.\.[0-9]+")  # by pandas, and by R
 _LIKE_INDEX = {"index", "level0", "indexlevel0", "id", "row", "rowid", "rownames", "#"}
+_NUMBERING = re.compile(r"(?i:[ _.-]id|^(s|sr|sl|serial)[ _.]*no\.?)$|[a-z](Id|ID)$")
 
 
 def role_places(table: Table, taken: Collection[int | None]) -> dict[str, int | None]:
@@ -60,7 +61,7 @@ def input_columns(table: Table, taken: Collection[int | None]) -> list[str]:
 
 def _is_index(heading: str, cells: list[str]) -> bool:
     """A name is not enough: a refractive index is an input."""
-    if plain(heading) not in _LIKE_INDEX:
+    if plain(heading) not in _LIKE_INDEX and not _NUMBERING.search(heading):
         return False
     return all(whole_number(cell).isdecimal() for cell in cells) and len(set(cells)) == len(cells)
 

@@ -137,6 +137,11 @@ class Tiff:
         pointer = handle.read(form.offsetsize).ljust(form.offsetsize, b"\0")
         if struct.unpack(form.offsetformat, pointer)[0] >= handle.size:
             raise damaged(self._name, f"it breaks off after page {len(self._pages):,}")
+        first = self._full[0]  # if it is the one header of a stack, the other slices follow it
+        if len(self.planes) == 1 and first.is_final and first.offset < first.dataoffsets[0]:
+            count = (handle.size - first.dataoffsets[0]) // first.nbytes
+            if 1 < count < self.declared:
+                raise damaged(self._name, f"it breaks off after {counted(count, 'image')}")
 
     def _sizes(self) -> dict[str, int]:
         """The first image's, in pages. They are known even where tifffile cannot find the pages."""
