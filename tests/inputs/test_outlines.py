@@ -13,7 +13,7 @@ from pydicom import uid
 import uncertainty_core as uc
 from tests.scans import dicom, lopsided, nifti, saved, series, zipped
 from uncertainty_core.inputs.file import File
-from uncertainty_core.inputs.outlines.read import mask_of, read_outline, resize_outline
+from uncertainty_core.inputs.outlines.read import read_outline, read_picture_outline, resize_outline
 
 LESION = np.zeros((10, 14, 6), np.uint8)
 LESION[1:4, 8:12, 1:3] = LESION[4, 8, 3] = 1
@@ -118,14 +118,14 @@ def test_pictures_are_laid_on_the_slices_in_the_order_of_their_numbers(volume, p
 )
 def test_one_picture_gives_its_mask(paint, kind, options):
     content = picture(np.multiply.outer(DISC, paint).astype(np.uint8), kind, **options)
-    assert np.array_equal(mask_of(uc.read_image(content).pixels), DISC)
+    assert np.array_equal(read_picture_outline(File("m", content))[0], DISC)
 
 
 def test_a_faint_label_beside_a_bright_one_is_not_ringing_and_a_photograph_is_no_mask():
-    labels = DISC * np.where(COLUMNS < 37, 1, 255) / np.float32(255)
-    assert np.array_equal(mask_of(labels), DISC)
+    labels = DISC * np.where(COLUMNS < 37, 1, 200).astype(np.uint8)
+    assert np.array_equal(read_picture_outline(File("m", picture(labels)))[0], DISC)
     with pytest.raises(uc.InputError, match="many grey values"):
-        mask_of((ROWS + COLUMNS) / np.float32(110))
+        read_picture_outline(File("m", picture((ROWS + COLUMNS).astype(np.uint8))))
 
 
 def structure_set():

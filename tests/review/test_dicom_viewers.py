@@ -27,7 +27,7 @@ def tool(name):
     return path or skip_outside_ci(f"needs {name}, from dcmqi or Debian's dicom3tools")
 
 
-def export(folder, cosines, heights=tuple(range(len(PLANES)))):
+def export(folder, cosines, heights=(0, 1, 2, 3, 4)):
     """Writes the files, and returns where each voxel of ``PLANES`` is, in LPS millimetres."""
     row, column = np.reshape(cosines, (2, 3))
     corners = ORIGIN + np.outer(heights, STEP * np.cross(row, column))

@@ -3,19 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from uncertainty_core.errors import InputError, counted, taking_notes, warn
+from uncertainty_core.errors import InputError, counted, some, taking_notes, warn
 from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Split
 from uncertainty_core.inputs.datasets.read import is_table
 from uncertainty_core.inputs.datasets.volumes import chosen_slices, is_volume, volume_loader
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask, Pixels, resize, shrink, to_bytes, to_grey
-from uncertainty_core.inputs.outlines.read import mask_of, read_outline
+from uncertainty_core.inputs.outlines import read as outlines
+from uncertainty_core.inputs.outlines.mask_pictures import Colour, background_of
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
 from uncertainty_core.inputs.tables.read import Table, TableRow, read_table, rows_named
@@ -71,13 +74,20 @@ def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]
     if blank := sum("mask" not in row for _, row in rows):
         warn(f"Took {counted(blank, 'row')} of {table.name} with no mask to have no lesion.")
 
-    scans, problems, groups = list[OutlinedScan](), list[str](), _grouped(table, rows)
+    reader, scans, groups = _Reader(table, rows, path.parent), [], _grouped(table, rows)
     for done, group in enumerate(groups):
         progress("Reading scans and masks", done / len(groups))
-        scans += _scans(table, group, path.parent, problems)
+        scans.extend(reader.scans(group))
+    problems = [f"{table.name}, row {line}: {why}" for line, why in sorted(reader.refused.items())]
     if not any(scan.masks for scan in scans):
         cause = problems[0] if problems else "Draw lesions white on black, or as non-zero voxels."
         raise InputError(f"No mask of {table.name} could be read and shows a lesion. {cause}")
+    masked = [line for line, row in rows if "mask" in row]
+    # What is left of masks that were all saved in one wrong way is no fair sample, or is misread.
+    if 2 * len(unread := [line for line in masked if line in reader.refused]) > len(masked):
+        raise InputError(f"Most masks cannot be used, in {rows_named(unread)}. {problems[0]}")
+    for note, names in reader.notes.items():
+        warn(f"{some(dict.fromkeys(names), 3)}: {note}")
     for problem in problems:
         warn(f"Skipped: {problem}")
     return scans
@@ -115,66 +125,97 @@ def _grouped(table: Table, rows: Sequence[TableRow]) -> list[list[TableRow]]:
     return [[scan[number] for number in sorted(scan)] for scan in groups.values()]
 
 
-def _scans(
-    table: Table, rows: Sequence[TableRow], folder: Path, problems: list[str]
-) -> Iterator[OutlinedScan]:
-    """One, unless the pictures differ in size."""
-    first, split = rows[0][1], manifest.split_of(table, rows[0])
-    stacks: dict[object, list[tuple[Pixels, Mask | None]]] = defaultdict(list)
-    for line, row in rows:
-        file = _file(folder, row["path"])
-        mask = _file(folder, row["mask"]) if "mask" in row else None
-        try:
-            if is_volume(file):
-                stacks[line] = list(_volume_slices(file, mask, row))
-            else:
-                pixels, outline = _picture(file, mask)
-                stacks[pixels.shape].append((pixels, outline))
-        except InputError as error:
-            problems.append(str(error))
-    for stack in stacks.values():
-        values = np.stack([to_bytes(shrink(pixels, MAX_SIDE)) for pixels, _ in stack])
-        masks = {
-            index: resize(mask.astype(np.float32), values.shape[1:3]) >= 0.5
-            for index, (_, mask) in enumerate(stack)
-            if mask is not None and mask.any()
-        }
-        volume = Volume(values, (0, 255))
-        yield OutlinedScan(first["subject"], first.get("sequence", ""), split, volume, masks)
+@dataclass
+class _Reader:
+    """Reads a manifest's rows.
 
+    Attributes:
+        refused: By line, why a row was left out.
+        notes: For each thing that was assumed, of which masks.
+    """
 
-def _file(folder: Path, name: str) -> File:
-    return File(name, manifest.located(folder, name).absolute())
+    table: Table
+    rows: Sequence[TableRow]
+    folder: Path
+    refused: dict[int, str] = field(default_factory=dict)
+    notes: dict[str, list[str]] = field(default_factory=dict)
 
+    def scans(self, rows: Sequence[TableRow]) -> Iterator[OutlinedScan]:
+        """One, unless the pictures differ in size."""
+        first, split = rows[0][1], manifest.split_of(self.table, rows[0])
+        stacks: dict[object, list[tuple[Pixels, Mask | None]]] = defaultdict(list)
+        for line, row in rows:
+            try:
+                file = self._file(row["path"])
+                mask = self._file(row["mask"]) if "mask" in row else None
+                if is_volume(file):
+                    stacks[line] = list(self._volume_slices(file, mask, row))
+                else:
+                    pixels, outline = self._picture(file, mask)
+                    stacks[pixels.shape].append((pixels, outline))
+            except InputError as error:
+                self.refused[line] = str(error)
+        for stack in stacks.values():
+            values = np.stack([to_bytes(shrink(pixels, MAX_SIDE)) for pixels, _ in stack])
+            masks = {
+                index: resize(mask.astype(np.float32), values.shape[1:3]) >= 0.5
+                for index, (_, mask) in enumerate(stack)
+                if mask is not None and mask.any()
+            }
+            volume = Volume(values, (0, 255))
+            yield OutlinedScan(first["subject"], first.get("sequence", ""), split, volume, masks)
 
-def _picture(file: File, mask: File | None) -> tuple[Pixels, Mask | None]:
-    pixels = decode_image(file).pixels
-    if pixels.ndim == 3 and np.ptp(pixels, axis=2).max() > 0.1:
-        warn("Some pictures are in colour, and a lesion model sees them in grey.")
-    if mask is None:
-        return to_grey(pixels), None
-    drawn = decode_image(mask).pixels
-    try:
-        outline = mask_of(drawn)
-    except InputError as error:
-        raise InputError(f"{mask.name}: {error}") from error
-    if outline.shape != pixels.shape[:2]:
-        raise InputError(
-            f"{mask.name} has {outline.shape[1]} x {outline.shape[0]} pixels, and {file.name} has "
-            f"{pixels.shape[1]} x {pixels.shape[0]}. Save each mask at its picture's size."
-        )
-    return to_grey(pixels), outline
+    def _file(self, name: str) -> File:
+        return File(name, manifest.located(self.folder, name).absolute())
 
+    def _noted(self, mask: File, outline: Mask, notes: Sequence[str]) -> Mask:
+        for note in notes:
+            self.notes.setdefault(note, []).append(mask.name)
+        return outline
 
-def _volume_slices(
-    file: File, mask: File | None, row: Mapping[str, str]
-) -> Iterator[tuple[Pixels, Mask | None]]:
-    volume = volume_loader(file, row, None)()
-    outline, notes = (None, ()) if mask is None else read_outline([mask], volume)
-    for note in notes:
-        warn(f"{row['mask']}: {note}")
-    for index in chosen_slices(row.get("slices"), len(volume), file.name):
-        yield (
-            to_grey(volume.shown(index, volume.scale)),
-            None if outline is None else outline[index],
-        )
+    @cached_property
+    def _background(self) -> Colour | None:
+        """The one that the first masks with an outline share, if they do."""
+        found = list[Colour]()
+        for mask in (self._file(row["mask"]) for _, row in self.rows if "mask" in row):
+            with suppress(InputError):
+                if outlines.is_picture(mask):
+                    pictures = outlines.picture_masks(mask)
+                    found += [background_of(pictures)] if np.ptp(pictures, (1, 2)).any() else []
+            if len(found) == manifest.SAMPLE:
+                break
+        return found[0] if len(set(found)) == 1 else None
+
+    def _picture(self, file: File, mask: File | None) -> tuple[Pixels, Mask | None]:
+        pixels = decode_image(file).pixels
+        if pixels.ndim == 3 and np.ptp(pixels, axis=2).max() > 0.1:
+            warn("Some pictures are in colour, and a lesion model sees them in grey.")
+        if mask is None:
+            return to_grey(pixels), None
+        if not outlines.is_picture(mask):
+            return to_grey(pixels), self._placed_on_picture(file, mask, pixels.shape[:2])
+        outline, notes = outlines.read_picture_outline(mask, lambda: self._background)
+        if outline.shape != pixels.shape[:2]:
+            raise InputError(
+                f"{mask.name} has {outline.shape[1]} x {outline.shape[0]} pixels, and {file.name} "
+                f"has {pixels.shape[1]} x {pixels.shape[0]}. Save each mask at its picture's size."
+            )
+        return to_grey(pixels), self._noted(mask, outline, notes)
+
+    def _placed_on_picture(self, file: File, mask: File, size: tuple[int, int]) -> Mask:
+        """A NIfTI or DICOM mask, on the image as it is stored, which is how it is trained on."""
+        volume = volume_loader(file, {}, None)()
+        outline = self._noted(mask, *outlines.read_outline([mask], volume))
+        stored = volume.geometry.to_source(outline).T if volume.geometry else outline
+        return outlines.resize_outline(stored, size)[0]
+
+    def _volume_slices(
+        self, file: File, mask: File | None, row: Mapping[str, str]
+    ) -> Iterator[tuple[Pixels, Mask | None]]:
+        volume = volume_loader(file, row, None)()
+        outline = self._noted(mask, *outlines.read_outline([mask], volume)) if mask else None
+        for index in chosen_slices(row.get("slices"), len(volume), file.name):
+            yield (
+                to_grey(volume.shown(index, volume.scale)),
+                None if outline is None else outline[index],
+            )

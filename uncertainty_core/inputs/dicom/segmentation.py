@@ -14,6 +14,7 @@ from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.dicom.planes import Plane, planes_of
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.outlines.mask_values import above_half
 from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
 
 OUTLINE = "Outline"
@@ -29,7 +30,7 @@ def read_segmentation(
     """The outline in its own voxel order, where that lies, and notes."""
     dataset, planes = read_whole(file), planes_of(file)
     notes = _check_references(dataset, origin, file.name)
-    frames, chosen = _frames(dataset)
+    frames, chosen = _frames(dataset, file.name)
     if origin and (indices := _source_planes(planes, scan, origin)):
         geometry = scan  # whose affine would misplace planes that are unevenly spaced
     else:
@@ -60,7 +61,7 @@ def _check_references(dataset: DicomHeader, origin: SourceSeries | None, name: s
     return [] if checked else ["No UID confirms that the segmentation was drawn on this scan."]
 
 
-def _frames(dataset: DicomHeader) -> tuple[Mask, list[str]]:
+def _frames(dataset: DicomHeader, name: str) -> tuple[Mask, list[str]]:
     """Each frame's share of the outline, and notes."""
     labels = {each.SegmentNumber: text(each, "SegmentLabel") for each in dataset.SegmentSequence}
     stored = pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
@@ -74,14 +75,14 @@ def _frames(dataset: DicomHeader) -> tuple[Mask, list[str]]:
         notes.append(f"The {len(labels)} segments were joined into one outline.")
     if kind == "LABELMAP":
         return np.isin(stored, wanted), notes
-    frames = stored > (dataset.MaximumFractionalValue / 2 if kind == "FRACTIONAL" else 0)
-    if kind == "FRACTIONAL":
-        notes.append("The segmentation holds fractions, so the outline is what lies above a half.")
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(stored):
         number = numbers(dataset, index, "SegmentIdentificationSequence", "ReferencedSegmentNumber")
         if number and number[0] not in wanted:
-            frame[:] = False
-    return frames, notes
+            frame[:] = 0
+    if kind != "FRACTIONAL" or stored.max() <= 1:  # some writers store a binary mask as it is
+        return stored > 0, notes
+    frames, said = above_half(stored / np.float32(dataset.MaximumFractionalValue), name)
+    return frames, notes + said
 
 
 def _source_planes(planes: Sequence[Plane], scan: VoxelGrid, origin: SourceSeries) -> list[int]:

@@ -1,4 +1,7 @@
-"""Which of a mask's values mark the outline, and whether they are a mask's at all."""
+"""Which of a mask's values mark the outline, and whether they are a mask's at all.
+
+Pictures, label volumes and DICOM all come here, as ``(N, H, W)`` numbers with 0 for background.
+"""
 
 from typing import Any
 
@@ -9,59 +12,152 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Mask
 
 MAX_LABELS = 32
+MAX_COVERED = 0.9
 MAX_UNDECIDED = 0.1  # of a scan's voxels; a lesion's blurred rim takes far fewer, and a head more
+EDGE = 3  # voxels, over which resampling or compression blends a mask
+OVERSHOOT = 0.5  # of a step, by cubic or sinc interpolation, at its very worst
+WHITES = (255, 65535)  # beside small labels, also the usual ones for what to ignore
+
+Values = NDArray[Any]
 
 
-def in_voxels(values: NDArray[Any], name: str, scan_voxels: int) -> tuple[Mask, list[str]]:
-    """The outline in labels or probabilities, and notes."""
-    levels = np.unique(values[values != 0])
-    if (levels % 1).any() and levels[0] > -1e-3 and levels[-1] < 1 + 1e-3:
-        undecided = np.count_nonzero((values > 0.1) & (values < 0.9))
-        if len(levels) > MAX_LABELS and undecided > MAX_UNDECIDED * max(values.size, scan_voxels):
+def outline_in(
+    values: Values, name: str, scan_voxels: int = 0, lossy: bool = False
+) -> tuple[Mask, list[str]]:
+    """The outline in labels, probabilities, or a mask that was resampled or compressed; and notes.
+
+    Args:
+        lossy: Whether the file's format, such as JPEG, changes values.
+
+    Raises:
+        InputError: The values are a scan's, or could be meant in more than one way.
+    """
+    notes = _check_negatives(values, name)
+    values = values.clip(0)
+    levels = np.unique(values[values > 0])
+    if lossy and len(levels):
+        return _blurred(values, name, ripple=0.2)
+    if len(levels) <= 1 and values.min() == 0:
+        return values > 0, notes
+    top, misses = float(levels[-1]), np.abs(levels - np.rint(levels, dtype=np.float64))
+    if top <= MAX_LABELS < len(levels):
+        undecided = np.count_nonzero(np.abs(values - values.round()) > 0.1)
+        if undecided > MAX_UNDECIDED * max(values.size, scan_voxels):
             raise _is_a_scan(name)
-        return values > 0.5, ["The values are probabilities, so the outline is what is above 0.5."]
-    if len(levels) > MAX_LABELS:
+    if top <= 1 + OVERSHOOT and misses.any():
+        mask, said = above_half(values, name)
+    elif top <= MAX_LABELS and misses.max() > 0.02:  # a stored slope leaves labels a little off
+        mask, said = _blended_labels(values, name)
+    elif top > MAX_LABELS and (len(levels) > MAX_LABELS or _is_blurred(values, levels)):
+        mask, said = _blurred(values, name, ripple=0.05)
+    else:
+        mask, said = values > 0.5, _joined(np.unique(levels[levels > 0.5].round()), name)
+    return mask, notes + said
+
+
+def above_half(shares: Values, name: str) -> tuple[Mask, list[str]]:
+    """The outline in values that run from 0 to 1."""
+    mask = shares > 0.5
+    if not mask.any() and shares.min() == 0 and 1 < len(np.unique(shares)) <= MAX_LABELS:
+        raise InputError(
+            f"{name} holds a few fractions, none above a half, which could be labels or "
+            "probabilities. Save it with 1 inside the outline and 0 outside."
+        )
+    return mask, ["The values are fractions, so the outline is what is above 0.5."]
+
+
+def check_background(mask: Mask, name: str) -> None:
+    """A lesion does not surround its scan. ``mask`` covers the whole of that."""
+    if mask.mean() > MAX_COVERED or border(mask).mean() > 0.5:
+        raise InputError(
+            f"{name} marks nearly all of the scan, or most of its edge. "
+            "Save it with 0, or black, outside the outline."
+        )
+
+
+def border(slices: Values) -> Values:
+    """The outermost pixels of each slice."""
+    return np.concatenate([slices[:, [0, -1]], slices[:, :, [0, -1]].swapaxes(1, 2)], 2)
+
+
+def _check_negatives(values: Values, name: str) -> list[str]:
+    """They are an undershoot, or a label for what to ignore, as nnU-Net's -1 is."""
+    lowest, top = float(values.min()), float(values.max())
+    if lowest > -OVERSHOOT * max(top, 1) and (lowest >= 0 or values.dtype.kind == "f"):
+        return []
+    if len(np.unique(values[values < 0])) > 1:
+        if lowest > -OVERSHOOT * top:
+            return []
+        raise InputError(
+            f"{name} has many negative values, as a scan, logits or a distance map has, and an "
+            "outline has not. Save it with 1 inside the outline and 0 outside."
+        )
+    # With no other label, it must lie around the anatomy, or it may be 255 in a signed byte.
+    if top < 0 or (top == 0 and not (values[:, [0, -1]][:, :, [0, -1]] < 0).any()):
+        raise InputError(
+            f"The only label of {name} is {lowest:g}, which could mark a lesion or what to ignore. "
+            "Save it with 1 inside the outline and 0 outside."
+        )
+    return [f"The label {lowest:g} is taken to be outside the outline."]
+
+
+def _joined(labels: Values, name: str) -> list[str]:
+    if len(labels) < 2:
+        return []
+    if labels[-1] in WHITES and labels[-2] <= MAX_LABELS:
+        raise InputError(
+            f"{name} has {labels[-1]:.0f} beside the label {labels[0]:.0f}, so it could mark a "
+            "lesion or what to ignore. Save it with 1 inside the outline and 0 outside."
+        )
+    return [f"The {len(labels)} labels were joined into one outline."]
+
+
+def _blended_labels(values: Values, name: str) -> tuple[Mask, list[str]]:
+    """Small labels after interpolation, which leaves their insides whole numbers."""
+    marked = values[values > 0.5]
+    whole = marked[np.abs(marked - marked.round()) < 0.1].round()
+    labels, counts = np.unique(whole, return_counts=True)
+    if len(whole) < 0.3 * len(marked):  # chance gives 0.2
         raise _is_a_scan(name)
-    return values != 0, _joined(len(levels))
+    half = labels[counts >= 0.2 * counts.max()][0] / 2
+    return values > half, [f"The labels are blended, so the outline is what is above {half:g}."]
 
 
-def in_pictures(pictures: NDArray[Any], name: str) -> tuple[Mask, list[str]]:
-    """The outline in ``(N, H, W)`` or ``(N, H, W, 3)`` pictures, where 255 is white, and notes."""
-    values, notes = pictures, []
-    if pictures.ndim == 4:
-        values, darkest = pictures.max(3), pictures.min(3)
-        # Paint on a transparent ground is decoded onto white.
-        if (darkest > 240).mean() > 0.5 and (values - darkest).max() > 64:
-            values, notes = 255 - darkest, ["The outline is taken to be what is not white."]
-    levels = np.unique(values[values != 0])
-    if len(levels) <= MAX_LABELS and not _rings(values, levels):
-        return values != 0, notes + _joined(len(levels))
-    top = float(levels[-1])
-    mask, grey = values > top / 2, (values > top / 5) & (values < top * 3 / 4)
-    # In a mask, only the edge is grey.
-    if grey.sum() > 2 * mask.sum() or _solid(grey, 4) > 0.03 * mask.sum():
-        raise _is_a_scan(name)
-    note = "The edges are blurred, as by JPEG, so the outline is what is over half as bright."
-    return mask, [*notes, note]
-
-
-def _rings(values: NDArray[Any], levels: NDArray[Any]) -> bool:
-    """Whether the faintest value is a JPEG's speckle, and not a label beside a much larger one."""
-    if len(levels) < 2 or levels[-1] < 8 * max(levels[0], 4):
+def _is_blurred(values: Values, levels: Values) -> bool:
+    """Whether a few values are the blends of one label. Labels are small, evenly spaced or flat."""
+    thirds = len(levels) == 3 and np.allclose(levels / levels[0], (1, 2, 3), atol=0.02)
+    if len(levels) < 3 or levels[-2] <= MAX_LABELS or thirds:
         return False
-    faintest = values == levels[0]
-    return bool(_solid(faintest, 2) < faintest.sum() / 2)
+    corner = values[:, 1:, 1:]
+    flat = (corner == values[:, 1:, :-1]) & (corner == values[:, :-1, 1:])
+    faint = (corner > 0) & (corner < levels[-1])
+    return bool((faint & flat).sum() < faint.sum() / 3)
 
 
-def _solid(mask: Mask, side: int) -> int:
-    """How many squares of ``side`` fit in the mask's slices."""
-    from scipy.ndimage import binary_erosion
+def _blurred(values: Values, name: str, ripple: float) -> tuple[Mask, list[str]]:
+    """One bright label with a grey edge and faint ringing. Any other grey shows a scan.
 
-    return int(binary_erosion(mask, np.ones((1, side, side), bool)).sum())
+    Args:
+        ripple: The widest interquartile range of its inside, as a share of the label.
+    """
+    from scipy.ndimage import maximum_filter
 
-
-def _joined(labels: int) -> list[str]:
-    return [f"The {labels} labels were joined into one outline."] if labels > 1 else []
+    level = float(np.percentile(values[values > values.max() / 2], 75))  # the top is an overshoot
+    level = next((white for white in WHITES if abs(level / white - 1) < 0.2), level)
+    if level <= MAX_LABELS:
+        raise InputError(
+            f"{name} is so faint that compression has blurred its labels. Save the mask as PNG."
+        )
+    mask, grey = values > level / 2, (values > level / 5) & (values < level * 3 / 4)
+    outside, inside = (~maximum_filter(x, 2 * EDGE + 1) for x in (mask, ~mask))
+    stray = grey & (outside | ~maximum_filter(~grey, EDGE + 1))  # off the edge, or wider than it
+    if (
+        stray.sum() > 0.05 * mask.sum()
+        or values[outside].sum() / level > 0.25 * mask.sum()
+        or (inside.any() and np.ptp(np.percentile(values[inside], (25, 75))) > ripple * level)
+    ):
+        raise _is_a_scan(name)
+    return mask, ["The edges are blurred, so the outline is what is over half as bright."]
 
 
 def _is_a_scan(name: str) -> InputError:

@@ -1,6 +1,6 @@
 """A person's own outline of a scan: a label volume, pictures, or a DICOM Segmentation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,15 +10,20 @@ from uncertainty_core.errors import InputError, counted, some
 from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.folders import unpacked
-from uncertainty_core.inputs.image import Mask, Pixels
+from uncertainty_core.inputs.image import Mask
 from uncertainty_core.inputs.isolation import isolated
-from uncertainty_core.inputs.outlines import mask_values
 from uncertainty_core.inputs.outlines.grids import placed
+from uncertainty_core.inputs.outlines.mask_pictures import (
+    Colour,
+    decode_masks,
+    is_lossy,
+    outline_in_pictures,
+)
+from uncertainty_core.inputs.outlines.mask_values import Values, check_background, outline_in
 from uncertainty_core.inputs.volumes import stacks
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.volume import Volume
 
-MAX_COVERED = 0.9
 _FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each slice"
 
 
@@ -43,20 +48,31 @@ def read_outline(files: Sequence[File], volume: Volume) -> tuple[Mask, tuple[str
     name = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
     scan = _TargetGrid(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
     mask, notes = isolated(name, _read, files, scan, name)
-    if mask.mean() > MAX_COVERED:
-        raise InputError(
-            f"{name} marks nearly all of the scan. Save it with 0, or black, outside the outline."
-        )
+    check_background(mask, name)
     return resize_outline(mask, volume.size), tuple(notes)
 
 
-def mask_of(pixels: Pixels) -> Mask:
-    """The outline in one decoded picture: what is not black, less any JPEG ringing.
+def read_picture_outline(
+    file: File, usual_background: Callable[[], Colour | None] = lambda: None
+) -> tuple[Mask, list[str]]:
+    """The outline in a picture's own mask, as ``(H, W)``, and what was assumed."""
+    pictures = picture_masks(file)
+    masks, notes = outline_in_pictures(pictures, file.name, is_lossy(file), usual_background)
+    if len(masks) > 1:
+        raise InputError(f"{file.name} has {len(masks)} pages. Give a picture a mask of one.")
+    check_background(masks, file.name)
+    return masks[0], notes
 
-    Raises:
-        InputError: The picture has the many grey values of a scan or a photograph.
-    """
-    return mask_values.in_pictures(pixels[None] * 255, "The mask")[0][0]
+
+def picture_masks(file: File) -> Values:
+    """The samples of a file on the user's own disk."""
+    if file.kind == "common picture":
+        return decode_masks([file], file.name)
+    return isolated(file.name, decode_masks, [file], file.name)
+
+
+def is_picture(file: File) -> bool:
+    return not file.is_folder and file.kind in ("common picture", "picture")
 
 
 def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
@@ -83,7 +99,12 @@ def _read(files: Sequence[File], scan: _TargetGrid, name: str) -> tuple[Mask, li
         )
     else:
         stack = _only_stack(stacks.list_stacks(files), name)
-        mask, notes = _from_volume(stacks.load_stack(files, 0, 0), scan, name)
+        own = [file for file in members if file.name in stack.files]
+        if is_picture(own[0]):
+            mask, notes = outline_in_pictures(decode_masks(own, name), name, is_lossy(own[0]))
+            notes += _check_slices(mask, scan, name)
+        else:
+            mask, notes = _from_volume(stacks.load_stack(files, 0, 0), scan, name)
         used = len(stack.files)
     if others := len(members) + len(failed) - used:
         notes.append(f"Passed over: {counted(others, 'other file')} beside the outline.")
@@ -133,14 +154,19 @@ def _from_segmentation(file: File, scan: _TargetGrid) -> tuple[Mask, list[str]]:
 
 def _from_volume(drawn: Volume, scan: _TargetGrid, name: str) -> tuple[Mask, list[str]]:
     values, own = drawn.values, drawn.geometry
-    if values.ndim == 4 or (not own and values.dtype.kind != "f"):
-        mask, notes = mask_values.in_pictures(values, name)
+    if values.ndim == 4:
+        mask, notes = outline_in_pictures(values.round().astype(np.uint8), name)
     else:
-        mask, notes = mask_values.in_voxels(values, name, int(np.prod(scan.shape)))
+        mask, notes = outline_in(values, name, int(np.prod(scan.shape)))
     notes += [note for note in drawn.notes if not (own and note in own.notes)]
-    if own:
-        mask, placing = placed(own.to_source(mask), own, scan.geometry, scan.shape, name)
-        return mask, notes + placing
+    if not own:
+        return mask, notes + _check_slices(mask, scan, name)
+    mask, placing = placed(own.to_source(mask), own, scan.geometry, scan.shape, name)
+    return mask, notes + placing
+
+
+def _check_slices(mask: Mask, scan: _TargetGrid, name: str) -> list[str]:
+    """Slices with no place of their own must match the scan's one for one."""
     count, height, width = scan.shape
     if mask.shape not in (scan.shape, (count, *scan.size)):
         raise InputError(
@@ -148,9 +174,8 @@ def _from_volume(drawn: Volume, scan: _TargetGrid, name: str) -> tuple[Mask, lis
             f"and the scan has {counted(count, 'slice')} of {width} x {height}. Give one picture "
             "of that size for each slice, the empty ones too, or a NIfTI label volume."
         )
-    if scan.geometry:
-        notes.append(
-            "The pictures were laid on the slices as Doubtmap shows them, from the lowest up. "
-            "Check that the outline lies where it should."
-        )
-    return mask, notes
+    note = (
+        "The pictures were laid on the slices as Doubtmap shows them, from the lowest up. "
+        "Check that the outline lies where it should."
+    )
+    return [note] if scan.geometry else []
