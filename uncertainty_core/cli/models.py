@@ -20,9 +20,7 @@ def models(folders: options.ModelFolders = None) -> None:
             facts = [
                 spec.about.summary or f"Made from {spec.about.data}.",
                 spec.gist(),
-                f"Downloads {hub.repository} on first use."
-                if hub and not is_cached(hub.repository)
-                else "",
+                f"Downloads {hub.repository} on first use." if hub and not is_cached(hub) else "",
                 spec.about.notice,
             ]
         print(f"{name:<{max(map(len, found))}}  {' '.join(filter(None, facts))}")
