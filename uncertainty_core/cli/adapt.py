@@ -50,13 +50,9 @@ def adapt(
         presets=presets or None,
         seed=seed,
     )
-    making.train_and_save(
-        lambda run, _: making.make_classifier(
+    with making.training(out, force, weights, device) as (run, _):
+        model = making.make_classifier(
             data, recipe, run, groups, weights, novel or [], download, model_factory
-        ),
-        out,
-        force,
-        weights,
-        device,
-    )
+        )
+        making.save(model, out, force)
     making.offer(out, [data], model_factory, device, then_open)

@@ -53,9 +53,8 @@ def calibrate(
         if doubt := doubt_about(model, dataset):
             warn(f"{doubt} Afterwards, such images will pass for ordinary ones.")
         model = recalibrate(model, dataset, presets=wanted, layers=layers, progress=progress)
-    outputs.check_model_folder(out, force)  # another run may have finished meanwhile
-    if doubt and (out / SPEC).is_file():  # its own images may be long gone
+    if doubt and force and (out / SPEC).is_file():  # its own images may be long gone
         copy_bundle(out, kept := unused_path(real(out), ".bak"))
         warn(f"As the images seem foreign, the earlier model is kept in {kept}.")
-    model.save(out)
+    making.save(model, out, force)
     making.report(model.spec, out)

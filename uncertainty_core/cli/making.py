@@ -1,7 +1,8 @@
 """What ``train``, ``adapt`` and ``calibrate`` have in common."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -107,26 +108,27 @@ def make_regressor(
     return train_detector(read_coco(data), recipe, run, memo).meta
 
 
-def train_and_save(
-    make: "Callable[[TrainingRun, Memo], Model | Regressor]",
-    out: Path,
-    force: bool,
-    weights: Path | None,
-    device: str,
-) -> None:
-    """The run's checkpoints stay beside ``out`` until its model is saved."""
+@contextmanager
+def training(
+    out: Path, force: bool, weights: Path | None, device: str
+) -> "Iterator[tuple[TrainingRun, Memo]]":
+    """The run's checkpoints stay beside ``out`` until the block has saved its model."""
     from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.bundles.folder import read_description
     from uncertainty_core.training.run import TrainingRun, checkpoints_for, clear_checkpoints
 
     chosen = choose_device(device)
     outputs.check_model_folder(out, force, weights)
     check_writable(checkpoints_for(out))
     with resumable("training", str(real(out))) as memo, progress_display() as progress:
-        model = make(TrainingRun(chosen, progress, checkpoints_for(out)), memo)
-        outputs.check_model_folder(out, force)  # another run may have finished meanwhile
-        model.save(out)
+        yield TrainingRun(chosen, progress, checkpoints_for(out)), memo
     clear_checkpoints(checkpoints_for(out))
-    report(model.spec, out)
+    report(read_description(out), out)
+
+
+def save(model: "Model | Regressor", out: Path, force: bool) -> None:
+    outputs.check_model_folder(out, force)  # again, as another run may have finished meanwhile
+    model.save(out)
 
 
 def offer(

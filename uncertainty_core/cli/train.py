@@ -1,18 +1,13 @@
 """``doubtmap train``."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 from uncertainty_core.cli import making, options
 from uncertainty_core.errors import InputError
-
-if TYPE_CHECKING:
-    from uncertainty_core.bundles.model import Model
-    from uncertainty_core.evaluation.outcome import Memo
-    from uncertainty_core.regression.regressor import Regressor
-    from uncertainty_core.training.run import TrainingRun
 
 
 def train(
@@ -87,24 +82,25 @@ def train(
     browsable: list[str] = []  # the app can show only a classifier's data
     if ignore and not target:
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
-
-    def make(run: "TrainingRun", memo: "Memo") -> "Model | Regressor":
-        if target or data.lower().endswith(".json"):
-            if groups or weights or (novel and not target):
-                raise InputError(
-                    "--groups and --weights are for classifiers, and --ood is not for detection. "
-                    "Leave that out."
-                )
-            return making.make_regressor(path, recipe, run, memo, target, ignore or (), novel)
+    is_regression = target or data.lower().endswith(".json")
+    if is_regression and (groups or weights or (novel and not target)):
+        raise InputError(
+            "--groups and --weights are for classifiers, and --ood is not for detection. "
+            "Leave that out."
+        )
+    if not is_regression:
         _check_is_manifest(path)
-        if recipe.arch or not has_masks(path):
+    with making.training(out, force, weights, device) as (run, memo):
+        save = partial(making.save, out=out, force=force)
+        if is_regression:
+            save(making.make_regressor(path, recipe, run, memo, target, ignore or (), novel))
+        elif recipe.arch or not has_masks(path):
+            save(making.make_classifier(data, recipe, run, groups, weights, novel, download))
             browsable.append(data)
-            return making.make_classifier(data, recipe, run, groups, weights, novel, download)
-        if groups:
+        elif groups:
             raise InputError("--groups is not for masks. Give the manifest a subject column.")
-        return making.make_lesion_model(path, recipe, run, weights, novel, download)
-
-    making.train_and_save(make, out, force, weights, device)
+        else:
+            save(making.make_lesion_model(path, recipe, run, weights, novel, download))
     making.offer(out, browsable, None, device, then_open)
 
 
