@@ -102,7 +102,7 @@ def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
     with reading(name):
         notes = _page_note(picture.tell(), _page_count(picture))
         _check_size(picture, name)
-        if unread := getattr(picture, "fp", None):
+        if picture.format in ("PNG", "AVIF", "HEIF") and (unread := getattr(picture, "fp", None)):
             hdr.check_header(unread, name)
         if picture.width * picture.height <= limits.MAX_PIXELS:
             return from_samples(_samples(picture, name), name, notes)

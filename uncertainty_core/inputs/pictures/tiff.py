@@ -54,9 +54,8 @@ class Tiff:
         _check_developed(self._pages, name)
         # A page may have others under it. The smaller ones are a pyramid's levels.
         pages = [x for top in self._pages for x in (top, *(top.pages or ())) if x.size >= top.size]
-        self._full = [
-            x for x in pages if x.size and not x.subfiletype & _PREVIEW_OR_MASK
-        ] or self._pages
+        full = [page for page in pages if page.size and not page.subfiletype & _PREVIEW_OR_MASK]
+        self._full = full or self._pages
         self._described: list[PlaneGrid] = []
         with suppress(Exception):  # a garbled header spoils ``layouts``, but not the first picture
             self._described = list(self._series())
