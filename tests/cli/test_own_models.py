@@ -143,7 +143,7 @@ def test_a_factorys_transformer_works_with_ig_and_fullgrad(run, tmp_path, monkey
     explain = ["explain", data / "bar" / "0.png", "--model", "vit"]
     assert "--model-factory" in run(*explain)[2]
     assert run(*explain, "--model-factory", factory, "--method", "ig")[::2] == (0, "")
-    assert run(*explain, "--model-factory", factory)[::2] == (0, "")
+    assert run(*explain, "--model-factory", factory, "--method", "fullgrad")[::2] == (0, "")
 
 
 def test_scan_writes_a_row_per_readable_image_and_keeps_names_as_text(
