@@ -25,9 +25,10 @@ with st.container(horizontal=True, gap="large", key="halves"):
 with left, input_errors_shown(ends_page=True):
     if model.spec.pictures:
         about, image = pick_photo("*")
-        one, scanned = stack([model.spec.pictures.preprocessing.fit(image)]), None
+        fitted = model.spec.pictures.preprocessing.fit(image)
+        one, scanned = stack([fitted]), None
     else:
-        about, one, scanned = pick_row(model)
+        (about, one, scanned), fitted = pick_row(model), None
     row, drivers = jobs.run(lambda tick: explain_case(model, one, tick), about, status)
     if model.spec.pictures:
         show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())
@@ -38,7 +39,7 @@ with headline:
             escape(figures.regression_story(model, row)), anchor=False, help=meaning("Interval")
         )
         st.caption(escape(f"{about} · {figures.findings_note(row)}"))
-    figure = figures.regression_figure(model, one, row, drivers)
+    figure = figures.regression_figure(model, one, row, drivers, fitted)
     if scanned is not None:
         # Under a name of its own, or the export menu would stay on the one row of the sliders.
         tables = {"rows": scanned, **figure.tables}

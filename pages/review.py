@@ -80,8 +80,7 @@ with left:
     else:
         result = show_classified(model, case, section, display)
 with tools, input_errors_shown():
-    under_model = [each for each in own if each.model_digest == model.digest]
-    case_exports(model, case, under_model, section.index, result)
+    case_exports(model, case, own, section.index, result)
 with st.expander("What the model is given, and technical details" if result else "Details"):
     if result:
         with st.container(width=820):

@@ -40,7 +40,7 @@ LOOKS = {
     "too small to read": (LETTER.resize((120, 160)), "photo"),
     "cat": (PIL.Image.open(SAMPLES / "cat.png"), "photo"),
     "brain": (BRAIN, "scan"),
-    "brain under a name": (written_on(BRAIN, 1, 255), "lettered scan"),
+    "brain under a name": (written_on(BRAIN, 1, 255), "scan"),
 }
 
 

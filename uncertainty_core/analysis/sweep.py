@@ -9,12 +9,13 @@ import pandas as pd
 from pydantic import Field, FiniteFloat, model_validator
 
 from uncertainty_core.analysis.attack import attacked
-from uncertainty_core.analysis.changes import CHANGES, Change, ChangeContext, ChangeName
+from uncertainty_core.analysis.changes import CHANGES, Change, ChangeContext, ChangeName, rotate
 from uncertainty_core.analysis.explain import explain_many
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.inputs.image import Image, resize
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.parameters import Parameters
@@ -47,12 +48,18 @@ class SweepSettings(Parameters):
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """An explanation for each amount. ``note`` says how the images were made, if need be."""
+    """An explanation for each amount.
+
+    Attributes:
+        note: How the images were made, if need be.
+        cut: For a scan, with each frame's anatomy.
+    """
 
     change: Change
     amounts: Sequence[float]
     frames: Sequence[Findings]
     note: str
+    cut: Cut | None
 
     def table(self) -> pd.DataFrame:
         """A row per frame: the columns of ``uc.score``, and each class's probability."""
@@ -102,4 +109,15 @@ def sweep(
         "evasion": "Projected gradient steps push the image out of its class, and keep its latent "
         "conflict low.",
     }
-    return Sweep(change, settings.amounts, frames, notes.get(settings.change, ""))
+    cut = _cut(settings, [image, other] if other and settings.change == "blend" else [image])
+    return Sweep(change, settings.amounts, frames, notes.get(settings.change, ""), cut)
+
+
+def _cut(settings: SweepSettings, images: Sequence[Image]) -> Cut | None:
+    """From the unchanged images, since noise or a blend hides where the anatomy ends."""
+    if not (cuts := [cut.at(images[0].size) for each in images if (cut := Cut.of(each))]):
+        return None
+    inside = np.all([cut.anatomy for cut in cuts], axis=0).astype(np.float32)
+    turns = settings.amounts if settings.change == "rotation" else [0.0] * settings.frames
+    masks = [rotate(inside, each, ChangeContext(None, inside, 0)) > 0.5 for each in turns]
+    return Cut(np.stack(masks), any(cut.burned_in for cut in cuts))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.api.sources import Sources
 from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.redaction import redacted
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.files import replace_file
 
@@ -21,18 +22,23 @@ NOTEBOOK_DPI = 100
 class Exportable:
     _sources = Sources()
 
-    def figure(self, *, original: bool = False, **look: Any) -> "Figure":
-        """The result as a Matplotlib figure.
+    def figure(
+        self, *, original: bool = False, include_input: bool | None = None, **look: Any
+    ) -> "Figure":
+        """The result as a Matplotlib figure. A scan is cut to its anatomy, as in every export.
 
         Args:
             original: Draw an explanation on the image as it was read, not as the model saw it.
+            include_input: True shows a scan although its header declares burned-in text. False
+                shows no picture of any input.
             look: ``size`` (``"screen"``, ``"one-column"``, ``"two-columns"`` or ``"slide"``),
                 ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
                 ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
         """
         from uncertainty_core.figures.drawing.options import FigureOptions
 
-        return FigureOptions.for_size(**look).figure(self._result_figure(original).blocks)
+        figure = redacted(self._result_figure(original), include_input)
+        return FigureOptions.for_size(**look).figure(figure.blocks)
 
     def export(
         self,
@@ -49,7 +55,8 @@ class Exportable:
 
         Args:
             table: Which table a ``.csv`` or ``.tex`` file gets; by default the main one.
-            include_input: Whether a ``.zip`` holds the input; by default, unless it is medical.
+            include_input: As for ``figure``, and whether a ``.zip`` holds the input, uncut; by
+                default, unless it is a scan.
             original, look: As for ``figure``.
         """
         from uncertainty_core.figures.drawing.options import FigureOptions
@@ -64,7 +71,7 @@ class Exportable:
     def _repr_png_(self) -> bytes:
         from uncertainty_core.figures.drawing.options import FigureOptions
 
-        return FigureOptions(dpi=NOTEBOOK_DPI).file(self._result_figure().blocks, "png")
+        return FigureOptions(dpi=NOTEBOOK_DPI).file(redacted(self._result_figure()).blocks, "png")
 
     def _result_figure(self, original: bool = False) -> ResultFigure[object]:
         raise NotImplementedError

@@ -20,6 +20,7 @@ from uncertainty_core.figures.content.map_panels import (
     over_original,
 )
 from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.redaction import marked, redacted_panel
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
@@ -65,15 +66,18 @@ class Explanation(Findings, Exportable):
         fields: dict[str, Any] = vars(found) | {"maps": maps}
         return cls(**fields, _sources=original.sources, _original=original.pixels)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def save(self, folder: str | os.PathLike[str], *, include_input: bool | None = None) -> None:
         """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
 
         An earlier result there is replaced. Any other file of those names is an error.
+
+        Args:
+            include_input: As for ``export``. By default, a scan's pixels are cut to the anatomy.
         """
         from uncertainty_core.figures.storage.saved_result import FIGURE, save_result
 
         self._sources.check_spared(Path(folder).expanduser() / FIGURE)
-        save_result(self, Path(folder).expanduser())
+        save_result(self, Path(folder).expanduser(), include_input)
 
     def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
         """One of the maps at the size of the image as it was read; NaN outside any crop.
@@ -84,11 +88,18 @@ class Explanation(Findings, Exportable):
         return self.image.frame.lay(np.asarray(values))
 
     def plot(
-        self, name: str = "belief", ax: "Axes | None" = None, *, original: bool = False, **look: Any
+        self,
+        name: str = "belief",
+        ax: "Axes | None" = None,
+        *,
+        original: bool = False,
+        include_input: bool | None = None,
+        **look: Any,
     ) -> "AxesImage":
         """Draw one map, or the ``"input"``, on your own axes; by default, on pyplot's current ones.
 
         Args:
+            original, include_input: As for ``figure``.
             look: ``colours``, ``opacity`` and ``stretch``, as for ``figure``.
 
         Returns:
@@ -99,9 +110,8 @@ class Explanation(Findings, Exportable):
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
-        return draw_on(
-            ax, over_original(panel, self, self._ground(original)), FigureOptions.of(**look)
-        )
+        (panel,) = marked([over_original(panel, self, self._ground(original))], self.image)
+        return draw_on(ax, redacted_panel(panel, include_input), FigureOptions.of(**look))
 
     def _check_has(self, names: Iterable[str]) -> None:
         for name in set(names) - {INPUT, *self.maps}:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ from uncertainty_core.maps.collection import Maps
 from uncertainty_core.review import map_volumes
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.store import reviews_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,41 +53,55 @@ class VolumeExplanation:
     _case: Case = field(repr=False)
     _sources: Sources = field(repr=False)
 
-    def figure(self) -> "Figure":
-        """The report's page as a Matplotlib figure."""
+    def figure(self, *, include_input: bool = False) -> "Figure":
+        """The report's page as a Matplotlib figure. Its pictures are cut to the anatomy.
+
+        Args:
+            include_input: Show them although the header declares burned-in text.
+        """
         from uncertainty_core.review.report import report_pages  # slow to import
 
-        return report_pages(self._model, self._case, (), BACKEND.run)[0]
+        case = self._asked(include_input)
+        return report_pages(self._model, case, reviews_of(case), BACKEND.run)[0]
 
-    def export(self, path: str | os.PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str], *, include_input: bool = False) -> None:
         """Write the format that ``path`` names. A file there is replaced, unless it is the scan.
 
         The report is ``.pdf``, ``.png`` or ``.svg``; the table ``.csv``; the arrays ``.npz``; the
         outline ``.nii.gz``; and a ``.zip`` has every outline and map as NIfTI.
+
+        Args:
+            include_input: As for ``figure``. A classifier's maps are then whole too.
         """
         target = Path(path).expanduser()
         self._sources.check_spared(target)
-        replace_file(target, self._content(target.name.lower()))
+        replace_file(target, self._content(target.name.lower(), include_input))
 
     def __repr__(self) -> str:
         return f"<{self._case.title}: {self._case.reading.headline()} {NOTICE}>"
 
-    def _content(self, name: str) -> bytes:
+    def _asked(self, include_input: bool) -> Case:
+        return replace(self._case, include_input=include_input)
+
+    def _content(self, name: str, include_input: bool) -> bytes:
         from uncertainty_core.figures.drawing.page_layout import encode
         from uncertainty_core.figures.storage.archive import to_npz
         from uncertainty_core.figures.storage.spreadsheet import to_csv
         from uncertainty_core.front.review import case_report
         from uncertainty_core.review.report import slices_table
 
-        case, kind = self._case, name.rpartition(".")[2]
+        case, kind = self._asked(include_input), name.rpartition(".")[2]
         arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
         if kind == "pdf":
-            return case_report(self._model, case, ())
+            return case_report(self._model, case, reviews_of(case))
         if kind in ("png", "svg"):
-            return encode(self.figure(), "png" if kind == "png" else "svg", 200)
+            return encode(
+                self.figure(include_input=include_input), "png" if kind == "png" else "svg", 200
+            )
         if kind == "csv":
             return to_csv(slices_table(case))
         if kind == "npz":
+            arrays = dict(case.redacted(arrays))
             return to_npz(arrays if self.outline is None else arrays | {"outline": self.outline})
         if kind == "zip":
             return map_volumes.maps_as_nifti(case, map_volumes.for_export(case, arrays))

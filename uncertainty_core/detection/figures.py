@@ -11,7 +11,9 @@ from uncertainty_core.figures.content.blocks import FigureContent, Row
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import ACCENT, UNFAMILIAR
 from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
 from uncertainty_core.regression.estimate import LEVEL
 
@@ -33,7 +35,8 @@ def detection_figure(
         Panel(title, "", drawn(image.pixels, boxes, prefix))
         for title, prefix in (("Before CLEAR", ""), ("After CLEAR", "adjusted_"))
     ]
-    blocks: FigureContent = [*titled(story, model.name, notice), Row(panels, 2, bars=False)]
+    row = Row(with_cut(panels, Cut.of(image)), 2, bars=False)
+    blocks: FigureContent = [*titled(story, model.name, notice), row]
     size = image.frame.size if image.frame else image.size
     boxes = in_pixels_of(boxes, size, image.size)
     caption = (

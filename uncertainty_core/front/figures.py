@@ -32,6 +32,7 @@ from uncertainty_core.figures.content.palette import (
     Style,
 )
 from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.redaction import is_burned_in, is_medical, redacted
 from uncertainty_core.figures.content.regions import (
     REGION_NOTE,
     belief_lost,

@@ -35,4 +35,6 @@ def paint(image: Image, strokes: Sequence[Stroke]) -> Image:
         if pixels.ndim == 3:
             cover = cover[..., None]
         pixels = pixels + cover * ((colour if pixels.ndim == 3 else colour.mean()) - pixels)
-    return Image(pixels.clip(0, 1), frame=image.frame, medical=image.medical)
+    return Image(
+        pixels.clip(0, 1), frame=image.frame, medical=image.medical, burned_in=image.burned_in
+    )

@@ -9,7 +9,10 @@ from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Row, S
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import ACCENT, CONFLICT, NEUTRAL, UNFAMILIAR
 from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.preprocessing import unstack
 from uncertainty_core.regression.estimate import LEVEL, with_inputs
 from uncertainty_core.regression.regressor import Regressor
@@ -18,15 +21,19 @@ MAX_COLUMNS = 12
 
 
 def regression_figure(
-    model: Regressor, one: Tensor, row: pd.Series, drivers: Tensor
+    model: Regressor, one: Tensor, row: pd.Series, drivers: Tensor, image: Image | None = None
 ) -> ResultFigure[pd.Series]:
-    """``row`` is from ``estimates_table``, and ``drivers`` from ``conflict_drivers``."""
-    story = regression_story(model, row)
+    """``row`` is from ``estimates_table``, and ``drivers`` from ``conflict_drivers``.
+
+    If ``one`` is a picture, ``image`` is the fitted one that it was made of.
+    """
+    story, cut = regression_story(model, row), Cut.of(image) if image else None
     notice = model.spec.about.notice
     charts = [interval_chart(model, row)]
     blocks: list[Block] = [*titled(story, model.name, notice)]
     if model.spec.pictures:
-        blocks += [Row(driver_panels(one, drivers, row["conflict"]), 2), Charts(charts, 0.3)]
+        panels = with_cut(driver_panels(one, drivers, row["conflict"]), cut)
+        blocks += [Row(panels, 2), Charts(charts, 0.3)]
     else:
         blocks.append(Charts([*charts, driver_chart(model, drivers)], 0.8))
     caption = (
@@ -37,9 +44,8 @@ def regression_figure(
     if model.spec.columns:
         values = one.numpy().astype(str).astype(float)  # 0.3, and not float32's 0.30000001
         tables["estimate"] = with_inputs(model, tables["estimate"], values)
-    return ResultFigure(
-        "regression", row, blocks, caption.strip(), tables, {"drivers": drivers.numpy()}
-    )
+    arrays, cuts = {"drivers": drivers.numpy()}, {"drivers": cut} if cut else {}
+    return ResultFigure("regression", row, blocks, caption.strip(), tables, arrays, cuts=cuts)
 
 
 def regression_story(model: Regressor, row: pd.Series) -> str:

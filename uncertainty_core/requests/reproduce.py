@@ -15,6 +15,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.content.blocks import FigureContent
 from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
+from uncertainty_core.figures.content.redaction import redacted
 from uncertainty_core.figures.content.result import Input
 from uncertainty_core.figures.storage.archive import Archive, InputRecord, ModelRecord
 from uncertainty_core.inputs.image import Image, shrink
@@ -44,13 +45,18 @@ class Reproduction:
 
 
 def reproduce(
-    archive: Archive, offered: Sequence[Model], images: Sequence[Image], progress: Progress
+    archive: Archive,
+    offered: Sequence[Model],
+    images: Sequence[Image],
+    progress: Progress,
+    include_input: bool | None = None,
 ) -> Reproduction:
     """Whatever stands in the way of computing the figure anew is said in a warning.
 
     Args:
         offered: Models to try before the bundled ones.
         images: Candidates for the inputs that the archive withholds.
+        include_input: As for an export.
     """
     manifest = archive.manifest
     redrawn = Reproduction(archive.blocks, archive.arrays, "Redrawn from the stored numbers.")
@@ -72,7 +78,9 @@ def reproduce(
         warn("The figure was made by a function of your own, or by a newer Doubtmap's options.")
         return redrawn
     figure = request.make(models, inputs, progress)
-    gap = largest_gap(archive.arrays, figure.arrays)
+    is_whole = all(archive.inputs) or manifest.format_version < 3
+    gap = largest_gap(archive.arrays, redacted(figure, is_whole).arrays)
+    figure = redacted(figure, all(archive.inputs) or include_input)
     amount = "in their shapes" if gap == np.inf else f"by at most {gap:.1g}"
     outcome = f"differ from the stored ones {amount}" if gap else "equal the stored ones"
     return Reproduction(figure.blocks, figure.arrays, f"Computed anew: the arrays {outcome}.")

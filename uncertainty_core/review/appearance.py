@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from uncertainty_core.inputs.image import Pixels, shrink, to_bytes
 from uncertainty_core.inputs.volumes.volume import Volume
 
-Appearance = Literal["scan", "lettered scan", "document", "photo"]
+Appearance = Literal["scan", "document", "photo"]
 NO_SCANS = ("document", "photo")
 
 SIDE = 1200
@@ -42,13 +42,12 @@ def appearance(pixels: Pixels) -> Appearance:
     is_coloured = (np.ptp(picture, axis=2) > 25).mean() > 0.5 * (picture.max(2) > DARK).mean()
     has_air = (grey < DARK).mean() > 0.1
     tissue = solid[solid > DARK]
-    letters = _letters(grey, cv2.MORPH_TOPHAT)
     is_tissue = has_air and tissue.size > 0.02 * solid.size
-    if letters >= LETTERS_IN_A_DOCUMENT and not is_tissue:
+    if not is_tissue and _letters(grey, cv2.MORPH_TOPHAT) >= LETTERS_IN_A_DOCUMENT:
         return "document"
     if is_coloured or not has_air or (is_tissue and _is_paper(tissue)):
         return "photo"
-    return "lettered scan" if letters else "scan"
+    return "scan"
 
 
 def _is_paper(values: NDArray[Any]) -> bool:

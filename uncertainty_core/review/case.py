@@ -1,12 +1,16 @@
 """A volume with a model's reading of it, and its place in the worklist."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from uncertainty_core.analysis.lesions import find_lesions
 from uncertainty_core.analysis.score import Run, directly, flagged, score_images
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
 from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.atlas import is_of_use
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.review.appearance import NO_SCANS, Appearance, appearances
@@ -22,11 +26,16 @@ CODE_LENGTH = 6
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A volume under the ``label`` that the user gave it."""
+    """A volume under the ``label`` that the user gave it.
+
+    Attributes:
+        include_input: Whether exports show it although its header declares text in the pixels.
+    """
 
     volume: Volume
     reading: Reading
     label: str = ""
+    include_input: bool = False
 
     @property
     def code(self) -> str:
@@ -46,13 +55,19 @@ class Case:
 
     def why_not_pictured(self, index: int) -> str | None:
         """Why no export may show this slice: its pixels may name the patient."""
-        if self.volume.burned_in:
+        if self.volume.burned_in and not self.include_input:
             return "the header declares text burned into the pixels"
-        if self.reading.appearances[index] == "lettered scan":
-            return "the slice seems to have text in its pixels"
         if self.reading.appearances[index] in NO_SCANS or not self.reading.is_scan:
             return "this does not look like a scan"
         return None
+
+    def redacted(self, maps: Mapping[str, Map]) -> Mapping[str, Map]:
+        """``(slices, H, W)`` maps for an export. A lesion model's trace no letters."""
+        if self.include_input or isinstance(self.reading, LesionReading):
+            return maps
+        anatomy = np.stack([anatomy_mask(each.pixels) for each in self.volume.slices])
+        cut = Cut(anatomy, self.volume.burned_in)
+        return {name: cut.stored_map(values) for name, values in maps.items()}
 
     def facts(self) -> dict[str, str]:
         """The header's technical tags, and the grid."""

@@ -11,6 +11,8 @@ from uncertainty_core.analysis.lesions import POSSIBLE, SURE
 from uncertainty_core.figures.content.blocks import Block, Chart, Row, Series, Text
 from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY
 from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.redaction import CUT
+from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
 from uncertainty_core.inputs.image import Pixels, resize
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
@@ -67,18 +69,21 @@ def area_chart(reading: LesionReading, current: int | None = None) -> Chart:
     )
 
 
-def lesion_pictures(
-    volume: Volume, reading: LesionReading, index: int, with_cuts: bool
-) -> list[Block]:
-    """The slice at ``index`` with its maps, and perhaps three cuts through the finding."""
+def lesion_pictures(volume: Volume, reading: LesionReading, index: int) -> list[Block]:
+    """The slice at ``index`` with its maps, and perhaps three cuts through the finding.
+
+    Each is cut to the anatomy.
+    """
     axial = Section(volume, "axial", index)
     maps, picture = axial.maps(reading.everywhere), axial.picture(volume.scale)
+    cut = Cut(anatomy_mask(picture))
+    maps, picture = {name: cut.map(each) for name, each in maps.items()}, cut.picture(picture)
     names = list(LESION_MAPS) if reading.answers_for(index) else ["vacuity"]
     panels = [_outlined(axial, reading), *(lesion_panel(name, picture, maps) for name in names)]
     sides = "The patient's right is on the left." if volume.is_axial else "Sides are unknown."
     key = KEY if reading.areas[POSSIBLE].any() else ""
-    blocks: list[Block] = [Row(panels, 4), Text(f"{sides} {key}".strip(), "note")]
-    if with_cuts and reading.lesions and planes_of(volume) == PLANES:
+    blocks: list[Block] = [Row(panels, 4), Text(" ".join(filter(None, [sides, key, CUT])), "note")]
+    if reading.lesions and planes_of(volume) == PLANES:
         largest = reading.lesions[0]
         places = zip(PLANES, (largest.widest, *largest.centre), strict=True)
         cuts = [_outlined(Section(volume, plane, at), reading) for plane, at in places]
@@ -89,9 +94,11 @@ def lesion_pictures(
 def _outlined(section: Section, reading: LesionReading) -> Panel:
     zoom = SIDE / max(section.size)
     height, width = (max(1, round(side * zoom)) for side in section.size)
-    picture = resize(section.picture(section.volume.scale), (height, width))
+    picture = section.picture(section.volume.scale)
+    cut = Cut(anatomy_mask(picture))
+    picture = resize(cut.picture(picture), (height, width))
     canvas = (np.broadcast_to(np.atleast_3d(picture), (height, width, 3)) * 255).astype(np.uint8)
-    belief = section.maps(reading.maps)["belief"]
+    belief = cut.picture(section.maps(reading.maps)["belief"])
     sure, possible = (
         [np.rint((line * zoom - 0.5) * 16).astype(np.int32) for line in contours(belief, level)]
         for level in (SURE, POSSIBLE)

@@ -17,6 +17,7 @@ from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Marker
 from uncertainty_core.figures.content.map_panels import main_panels
 from uncertainty_core.figures.content.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
 from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.figures.content.redaction import CUT, marked, redacted_panel
 from uncertainty_core.figures.drawing.page_layout import draw, encode_pages
 from uncertainty_core.figures.drawing.paper import A4
 from uncertainty_core.review.case import Case, code_of
@@ -34,6 +35,7 @@ from uncertainty_core.review.review_pages import (
 from uncertainty_core.review.store import Review
 
 LINES_BELOW_ONE_ROW, LINES_BELOW_TWO_ROWS = 12, 3
+DECIDED = ("reviewer", "decision", "note")
 
 
 def strip_chart(reading: Reading, current: int | None = None) -> Chart:
@@ -64,7 +66,7 @@ def strip_chart(reading: Reading, current: int | None = None) -> Chart:
 
 
 def case_report(model: Model, case: Case, reviews: Sequence[Review], run: Run = directly) -> bytes:
-    """A PDF. The ``reviews`` are of this case under this model, newest first."""
+    """A PDF. The ``reviews`` are of this case under any model, newest first."""
     typed, pages = _typed(case, reviews), report_pages(model, case, reviews, run)
     return encode_pages(pages, dpi=200, comment=typed if needs_plain_copy(typed) else "")
 
@@ -72,7 +74,7 @@ def case_report(model: Model, case: Case, reviews: Sequence[Review], run: Run = 
 def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) -> list[Figure]:
     reading, volume, index = case.reading, case.volume, case.reading.by_doubt()[0]
     made_by = f"Model {reading.model_name} ({reading.model_digest[:12]})"
-    texts, further_pages = review_texts(reviews), []
+    texts, further_pages = review_texts(reviews, reading.model_digest), []
     is_full = isinstance(reading, LesionReading) and reading.lesions  # with a second row of cuts
     if not fit_first_page(texts, LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW):
         further_pages = review_pages(texts, case.code)
@@ -107,12 +109,13 @@ def slices_table(case: Case) -> pd.DataFrame:
 
 
 def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataFrame:
-    """A row per case, with its newest review under its model."""
-    newest = {(each.case_digest, each.model_digest): each for each in reversed(reviews)}
+    """A row per case, with its newest review under its model, and its newest under any other."""
     rows = []
     for rank, case in enumerate(cases, start=1):
         reading = case.reading
-        review = newest.get((case.volume.digest, reading.model_digest))
+        own = [each for each in reversed(reviews) if each.case_digest == case.volume.digest]
+        newest = {each.model_digest == reading.model_digest: each for each in own}
+        review, earlier = newest.get(True), newest.get(False)
         answer, share = reading.answer or (None, None)
         rows.append(
             {"rank": rank, "label": case.label, "code": case.code}
@@ -122,8 +125,9 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
             | {column: reading.mean(column) for column in ("vacuity", "dissonance")}
             | {"slices": len(case.volume), "in_range": reading.in_range}
             | {"accepted": reading.accepted, "most_doubtful_slice": reading.by_doubt()[0] + 1}
-            | {name: getattr(review, name, None) for name in ("reviewer", "decision", "note")}
+            | {name: getattr(review, name, None) for name in DECIDED}
             | {"model": reading.model_name, "notice": NOTICE}
+            | {f"earlier_{x}": getattr(earlier, x, None) for x in ("model", "finding", *DECIDED)}
         )
     return pd.DataFrame(rows)
 
@@ -141,7 +145,8 @@ def reviews_table(
 
 
 def _typed(case: Case, reviews: Sequence[Review]) -> str:
-    return "\n".join([case.title, *(each.text for each in review_texts(reviews))])
+    texts = review_texts(reviews, case.reading.model_digest)
+    return "\n".join([case.title, *(each.text for each in texts)])
 
 
 def _sizes(reading: Reading) -> dict[str, object]:
@@ -169,16 +174,15 @@ def _pictures(model: Model, case: Case, index: int, run: Run) -> list[Block]:
     if why := case.why_not_pictured(index):
         return [Text(f"No picture is shown: {why}.")]
     if isinstance(case.reading, LesionReading):
-        is_safe = not any(map(case.why_not_pictured, range(len(case.volume))))
-        return lesion_pictures(case.volume, case.reading, index, with_cuts=is_safe)
+        return lesion_pictures(case.volume, case.reading, index)
     fitted = model.spec.preprocessing.fit(case.volume.slices[index])
     result = run(explain_fitted, model, fitted, Options(maps=slice_maps(model)))
     panels = main_panels(result, case.volume.slices[index].pixels)
     if not case.reading.answers_for(index):
         panels.pop("belief", None)  # it is the support for an answer, and names it
-    first, *maps = panels.values()
+    first, *maps = (redacted_panel(x, include_input=True) for x in marked(panels.values(), fitted))
     sides = "The patient's right is on the left." if case.volume.is_axial else "Sides are unknown."
     return [
         Row([replace(first, title="Slice", subtitle="as scanned"), *maps], len(maps) + 1),
-        Text(f"{sides} Maps by {result.origin.options.method_title}.", "note"),
+        Text(f"{sides} Maps by {result.origin.options.method_title}. {CUT}", "note"),
     ]

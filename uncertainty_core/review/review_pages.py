@@ -17,11 +17,11 @@ LINES_ON_A_PAGE = 58
 _WIDTH = (A4.width - 2 * A4.margin) / 1.04  # wrap lets a line without spaces run over by that
 
 
-def review_texts(reviews: Sequence[Review]) -> list[Text]:
+def review_texts(reviews: Sequence[Review], model_digest: str) -> list[Text]:
     """A block for each paragraph."""
     texts = []
     for review in reviews:
-        texts.append(Text(f"{review.when}, {review.reviewer}: {review.decision}.", "note"))
+        texts.append(Text(review.summary(model_digest), "note"))
         texts += [Text(paragraph) for paragraph in review.note.splitlines()]
     return texts
 

@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 
 from platformdirs import user_data_path
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.database import Database
 
@@ -75,6 +75,17 @@ class Review:
     def when(self) -> str:
         return datetime.fromisoformat(self.saved_at).strftime("%Y-%m-%d %H:%M UTC")
 
+    @property
+    def model(self) -> str:
+        return f"{self.model_name} {self.model_digest[:12]}"
+
+    def summary(self, model_digest: str) -> str:
+        """Who decided what. Under another model, that was about another finding."""
+        said = f"{self.when}, {self.reviewer}: {self.decision}."
+        if self.model_digest == model_digest:
+            return said
+        return f"{said} Of an earlier model ({self.model}), which said: {self.finding}"
+
 
 _COLUMNS = ", ".join(field.name for field in fields(Review))
 
@@ -96,3 +107,12 @@ class Reviews:
         where, values = ("WHERE case_digest = ?", [case_digest]) if case_digest else ("", [])
         query = f"SELECT {_COLUMNS} FROM reviews {where} ORDER BY id DESC"
         return [Review(*row) for row in self._database.read(query, values)]
+
+
+def reviews_of(case: Case) -> list[Review]:
+    """For a report, which is still of use if they cannot be read."""
+    try:
+        return Reviews().find(case.volume.digest)
+    except InputError as error:
+        warn(f"The report lacks any saved reviews. {error}")
+        return []

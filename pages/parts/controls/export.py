@@ -8,7 +8,17 @@ import streamlit as st
 from pages.parts.controls.display import LatestStyle
 from pages.parts.controls.downloads import download
 from pages.parts.state.links import kept
-from uncertainty_core.front.figures import FigureFormat, FigureOptions, ResultFigure, Style, export
+from uncertainty_core.front.base import taking_notes
+from uncertainty_core.front.figures import (
+    FigureFormat,
+    FigureOptions,
+    ResultFigure,
+    Style,
+    export,
+    is_burned_in,
+    is_medical,
+    redacted,
+)
 
 SIZES = {
     "screen": "Screen",
@@ -16,6 +26,9 @@ SIZES = {
     "two-columns": "Two columns",
     "slide": "Slide",
 }
+TO_REPRODUCE = "With it, the figure can be computed anew from the ZIP alone."
+UNDECLARED = "Scans are cut to the anatomy. Text on the anatomy itself stays, so look first."
+DECLARED = "The header declares text in the pixels, so the files show no picture unless you ask."
 
 
 def export_control(
@@ -68,10 +81,14 @@ def figure_controls(style: Style) -> FigureOptions:
 
 def export_buttons(
     figure: ResultFigure[object], figure_options: FigureOptions, latest: LatestStyle | None = None
-) -> None:
-    def made(kind: str, **choices: Any) -> bytes:
+) -> ResultFigure[object]:
+    """Returns the figure as its files show it."""
+    asked = _ask_about_scan(figure) if figure.blocks and is_medical(figure) else None
+
+    @taking_notes()  # the page has said what is withheld
+    def made(kind: str, include_input: bool | None = asked, **choices: Any) -> bytes:
         look = figure_options.model_copy(update=vars(latest.style)) if latest else figure_options
-        return export(figure, kind, look, **choices)
+        return export(figure, kind, look, include_input=include_input, **choices)
 
     def button(label: str, kind: str, suffix: str = "", **choices: Any) -> None:
         name = f"{figure.name}{suffix}.{kind}"
@@ -92,14 +109,31 @@ def export_buttons(
     if figure.blocks:
         with st.container(horizontal=True, vertical_alignment="center"):
             slot = st.empty()
-            included = figure.source is None or st.checkbox(
-                "Include the input",
-                not figure.is_medical,
-                key=f"input-{figure.name}-{figure.is_medical}",  # never kept: it may free a scan
-                help="Lets doubtmap reproduce compute it all anew. The figure shows it either way.",
+            included = (
+                bool(asked)
+                if is_medical(figure)
+                else figure.source is None
+                or st.checkbox(
+                    "Include the input", True, key=f"input-{figure.name}", help=TO_REPRODUCE
+                )
             )
             with slot:
                 button("ZIP with everything", "zip", include_input=included)
+    with taking_notes():
+        return redacted(figure, asked)
+
+
+def _ask_about_scan(figure: ResultFigure[object]) -> bool | None:
+    """The tick is never kept, nor carried over to another scan."""
+    declared, inputs = is_burned_in(figure), figure.source.inputs if figure.source else ()
+    st.caption(DECLARED if declared else UNDECLARED)
+    scan = hash(tuple(each.image.digest for each in inputs) or figure.caption)
+    ticked = st.checkbox(
+        "Show the picture, and include the input" if declared else "Include the input",
+        key=f"input-{figure.name}-{scan}",
+        help=f"The ZIP then holds the scan uncut, and maps are stored whole. {TO_REPRODUCE}",
+    )
+    return ticked or None
 
 
 @st.fragment

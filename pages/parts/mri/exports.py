@@ -28,6 +28,13 @@ def case_exports(
     shown: Findings | None,
 ) -> None:
     """``shown`` is a classifier's explanation of the slice at ``index``, if its map is on."""
+    if case.volume.burned_in and case.reading.is_scan:
+        asked = st.toggle(
+            "Export pictures",
+            key=f"pictures-{case.volume.digest}",
+            help="Although the header declares burned-in text. They are still cut to the anatomy.",
+        )
+        case = replace(case, include_input=asked)
 
     def report() -> bytes:
         return review.case_report(model, case, reviews)
@@ -60,7 +67,7 @@ def _volume_export(
     pack: Callable[[review.Case, Mapping[str, review.Map]], bytes],
 ) -> None:
     """In two steps, so that its progress and any error are on the page."""
-    slot, key = st.empty(), (model.digest, review.volume_key(case.volume))
+    slot, key = st.empty(), (model.digest, review.volume_key(case.volume), case.include_input)
     if st.session_state.get(f"maps-{kind}", (None,))[0] != key:
         if not slot.button(f"Make {kind} files"):
             return

@@ -25,7 +25,7 @@ def show_headline(case: Case, source: str) -> None:
         if case.volume.burned_in:
             show_warning(
                 "The header declares text burned into the pixels, which may name the patient. "
-                "The report leaves the pictures out."
+                "Exports leave the pictures out, unless you ask for them."
             )
 
 

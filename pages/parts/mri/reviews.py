@@ -22,13 +22,16 @@ def saved_reviews() -> list[Review]:
 
 
 def show_reviews(reviews: Sequence[Review], model_digest: str = "") -> None:
-    """Those made under ``model_digest`` need not name their case and model."""
+    """With a ``model_digest`` they are the open case's, and those of other models are marked."""
     for review in reviews[:LISTED]:
-        facts = [review.when]
-        if review.model_digest != model_digest:
+        facts, mark = [review.when], ""
+        if not model_digest:
             facts += [review.label, code_of(review.case_digest), review.model_name, review.finding]
+        elif review.model_digest != model_digest:
+            facts += [f"{review.model} said: {review.finding}"]
+            mark = " :orange-badge[Of an earlier model]"
         with st.container(border=True, gap="xxsmall"):
-            st.markdown(f"**{review.decision.capitalize()}** · {escape(review.reviewer)}")
+            st.markdown(f"**{review.decision.capitalize()}** · {escape(review.reviewer)}{mark}")
             if review.note:
                 st.text(review.note)
             st.caption(escape(" · ".join(filter(None, facts))))

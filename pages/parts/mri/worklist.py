@@ -48,8 +48,9 @@ def worklist(
         st.subheader("Worklist", anchor=False)
         st.caption(review.LESION_RULE if model.finds_lesions else review.RULE)
         with st.container(gap="xsmall", key="worklist"):
-            for case, decision in zip(cases, table["decision"].fillna(""), strict=True):
-                _entry(case, decision)
+            decided = table[["decision", "earlier_decision"]].fillna("").to_numpy()
+            for case, (now, earlier) in zip(cases, decided, strict=True):
+                _entry(case, now or (earlier and f"{earlier} (of an earlier model)"))
         download("Worklist as CSV", lambda: to_csv(table), "worklist.csv")
         _case_controls(by_key[st.session_state.case])
     return by_key[st.session_state.case]

@@ -15,7 +15,9 @@ from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content import map_panels, words
 from uncertainty_core.figures.content.blocks import Block, Row, Text
 from uncertainty_core.figures.content.panels import Panel, shorten
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.content.redaction import marked
+from uncertainty_core.figures.content.result import R_co, ResultFigure
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.inputs.image import Pixels
 
 CLASSES_PER_ROW = 6
@@ -40,12 +42,13 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
         "familiarity": pd.DataFrame({"calibration_ood_score": origin.held_out_scores}),
     }
     blocks, arrays = explanation_blocks(result, original), explanation_arrays(result)
-    return ResultFigure(origin.options.method_name, result, blocks, caption, tables, arrays)
+    name = origin.options.method_name
+    return ResultFigure(name, result, blocks, caption, tables, arrays, cuts=_cuts(result))
 
 
 def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
-    panels = list(map_panels.main_panels(result, original).values())
+    panels = marked(map_panels.main_panels(result, original).values(), result.image)
     ground = None if original is None else panels[0].image
     classes = [map_panels.over_original(x, result, ground) for x in map_panels.class_panels(result)]
     # Names on a map need room, so such a map shares the first row with the input alone.
@@ -57,7 +60,7 @@ def explanation_blocks(result: Findings, original: Pixels | None = None) -> list
     blocks.append(Text(notes_of(panels), "note"))
     if len(classes) > 1:
         blocks.append(Text(map_panels.about_class_panels(result), "heading"))
-        blocks.append(Row(classes, CLASSES_PER_ROW, bars=False))
+        blocks.append(Row(marked(classes, result.image), CLASSES_PER_ROW, bars=False))
     return [*blocks, *_footer([result])]
 
 
@@ -86,7 +89,7 @@ def comparison_figure(
     for result, (titles, bars) in zip(
         results, labelled_rows([x.origin.options for x in results]), strict=True
     ):
-        panels = list(map_panels.main_panels(result, original).values())
+        panels = marked(map_panels.main_panels(result, original).values(), result.image)
         rows.append(Row(panels, len(panels), bars, titles, words.method_title(result)))
     notes = notes_of(panel for row in rows for panel in row.panels)
     caption = (
@@ -100,8 +103,8 @@ def comparison_figure(
         Text(notes, "note"),
         *_footer(results),
     ]
-    numbers = _numbers({result.origin.options.method_name: result for result in results})
-    return ResultFigure("methods", results, blocks, caption, *numbers)
+    named = {result.origin.options.method_name: result for result in results}
+    return _with_numbers(ResultFigure("methods", results, blocks, caption), named)
 
 
 def labelled_rows(rows: Sequence[Options]) -> list[tuple[bool, bool]]:
@@ -127,14 +130,13 @@ def grid_figure(
     by_model = any(len({result.origin.model_digest for result in row}) > 1 for row in rows)
     blocks: list[Block] = []
     for row, label, original in zip(rows, labels, originals or [None] * len(rows), strict=True):
-        panels = [
-            map_panels.over_original(x, each, original)
-            for each in row
-            for x in _cells(each, shown, by_model, compared=len(row) > 1)
-        ]
+        panels: list[Panel] = []
+        for each in row:
+            own = _cells(each, shown, by_model, compared=len(row) > 1)
+            panels += marked((map_panels.over_original(x, each, original) for x in own), each.image)
         if map_panels.INPUT in shown:
             image = Panel("Input", "" if by_model else words.answer(row[0]), row[0].image.pixels)
-            image = map_panels.over_original(image, row[0], original)
+            (image,) = marked([map_panels.over_original(image, row[0], original)], row[0].image)
             panels.insert(0 if shown[0] == map_panels.INPUT else len(panels), image)
         blocks.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
@@ -148,7 +150,7 @@ def grid_figure(
         f"{words.weighing(results[0])} {_caveats(results)}"
     )
     cells = {f"row{i}_column{j}": x for i, row in enumerate(rows, 1) for j, x in enumerate(row, 1)}
-    return ResultFigure("grid", rows, blocks, caption, *_numbers(cells))
+    return _with_numbers(ResultFigure("grid", rows, blocks, caption), cells)
 
 
 def heading(title: str, results: Sequence[Findings], *details: str) -> list[Text]:
@@ -187,9 +189,15 @@ def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: boo
     return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 
-def _numbers(
-    results: Mapping[str, Findings],
-) -> tuple[dict[str, pd.DataFrame], dict[str, NDArray[Any]]]:
+def _cuts(result: Findings) -> dict[str, Cut]:
+    """Local opinions are too coarse to trace a letter."""
+    cut = None if result.ingredients.is_local else Cut.of(result.image)
+    return dict.fromkeys([*result.maps, "class_maps"], cut) if cut else {}
+
+
+def _with_numbers(
+    figure: ResultFigure[R_co], results: Mapping[str, Findings]
+) -> ResultFigure[R_co]:
     scores = pd.DataFrame(
         {"result": key, "model": x.origin.model_name} | x.row() | {"method": words.method_title(x)}
         for key, x in results.items()
@@ -199,7 +207,8 @@ def _numbers(
         for key, result in results.items()
         for name, array in explanation_arrays(result).items()
     }
-    return {"scores": scores}, arrays
+    cuts = {f"{key}_{name}": cut for key, x in results.items() for name, cut in _cuts(x).items()}
+    return replace(figure, tables={"scores": scores}, arrays=arrays, cuts=cuts)
 
 
 def _footer(results: Sequence[Findings]) -> list[Text]:

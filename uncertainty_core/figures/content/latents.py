@@ -25,8 +25,10 @@ from uncertainty_core.figures.content.palette import (
     class_colour,
 )
 from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.networks.layers import layer_name
 
 
@@ -151,6 +153,7 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     named = {f"View {n}": view for n, view in enumerate(inversion.views, start=1)}
     named["Made ordinary"] = inversion.centre
     start, notice = inversion.start.image.pixels, model.spec.about.notice
+    cut = Cut.of(inversion.start.image)
     changes = {
         name: np.abs(np.atleast_3d(x.image.pixels - start)).mean(2) for name, x in named.items()
     }
@@ -175,8 +178,10 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     ]
     blocks: FigureContent = [
         *titled("Images that would have these latent vectors", model.name, notice),
-        Row(images, len(images), label="Image"),
-        Row([unchanged, *differences], len(images), titles=False, label="Difference"),
+        Row(with_cut(images, cut), len(images), label="Image"),
+        Row(
+            [unchanged, *with_cut(differences, cut)], len(images), titles=False, label="Difference"
+        ),
         Charts([Chart("Latent distance", "Step", "Share left", series, (0, 1.1))], 0.25),
         Text(inversion_note(inversion), "note"),
     ]
@@ -198,7 +203,8 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     )
     arrays = {"differences": np.stack(list(changes.values()))}
     arrays["distances"] = np.stack([each.distances for each in named.values()])
-    return ResultFigure("inversion", inversion, blocks, caption.strip(), {"targets": table}, arrays)
+    tables, cuts = {"targets": table}, {"differences": cut} if cut else {}
+    return ResultFigure("inversion", inversion, blocks, caption.strip(), tables, arrays, cuts=cuts)
 
 
 def inversion_note(inversion: Inversion) -> str:

@@ -8,8 +8,10 @@ from uncertainty_core.figures.content.blocks import FigureContent, Row, Text
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, VACUITY
 from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.inputs.image import to_grey
 
 DRAWN_SIDE = 196
@@ -19,11 +21,11 @@ REGION_NOTE = "Each scale ends at its own map's peak. Left-out pixels get the mo
 
 def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
     notice, story = model.spec.about.notice, region_story(regions)
-    mark = unfamiliar_note(regions.unfamiliar)
+    mark, cut = unfamiliar_note(regions.unfamiliar), Cut.of(regions.image)
     blocks: FigureContent = [
         *titled(story, model.name, notice, f"{regions.count} regions", *mark),
-        Row(region_panels(regions, "alone"), 3, label="Kept alone"),
-        Row(region_panels(regions, "removed"), 3, label="Removed"),
+        Row(with_cut(region_panels(regions, "alone"), cut), 3, label="Kept alone"),
+        Row(with_cut(region_panels(regions, "removed"), cut), 3, label="Removed"),
         Text(REGION_NOTE, "note"),
     ]
     caption = (
@@ -31,10 +33,9 @@ def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
         "and each removed (bottom, as the change from the whole image). "
     ) + " ".join([story, *mark, REGION_NOTE, notice])
     arrays = {f"evidence_{k}": np.stack([x.evidence for x in v]) for k, v in regions.trials.items()}
-    tables = {"regions": regions.table()}
-    return ResultFigure(
-        "regions", regions, blocks, caption.strip(), tables, {"labels": regions.labels} | arrays
-    )
+    arrays = {"labels": regions.labels} | arrays
+    tables, cuts = {"regions": regions.table()}, {"labels": cut} if cut else {}
+    return ResultFigure("regions", regions, blocks, caption.strip(), tables, arrays, cuts=cuts)
 
 
 def belief_lost(regions: Regions) -> np.ndarray:

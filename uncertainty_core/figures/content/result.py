@@ -8,6 +8,7 @@ import pandas as pd
 
 from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.figures.content.blocks import Charts, FigureContent
+from uncertainty_core.inputs.anatomy import Cut
 from uncertainty_core.inputs.image import Image, Pixels
 
 R_co = TypeVar("R_co", covariant=True)
@@ -44,6 +45,7 @@ class ResultFigure(Generic[R_co]):
         arrays: Maps and other results; never the input's pixels, which the user may withhold.
         film: The frames of an animation.
         source: Missing for a figure that can be redrawn but not recomputed.
+        cuts: For each of the ``arrays`` that follows a scan's pixels.
     """
 
     name: str
@@ -54,10 +56,7 @@ class ResultFigure(Generic[R_co]):
     arrays: Arrays = field(default_factory=dict)
     film: Sequence[FigureContent] = ()
     source: FigureSource | None = None
-
-    @property
-    def is_medical(self) -> bool:
-        return self.source is not None and any(each.image.medical for each in self.source.inputs)
+    cuts: Mapping[str, Cut] = field(default_factory=dict)
 
     def all_tables(self) -> dict[str, pd.DataFrame]:
         """Its own tables, and one of every point in its charts."""

@@ -20,7 +20,8 @@ from uncertainty_core.figures.content.blocks import (
 from uncertainty_core.figures.content.explanations import SCALES, heading
 from uncertainty_core.figures.content.map_panels import INPUT, main_panels
 from uncertainty_core.figures.content.palette import DISSONANCE, VACUITY, Quantity, class_colour
-from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import answer, by_method, method_title, weighing
 
@@ -32,7 +33,7 @@ UNIT = (-0.03, 1.12)
 def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
     first, frames = sweep.frames[0], sweep.frames
     charts = sweep_charts(sweep)
-    scales = [panel for panel in main_panels(first).values() if panel.has_bar]
+    scales = [panel for panel in _panels(sweep, 0).values() if panel.has_bar]
     blocks: FigureContent = [
         *heading(sweep_story(sweep), frames, method_title(first), sweep.note),
         Charts(charts, shape=0.6),
@@ -44,7 +45,7 @@ def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
         [
             Text(f"{sweep.change.title}, {label_of(sweep, index)}: {answer(frame)}", "heading"),
             Text(first.origin.notice, "notice"),
-            Row(list(main_panels(frame).values()), 1 + len(frame.origin.options.shown)),
+            Row(list(_panels(sweep, index).values()), 1 + len(frame.origin.options.shown)),
             Charts([replace(chart, cursor=sweep.amounts[index]) for chart in charts[::2]], 0.4),
         ]
         for index, frame in enumerate(frames)
@@ -56,14 +57,14 @@ def sweep_figure(sweep: Sweep) -> ResultFigure[Sweep]:
         f"{sweep.note} {strip_note(sweep)} {SCALES} {first.origin.notice}"
     )
     arrays = {name: np.stack([frame.maps[name] for frame in frames]) for name in first.maps}
+    cuts = dict.fromkeys(arrays, sweep.cut) if sweep.cut and not first.ingredients.is_local else {}
     arrays |= {
         "amounts": np.array(sweep.amounts),
         "evidence": np.stack([frame.opinion.evidence for frame in frames]),
         "adjusted_evidence": np.stack([frame.adjusted.evidence for frame in frames]),
     }
-    return ResultFigure(
-        "sweep", sweep, blocks, " ".join(caption.split()), {"frames": sweep.table()}, arrays, film
-    )
+    caption, tables = " ".join(caption.split()), {"frames": sweep.table()}
+    return ResultFigure("sweep", sweep, blocks, caption, tables, arrays, film, cuts=cuts)
 
 
 def label_of(sweep: Sweep, index: int) -> str:
@@ -120,7 +121,7 @@ def sweep_charts(sweep: Sweep) -> list[Chart]:
 def film_strip(sweep: Sweep) -> list[Row]:
     """Evenly spaced frames: a row of inputs, and a row for each map."""
     picks = np.unique(np.rint(np.linspace(0, len(sweep.frames) - 1, STRIP_FRAMES)).astype(int))
-    columns = [(label_of(sweep, i), sweep.frames[i], main_panels(sweep.frames[i])) for i in picks]
+    columns = [(label_of(sweep, i), sweep.frames[i], _panels(sweep, i)) for i in picks]
     rows = []
     for name, first in columns[0][2].items():
         panels = [
@@ -147,3 +148,9 @@ def strip_note(sweep: Sweep) -> str:
         f"The belief map is of {whose}, {strength}. The vacuity map is bright wherever no believed "
         f"class claims the pixel, even while the vacuity curve is at 0. {weighing(sweep.frames[0])}"
     )
+
+
+def _panels(sweep: Sweep, index: int) -> dict[str, Panel]:
+    panels = main_panels(sweep.frames[index])
+    cut = sweep.cut and replace(sweep.cut, anatomy=sweep.cut.anatomy[index])
+    return dict(zip(panels, with_cut(panels.values(), cut), strict=True))

@@ -23,10 +23,10 @@ from uncertainty_core.figures.storage.spreadsheet import to_csv
 from uncertainty_core.files import zipped
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.file import reading
-from uncertainty_core.inputs.image import Frame, Image
+from uncertainty_core.inputs.image import Frame, Image, Pixels
 from uncertainty_core.inputs.read import read_file
 
-FORMAT, FORMAT_VERSION = "doubtmap-figure", 2
+FORMAT, FORMAT_VERSION = "doubtmap-figure", 3
 LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
 
 
@@ -36,13 +36,19 @@ class ModelRecord(BaseModel):
 
 
 class InputRecord(BaseModel):
-    """``digest`` is that of the image as the model was given it."""
+    """``digest`` is that of the image as the model was given it. ``medical`` came in version 3."""
 
     digest: str
     included: bool
     notes: tuple[str, ...]
     frame: Frame | None
     warnings: tuple[str, ...] = ()
+    medical: bool = False
+
+    def image(self, pixels: Pixels) -> Image:
+        return Image(
+            pixels, self.notes, frame=self.frame, medical=self.medical, warnings=self.warnings
+        )
 
 
 class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
@@ -69,6 +75,7 @@ class Archive:
 def pack_archive(
     figure: ResultFigure[object], options: FigureOptions, kind: FigureFormat, include_input: bool
 ) -> bytes:
+    """``figure`` has been redacted with the same ``include_input``."""
     source = figure.source
     inputs = source.inputs if source else ()
     manifest = Manifest(
@@ -83,12 +90,13 @@ def pack_archive(
                 notes=x.notes,
                 frame=x.frame,
                 warnings=x.warnings,
+                medical=x.medical,
             )
             for x in (each.image for each in inputs)
         ],
         versions=library_versions(),
     )
-    layout, drawn = pack_blocks(figure.blocks, include_input)
+    layout, drawn = pack_blocks(figure.blocks)
     files = {
         f"figure.{kind}": options.file(figure.blocks, kind),
         "caption.txt": f"{figure.caption}\n".encode(errors="replace"),
@@ -134,10 +142,7 @@ def read_archive(path: Path) -> Archive:
             json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
         )
         inputs = [
-            Input(
-                Image(pixels[f"input{n}"], each.notes, frame=each.frame, warnings=each.warnings),
-                pixels.get(f"original{n}"),
-            )
+            Input(each.image(pixels[f"input{n}"]), pixels.get(f"original{n}"))
             if each.included
             else None
             for n, each in enumerate(manifest.inputs)

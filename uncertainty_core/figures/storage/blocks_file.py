@@ -27,18 +27,13 @@ _TYPES |= {"Series": Series, "Panel": Panel, "Quantity": Quantity, "Legend": Leg
 _TAGS = {kind: tag for tag, kind in _TYPES.items()}
 
 
-def pack_blocks(blocks: FigureContent, with_images: bool) -> tuple[Any, Arrays]:
-    """Without images, each panel keeps its map on a black ground."""
+def pack_blocks(blocks: FigureContent) -> tuple[Any, Arrays]:
     arrays: Arrays = {}
     names: dict[int, str] = {}
 
     def pack(value: Any) -> Any:
         if is_dataclass(value):
             parts = {each.name: getattr(value, each.name) for each in fields(value)}
-            if isinstance(value, Panel) and not with_images:
-                parts["image"] = np.zeros(value.image.shape[:2], np.float32)
-                if value.values is None:
-                    parts["why_empty"] = value.why_empty or "Withheld"
             return {"type": _TAGS[type(value)]} | {name: pack(x) for name, x in parts.items()}
         if isinstance(value, np.ndarray | pd.Series):
             value = np.asarray(value)

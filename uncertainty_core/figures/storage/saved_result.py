@@ -7,28 +7,35 @@ from typing import Any
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.figures.content.explanations import explanation_arrays, explanation_blocks
+from uncertainty_core.figures.content.explanations import explanation_figure
+from uncertainty_core.figures.content.redaction import redacted
 from uncertainty_core.figures.content.words import verdict
 from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.storage.archive import library_versions, to_npz
 from uncertainty_core.files import locked, replace_file, writing_to
+from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.image import Image, Pixels
 
 MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
 MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
 
 
-def result_files(result: Findings) -> dict[str, bytes]:
+def result_files(result: Findings, include_input: bool | None = None) -> dict[str, bytes]:
     """The manifest comes first, since it vouches for the others."""
+    figure = redacted(explanation_figure(result), include_input)
+    stored, pixels = _input(result.image, include_input)
+    fields = manifest(result)
+    fields["input"]["pixels"] = stored
     return {
-        MANIFEST: json.dumps(manifest(result), indent=2, ensure_ascii=False).encode(),
-        FIGURE: FigureOptions(dpi=180).file(explanation_blocks(result), "png"),
-        ARRAYS: to_npz({"input": result.image.pixels} | explanation_arrays(result)),
+        MANIFEST: json.dumps(fields, indent=2, ensure_ascii=False).encode(),
+        FIGURE: FigureOptions(dpi=180).file(figure.blocks, "png"),
+        ARRAYS: to_npz({**pixels, **figure.arrays}),
     }
 
 
-def save_result(result: Findings, folder: Path) -> None:
+def save_result(result: Findings, folder: Path, include_input: bool | None = None) -> None:
     """Write the three files, in place of an earlier result's but of nothing else."""
-    files = result_files(result)
+    files = result_files(result, include_input)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with writing_to(folder), locked(folder):
@@ -69,6 +76,15 @@ def manifest(result: Findings) -> dict[str, Any]:
         },
         "versions": library_versions(),
     }
+
+
+def _input(image: Image, include_input: bool | None) -> tuple[str, dict[str, Pixels]]:
+    """How it is stored, and its array if it has one."""
+    if include_input is False or (image.burned_in and not include_input):
+        return "withheld", {}
+    if not include_input and (cut := Cut.of(image)) and not cut.anatomy.all():
+        return "cut to the anatomy", {"input": cut.picture(image.pixels)}
+    return "whole", {"input": image.pixels}
 
 
 def _subject(path: Path) -> tuple[object, ...] | None:

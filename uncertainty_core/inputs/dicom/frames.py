@@ -47,7 +47,7 @@ def dicom_image(file: File) -> Image:
         pixels = 1 - pixels if is_inverted(dataset) else pixels
         pixels[values < span[0] if is_inverted(dataset) else values > span[1]] = 0  # bright padding
     size = square_size(values.shape, pixel_shape(dataset, middle))
-    return Image(resize(pixels, size), notes, medical=True)
+    return Image(resize(pixels, size), notes, medical=True, burned_in=has_burned_in_text(dataset))
 
 
 def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Values, Mask]:
