@@ -58,6 +58,7 @@ def read_manifest(manifest: Path, within: Within = None) -> Dataset:
     advice = "Give each row its class in a column called label."
     if places["label"] is None and unused:
         advice = f"Rename the column that has the classes to label: {some(unused)}."
+    table.rows({"label": places["label"]})  # refuses errors; a regressor's #N/A is only a gap
     items = manifest_items(table, places, manifest.parent, within)
     return respelt(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
 
@@ -94,7 +95,7 @@ def manifest_items(
     table: Table, places: dict[str, int | None], folder: Path, within: Within = None
 ) -> list[Item]:
     """A row that is a volume is one subject, and gives an item for each slice."""
-    items, rows = [], table.rows(places, required=["path"])
+    items, rows = [], table.rows(places, required=["path"], unchecked=["path", "label"])
     for line, row in rows:
         name = _tidy(row["path"])
         file = File(name, (path := located(folder, name)).absolute())

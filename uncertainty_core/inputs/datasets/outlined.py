@@ -21,6 +21,7 @@ from uncertainty_core.inputs.outlines import read as outlines
 from uncertainty_core.inputs.outlines.mask_pictures import Colour, background_of
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import usual_spellings, whole_number
+from uncertainty_core.inputs.tables.error_cells import cell_error
 from uncertainty_core.inputs.tables.read import Table, TableRow, read_table, rows_named
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.progress import Progress, silent
@@ -58,7 +59,8 @@ def has_masks(path: Path) -> bool:
         table = read_table(path, {"path": manifest.COLUMNS["path"]})
     place = table.place(*MASK)
     cells = [] if place is None else [cell for cell in table.cells(place) if cell]
-    return any(manifest.names_a_file(path.parent, cell) for cell in cells[: manifest.SAMPLE])
+    known = [cell for cell in cells if not cell_error(cell)][: manifest.SAMPLE]
+    return any(manifest.names_a_file(path.parent, x) for x in known) if known else bool(cells)
 
 
 def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]:
@@ -68,7 +70,7 @@ def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]
     places |= {name: table.place(name) for name in ("slice", "sequence")}
     places["mask"] = table.place(*MASK)
     manifest.name_unused_columns(table, places)
-    rows = table.rows(places, required=["path"])
+    rows = table.rows(places, required=["path"], unchecked=["path", "mask"])
     manifest.name_repeats(table.name, rows)
     _respell(table, rows)
     if blank := sum("mask" not in row for _, row in rows):
@@ -146,6 +148,9 @@ class _Reader:
         stacks: dict[object, list[tuple[Pixels, Mask | None]]] = defaultdict(list)
         for line, row in rows:
             try:
+                for column in ("path", "mask"):
+                    if why := cell_error(row.get(column, "")):
+                        raise InputError(f"the {column} {why}")
                 file = self._file(row["path"])
                 mask = self._file(row["mask"]) if "mask" in row else None
                 if is_volume(file):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.spelling import means_missing, tidy
+from uncertainty_core.inputs.tables.error_cells import cell_error
 from uncertainty_core.inputs.tables.read import Table
 
 _WITH_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
@@ -61,6 +62,8 @@ def _column(
 def _complaint(cell: str, both: Readings) -> str:
     if not cell:
         return "is empty. Fill it in, or remove the row."
+    if error := cell_error(cell):
+        return error
     if both == (None, None):
         return f'holds "{tidy(cell)[:40]}", which is not a number. Correct it, or remove the row.'
     return (

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.inputs.spelling import tidy
 from uncertainty_core.inputs.tables import csv_rows
+from uncertainty_core.inputs.tables.error_cells import MERGED, UNSEEN, cell_error
 from uncertainty_core.inputs.tables.workbook import Line, is_workbook, read_sheets
 
 Headings = Mapping[str, Sequence[str]]
@@ -55,9 +56,16 @@ class Table:
         return [cells[place] if place < len(cells) else "" for _, cells in self.lines]
 
     def rows(
-        self, places: Mapping[str, int | None], required: Sequence[str] = ()
+        self,
+        places: Mapping[str, int | None],
+        required: Sequence[str] = (),
+        unchecked: Collection[str] = (),
     ) -> list[TableRow]:
-        """Only cells that are filled in, as those of the ``required`` columns must be."""
+        """Only cells that are filled in, as those of the ``required`` columns must be.
+
+        Args:
+            unchecked: The columns whose spreadsheet errors the caller deals with.
+        """
         found = {name: self.cells(place) for name, place in places.items() if place is not None}
         rows = [
             (line, {name: cells[index] for name, cells in found.items() if cells[index]})
@@ -66,6 +74,9 @@ class Table:
         for line, row in rows:
             if empty := [name for name in required if name not in row]:
                 raise InputError(f"{self.name}, row {line}, has no {empty[0]}. Fill it in.")
+            for name, cell in row.items():
+                if name not in unchecked and (why := cell_error(cell)):
+                    raise InputError(f"{self.name}, row {line}: the {name} {why}")
             if broken := [name for name, cell in row.items() if "\n" in cell or "\r" in cell]:
                 raise InputError(
                     f"{self.name}, row {line}, has a line break in its {broken[0]}. Remove it, or "
@@ -114,9 +125,16 @@ def _folded(heading: str) -> str:
 
 def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
     sheets = read_sheets(name, content)
-    headers = {x: found for x, rows in sheets.items() if (found := _header(rows, required))}
+    starts = {  # a title or a heading may well be merged
+        title: [
+            (line, ["" if cell in (MERGED, UNSEEN) else cell for cell in cells])
+            for line, cells in rows[: limits.MAX_TITLE_ROWS + 4]
+        ]
+        for title, rows in sheets.items()
+    }
+    headers = {x: found for x, rows in starts.items() if (found := _header(rows, required))}
     if not headers:
-        raise _no_header(f"The workbook {name}", sheets.values(), required)
+        raise _no_header(f"The workbook {name}", starts.values(), required)
     if len(headers) > 1:
         raise InputError(
             f"The workbook {name} has {len(headers)} sheets that could be meant: {some(headers)}. "
@@ -127,8 +145,8 @@ def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
     if sheets:
         others = counted(len(sheets), "other sheet")
         warn(f'Read the sheet "{title}" of {name}, and left out {others}: {some(sheets)}.')
-    start = rows.index(header)
-    return _table(name, rows[:start], rows[start:])
+    start = starts[title].index(header)
+    return _table(name, rows[:start], [header, *rows[start + 1 :]])
 
 
 def _header(rows: list[Line], required: Headings) -> Line | None:
