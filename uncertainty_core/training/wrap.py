@@ -1,7 +1,7 @@
 """A model from a trained classifier whose head stays as it is: in hand, or by name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -17,10 +17,10 @@ from uncertainty_core.evidence.activation import Activation, EvidenceFunction
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.locations import app_root
-from uncertainty_core.networks.architecture import Architecture, build_network
+from uncertainty_core.networks.architecture import build_network
 from uncertainty_core.networks.features import ScoreNetwork, try_on
-from uncertainty_core.networks.outputs import LastSoftmax
 from uncertainty_core.networks.preprocessing import Preprocessing, stack
+from uncertainty_core.networks.probabilities import are_probabilities, logit_fields
 from uncertainty_core.progress import silent
 from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
 from uncertainty_core.training.background import SAMPLE, background_of
@@ -30,9 +30,9 @@ from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.softmax import with_reading
 from uncertainty_core.training.survey import look_at, usable
 
-Output = Literal["logits", "evidence", "alpha"]
+Output = Literal["logits", "probabilities", "evidence", "alpha"]
 
-EXAMPLES, FOR_ORDER = 16, 200
+EXAMPLES, LABELLED_EXAMPLES = 16, 200
 SAMPLE_PHOTOS = ("cat", "coffee", "rocket", "astronaut", "camera")
 SAMPLE_DIGITS = ("digit-0", "digit-4", "digit-7", "digit-9", "ambiguous-1")
 _NAMED: dict[Any, Activation] = {
@@ -54,7 +54,9 @@ class Wrapping:
 
     def __post_init__(self) -> None:
         if self.output not in (None, *get_args(Output)):
-            raise InputError(f'Unknown output "{self.output}". Choose logits, evidence or alpha.')
+            raise InputError(
+                f'Unknown output "{self.output}". Choose logits, probabilities, evidence or alpha.'
+            )
         if not (callable(self.activation) or self.activation in (None, *get_args(Activation))):
             raise InputError(
                 f'Unknown activation "{self.activation}". Choose softplus, exp or relu, or pass a '
@@ -99,23 +101,24 @@ def _uncalibrated(
 ) -> Model:
     classifier, square = backbone.classifier.to(device).eval(), backbone.preprocessing
     examples = _spread(sample, EXAMPLES) if sample else _sample_images(square)
-    x = square.normalise(stack([square.fit(item.read()) for item in examples.items]))
-    with LastSoftmax() as last:
-        scores = try_on(ScoreNetwork(classifier), x)
+    x = _batch(square, examples.items)
+    scores = try_on(ScoreNetwork(classifier), x)
     _check_output(classifier, x, scores)
-    is_squashed = last.after is not None and torch.equal(last.after.flatten(), scores.flatten())
-    reading = _reading(given, scores, bool(data and data.classes[1:]) and not is_squashed)
-    is_logits = reading.pop("is_logits", False)
-    architecture = _with_logits(backbone.architecture, scores, is_squashed) if is_logits else None
+    fields = logit_fields(classifier, x, declared=given.output == "probabilities")
+    if not (given.output or given.activation):
+        given = replace(given, output=_guess(classifier, square, fields, sample))
+    is_logits = given.output in ("logits", "probabilities")
+    if is_logits:
+        _check_ordinary(given, scores, fields)
     names = name_outputs(classifier, max(2, scores.shape[1]), given.classes, data)
     spec = Spec(
         classes=names.classes,
         aliases=names.aliases,
-        architecture=architecture or backbone.architecture,
+        architecture=backbone.architecture.model_copy(update=fields if is_logits else {}),
         preprocessing=_proportional(classifier, square) if given.keep_proportions else square,
         presets=(),
         about=About(data=data.name if data else ""),
-        **reading,
+        **({"activation": "exp"} if is_logits else _evidential(given, scores)),
     )
     network = build_network(classifier, spec.architecture, square, len(spec.classes))
     model = Model(name, spec, network, {}, background_of(examples, square))
@@ -141,16 +144,59 @@ def _check_output(classifier: nn.Module, x: Tensor, scores: Tensor) -> None:
         )
 
 
-def _reading(given: Wrapping, scores: Tensor, may_be_evidential: bool) -> dict[str, Any]:
-    """A ``Spec``'s fields for turning ``scores`` into evidence."""
-    output, activation, is_single = given.output, given.activation, scores.shape[1] == 1
-    if not (output or activation):
-        output, activation = _guess(scores, may_be_evidential and not is_single)
-    if output == "logits":
-        return {"activation": "exp", "is_logits": True}
-    if is_single:
+def _guess(
+    classifier: nn.Module, square: Preprocessing, fields: dict[str, Any], sample: Dataset | None
+) -> Output:
+    output: Output = "logits"
+    said = "is taken for the logits of an ordinary classifier"
+    if fields["returns"] == "probabilities":
+        output, said = "probabilities", "is shares of 1, so it is taken for probabilities"
+    elif sample and sample.classes[1:] and not (fields["single_score"] or fields["before_softmax"]):
+        items = _spread(sample, LABELLED_EXAMPLES).items
+        batches = (_batch(square, items[n : n + EXAMPLES]) for n in range(0, len(items), EXAMPLES))
+        if all(try_on(ScoreNetwork(classifier), x).min() >= 0 for x in batches):
+            output, said = "evidence", "is never negative, so it is taken for evidence"
+    if not fields["before_softmax"]:  # which is no guess, and is said below
+        warn(
+            f'The network\'s output {said}. To say which it is, pass output="logits", '
+            '"probabilities", "evidence" or "alpha", or activation=.'
+        )
+    return output
+
+
+def _check_ordinary(given: Wrapping, scores: Tensor, fields: dict[str, Any]) -> None:
+    """Refuse what are no probabilities, and say where the output is not read as declared."""
+    if given.output == "probabilities":
+        if not are_probabilities(scores):
+            sums = scores.float().sum(1)
+            raise InputError(
+                f"The network returns values from {scores.min():.3g} to {scores.max():.3g}, in "
+                f"rows that sum to between {sums.min():.3g} and {sums.max():.3g}. Probabilities "
+                'are shares of 1: pass output="logits" for scores that have no softmax yet.'
+            )
+    elif fields["before_softmax"]:
+        warn(
+            "The network ends in a softmax or a sigmoid, which makes probabilities, so its logits "
+            "are read before that."
+        )
+    elif fields["returns"] == "probabilities":
+        warn(
+            "The network's output is shares of 1, so it is taken for probabilities, not logits. "
+            'To say so, pass output="probabilities".'
+        )
+
+
+def _evidential(given: Wrapping, scores: Tensor) -> dict[str, Any]:
+    """A ``Spec``'s fields for turning an evidential network's ``scores`` into evidence."""
+    output, activation = given.output, given.activation
+    if scores.shape[1] == 1:
         raise InputError(
             'The network gives one score, and not evidence for each class. Pass output="logits".'
+        )
+    if are_probabilities(scores):
+        warn(
+            "The network's output is shares of 1, but is read as an evidential one's, as asked. "
+            'If those are probabilities, pass output="probabilities" instead.'
         )
     if output:
         least = 1 if output == "alpha" else 0
@@ -171,26 +217,6 @@ def _reading(given: Wrapping, scores: Tensor, may_be_evidential: bool) -> dict[s
     return {"activation": "function", "function": activation}
 
 
-def _guess(scores: Tensor, is_evidential: bool) -> tuple[Output | None, Activation | None]:
-    choices = 'To say which it is, pass output="logits", "evidence" or "alpha", or activation=.'
-    if not is_evidential:
-        warn(f"The network's output is taken for the logits of an ordinary classifier. {choices}")
-        return "logits", None
-    if scores.min() >= 0:
-        warn(f"The network's output is never negative, so it is taken for evidence. {choices}")
-        return "evidence", None
-    warn(f"The network is taken for an evidential one, and read through softplus. {choices}")
-    return None, "softplus"
-
-
-def _with_logits(architecture: Architecture, scores: Tensor, is_squashed: bool) -> Architecture:
-    """Probabilities sum to 1, and so no longer say how much evidence there is."""
-    if is_squashed:
-        warn("The network ends in a softmax or a sigmoid, so its logits are read before that.")
-    changes = {"single_score": scores.shape[1] == 1, "before_softmax": is_squashed}
-    return architecture.model_copy(update=changes)
-
-
 def _proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing:
     proportional = square.model_copy(update={"proportional": True})
     try:
@@ -207,11 +233,15 @@ def _proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing
 def _in_order(model: Model, sample: Dataset) -> Model:
     if len(possible_orders(model.classes)) == 1:
         return model
-    some = _spread(sample.of(x for x in sample.items if x.label is not None), FOR_ORDER)
+    some = _spread(sample.of(x for x in sample.items if x.label is not None), LABELLED_EXAMPLES)
     batches = fitted_batches(model, (item.read() for item in some.items))
     scores = torch.cat([model.network(model.network_input(stack(batch))) for batch in batches])
     classes = order_by_answers(model.classes, some, scores.argmax(1).tolist())
     return model.with_spec(classes=classes)
+
+
+def _batch(preprocessing: Preprocessing, items: Sequence[Item]) -> Tensor:
+    return preprocessing.normalise(stack([preprocessing.fit(item.read()) for item in items]))
 
 
 def _spread(data: Dataset, most: int) -> Dataset:
