@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.analysis.score import directly
 from uncertainty_core.evaluation.attacks import ATTACKS, attack
 from uncertainty_core.evaluation.corruptions import AMOUNTS, corrupted
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.rivals.conflict_aware import disagreement
 from uncertainty_core.evaluation.rivals.registry import TITLES, assemble, judge
+from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.progress import silent
 
@@ -40,7 +42,8 @@ def test_c_edls_conflict_equals_its_definition_pair_by_pair(seed, classes):
 
 
 def test_every_rival_doubts_a_shoe_more_by_every_score_whatever_the_batch(mnist, seven, shoe):
-    rival_set = assemble(mnist, Plan(rivals=tuple(TITLES)), None, None, silent)
+    digits = read_dataset([seven])
+    rival_set = assemble(mnist, Plan(rivals=tuple(TITLES)), None, digits, [], directly, silent)
     together, alone = judge(mnist, [seven, shoe], rival_set), judge(mnist, [shoe], rival_set)
     assert list(together) == list(TITLES.values())
     for method, outcome in together.items():

@@ -36,6 +36,7 @@ from uncertainty_core.networks.preprocessing import stack, unstack
 from uncertainty_core.progress import Progress, silent
 
 Alteration = Callable[[Dataset, list[Image], Progress], list[Image]]
+ORDINARY_IMAGES = 200  # to tell whether a rival has collapsed
 
 
 def evaluate(
@@ -56,6 +57,11 @@ def evaluate(
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
     samples.check_labels(model, data)
     notes = list(filter(None, [doubt_about(model, data.part("test") or data, run)]))
+    if softmax := model.spec.softmax:
+        notes.append(
+            f"{model.name} is a softmax network, and the probabilities are its own, at a "
+            f"temperature of {softmax.temperature:g}. Evidence is a reading of its logits."
+        )
     if plan.rivals == USUAL_RIVALS and model.calibration().settings.clustered:
         plan = plan.model_copy(
             update={"rivals": tuple(x for x in plan.rivals if x != "clear-paper")}
@@ -70,7 +76,8 @@ def evaluate(
         calibration, words = samples.calibration_part(model, data, own, plan.seed)
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         notes.append(f"{what} calibrated here, on {len(calibration):,} of the {words}.")
-    rival_set = assemble(model, plan, calibration, run, progress)
+    ordinary = own.test.of(own.test.items[:ORDINARY_IMAGES])
+    rival_set = assemble(model, plan, calibration, ordinary, notes, run, progress)
     rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
     digests = {item: digest for each in (own, *strange) for item, digest in each.digests.items()}
     key = fingerprint(

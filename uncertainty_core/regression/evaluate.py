@@ -17,7 +17,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
 from uncertainty_core.evaluation.report import Report, SetKind
-from uncertainty_core.evaluation.rivals.clear import PAPER
+from uncertainty_core.evaluation.rivals.clear import PAPER, why_collapsed
 from uncertainty_core.evaluation.samples import MIN_IMAGES, distinct_names, validation_and_test
 from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, summarise
 from uncertainty_core.progress import Progress
@@ -49,7 +49,9 @@ def evaluate_regressor(
     _check_apart(model, own_test, [test for _, test in parts])
     calibration = (own.part("test") and own.part("val")) or own_validation
     notes.append(f"CLEAR as printed was calibrated here, on {len(calibration):,} other cases.")
-    printed = _as_printed(model, calibration)
+    printed: Calibration | None = _as_printed(model, calibration)
+    if printed and (why := why_collapsed(printed, len(calibration), _observed(model, own_test))):
+        printed, notes[-1] = None, f"CLEAR as printed is left out: {why}"
 
     def judged(cases: Cases, epsilon: float = 0) -> Outcomes:
         batches: list[Outcomes] = []
@@ -116,17 +118,21 @@ def _check_apart(model: Regressor, own: Cases, others: Sequence[Cases]) -> None:
 
 
 @torch.no_grad()
-def _as_printed(model: Regressor, cases: Cases) -> Calibration:
-    seen = Observations.join(
+def _observed(model: Regressor, cases: Cases) -> Observations:
+    return Observations.join(
         [model.read_out(x.inputs(model.spec))[1] for x in cases.batches(model.batch_size)]
     )
+
+
+def _as_printed(model: Regressor, cases: Cases) -> Calibration:
+    seen = _observed(model, cases)
     values = (torch.from_numpy(cases.targets) - model.spec.centre) / model.spec.spread
     bins = bin_of(values, values.new_tensor(model.spec.edges))
     return fit_as_printed(seen, bins, list(seen.latents)[-1], PAPER, PAPER.quantile)
 
 
 @torch.no_grad()
-def _judge(model: Regressor, printed: Calibration, inputs: Tensor) -> dict[str, Outcome]:
+def _judge(model: Regressor, printed: Calibration | None, inputs: Tensor) -> dict[str, Outcome]:
     start = time.perf_counter()
     nig, seen = model.read_out(inputs)
     shared = time.perf_counter() - start
@@ -136,12 +142,13 @@ def _judge(model: Regressor, printed: Calibration, inputs: Tensor) -> dict[str, 
             "log variance",
             lambda: nig.variance().log()[:, 0],
         ),
-        "CLEAR paper": (
+    }
+    if printed:
+        methods["CLEAR paper"] = (
             "log variance",
             lambda: nig.scaled(printed.check(seen).scale).variance().log()[:, 0],
-        ),
-        "CLEAR default": ("ood_score", lambda: model.calibration.check(seen).ood_score),
-    }
+        )
+    methods["CLEAR default"] = "ood_score", lambda: model.calibration.check(seen).ood_score
     outcomes = {}
     for title, (name, score) in methods.items():
         start, values = time.perf_counter(), score().numpy()

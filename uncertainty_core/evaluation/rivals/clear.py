@@ -19,6 +19,8 @@ VALUES: dict[Ablation, tuple[str, Sequence[float]]] = {
     "delta": ("δ", (1, 5, 10, 20, 50)),
     "quantile": ("quantile", (0.1, 0.25, 0.5, 0.75, 0.95)),
 }
+COLLAPSED_CONFLICT = 0.5  # as printed, under 1% of the evidence is then kept
+ENOUGH_PER_FEATURE = 3  # cases of a group, for a covariance that holds for new cases too
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,32 @@ class Clear:
         return Judgement(found.probability, {**own, **found.scores} if self.every_score else own)
 
 
+def why_collapsed(printed: Calibration, count: int, ordinary: Observations) -> str | None:
+    """Why CLEAR as printed says nothing, if the ``count`` cases that it was fitted on are too few.
+
+    With fewer per group than features, the covariances are singular. With not many more, they may
+    still put new, ``ordinary`` cases in conflict.
+    """
+    (geometry,) = printed.geometries.values()
+    least = geometry.means.numel()
+    if count >= ENOUGH_PER_FEATURE * least:
+        return None
+    if count > least and printed.check(ordinary).conflict.median() <= COLLAPSED_CONFLICT:
+        return None
+    groups, width = geometry.means.shape
+    return (
+        f"{count:,} calibration cases are too few for {groups:,} covariances of {width:,} "
+        f"features. Calibrate on more; {ENOUGH_PER_FEATURE * least:,} are enough."
+    )
+
+
 def ablations(
-    names: Sequence[Ablation], seen: Observations, labels: Tensor, progress: Progress
+    names: Sequence[Ablation],
+    seen: Observations,
+    labels: Tensor,
+    ordinary: Observations,
+    notes: list[str],
+    progress: Progress,
 ) -> dict[str, Rival]:
     """The printed algorithm with one thing changed at a time (appendices C.3 and C.8)."""
     last, changes = list(seen.latents)[-1], dict[str, tuple[str, Settings, float]]()
@@ -50,6 +76,11 @@ def ablations(
             settings = PAPER if name == "quantile" else PAPER.model_copy(update={name: value})
             quantile = value if name == "quantile" else PAPER.quantile
             changes[f"{symbol} = {value:g}"] = last, settings, quantile
+    for layer in dict.fromkeys(layer for layer, *_ in changes.values()):
+        printed = fit_as_printed(seen, labels, layer, PAPER, PAPER.quantile)
+        if why := why_collapsed(printed, len(labels), ordinary):
+            notes.append(f"The ablations in the layer {layer_name(layer)} are left out: {why}")
+            changes = {title: x for title, x in changes.items() if x[0] != layer}
     rivals: dict[str, Rival] = {}
     for title, change in changes.items():
         progress("Calibrating the ablations", len(rivals) / len(changes))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.plan import Plan, RivalName
-from uncertainty_core.evaluation.rivals.clear import PAPER, Clear, ablations
+from uncertainty_core.evaluation.rivals.clear import PAPER, Clear, ablations, why_collapsed
 from uncertainty_core.evaluation.rivals.conflict_aware import conflict_aware_edl
 from uncertainty_core.evaluation.rivals.protocol import Rival, SharedPass, plain_network
 from uncertainty_core.evaluation.rivals.smoothed import smoothed_edl
@@ -57,33 +58,56 @@ def needs_calibration(model: Model, plan: Plan) -> bool:
     )
 
 
-def assemble(model: Model, plan: Plan, data: Dataset, run: Run, progress: Progress) -> RivalSet:
-    """What the bundle lacks of the printed algorithm is calibrated on ``data``."""
+def assemble(
+    model: Model,
+    plan: Plan,
+    data: Dataset,
+    ordinary: Dataset,
+    notes: list[str],
+    run: Run,
+    progress: Progress,
+) -> RivalSet:
+    """What the bundle lacks of the printed algorithm is calibrated on ``data``.
+
+    What then collapses on the other, ``ordinary`` images is left out, and ``notes`` says why.
+    """
     usual = model.calibrations.get("default") or model.calibration()
     layers = list(
         dict.fromkeys(x for each in (usual, *model.calibrations.values()) for x in each.geometries)
     )
+
+    def observed(images: Dataset) -> Observations:
+        parts: list[Observations] = []
+        for batch in fitted_batches(model, (item.read() for item in images.items)):
+            progress("Calibrating CLEAR as printed", len(parts) * model.batch_size / len(images))
+            parts.append(run(observe_batch, model, batch, layers))
+        return Observations.join(parts)
+
+    names, unseen = list(plan.rivals), cache(partial(observed, ordinary))
     paper, varied = model.calibrations.get("paper"), dict[str, Rival]()
+    count = len(paper.held_out if paper else data)
     if needs_calibration(model, plan):
-        labels, parts = torch.from_numpy(true_classes(model.spec, data)), list[Observations]()
+        labels = torch.from_numpy(true_classes(model.spec, data))
         if labels.bincount(minlength=len(model.classes)).min() < 2:
             raise InputError(
                 f"Calibrating CLEAR as printed needs 2 images of every class from {data.name}. "
                 "Take more images, or leave out that rival and the ablations."
             )
-        for batch in fitted_batches(model, (item.read() for item in data.items)):
-            progress("Calibrating CLEAR as printed", len(parts) * model.batch_size / len(data))
-            parts.append(run(observe_batch, model, batch, layers))
-        seen = Observations.join(parts)
+        seen = observed(data)
         paper = paper or fit_as_printed(seen, labels, layers[-1], PAPER, PAPER.quantile)
-        varied = ablations(plan.ablations, seen, labels, progress)
+        varied = ablations(plan.ablations, seen, labels, unseen(), notes, progress)
+    if paper and "clear-paper" in names and (why := why_collapsed(paper, count, unseen())):
+        names.remove("clear-paper")
+        if not names:
+            raise InputError(f"CLEAR as printed cannot be evaluated: {why}")
+        notes.append(f"CLEAR as printed is left out: {why}")
 
     def rival(name: RivalName) -> Rival:
         if name in _UNCALIBRATED:
             return _UNCALIBRATED[name]
         return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
 
-    return RivalSet({title_of(model, name): rival(name) for name in plan.rivals} | varied, layers)
+    return RivalSet({title_of(model, name): rival(name) for name in names} | varied, layers)
 
 
 def judge(
