@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
 from uncertainty_core.bundles import tensors
+from uncertainty_core.bundles.migration import migrated
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
@@ -168,8 +169,8 @@ class Model:
 
     def why_uncalibrated(self) -> str:
         return (
-            f"{self.name} has seen no ordinary images, so CLEAR is off and familiarity cannot be "
-            "judged. Give some, with or without labels, to doubtmap calibrate or uc.wrap."
+            f"{self.name} has no ordinary images to compare with, so CLEAR is off and familiarity "
+            "cannot be judged. Give some, with or without labels, to doubtmap calibrate or uc.wrap."
         )
 
     def network_input(self, pictures: Tensor) -> Tensor:
@@ -219,4 +220,4 @@ def load_bundle(
         digests.append(fitted_on)
     model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)
     check_belong_together(folder, model.weights_digest, digests)
-    return model
+    return migrated(model)

@@ -65,7 +65,7 @@ class Features(ScoreNetwork):
     def __init__(self, body: nn.Module, example: Tensor) -> None:
         super().__init__(body)
         self.read_at = ""
-        name = scoring_layer(self, example)
+        name = _scoring_layer(self, example)
         self.removed = [cast(nn.Linear, self.get_submodule(name))] if name else []
         if name:
             self.set_submodule(name, nn.Identity())
@@ -108,8 +108,7 @@ def try_on(network: nn.Module, example: Tensor) -> Any:
         ) from error
 
 
-def scoring_layer(network: nn.Module, example: Tensor) -> str | None:
-    """The name of the linear layer whose output is the network's, if there is one."""
+def _scoring_layer(network: nn.Module, example: Tensor) -> str | None:
     outputs: dict[str, Tensor] = {}
     with ExitStack() as hooks:
         for name, module in network.named_modules():

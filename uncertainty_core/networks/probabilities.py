@@ -1,15 +1,15 @@
 """Tell whether a network returns probabilities, and how to get its logits back."""
 
+from contextlib import ExitStack
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from uncertainty_core.networks.features import ScoreKind, ScoreNetwork, scoring_layer, try_on
+from uncertainty_core.networks.features import ScoreKind, ScoreNetwork, try_on
 from uncertainty_core.networks.outputs import LastSoftmax
 
 TOLERANCE = 0.02  # of a row's sum, which half precision or rounding moves
-LOUD = 30  # times an image's values: that drives a logit out of [0, 1], and no probability
+PUSH = 1e4
 
 
 def are_probabilities(scores: Tensor) -> bool:
@@ -30,7 +30,7 @@ def logit_fields(classifier: nn.Module, x: Tensor, declared: bool = False) -> di
         scores = try_on(network, x)
     is_single = scores.shape[1] == 1
     kind: ScoreKind = "scores"
-    if are_probabilities(scores) and (declared or not is_single or _is_bounded(network, x)):
+    if are_probabilities(scores) and (declared or not is_single or _is_bounded(network, x[:2])):
         kind = "probabilities"
     elif not is_single and are_probabilities(scores.exp()):
         kind = "log-probabilities"
@@ -44,5 +44,9 @@ def logit_fields(classifier: nn.Module, x: Tensor, declared: bool = False) -> di
 
 
 def _is_bounded(network: nn.Module, x: Tensor) -> bool:
-    loud = try_on(network, LOUD * torch.cat([x, -x]))
-    return are_probabilities(loud.nan_to_num()) and scoring_layer(network, x) is None
+    """Pushing up what its layers give drives a logit out of [0, 1], and no probability."""
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                hooks.enter_context(layer.register_forward_hook(lambda _, __, out: out + PUSH))
+        return are_probabilities(try_on(network, x).nan_to_num())

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles.migration import MENDED_IN, is_misread
 from uncertainty_core.bundles.regressor_spec import RegressorSpec
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.tensors import (
@@ -26,13 +27,14 @@ from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.bins import binned_evidence
 from uncertainty_core.clear.calibration import Calibration, Observations
 from uncertainty_core.devices import device_of
-from uncertainty_core.errors import InputError
+from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.networks.architecture import Factory, evidential_head
-from uncertainty_core.networks.layers import tapped
+from uncertainty_core.networks.layers import survey_layers, tapped
 from uncertainty_core.networks.own import load_state
 
 ROWS_AT_ONCE = 4096
+NO_CONFLICT = 1e300  # a reference that no raw conflict reaches
 CALIBRATION = bundle.CALIBRATION.format(preset="default")
 
 
@@ -152,4 +154,22 @@ def load_regressor(
         name or bundle.name_of(folder), spec, network.to(device), calibration, typical
     )
     check_belong_together(folder, model.weights_digest, [fitted_on])
+    return _migrated(model)
+
+
+def _migrated(stored: Regressor) -> Regressor:
+    """With CLEAR off, if it was calibrated on misread layers. The digest stays."""
+    pictures, clear = stored.spec.pictures, stored.calibration
+    if stored.spec.format_version >= MENDED_IN or not pictures:
+        return stored
+    example = pictures.preprocessing.normalise(pictures.preprocessing.blank())
+    if not is_misread(clear.geometries, survey_layers(stored.network, example)):
+        return stored
+    warn(
+        f"{stored.name}: An earlier release calibrated CLEAR on layers whose channels it mistook "
+        "for places, so CLEAR is off and familiarity is not judged. Train the model again."
+    )
+    off = replace(clear, reference=NO_CONFLICT, held_out=clear.held_out[:0])
+    model = replace(stored, calibration=off)
+    vars(model)["digest"] = stored.digest
     return model

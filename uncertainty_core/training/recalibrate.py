@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from uncertainty_core.analysis.measure import count_of
+from uncertainty_core.bundles import migration
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset, Settings
 from uncertainty_core.errors import InputError, warn
@@ -57,7 +58,9 @@ def recalibrate(
     model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
     model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."
-    provenance = model.spec.provenance.model_copy(update={"recalibration": source})
+    notes = tuple(x for x in model.spec.provenance.warnings if x not in migration.NOTES)
+    changes = {"recalibration": source, "warnings": notes}
+    provenance = model.spec.provenance.model_copy(update=changes)
     measures = tuple(each for each in model.spec.measures if not each.of_clear)
     model = model.with_spec(provenance=provenance, measures=measures)
     if model.finds_lesions or not data.classes:

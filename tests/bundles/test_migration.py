@@ -1,0 +1,102 @@
+"""Bundles as earlier releases wrote them, where those got something wrong."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torchvision.ops import Permute
+
+import uncertainty_core as uc
+from tests.test_own_networks import FORMAT, IMAGES, LABELS, Then, logits_model, small
+from tests.test_probabilities import WAYS, own, reported
+from uncertainty_core.bundles.card import model_card
+from uncertainty_core.clear.calibration import Settings
+from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.networks import layers
+from uncertainty_core.progress import silent
+from uncertainty_core.training import calibrate, wrap
+from uncertainty_core.training.recalibrate import recalibrate
+
+DATA = read_dataset((IMAGES, LABELS))
+
+
+def channels_last():
+    torch.manual_seed(0)
+    stage = nn.Sequential(nn.Conv2d(3, 6, 2, 2), Permute([0, 2, 3, 1]), nn.LayerNorm(6))
+    pooling = Permute([0, 3, 1, 2]), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    return nn.Sequential(stage, *pooling, nn.Linear(6, 3))
+
+
+def stored_as(version, model, folder):
+    model.save(folder)
+    spec = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(spec | {"format_version": version}))
+    return folder
+
+
+def calibrated_as_before(monkeypatch, *presets):
+    model = uc.wrap(channels_last(), (IMAGES, LABELS), activation="exp", **FORMAT)
+    with monkeypatch.context() as patch:
+        patch.setattr(calibrate, "with_layout", lambda layer, _: layer)
+        watched, settings = ["0", "4" + layers.INPUT], [Settings(preset=x) for x in presets]
+        return calibrate.calibrate(
+            model, DATA, settings=settings, layers=watched, seed=0, progress=silent
+        )
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_calibration_of_misread_layers_is_off_until_it_is_made_again(
+    version, monkeypatch, tmp_path
+):
+    old = calibrated_as_before(monkeypatch, "default")
+    with pytest.warns(UserWarning, match="mistook for places.*doubtmap calibrate"):
+        model = uc.load_model(stored_as(version, old, tmp_path), factory=channels_last)
+    table = uc.score(model, IMAGES)
+    assert model.digest == old.digest
+    assert table.unfamiliar.isna().all()
+    np.testing.assert_array_equal(table.adjusted_vacuity, uc.score(old, IMAGES).vacuity)
+    assert "mistook" in model_card("old", model.spec)
+    assert "after CLEAR" not in model_card("old", model.spec)
+
+    again = recalibrate(model, read_dataset(list(IMAGES)))
+    assert uc.score(again, IMAGES).unfamiliar.notna().all()
+    assert "mistook" not in model_card("old", again.spec)
+
+
+def test_a_preset_that_watched_no_such_layer_stays(monkeypatch, tmp_path):
+    old = calibrated_as_before(monkeypatch, "default", "paper")
+    with pytest.warns(UserWarning, match='uses the preset "paper"'):
+        model = uc.load_model(stored_as(2, old, tmp_path), factory=channels_last)
+    expected = uc.score(old, IMAGES, preset="paper").ood_score
+    np.testing.assert_allclose(uc.score(model, IMAGES).ood_score, expected, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_layers_that_were_read_rightly_are_left_alone(tmp_path):
+    old = uc.wrap(channels_last(), list(IMAGES), activation="exp", **FORMAT)
+    model = uc.load_model(stored_as(3, old, tmp_path), factory=channels_last)
+    assert uc.score(model, IMAGES).unfamiliar.notna().all()
+
+
+@pytest.mark.parametrize("way", ["mean of softmaxes", "exp of log-softmax", "sigmoid by hand"])
+def test_probabilities_that_were_taken_for_logits_are_read_as_they_are(way, monkeypatch, tmp_path):
+    fields = {"single_score": "sigmoid" in way, "before_softmax": False, "returns": "scores"}
+    monkeypatch.setattr(wrap, "logit_fields", lambda *_, **__: fields)
+    old = logits_model(network := Then(WAYS[way]), list(IMAGES))
+    assert np.abs(reported(old) - own(network, old)).max() > 0.02
+    with pytest.warns(UserWarning, match="probabilities for logits"):
+        model = uc.load_model(stored_as(3, old, tmp_path), factory=lambda: Then(WAYS[way]))
+    np.testing.assert_allclose(reported(model), own(network, model), atol=1e-5)
+    assert uc.score(model, IMAGES[:2]).unfamiliar.isna().all()
+
+
+def test_a_softmax_keeps_its_scores_and_loses_only_the_false_calibration_errors(tmp_path):
+    old = logits_model(small(), (IMAGES, LABELS))
+    model = uc.load_model(stored_as(3, old, tmp_path), factory=small)
+    gone = {x.name for x in old.spec.measures} - {x.name for x in model.spec.measures}
+    assert gone == {"Calibration error before CLEAR", "Calibration error after CLEAR"}
+    assert "calibration errors are left out" in model_card("old", model.spec)
+    assert replace(model).digest == old.digest
