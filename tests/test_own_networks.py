@@ -55,7 +55,7 @@ def scores_of(model, image=IMAGES[0], outputs=3):
 
 
 def assert_explains_like_the_plain_one(model, tolerance=1e-5):
-    found, plain = (uc.explain(each, IMAGES[0]) for each in (model, logits_model(small())))
+    found, plain = (uc.explain(x, IMAGES[0], "fullgrad") for x in (model, logits_model(small())))
     np.testing.assert_allclose(found.opinion.belief, plain.opinion.belief, atol=tolerance)
     np.testing.assert_allclose(found.maps.vacuity, plain.maps.vacuity, atol=10 * tolerance)
 
@@ -70,7 +70,7 @@ def test_without_data_there_are_maps_and_no_judgement_of_familiarity(tmp_path):
     shares = result.opinion.belief / result.opinion.belief.sum()
     np.testing.assert_allclose(shares, scores_of(model).softmax(0), atol=1e-6)
     assert np.isnan(result.latent.p_value)
-    assert (result.latent.scale, result.latent.unfamiliar) == (1, False)
+    assert (result.latent.scale, result.latent.unfamiliar) == (1, None)
     assert "Familiarity cannot be judged" in " ".join(
         x.get_text() for ax in result.figure().axes for x in ax.texts
     )
@@ -109,7 +109,7 @@ def test_labels_add_figures_and_indices_mean_the_named_classes():
 )
 def test_each_reading_gives_the_networks_own_evidence_and_no_false_warning(step, reading):
     model = uc.wrap(Then(step), **reading, **FORMAT)
-    result = uc.explain(model, IMAGES[0])
+    result = uc.explain(model, IMAGES[0], "fullgrad")
     expected = nn.functional.softplus(scores_of(model))
     np.testing.assert_allclose(result.opinion.evidence, expected, atol=1e-5)
     assert result.residual < 1e-5
@@ -142,13 +142,6 @@ def test_two_functions_do_not_share_results_and_neither_can_be_saved(tmp_path):
 def test_a_reading_that_cannot_be_right_is_refused(reading, cause):
     with pytest.raises(uc.InputError, match=cause):
         uc.wrap(Then(lambda z: z - 50), **reading, **FORMAT)
-
-
-def test_with_labels_the_guess_of_softplus_stays_and_is_announced():
-    with pytest.warns(UserWarning, match="read through softplus"):
-        model = uc.wrap(Then(lambda z: z - 5), (IMAGES, LABELS), **FORMAT)
-    expected = nn.functional.softplus(scores_of(model) - 5)
-    np.testing.assert_allclose(uc.explain(model, IMAGES[0]).opinion.evidence, expected, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:The network (returns 2|ends in)")
@@ -262,7 +255,7 @@ def test_every_call_works_under_the_callers_mode(mode):
         mnist, digit = uc.load_model("mnist"), SAMPLES / "digit-4.png"
         adapted = uc.adapt(small(), (IMAGES, LABELS), epochs=1, **FORMAT)
         return [
-            uc.explain(mnist, digit).maps.belief,
+            uc.explain(mnist, digit, "fullgrad").maps.belief,
             uc.explain_many(logits_model(small()), IMAGES[:2], "ig")[1].maps.belief,
             uc.score(adapted, IMAGES[:2]).vacuity,
             uc.sweep(mnist, digit, "attack", frames=2).table.vacuity,

@@ -125,7 +125,7 @@ def _findings(
         given = given.under(adjusted, latent.scale)
     maps = Maps.of(given, options.shown)
     # Now and then, a rim of cortex passes for a scalp.
-    warnings = [each for each in image.warnings if each != WHOLE_HEAD or latent.unfamiliar]
+    warnings = [x for x in image.warnings if x != WHOLE_HEAD or latent.unfamiliar is not False]
     warnings += filter(None, [placed.warning])
     if maps.skipped_belief > (LONG_TAIL if origin.is_softmax else NEGLIGIBLE_BELIEF):
         warnings.append(

@@ -25,19 +25,20 @@ class Latent:
         ood_score: Higher is less familiar.
         p_value: About the share of calibration images that are even less familiar. NaN when the
             model was calibrated on too few images to judge.
-        unfamiliar: Whether ``p_value`` is below 0.05.
+        unfamiliar: Whether ``p_value`` is below 0.05, or ``None`` where that is NaN.
     """
 
     conflict: float
     scale: float
     ood_score: float
     p_value: float
-    unfamiliar: bool
+    unfamiliar: bool | None
 
 
 def latents_of(check: Check) -> list[Latent]:
-    columns = check.conflict, check.scale, check.ood_score, check.p_value, check.unfamiliar
-    return [Latent(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
+    columns = check.conflict, check.scale, check.ood_score, check.p_value
+    rows = zip(*(each.tolist() for each in columns), check.verdicts, strict=True)
+    return [Latent(*row) for row in rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ class Regions:
     labels: RegionIndices
     whole: Opinion
     trials: dict[RegionTest, list[Opinion]]
-    unfamiliar: bool
+    unfamiliar: bool | None
 
     @property
     def count(self) -> int:
@@ -77,7 +77,7 @@ def region_map(model: Model, image: Image, progress: Progress = silent) -> Regio
     trials = dict(zip(get_args(RegionTest), map(opinions, torch.cat(parts).chunk(2)), strict=True))
     scores = score_batch(model, [image], None)
     (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill
-    return Regions(image, fill, model.classes, labels, whole, trials, bool(scores.check.unfamiliar))
+    return Regions(image, fill, model.classes, labels, whole, trials, scores.check.verdicts[0])
 
 
 def superpixels(pixels: Pixels) -> RegionIndices:

@@ -9,7 +9,7 @@ import pandas as pd
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.metrics import auroc
 from uncertainty_core.analysis.ownership import Ownership, judge_ownership
-from uncertainty_core.analysis.score import Scores
+from uncertainty_core.analysis.score import Scores, flagged, share_unfamiliar
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, counted, some
@@ -34,6 +34,11 @@ class ScoredDataset:
     ownership: Ownership
     against_calibration: float | None
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether the model can judge familiarity."""
+        return bool(self.table["p_value"].notna().all())
+
     def top(self, column: str, count: int) -> pd.DataFrame:
         return self.table.nlargest(count, column)
 
@@ -41,18 +46,17 @@ class ScoredDataset:
         return self.table[~self.table["correct"].fillna(True)].nlargest(count, "belief")
 
     def confident_on_foreign(self, count: int) -> pd.DataFrame:
-        """Foreign images that pass for familiar, the most believed first."""
+        """Foreign images that are not flagged, the most believed first."""
         is_foreign = self.ownership.has_labels and not self.ownership.is_own
-        return self.table[~self.table["unfamiliar"] & is_foreign].nlargest(count, "belief")
+        return self.table[~flagged(self.table) & is_foreign].nlargest(count, "belief")
 
     def summary(self) -> str:
         parts = [f"{counted(len(self.table), 'image')} scored"]
         if self.table["correct"].notna().any():
             parts.append(f"{self.table['correct'].mean():.1%} correct")
-        if self.table["p_value"].notna().any():
-            parts.append(f"{self.table['unfamiliar'].mean():.1%} unfamiliar")
-            if self.against_calibration is not None:
-                parts.append(f"AUROC {self.against_calibration:.2f} against the calibration images")
+        parts.append(share_unfamiliar(self.table))
+        if self.is_judged and self.against_calibration is not None:
+            parts.append(f"AUROC {self.against_calibration:.2f} against the calibration images")
         return ", ".join(parts) + "."
 
 

@@ -57,16 +57,22 @@ class Scores:
             "conflict": self.check.conflict,
             "ood_score": self.check.ood_score,
             "p_value": self.check.p_value,
-            "unfamiliar": self.check.unfamiliar,
         }
         labels = [classes[index] for index in self.evidence.argmax(-1).tolist()]
-        return pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
+        table = pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
+        return table.assign(unfamiliar=unfamiliar_column(self.check))
 
     def by_class(self, spec: Spec) -> pd.DataFrame:
         """A row per image, with each class's evidence and probability."""
         parts = {"evidence": self.evidence, "probability": spec.probability(self.evidence)}
         columns = [f"{kind}_{name}" for kind in parts for name in spec.classes]
         return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
+
+
+def unfamiliar_column(check: Check) -> Any:
+    """Plain booleans; or pandas' own, which can be missing, if familiarity cannot be judged."""
+    is_judged = not check.p_value.isnan().any()
+    return check.unfamiliar.numpy() if is_judged else pd.array(check.verdicts, dtype="boolean")
 
 
 def flagged(table: pd.DataFrame) -> pd.Series:

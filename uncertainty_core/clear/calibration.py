@@ -1,5 +1,6 @@
 """A fitted CLEAR, and the check that it makes on new images (algorithm 2)."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -120,7 +121,13 @@ class Check:
 
     @property
     def unfamiliar(self) -> Tensor:
+        """For counting. It is false where nothing is known, so report ``verdicts`` instead."""
         return self.p_value < UNFAMILIAR_BELOW
+
+    @property
+    def verdicts(self) -> list[bool | None]:
+        """Whether each is unfamiliar, or ``None`` where that cannot be judged."""
+        return [None if math.isnan(p) else p < UNFAMILIAR_BELOW for p in self.p_value.tolist()]
 
 
 @dataclass(frozen=True, eq=False)

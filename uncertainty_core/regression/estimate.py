@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from uncertainty_core.analysis.metrics import Array
-from uncertainty_core.analysis.score import Run, directly
+from uncertainty_core.analysis.score import Run, directly, unfamiliar_column
 from uncertainty_core.attribution.forward import differentiable
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.clear.calibration import Check
@@ -32,8 +32,8 @@ class Estimates:
         return self.nig.scaled(self.check.scale)
 
     def findings(self) -> dict[str, object]:
-        names = "conflict", "ood_score", "p_value", "unfamiliar"
-        return {name: getattr(self.check, name).numpy() for name in names}
+        numbers = {x: getattr(self.check, x).numpy() for x in ("conflict", "ood_score", "p_value")}
+        return numbers | {"unfamiliar": unfamiliar_column(self.check)}
 
 
 def estimate(model: Regressor, inputs: Tensor, progress: Progress = silent) -> Estimates:

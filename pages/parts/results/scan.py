@@ -55,17 +55,18 @@ def _lists(scan: ScoredDataset) -> dict[str, list[Tile]]:
             Tile(
                 str(index),
                 f"{row['image']}: taken for {row['label']}"
-                + (", unfamiliar" if row["unfamiliar"] else ""),
+                + (", unfamiliar" if scan.is_judged and row["unfamiliar"] else ""),
                 thumbnail(scan.data.items[index].read()),
                 caption.format_map(row),
             )
             for index, row in rows.iterrows()
         ]
 
+    strangest = scan.top("ood_score", PER_LIST if scan.is_judged else 0)
     lists = {
         "Most vacuous": tiles(scan.top("vacuity", PER_LIST), "{vacuity:.2f}"),
         "Most dissonant": tiles(scan.top("dissonance", PER_LIST), "{dissonance:.2f}"),
-        "Least familiar": tiles(scan.top("ood_score", PER_LIST), "score {ood_score:.1f}"),
+        "Least familiar": tiles(strangest, "score {ood_score:.1f}"),
         "Confident mistakes": tiles(scan.confident_mistakes(PER_LIST), "{label}\nnot {true_label}"),
         "Foreign, yet believed": tiles(
             scan.confident_on_foreign(PER_LIST), "{label}\n{belief:.2f}"

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from uncertainty_core.analysis.scan import ScoredDataset
+from uncertainty_core.analysis.score import flagged
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import Chart, Charts, FigureContent, Marker, Series
 from uncertainty_core.figures.content.explanations import titled
@@ -15,23 +16,11 @@ from uncertainty_core.figures.content.palette import (
 )
 from uncertainty_core.figures.content.result import ResultFigure
 
-MAX_POINTS = 3000
-
 
 def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset]:
-    shown, kinds = points_by_kind(scan.table)
     series = [
-        Series(
-            name,
-            shown["vacuity"][rows],
-            shown["dissonance"][rows],
-            colour,
-            None,
-            marker,
-            opacity=0.75,
-        )
-        for name, (rows, marker, colour) in kinds.items()
-        if rows.any()
+        Series(name, rows["vacuity"], rows["dissonance"], colour, None, marker, opacity=0.75)
+        for name, rows, marker, colour in points_by_kind(scan.table)
     ]
     chart = Chart(scan.data.name, VACUITY.name, DISSONANCE.name, series, (-0.03, 1.03), keyed=True)
     notice = model.spec.about.notice
@@ -42,19 +31,13 @@ def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset
     return ResultFigure("scan", scan, blocks, caption, {"scores": scan.table})
 
 
-def points_by_kind(
-    table: pd.DataFrame,
-) -> tuple[pd.DataFrame, dict[str, tuple[pd.Series, Marker, str]]]:
-    """The rows to draw, and by kind their mask, marker and colour.
-
-    Past ``MAX_POINTS``, the surest correct images are left out: they lie on top of one another.
-    """
-    wrong = ~table["correct"].fillna(True).astype(bool)
-    interest = table["vacuity"] + table["dissonance"] + wrong + 0.5 * table["unfamiliar"]
-    shown = table.loc[interest.nlargest(MAX_POINTS).index]
-    wrong, unfamiliar = wrong[shown.index], shown["unfamiliar"]
-    return shown, {
-        "familiar": (~wrong & ~unfamiliar, "circle", NEUTRAL),
-        "unfamiliar": (~wrong & unfamiliar, "diamond", UNFAMILIAR),
-        "mistake": (wrong, "x", ACCENT),
-    }
+def points_by_kind(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame, Marker, str]]:
+    """Each kind's name, rows, marker and colour. The rarest is last, so that it is drawn on top."""
+    wrong, unfamiliar = ~table["correct"].fillna(True).astype(bool), flagged(table)
+    plain = "familiar" if table["p_value"].notna().all() else "familiarity not judged"
+    kinds: list[tuple[str, pd.DataFrame, Marker, str]] = [
+        (plain, table[~wrong & ~unfamiliar], "circle", NEUTRAL),
+        ("unfamiliar", table[~wrong & unfamiliar], "diamond", UNFAMILIAR),
+        ("mistake", table[wrong], "x", ACCENT),
+    ]
+    return sorted((kind for kind in kinds if len(kind[1])), key=lambda kind: -len(kind[1]))

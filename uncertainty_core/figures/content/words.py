@@ -33,7 +33,7 @@ def answer(result: Findings, most: int = 18) -> str:
     return f"unsure, {name}?" if result.opinion.vacuity > 0.5 else name
 
 
-def unfamiliar_note(is_unfamiliar: bool) -> list[str]:
+def unfamiliar_note(is_unfamiliar: bool | None) -> list[str]:
     """A sentence or none, for a figure that names a class and has no verdict."""
     return ["The image is unfamiliar, so its class is only a guess."] if is_unfamiliar else []
 
@@ -87,7 +87,7 @@ def familiarity(result: Findings) -> str:
     p_value, count = result.latent.p_value, len(result.origin.held_out_scores)
     if not count:
         scale = ", and the scale of its vacuity is a rough one" if result.origin.is_softmax else ""
-        return f"Familiarity cannot be judged: the model was not calibrated on any images{scale}."
+        return f"Familiarity cannot be judged: the model has no calibration images{scale}."
     if math.isnan(p_value):
         return f"Familiarity cannot be judged from only {count} calibration images."
     stranger = round(p_value * (count + 1)) - 1
