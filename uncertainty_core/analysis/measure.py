@@ -30,8 +30,14 @@ def true_classes(spec: Spec, data: Dataset) -> Array:
 
 
 def units_of(data: Dataset) -> Array:
-    """What is independent of what: the subjects if there are any, else the images."""
-    return np.array([item.subject or f"#{row}" for row, item in enumerate(data.items)])
+    """What is independent of what: the subjects if there are any, else the images.
+
+    An image that is listed twice is one unit, so that no split has it on both sides.
+    """
+    first: dict[str, int] = {}
+    return np.array(
+        [x.subject or f"#{first.setdefault(x.name, row)}" for row, x in enumerate(data.items)]
+    )
 
 
 def count_of(data: Dataset, role: str) -> str:

@@ -23,6 +23,7 @@ from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, summarise
 from uncertainty_core.progress import Progress
 from uncertainty_core.regression.cases import Cases, cases_for
 from uncertainty_core.regression.regressor import Regressor
+from uncertainty_core.regression.train import split_as_in_training
 
 USUAL_EPSILON, STEPS = 0.1, 40
 
@@ -42,7 +43,7 @@ def evaluate_regressor(
         raise InputError(
             f"{own.name} has no column {model.spec.target}. The in-distribution set needs it."
         )
-    own, notes = own.with_targets(model.spec.target), []
+    own, notes = split_as_in_training(model.spec, own.with_targets(model.spec.target)), []
     if not own.part("test"):
         notes.append(f"{own.name} has no test split, so all of it is taken as unseen.")
     (own_validation, own_test), *parts = (_drawn(each, plan) for each in (own, *strange))

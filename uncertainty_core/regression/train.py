@@ -15,7 +15,7 @@ from uncertainty_core.bundles.regressor_spec import Column, PictureInput, Regres
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, taking_notes, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.architecture import build_network
 from uncertainty_core.networks.layers import survey_layers
@@ -77,6 +77,30 @@ def train_regressor(
     model = fit.widened(model, unseen, truths[: len(calibration), None])
     measures = _measures(model, test or calibration, "test" if test else "calibration", novel)
     return replace(model, spec=model.spec.model_copy(update={"measures": measures}))
+
+
+def split_as_in_training(spec: RegressorSpec, cases: Cases) -> Cases:
+    """``cases`` as they were divided, if they are what the model learnt from; else as they are.
+
+    A bundle keeps no rows, but only that table gives its training targets' mean and deviation.
+    """
+    try:
+        with taking_notes():
+            train, calibration, test = _divide(
+                cases, spec.target, Recipe.of(**spec.provenance.recipe)
+            )
+    except InputError:
+        return cases
+    truth = torch.from_numpy(train.targets)
+    if not np.allclose([truth.mean(), truth.std()], [spec.centre, spec.spread], 1e-9, 0):
+        return cases
+    if not test:
+        raise InputError(
+            f"The model was trained and calibrated on all of {cases.name}. Give cases that it has "
+            "not seen, or mark some as test in a split column and train it again."
+        )
+    held = [np.isin(cases.names, part.names) for part in (test, calibration)]
+    return replace(cases, splits=np.select(held, ["test", "val"], "train"))
 
 
 def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Cases]:
