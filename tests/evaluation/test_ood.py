@@ -9,7 +9,7 @@ import pypdf
 import pytest
 
 import uncertainty_core as uc
-from tests.helpers import FIXTURES, write_shapes
+from tests.helpers import FIXTURES, shapes, write_shapes
 from uncertainty_core.evaluation import images
 from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.report import read_report
@@ -22,6 +22,9 @@ from uncertainty_core.progress import silent
 def sets(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("sets"), np.random.default_rng(0)
     write_shapes(folder / "shapes", 30, seed=9)
+    (x, y), (x_test, y_test) = shapes(400, seed=8), shapes(30, seed=9)
+    (folder / "many").mkdir()  # enough for CLEAR as printed
+    np.savez(folder / "many/shapes.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
     for name, density in (("specks", 0.1), ("fog", 1)):
         pixels = random.integers(0, 256, (40, 16, 16)) * (random.random((40, 16, 16)) < density)
         np.savez(folder / f"{name}.npz", x_test=pixels.astype(np.uint8), y_test=np.zeros(40, int))
@@ -39,7 +42,7 @@ def evaluate(run, trained_bundle, sets):
 
 def test_it_reports_every_set_and_method_and_writes_every_format(evaluate, tmp_path):
     flags = "--attack", "fgsm:0.2", "--corruptions", "--ablate", "delta", "--ablate", "layer"
-    code, out, _ = evaluate(*flags, "--attacked", 8, "--out", tmp_path)
+    code, out, _ = evaluate(*flags, "--attacked", 8, "--out", tmp_path, own="many/shapes.npz")
     report = read_report("saved", (tmp_path / "evaluation.json").read_bytes())
     assert (code, "specks, FGSM (ε = 0.2): attacked foreign, n = 8" in out) == (0, True)
     assert report.sets["shapes, FGSM (ε = 0.2)"].kind == "attacked own"
