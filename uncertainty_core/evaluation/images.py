@@ -169,7 +169,7 @@ class _Evaluator:
         """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""
         preprocessing, sizes = self.model.spec.preprocessing, {image.size for image in images}
         small = len(sizes) == 1 and all(map(int.__le__, images[0].size, preprocessing.size))
-        is_cropped = preprocessing.atlas or preprocessing.head
+        is_cropped = preprocessing.atlas or preprocessing.head or preprocessing.processor
         size = images[0].size if small and not is_cropped else preprocessing.size
         # Attacks run on a batch, whose images must be of one size.
         preprocessing = preprocessing.model_copy(update={"size": size, "proportional": False})

@@ -19,7 +19,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.opinion import belief
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
-from uncertainty_core.inputs.image import Image, Pixels, resize
+from uncertainty_core.inputs.image import Image, Pixels, as_fitted, resize
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.progress import Progress, renamed, silent
@@ -117,7 +117,7 @@ def judged(mosaic: Mosaic, values: Map) -> dict[str, float]:
 
 
 def map_by(model: Model, mosaic: Mosaic, method: AnyMethod, seed: int, progress: Progress) -> Map:
-    fitted = model.spec.preprocessing.fit(mosaic.image)
+    fitted = model.spec.preprocessing.fit(as_fitted(mosaic.image.pixels))
     assert fitted.frame
     options = Options(method=method, target=mosaic.target, maps=ALWAYS, seed=seed)
     if mosaic.map == "belief":

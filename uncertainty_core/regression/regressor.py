@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load, save
@@ -120,9 +121,9 @@ class Regressor:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of all that a score depends on."""
-        spec = self.spec.model_dump_json(
-            exclude={"about", "provenance", "measures", "format_version"}, exclude_defaults=True
-        )
+        skip: dict[str, Any] = dict.fromkeys(["about", "provenance", "measures"], True)
+        skip |= {"format_version": True, "boxes": {"hub": {"revision"}}}
+        spec = self.spec.model_dump_json(exclude=skip, exclude_defaults=True)
         facts = spec, self.weights_digest, digest_of(scoring_tensors(self.calibration))
         return hashlib.sha256("".join(facts).encode()).hexdigest()
 

@@ -84,9 +84,10 @@ def wrap(
 
 def load_named(name: str, device: torch.device) -> Model:
     """A classifier of timm, torchvision or the hub, read as logits."""
+    title = name_of(name)
     with torch.random.fork_rng(devices=[]):
-        model = _uncalibrated(name, whole_classifier(name), None, None, device, Wrapping("logits"))
-    summary = f"{len(model.classes):,} classes. This is {name}, as its makers trained it."
+        model = _uncalibrated(title, whole_classifier(name), None, None, device, Wrapping("logits"))
+    summary = f"{len(model.classes):,} classes. This is {title}, as its makers trained it."
     about = About(summary=summary, data="its makers' own")
     return model.with_spec(about=about)
 
@@ -99,7 +100,7 @@ def _uncalibrated(
     device: torch.device,
     given: Wrapping,
 ) -> Model:
-    classifier, square = backbone.classifier.to(device).eval(), backbone.preprocessing
+    classifier, square = backbone.classifier.to(device).eval(), backbone.preprocessing.square
     examples = _spread(sample, EXAMPLES) if sample else _sample_images(square)
     x = _batch(square, examples.items)
     scores = try_on(ScoreNetwork(classifier), x)
@@ -111,11 +112,12 @@ def _uncalibrated(
     if is_logits:
         _check_ordinary(given, scores, fields)
     names = name_outputs(classifier, max(2, scores.shape[1]), given.classes, data)
+    kept = _proportional(classifier, square) if given.keep_proportions else backbone.preprocessing
     spec = Spec(
         classes=names.classes,
         aliases=names.aliases,
         architecture=backbone.architecture.model_copy(update=fields if is_logits else {}),
-        preprocessing=_proportional(classifier, square) if given.keep_proportions else square,
+        preprocessing=kept,
         presets=(),
         about=About(data=data.name if data else ""),
         **({"activation": "exp"} if is_logits else _evidential(given, scores)),
@@ -218,7 +220,7 @@ def _evidential(given: Wrapping, scores: Tensor) -> dict[str, Any]:
 
 
 def _proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing:
-    proportional = square.model_copy(update={"proportional": True})
+    proportional = square.model_copy(update={"proportional": True, "processor": None})
     try:
         try_on(classifier, square.normalise(square.blank(proportional.size_for(3, 5))))
     except InputError as error:
