@@ -281,7 +281,7 @@ def test_a_saved_result_replaces_an_earlier_one_and_nothing_else(mnist, tmp_path
     assert json.loads((tmp_path / "out/manifest.json").read_bytes())["result"]["label"] == "4"
     files = contents(tmp_path / "out")  # drawing is slow
     monkeypatch.setattr(
-        "uncertainty_core.figures.storage.saved_result.result_files", lambda _: files
+        "uncertainty_core.figures.storage.saved_result.result_files", lambda *_: files
     )
     for name in files:
         folder = shutil.copytree(tmp_path / "out", tmp_path / name)

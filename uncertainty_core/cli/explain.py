@@ -68,6 +68,7 @@ def explain(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object per image.")] = False,
     fit: options.FitOption = "auto",
     preset: options.PresetOption = None,
+    include_input: options.IncludeInput = False,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",
 ) -> None:
@@ -116,12 +117,14 @@ def explain(
         with progress_display(announce=False) as progress:
             result = BACKEND.explain(model, image, request, progress=progress)
         if out:
+            shown = include_input or None  # False would withhold even a photo
             if formats:
+                figure = figure_of(result)
                 files = {
-                    f".{kind}": export(figure_of(result), kind, figure_options) for kind in formats
+                    f".{x}": export(figure, x, figure_options, include_input=shown) for x in formats
                 }
             else:
-                files = {f"-{name}": content for name, content in result_files(result).items()}
+                files = {f"-{name}": each for name, each in result_files(result, shown).items()}
             saved[path].write(files)
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")

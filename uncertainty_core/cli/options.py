@@ -80,6 +80,14 @@ FitOption = Annotated[
 Force = Annotated[
     bool, Option("--force", help="Replace a model, or another input's result, in --out.")
 ]
+IncludeInput = Annotated[
+    bool,
+    Option(
+        "--include-input",
+        help="Show a scan's picture even if its header declares burned-in text, and store the "
+        "uncut input in arrays and zips.",
+    ),
+]
 TableFile = Annotated[Path | None, out_option("A .csv or .tex file for every figure.")]
 SamplingSeed = Annotated[int, Option(min=0, max=2**32 - 1)]
 

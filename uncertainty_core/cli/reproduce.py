@@ -29,6 +29,7 @@ def reproduce(
     kind: Annotated[
         Literal["png", "pdf", "svg"] | None, Option("--format", help="[default: as in the zip]")
     ] = None,
+    include_input: options.IncludeInput = False,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",
 ) -> None:
@@ -53,7 +54,7 @@ def reproduce(
     offered = [options.load_classifier(name, device, model_factory) for name in models or ()]
     images = [image for path in paths for image in images_in(path)]
     with progress_display(announce=False) as progress, reading(archive.name):
-        result = again.reproduce(stored, offered, images, progress)
+        result = again.reproduce(stored, offered, images, progress, include_input or None)
         figure = stored.manifest.options.file(result.blocks, kind)
     saved.write({drawing: figure, arrays: to_npz(result.arrays)})
     print(f"{result.outcome} Saved {saved.path(drawing)}.")

@@ -48,6 +48,7 @@ def review(
         bool,
         Option("--dicom", help="Write DICOM too. Those files carry the patient's identifiers."),
     ] = False,
+    include_input: options.IncludeInput = False,
     model_factory: options.ModelFactory = None,
     device: options.Device = "auto",
 ) -> None:
@@ -59,6 +60,7 @@ def review(
     from uncertainty_core.front.review import read_case
     from uncertainty_core.review.case import Case, need_of
     from uncertainty_core.review.report import worklist_table
+    from uncertainty_core.review.store import reviews_of
 
     model = options.load_classifier(model_name, device, model_factory)
     rows, failures = [], list[str]()
@@ -76,13 +78,14 @@ def review(
     ]
     for (source, _, load), saved in zip(found.values(), results, strict=True):
         volume, report = load(), saved.path("-report.pdf")
-        reviews = _reviews_of(volume)
         with progress_display(announce=False) as progress:
-            case = Case(volume, read_case(model, volume, progress))
+            case = Case(volume, read_case(model, volume, progress), include_input=include_input)
+            reviews = reviews_of(case)
             saved.write(_files(model, case, reviews, dicom, progress))
         rows.append((need_of(case), worklist_table([case], reviews).assign(report=report.name)))
         why = case.reading.no_answer
-        for note in (*case.notes, *([f"{why.reason} {why.step}"] if why else [])):
+        notes = [*case.notes, *([f"{why.reason} {why.step}"] if why else [])]
+        for note in (*notes, *(each.summary(model.digest) for each in reviews)):
             say(f"{source}: {note}")
         print(f"{source}: {case.reading.headline()} ({report})", flush=True)
     table = pd.concat([row for _, row in sorted(rows, key=lambda each: each[0])])
@@ -154,16 +157,6 @@ def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
                 key = path if file.kind_if_any in ("nifti", "zip") else path.parent
                 groups[real(key)].setdefault(real(path), file)
     return [list(group.values()) for group in groups.values()]
-
-
-def _reviews_of(volume: "Volume") -> "list[Review]":
-    from uncertainty_core.review.store import Reviews
-
-    try:
-        return Reviews().find(volume.digest)
-    except InputError as error:
-        warn(f"The reports leave out saved reviews. {error}")
-        return []
 
 
 def _names(dicom: bool) -> list[str]:
