@@ -50,6 +50,11 @@ def test_an_outline_that_could_follow_either_form_is_refused():
         read(placed(LESION[1:5, 8:12, 1:4], (AFFINE @ CROP, 1), NONE), volume)
 
 
+def test_an_outline_in_a_templates_space_is_not_laid_on_a_scan_in_the_scanners():
+    with pytest.raises(uc.InputError, match="template's space"):
+        read(placed(LESION, NONE, (TURNED, 4)), uc.read_volume(nifti(SCAN, AFFINE)))
+
+
 def test_an_outlines_own_qform_counts_only_where_it_is_the_scans_grid():
     volume = uc.read_volume(nifti(SCAN, AFFINE))
     assert_found(placed(LESION, (AFFINE, 1), (TURNED, 4)), volume, "qform is the scan's grid")

@@ -76,6 +76,7 @@ def exported_maps(
 
 
 def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
+    maps = case.redacted(maps)
     if case.reading.unfamiliar:
         return {name: values for name, values in maps.items() if name != "belief"}
     accepted = case.reading.slices["accepted"].to_numpy()

@@ -70,6 +70,11 @@ def _from_another_grid(
     voxels: Mask, own: VoxelGrid, scan: VoxelGrid, name: str
 ) -> tuple[Mask, list[str]]:
     notes = ["The outline is on another grid than the scan, and was resampled to it."]
+    if own.space != scan.space and own.space in _TEMPLATE_SPACES and not _is_cut_from(own, scan):
+        raise InputError(
+            f"{name} is in a template's space, such as MNI, and the scan is not in that space. "
+            "Transform the outline back to the scan, or give the scan that it was drawn on."
+        )
     if own.space != scan.space and {own.space, scan.space} & {*_TEMPLATE_SPACES}:
         notes.append(f"The outline and the scan name different spaces. {_CHECK}")
     mask, marked = _resampled(voxels, own, scan), np.argwhere(voxels)
