@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from starlette.requests import HTTPConnection
 
 from pages.parts.server.guard import Guard
+from pages.parts.server.visitor_cookie import COOKIE
 from tests.helpers import ROOT, SAMPLES
 from tests.pages.driver import DOUBTMAP, open_popover, serving, upload, verdict, visit
 from uncertainty_core.backend.access import Access
@@ -62,6 +63,39 @@ def test_under_streamlit_run_every_door_needs_the_token(tmp_path):
         assert get(server, "/", Authorization="Bearer s3cret").status == 200
 
 
+def cookies(response):
+    return {each.partition("=")[0]: each for each in response.headers.get_all("set-cookie", [])}
+
+
+def test_a_browser_with_the_page_in_its_cache_still_gets_its_cookie(server):
+    first = get(server, "/")
+    again = get(server, "/", **{"If-None-Match": first.getheader("etag")})
+    assert again.status == 304
+    assert cookies(again)[COOKIE] != cookies(first)[COOKIE]
+    assert COOKIE in cookies(get(server, "/_stcore/host-config"))  # a restored tab asks for no page
+    assert not cookies(get(server, "/", Cookie=f"{COOKIE}=mine"))
+    assert not cookies(get(server, "/favicon.png"))  # a proxy may give this to everyone
+
+
+@pytest.mark.parametrize(
+    ("proxy", "secure"),
+    [
+        ({}, 0),
+        ({"X-Forwarded-Proto": "https"}, 1),
+        ({"X-Forwarded-Proto": "HTTPS, http"}, 1),
+        ({"X-Forwarded-Proto": "http, https"}, 0),
+        ({"Forwarded": 'for=_hidden;proto="https", proto=http'}, 1),
+    ],
+)
+def test_every_cookie_is_secure_just_where_the_browser_speaks_https(classroom, proxy, secure):
+    token = link_of(classroom).partition("token=")[2]
+    given = cookies(get(classroom, f"/?token={token}", **proxy))
+    given |= cookies(get(classroom, "/_stcore/health", Authorization=f"Bearer {token}", **proxy))
+    assert {name: each.count("; Secure") for name, each in given.items()} == dict.fromkeys(
+        [f"doubtmap-{classroom.port}", COOKIE, "_streamlit_xsrf"], secure
+    )
+
+
 def test_a_student_follows_one_link_and_finds_the_rest_switched_off(browser, page, classroom):
     page.goto(link_of(classroom))
     upload(page, ("mine.png", (SAMPLES / "digit-4.png").read_bytes()))
@@ -100,11 +134,14 @@ def test_any_other_address_makes_a_token(host, needed):
 
 
 def test_without_a_token_only_loopback_is_answered():
-    def refusal(address, name):
+    def refusal(address, name, origin="http://localhost"):
         scope = {"type": "http", "path": "/", "query_string": b"", "server": (address, 80)}
-        request = HTTPConnection(scope | {"headers": [(b"host", name.encode())]})
+        headers = [(b"host", name.encode()), (b"origin", origin.encode())]
+        request = HTTPConnection(scope | {"headers": headers})
         return Guard(None, Access(token="", classroom=False))._refusal(request)
 
     assert refusal("127.0.0.1", "localhost:80") is None
     assert b"--token" in refusal("127.0.0.1", "rebound.example").body
+    for origin in ("https://elsewhere.example", "null"):
+        assert refusal("127.0.0.1", "localhost:80", origin).status_code == 403
     assert refusal("192.0.2.1", "localhost").status_code == 403

@@ -3,12 +3,14 @@
 import hashlib
 import hmac
 import sys
+from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from pages.parts.server.visitor_cookie import is_https
 from uncertainty_core.front.base import ACCESS, Access, app_root, is_loopback
 
 HEALTH = "/health"
@@ -37,16 +39,17 @@ class Guard:
             print(f"Doubtmap is at {self.access.link(host, port)}", file=sys.stderr, flush=True)
         token = self.access.token
         if not token:
-            # Or any website could point a name of its own at this computer, and read the app.
-            return None if is_loopback(request.url.hostname) else PlainTextResponse(_BY_NAME, 403)
+            # Or any website could call this computer, or point a name at it, and read the app.
+            caller = urlsplit(request.headers.get("origin", "//localhost")).hostname
+            is_local = is_loopback(request.url.hostname) and is_loopback(caller)
+            return None if is_local else PlainTextResponse(_BY_NAME, 403)
         # Cookies know no ports, so each server names its own.
         name, value = f"doubtmap-{port}", hashlib.sha256(token.encode()).hexdigest()
         if _equal(request.query_params.get("token"), token):
             # The token leaves the address bar, so that it is not copied along with a view's link.
             query = request.url.remove_query_params("token").query
             answer = RedirectResponse(f"/{request.url.path.lstrip('/')}?{query}".rstrip("?"), 303)
-            secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-            answer.set_cookie(name, value, COOKIE_SECONDS, secure=secure, httponly=True)
+            answer.set_cookie(name, value, COOKIE_SECONDS, secure=is_https(request), httponly=True)
             return answer
         offered = request.headers.get("authorization", "").partition(" ")[2]
         if _equal(request.cookies.get(name), value) or _equal(offered, token):
