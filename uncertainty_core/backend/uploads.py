@@ -57,7 +57,7 @@ class UploadBatch:
 def volume_key(volume: Volume) -> str:
     """Unlike the digest, this tells apart equal voxels that are placed, declared or filed apart."""
     geometry = volume.geometry
-    place = geometry and (geometry.affine.tolist(), geometry.shape, geometry.space)
+    place = geometry and [(x.affine.tolist(), x.shape, x.space) for x in geometry.forms]
     origin = volume._origin and volume._origin.digest  # a DICOM export goes to that patient
     facts = volume.digest, place, volume.spacing, volume.scale, volume.burned_in, origin
     return hashlib.sha256(repr(facts).encode()).hexdigest()

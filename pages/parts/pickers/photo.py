@@ -1,5 +1,7 @@
 """Choosing an image for a model that is no classifier: an upload, or a sample."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from pages.parts.pickers.image import show_gallery
@@ -29,5 +31,7 @@ def pick_photo(gallery: str) -> tuple[str, Image]:
     if st.session_state.get("photo", (None,))[0] != choice.id:
         whole = choice.item.read()
         frame = whole.frame_of((0, 0, *whole.size))
-        st.session_state.photo = choice.id, Image(shrink(whole.pixels, MAX_SIDE), frame=frame)
+        pixels = shrink(whole.pixels, MAX_SIDE)
+        small = replace(whole, pixels=pixels, frame=frame, place=None, reduced_from=None)
+        st.session_state.photo = choice.id, small
     return f"{choice.item.name} · {choice.credit}", st.session_state.photo[1]

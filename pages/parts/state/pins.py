@@ -43,7 +43,8 @@ class Pin:
         """For another model, the image is fitted anew from its original."""
         if model.name == self.model or self.input.original is None:
             return self.input
-        original = Image(self.input.original, medical=self.input.image.medical)
+        image = self.input.image
+        original = Image(self.input.original, medical=image.medical, burned_in=image.burned_in)
         fit = model.spec.preprocessing.fit
         return Input(fit(original, "auto" if self.choice.source == "upload" else "resize"))
 
