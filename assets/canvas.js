@@ -4,6 +4,9 @@ const SIDE = 560;
 export default function ({ data, parentElement, setStateValue }) {
   const [canvas, undo, clear] = ["canvas", ".undo", ".clear"].map((x) => parentElement.querySelector(x));
   const state = (canvas.state ??= { strokes: data.strokes, earlier: [], ground: new Image() });
+  const told = JSON.stringify(data.strokes);
+  if (!data.is_echo && told !== state.told) state.strokes = data.strokes; // another tab has painted
+  state.told = told;
   const pen = canvas.getContext("2d");
   canvas.ariaLabel = data.alt;
 
@@ -40,7 +43,7 @@ export default function ({ data, parentElement, setStateValue }) {
   };
 
   canvas.onpointerdown = (event) => {
-    if (event.button) return;
+    if (event.button || state.strokes.length >= data.most_strokes) return;
     canvas.setPointerCapture(event.pointerId);
     state.live = { points: [place(event)], width: data.width, colour: data.colour };
     draw();

@@ -51,7 +51,8 @@ with easel, input_errors_shown(ends_page=True):
     centre = blank and preprocessing.handwriting
     centre = centre and st.toggle("Centre and resize the digit", True, **kept("centre-drawing"))
     with canvas:
-        image = painted(ground, brush, preprocessing if centre else None)
+        source = "" if blank else page.choice.id
+        image = painted(ground, source, brush, preprocessing if centre else None)
 
 request = ExplainRequest(options=options, shown=page.shown)
 before = page.show(ExplainRequest(options=options), [Input(ground)]).result

@@ -6,8 +6,9 @@ import streamlit as st
 from matplotlib.colors import to_rgb
 
 from pages.parts.component import component
+from pages.parts.feedback import show_warning
 from pages.parts.state.links import kept
-from pages.parts.state.visit import work
+from pages.parts.state.visit import is_edited, work
 from uncertainty_core.front.figures import data_url
 from uncertainty_core.front.images import MAX_POINTS, Image, Preprocessing, Stroke, paint, resize
 
@@ -36,19 +37,35 @@ def brush_controls(preprocessing: Preprocessing) -> dict[str, Any]:
     return {"colour": colour, "width": width / 100}
 
 
-def painted(ground: Image, brush: dict[str, Any], centre_for: Preprocessing | None) -> Image:
-    """Show the canvas, and return ``ground`` under its strokes, or else a centred digit."""
-    own, key = work(), f"canvas-{ground.digest[:16]}"
+def painted(
+    ground: Image, source: str, brush: dict[str, Any], centre_for: Preprocessing | None
+) -> Image:
+    """Show the canvas, and return ``ground`` under its strokes, or else a centred digit.
+
+    ``source`` is the id of the choice that ``ground`` was made from, if there is one.
+    """
+    own, place = work(), (source, ground.digest)
+    key = f"canvas-{hash(place)}"
+
+    def keep() -> object:
+        sent = st.session_state.get(key, {}).get("strokes")
+        if is_edited(key, sent) and isinstance(sent, list):
+            own.drawings = own.drawings | {place: sent[:MAX_STROKES]}
+        return sent
+
+    sent, drawing = keep(), own.drawings.get(place, [])
     data = brush | {
         "picture": data_url(ground.pixels),
-        "strokes": own.drawings.get(key, []),
+        "strokes": drawing,
+        "is_echo": sent == drawing,
+        "most_strokes": MAX_STROKES,
         "most_points": MAX_POINTS,
         "alt": "The image to paint on",
     }
-    state = component("canvas")(key=key, data=data, on_strokes_change=lambda: None)
-    if isinstance(state.strokes, list):
-        own.drawings = own.drawings | {key: state.strokes[:MAX_STROKES]}
-    strokes = [Stroke.of(**each) for each in own.drawings.get(key, [])]
+    component("canvas")(key=key, data=data, on_strokes_change=keep)
+    if len(drawing) == MAX_STROKES:
+        show_warning(f"The canvas takes {MAX_STROKES} strokes. Undo or clear some to paint more.")
+    strokes = [Stroke.of(**each) for each in drawing]
     if not (centre_for and strokes):
         return paint(ground, strokes)
     large = resize(ground.pixels, (DRAWING_ZOOM * ground.size[0], DRAWING_ZOOM * ground.size[1]))

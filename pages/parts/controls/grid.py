@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.parts.state.links import kept
 from pages.parts.state.pins import Pin, pins, unpin
-from pages.parts.state.visit import how_long_work_is_kept, work
+from pages.parts.state.visit import how_long_work_is_kept, is_edited, work
 from uncertainty_core.front.base import escape
 from uncertainty_core.front.explaining import GridCell, GridRequest, MapSettings
 from uncertainty_core.front.images import Input
@@ -23,12 +23,7 @@ def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
     rows, keys = [], [[pin.key for pin in group] for group in groups.values()]
     for place, (pin, *twins) in enumerate(groups.values()):
         with st.container(border=True, gap="xxsmall"):
-            # A file's name may name a patient, so it is not offered as a label.
-            usual = pin.choice.item.name if pin.choice.source == "sample" else ""
-            about = escape(f"{pin.choice.item.name} · {pin.model}")
-            label = st.text_input(
-                about, usual, 60, placeholder="No label", **kept(f"row-{pin.key}")
-            )
+            label = _label_field(pin)
             if twins:
                 st.caption(f"{len(twins) + 1} pins, which differ only in their column.")
             with st.container(horizontal=True, gap="small"):
@@ -85,6 +80,24 @@ def compose(
     cells = tuple(tuple(cell(pin, column) for column in columns) for pin, _ in rows)
     labels = tuple(label for _, label in rows)
     return GridRequest(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
+
+
+def _label_field(pin: Pin) -> str:
+    """The label belongs to the browser, as its pin does."""
+    own, state, key = work(), st.session_state, f"row-{pin.key}"
+
+    def keep() -> None:
+        if is_edited(key, typed := state.get(key)) and typed is not None:
+            own.row_labels = own.row_labels | {pin.key: typed}
+
+    keep()  # a click can cancel the callback
+    # A file's name may name a patient, so it is not offered as a label.
+    usual = pin.choice.item.name if pin.choice.source == "sample" else ""
+    label = own.row_labels.get(pin.key, usual)
+    if state.get(key) != label:
+        state[key] = state[f"{key}-seen"] = label
+    about = escape(f"{pin.choice.item.name} · {pin.model}")
+    return st.text_input(about, label, 60, key, on_change=keep, placeholder="No label", live=True)
 
 
 def _raise(rows: list[list[str]], place: int) -> None:

@@ -95,7 +95,7 @@ def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
     def kept(name: str) -> dict[str, Any]:
         return links.kept(f"evaluate-{model.name}-{name}")
 
-    with st.form(f"evaluate-{model.name}", border=False):
+    with st.container():  # a form would lose its choices on a reload
         first = names.index(usual) if usual else None
         own = st.selectbox("Its own kind of data", names, first, **kept("own"))
         others = [x for x in names if x != usual][:1] if usual else []
@@ -108,7 +108,7 @@ def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
                 "Methods",
                 list(datasets.TITLES),
                 datasets.USUAL_RIVALS,
-                datasets.TITLES.__getitem__,
+                partial(datasets.title_of, model),
                 **kept("rivals"),
             )
             known: list[datasets.AttackName] = [
@@ -118,7 +118,7 @@ def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
                 "Attacks", known, format_func=lambda x: datasets.ATTACKS[x].title, **kept("attacks")
             )
             corruptions = st.checkbox("Corruptions", **kept("corruptions"))
-        if not st.form_submit_button("Run", type="primary"):
+        if not st.button("Run", type="primary"):
             return None
     if own is None:
         show_error(f"No set here seems to be {model.name}'s own. Choose the one that is.")

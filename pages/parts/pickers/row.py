@@ -27,21 +27,24 @@ def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
         drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
         if model.digest in tables:
             st.button(
-                "Remove my table", on_click=_forget, type="tertiary", icon=":material/delete:"
+                "Remove my table",
+                on_click=_forget,
+                args=[model],
+                type="tertiary",
+                icon=":material/delete:",
             )
     if error := st.session_state.pop("table_error", None):
         show_error(error)
     if model.digest not in tables:
         return "The values on the sliders", _sliders(model), None
     cases, scores, notes = tables[model.digest]
-    flagged = f"{len(scores):,} rows, {scores['unfamiliar'].mean():.1%} unfamiliar."
-    st.markdown(f"{flagged} The least familiar come first; tick one to see it.")
+    flagged = f"{len(scores):,} rows, {tasks.share_unfamiliar(scores)}."
+    st.markdown(f"{flagged} The most unusual come first; tick one to see it.")
     if notes:
         st.caption(escape(" ".join(notes)))
     shown = scores.nlargest(MAX_SHOWN, "ood_score")
-    columns = [
-        x for x in ("row", "true_value", "prediction", "conflict", "unfamiliar") if x in shown
-    ]
+    columns = ["row", "true_value", "prediction", "conflict", "unfamiliar"]
+    columns = [x for x in columns if x in shown and shown[x].notna().any()]
     picked = st.dataframe(
         shown[columns].rename(columns=lambda name: name.replace("_", " ").capitalize()),
         hide_index=True,
@@ -62,8 +65,8 @@ def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     )
 
 
-def _forget() -> None:
-    work().tables = {}
+def _forget(model: tasks.Regressor) -> None:
+    work().tables = {key: each for key, each in work().tables.items() if key != model.digest}
 
 
 def _take(model: tasks.Regressor, upload: Upload) -> None:
@@ -74,7 +77,8 @@ def _take(model: tasks.Regressor, upload: Upload) -> None:
             )
         with tasks.taking_notes() as notes:
             cases = tasks.uploaded_cases(model.spec, upload.name, upload.content)
-        work().tables = {model.digest: (cases, tasks.score_cases(model, cases), notes)}
+        scored = cases, tasks.score_cases(model, cases), notes
+        work().tables = work().tables | {model.digest: scored}
     except InputError as error:
         st.session_state.table_error = str(error)
 

@@ -1,14 +1,14 @@
 """Taking in a visitor's files."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.typing import UploadedFile
 
 from pages.parts.pickers.gallery import Tile, thumbnail
-from pages.parts.state.choice import Choice, choose, chosen
+from pages.parts.state.choice import Choice, choose
 from pages.parts.state.visit import forget, how_long_work_is_kept, work
 from uncertainty_core.front.base import InputError, escape
 from uncertainty_core.front.images import FORMATS, Item, Upload
@@ -38,9 +38,7 @@ def drop_zone(
         if files:
             take([Upload(file.name, file.getvalue()) for file in files])
             st.session_state.uploads_taken += 1
-        if context := get_script_run_ctx():
-            for file in files:  # or Streamlit keeps its copy, outside our budget, for the visit
-                context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+        _release(files)
 
     # Any name is let through: a file is told by its content, and gets a proper message if wrong.
     many: Any = "directory" if folders else True
@@ -74,12 +72,29 @@ def upload_tile(choice: Choice) -> Tile:
 
 
 def forget_uploads() -> None:
-    own = work()
-    own.uploads.files, own.thumbnails, own.drawings = {}, {}, {}
+    """Remove the uploaded images, and what was made of them alone."""
+    own, state = work(), st.session_state
+    gone, own.uploads.files, own.thumbnails = own.uploads.files, {}, {}
+    own.drawings = {key: each for key, each in own.drawings.items() if key[0] not in gone}
     own.pins = {key: pin for key, pin in own.pins.items() if pin.choice.source != "upload"}
-    forget("decoded", "fitted", "photo", "scan")
-    if (current := chosen()) and current.source == "upload":
-        choose(None)
+    forget("decoded", "fitted", "photo", "upload_errors")
+    if "scan" in state and any(choice.id in gone for choice in state.scan[2].values()):
+        forget("scan")
+
+
+def _release(files: Sequence[UploadedFile]) -> None:
+    """Or Streamlit keeps its copies, outside our budget, for the visit. It has no public way."""
+    try:
+        from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+        context: Any = get_script_run_ctx()
+        for file in files:
+            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+    except (ImportError, AttributeError, TypeError):
+        logging.getLogger(__name__).warning(
+            "This version of Streamlit keeps a copy of each upload in memory until its tab is "
+            "closed. Install the one that Doubtmap requires."
+        )
 
 
 def _choice(key: str, upload: Upload) -> Choice:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import streamlit as st
 
+from pages.parts.state.visit import work
 from uncertainty_core.front.images import Item
 
 
@@ -20,7 +21,10 @@ class Choice:
 
 
 def chosen() -> Choice | None:
-    return st.session_state.get("choice")
+    """An upload is chosen no longer once it is removed, in whichever tab."""
+    choice = st.session_state.get("choice")
+    is_removed = choice and choice.source == "upload" and choice.id not in work().uploads.files
+    return None if is_removed else choice
 
 
 def choose(choice: Choice | None) -> None:
