@@ -4,10 +4,12 @@ if (!window.downloadsWait) {
   window.downloadsWait = true;
   const BUTTON = '[data-testid="stDownloadButton"] button';
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-  const isRunning = () => !document.querySelector('[data-test-script-state="notRunning"]');
+  // Only a state that we know is waited for. Under any other name, a download is late but comes.
+  const BUSY = '[data-test-script-state="running"], [data-test-script-state="rerunRequested"]';
+  const isRunning = () => document.querySelector(BUSY);
   let changedAt = -Infinity; // when a field last changed, unless a run has begun since
 
-  document.addEventListener("change", () => (changedAt = performance.now()), true);
+  document.addEventListener("input", () => (changedAt = performance.now()), true);
   new MutationObserver(() => isRunning() && (changedAt = -Infinity)).observe(document.body, {
     subtree: true,
     attributeFilter: ["data-test-script-state"],

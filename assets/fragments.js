@@ -10,9 +10,9 @@
 
   if (widgets?.scheduleFlush && !Object.hasOwn(widgets, "scheduleFlush")) {
     const schedule = widgets.scheduleFlush.bind(widgets);
-    widgets.scheduleFlush = (fragment) => {
+    widgets.scheduleFlush = (fragment, ...rest) => {
       const isShared = widgets.flushScheduled && fragment !== widgets.scheduledFragmentId;
-      schedule(fragment);
+      schedule(fragment, ...rest);
       if (isShared) widgets.scheduledFragmentId = WHOLE_PAGE;
     };
   }

@@ -43,7 +43,7 @@ window.doubtmap ??= (() => {
     for (const bar of chart.layout.images ?? []) {
       if (paletteOf(bar.name)) bar.source = withPalette(bar.source, paletteOf(bar.name));
     }
-    if (maps.length) window.Plotly.redraw(chart);
+    if (maps.length) window.Plotly?.redraw(chart);
   }
 
   function setLook(chosen) {

@@ -1,6 +1,7 @@
 """What the server does apart from drawing pages."""
 
 import gc
+import secrets
 import sys
 import threading
 import webbrowser
@@ -9,10 +10,11 @@ from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 
 import streamlit as st
+from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from streamlit.runtime.scriptrunner import get_script_run_ctx
+from starlette.types import Message
 
 from uncertainty_core.front.base import ACCESS, InputError, is_loopback
 
@@ -21,8 +23,7 @@ _IMPORTING = threading.Lock()
 
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
-    # Starlette would spool any upload over 1 MB to a temporary file.
-    MultiPartParser.spool_max_size = sys.maxsize
+    await _keep_uploads_in_memory()
     host, port = st.get_option("server.address"), st.get_option("server.port")
     ACCESS.listen_on(host)
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
@@ -48,8 +49,7 @@ def welcome() -> None:
     """Tell the backend whom this run works for."""
     with _IMPORTING:  # two threads that import torch at once can each find it half done
         from uncertainty_core.front.models import VISITOR
-    context = get_script_run_ctx()
-    VISITOR.set(context.session_id if context else None)
+    VISITOR.set(st.session_state.setdefault("visitor", secrets.token_hex(8)))
 
 
 def apologise(error: Exception) -> bool:
@@ -63,6 +63,24 @@ def apologise(error: Exception) -> bool:
         "whoever started Doubtmap will find the details in its log."
     )
     return True
+
+
+async def _keep_uploads_in_memory() -> None:
+    """Starlette would spool an upload over 1 MB to disk. Lift that limit, and try it out."""
+
+    async def two_megabytes() -> Message:
+        head = b"--end\r\nContent-Disposition: form-data; name=trial; filename=trial\r\n\r\n"
+        return {"type": "http.request", "body": head + bytes(2**21) + b"\r\n--end--\r\n"}
+
+    MultiPartParser.spool_max_size = sys.maxsize
+    headers = [(b"content-type", b"multipart/form-data; boundary=end")]
+    async with Request({"type": "http", "headers": headers}, two_megabytes).form() as form:
+        trial = form["trial"]
+        if not isinstance(trial, UploadFile) or trial.file.name is not None:
+            raise InputError(
+                "This version of Starlette would write uploads to disk, so Doubtmap does not "
+                'start. Install the tested one with: pip install "starlette==1.11.*"'
+            )
 
 
 def _warm_up() -> None:

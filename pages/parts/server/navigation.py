@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
 Entries = Mapping[str, tuple[str, Mapping[str, str]]]
-Tabs = dict[StreamlitPage, str]
+Tabs = dict[st.Page, str]
 
 
-def navigate(entries: Entries, first_under_more: str) -> tuple[StreamlitPage, Tabs]:
+def navigate(entries: Entries, first_under_more: str) -> tuple[st.Page, Tabs]:
     """The current page, and all its entry's pages with their titles."""
-    sections: dict[str, list[StreamlitPage]] = {"": [], "More": []}
+    sections: dict[str, list[st.Page]] = {"": [], "More": []}
     tabs_of: dict[str, Tabs] = {}
     for entry, (icon, titles) in entries.items():
         tabs: Tabs = {}
@@ -29,7 +28,7 @@ def navigate(entries: Entries, first_under_more: str) -> tuple[StreamlitPage, Ta
     return current, tabs_of[current.url_path]
 
 
-def show_tabs(current: StreamlitPage, tabs: Tabs) -> None:
+def show_tabs(current: st.Page, tabs: Tabs) -> None:
     if len(tabs) == 1:
         return
     entry = f'[data-testid="stTopNavLink"][href$="/{next(iter(tabs)).url_path}"]'

@@ -16,8 +16,9 @@ def prepare_browser() -> None:
 def _scripts() -> str:
     names = "history", "fragments", "downloads", "typing", "maps"
     files = (app_root() / "assets" / f"{name}.js" for name in names)
-    own = "".join(file.read_text(encoding="utf-8") for file in files)
+    own = [file.read_text(encoding="utf-8") for file in files]
     # Streamlit would fetch Plotly, which takes a second to start, only once there is a chart.
     plotly = Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js")
-    preloads = "".join(f'import("./static/js/{each.name}");' for each in plotly)
-    return f"<script>{own}{preloads}</script>"
+    preloads = [f'import("./static/js/{each.name}");' for each in plotly]
+    # One element each, so that a script that fails on another Streamlit stops no other.
+    return "".join(f"<script>{script}</script>" for script in own + preloads)
