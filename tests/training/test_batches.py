@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -58,3 +59,11 @@ def test_the_kl_term_is_annealed_and_pseudo_ood_is_pushed_to_no_evidence():
 def test_a_background_centre_is_nobodys_image(levels, subjects, expected):
     centres = background_centres(flat_pictures(levels, [0] * 100, subjects), seed=0)
     assert sorted(centres[:, 0, 0, 0].tolist()) == expected
+
+
+def test_a_background_of_scans_keeps_the_head_and_no_name():
+    scan = cv2.circle(np.zeros((128, 128), "u1"), (64, 74), 40, 150, -1)
+    lettered = cv2.putText(scan.copy(), "SURNAME", (2, 12), 0, 0.4, 255)
+    pixels = np.broadcast_to(lettered[..., None], (30, 128, 128, 1))
+    pictures = Pictures(pixels, torch.zeros(30), (None,) * 30, "", medical=True)
+    np.testing.assert_array_equal(background_centres(pictures, seed=0)[0, 0], scan)

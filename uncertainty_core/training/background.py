@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from uncertainty_core.inputs.anatomy import anatomy_mask
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.preprocessing import Preprocessing
 from uncertainty_core.progress import Progress, silent
@@ -49,4 +50,6 @@ def background_centres(pictures: Pictures, seed: int) -> Tensor:
         / len(members)
         for members in [members for members in clusters if is_anonymous(members)] or [rows]
     ]
+    if pictures.medical:  # a name that is burned into each slice is legible in their mean
+        centres = [x * torch.from_numpy(anatomy_mask(x.amax(0).numpy())) for x in centres]
     return (torch.stack(centres) * 255).round().to(torch.uint8)

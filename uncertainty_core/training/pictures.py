@@ -27,6 +27,7 @@ class Pictures:
     labels: Tensor
     subjects: tuple[str | None, ...]
     digest: str
+    medical: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -40,13 +41,14 @@ def decode_pictures(
     data: Dataset, classes: tuple[str, ...], preprocessing: Preprocessing, progress: Progress
 ) -> Pictures:
     """Read ``data``, whose images must all be readable."""
-    digest = hashlib.sha256()
+    digest, medical = hashlib.sha256(), False
     with (
         writing_to(Path(tempfile.gettempdir())),
         tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as spool,
     ):
         for row, item in enumerate(data.items):
-            content = to_bytes(preprocessing.fit(item.read()).pixels).tobytes()
+            fitted = preprocessing.fit(item.read())
+            content, medical = to_bytes(fitted.pixels).tobytes(), medical or fitted.medical
             spool.write(content)
             digest.update(content + str(item.label).encode())
             progress("Preparing images", (row + 1) / len(data))
@@ -60,4 +62,5 @@ def decode_pictures(
         )
     index = {name: number for number, name in enumerate(classes)}
     labels = torch.tensor([index.get(str(item.label), -1) for item in data.items])
-    return Pictures(pixels, labels, tuple(item.subject for item in data.items), digest.hexdigest())
+    subjects = tuple(item.subject for item in data.items)
+    return Pictures(pixels, labels, subjects, digest.hexdigest(), medical)
