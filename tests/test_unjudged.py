@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,8 +61,6 @@ def test_a_volume_is_read_and_its_tables_leave_the_flag_empty(model):
 
 
 def nifti_of(values):
-    import nibabel
-
     return nibabel.Nifti1Image(values.astype("f4"), np.eye(4)).to_bytes()
 
 
@@ -77,11 +76,11 @@ def test_nor_does_a_regressor_or_a_detector_judge():
     assert detection_story(table) == "The detector finds 1 object."
 
 
-@pytest.mark.parametrize("count", [8000, 12_000])
-def test_the_plot_has_every_image_with_the_rarer_kind_on_top(count):
+@pytest.mark.parametrize(("count", "points"), [(12_000, [11_900, 100]), (70_000, [1, 1])])
+def test_the_plot_leaves_no_image_out_and_has_the_rarer_kind_on_top(count, points):
     unfamiliar = np.arange(count) >= 100
     table = pd.DataFrame({"image": "a", "label": "b", "unfamiliar": unfamiliar, "p_value": 0.5})
     table = table.assign(vacuity=unfamiliar / 2, dissonance=0.0, correct=pd.NA)
     below, above = doubt_scatter(table.astype({"correct": "boolean"})).data
-    assert (below.name, len(below.x)) == ("unfamiliar", count - 100)
-    assert (above.name, [row for (row,) in above.customdata]) == ("familiar", list(range(100)))
+    assert [len(below.x), len(above.x)] == points
+    assert (above.name, above.x[0], above.customdata[0][0]) == ("familiar", 0, 0)

@@ -28,8 +28,14 @@ from uncertainty_core.evaluation.outcome import (
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report, SetKind
 from uncertainty_core.evaluation.rivals.protocol import Rival
-from uncertainty_core.evaluation.rivals.registry import RivalSet, assemble, judge, needs_calibration
-from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, summarise
+from uncertainty_core.evaluation.rivals.registry import (
+    TITLES,
+    RivalSet,
+    assemble,
+    judge,
+    needs_calibration,
+)
+from uncertainty_core.evaluation.summary import JudgedSet, Outcomes, is_ablation, summarise
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.preprocessing import stack, unstack
@@ -71,13 +77,15 @@ def evaluate(
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
     own, *strange = (samples.draw(each, plan, notes, progress) for each in named)
     samples.check_apart(own, strange, notes)
-    calibration = data.of(())
+    calibration, fitted = data.of(()), []
     if needs_calibration(model, plan):
         calibration, words = samples.calibration_part(model, data, own, plan.seed)
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
-        notes.append(f"{what} calibrated here, on {len(calibration):,} of the {words}.")
+        fitted = [f"{what} calibrated here, on {len(calibration):,} of the {words}."]
     ordinary = own.test.of(own.test.items[:ORDINARY_IMAGES])
     rival_set = assemble(model, plan, calibration, ordinary, notes, run, progress)
+    if any(x == TITLES["clear-paper"] or is_ablation(x) for x in rival_set.rivals):
+        notes += fitted
     rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
     digests = {item: digest for each in (own, *strange) for item, digest in each.digests.items()}
     key = fingerprint(
