@@ -83,7 +83,8 @@ def export_buttons(
     figure: ResultFigure[object], figure_options: FigureOptions, latest: LatestStyle | None = None
 ) -> ResultFigure[object]:
     """Returns the figure as its files show it."""
-    asked = _ask_about_scan(figure) if figure.blocks and is_medical(figure) else None
+    is_scan = is_medical(figure)
+    asked = _ask_about_scan(figure) if is_scan else None
 
     @taking_notes()  # the page has said what is withheld
     def made(kind: str, include_input: bool | None = asked, **choices: Any) -> bytes:
@@ -109,14 +110,10 @@ def export_buttons(
     if figure.blocks:
         with st.container(horizontal=True, vertical_alignment="center"):
             slot = st.empty()
-            included = (
-                bool(asked)
-                if is_medical(figure)
-                else figure.source is None
-                or st.checkbox(
-                    "Include the input", True, key=f"input-{figure.name}", help=TO_REPRODUCE
-                )
-            )
+            included = bool(asked) or not is_scan
+            if figure.source and not is_scan:
+                key = f"input-{figure.name}"
+                included = st.checkbox("Include the input", True, key=key, help=TO_REPRODUCE)
             with slot:
                 button("ZIP with everything", "zip", include_input=included)
     with taking_notes():

@@ -12,7 +12,7 @@ from uncertainty_core.errors import warn
 from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.result import R_co, ResultFigure
-from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
 from uncertainty_core.inputs.image import Image
 
 CUT = "Scans are cut to the anatomy. Outside it they are black, and each map shows its mean there."
@@ -37,9 +37,11 @@ def with_cut(panels: Iterable[Panel], cut: Cut | None) -> list[Panel]:
 def marked(panels: Iterable[Panel], image: Image) -> list[Panel]:
     """Panels of ``image``, or of its original: each is cut to the anatomy in its own picture."""
     panels = list(panels)
+    if not image.medical:
+        return panels
     pictures = {id(each.image): each.image for each in panels}
-    cuts = {key: Cut.of(replace(image, pixels=each)) for key, each in pictures.items()}
-    return [x for each in panels for x in with_cut([each], cuts[id(each.image)])]
+    cuts = {key: Cut(anatomy_mask(each), image.burned_in) for key, each in pictures.items()}
+    return [ScanPanel(**vars(each), cut=cuts[id(each.image)]) for each in panels]
 
 
 def is_medical(figure: ResultFigure[object]) -> bool:
