@@ -22,13 +22,14 @@ model: Regressor = pick_for_task("regression")
 headline, status = st.container(horizontal=True, vertical_alignment="top"), st.empty()
 with st.container(horizontal=True, gap="large", key="halves"):
     left, right = st.container(gap="xsmall"), st.container(gap="xsmall")
+fitted = None
 with left, input_errors_shown(ends_page=True):
     if model.spec.pictures:
         about, image = pick_photo("*")
         fitted = model.spec.pictures.preprocessing.fit(image)
         one, scanned = stack([fitted]), None
     else:
-        (about, one, scanned), fitted = pick_row(model), None
+        about, one, scanned = pick_row(model)
     row, drivers = jobs.run(lambda tick: explain_case(model, one, tick), about, status)
     if model.spec.pictures:
         show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())

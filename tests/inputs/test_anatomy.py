@@ -65,6 +65,15 @@ def test_lobes_that_lie_apart_stay():
     assert np.array_equal(anatomy_mask(pixels) * pixels > 0, lobes)
 
 
+def test_noisy_air_is_air_beside_the_padding_of_a_crop():
+    pixels = np.pad(np.where(NAME, 1, np.hypot(HEAD, 0.15 + NOISE / 2)).astype(np.float32), 20)
+    assert not anatomy_mask(pixels)[np.pad(NAME, 20)].any()
+
+
+def test_a_picture_that_the_anatomy_fills_stays_whole():
+    assert anatomy_mask(np.tile(np.linspace(0.4, 0.9, 64, dtype=np.float32), (64, 1))).all()
+
+
 def test_a_slice_with_text_alone_keeps_nothing():
     assert not anatomy_mask(NAME.astype(np.float32)).any()
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from uncertainty_core.inputs.image import Image, Mask, Pixels, resize
 
 SIDE = 256  # the search runs at this size, in whose pixels the lengths below are
-AIR = 0.2  # of the tissue's brightness
+AIR = 0.2  # of the way from the air's brightness to the tissue's, where tissue begins
+BRIGHTEST_AIR = 0.4  # of the tissue's brightness
 BLANK = 0.01  # a range of brightness in which nothing shows
 THICK = 6  # the radius of a disc that fits into anatomy, and into no stroke of print
 STOUT = 11  # the same for a head or a lobe, and a block of print that has run together
@@ -102,7 +103,11 @@ def _above_air(grey: Pixels) -> tuple[Pixels, float]:
         grey = 1 - grey
     smooth = cv2.medianBlur(grey, 5)
     solid = cv2.morphologyEx(smooth, cv2.MORPH_OPEN, np.ones((THICK, THICK), np.uint8))
-    air, level = np.percentile(smooth, 5), np.median(solid[solid >= min(solid.mean(), solid.max())])
+    level = np.median(solid[solid >= min(solid.mean(), solid.max())])
+    unpadded = smooth[np.ix_(smooth.any(1), smooth.any(0))]
+    air = float(np.percentile(unpadded, 5)) if unpadded.size else 0
+    if air > BRIGHTEST_AIR * level:  # the anatomy fills the picture
+        air = 0
     return grey - air, float(AIR * (level - air))
 
 

@@ -16,7 +16,7 @@ from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.content.blocks import FigureContent
 from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
 from uncertainty_core.figures.content.redaction import redacted
-from uncertainty_core.figures.content.result import Input
+from uncertainty_core.figures.content.result import Input, ResultFigure
 from uncertainty_core.figures.storage.archive import Archive, InputRecord, ModelRecord
 from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.networks.preprocessing import Fit
@@ -77,7 +77,7 @@ def reproduce(
     except ValidationError:
         warn("The figure was made by a function of your own, or by a newer Doubtmap's options.")
         return redrawn
-    figure = request.make(models, inputs, progress)
+    figure: ResultFigure[object] = request.make(models, inputs, progress)
     is_whole = all(archive.inputs) or manifest.format_version < 3
     gap = largest_gap(archive.arrays, redacted(figure, is_whole).arrays)
     figure = redacted(figure, all(archive.inputs) or include_input)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.analysis.regions import Regions, RegionTest
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import FigureContent, Row, Text
@@ -33,9 +34,9 @@ def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
         "and each removed (bottom, as the change from the whole image). "
     ) + " ".join([story, *mark, REGION_NOTE, notice])
     arrays = {f"evidence_{k}": np.stack([x.evidence for x in v]) for k, v in regions.trials.items()}
-    arrays = {"labels": regions.labels} | arrays
+    numbers: Arrays = {"labels": regions.labels, **arrays}
     tables, cuts = {"regions": regions.table()}, {"labels": cut} if cut else {}
-    return ResultFigure("regions", regions, blocks, caption.strip(), tables, arrays, cuts=cuts)
+    return ResultFigure("regions", regions, blocks, caption.strip(), tables, numbers, cuts=cuts)
 
 
 def belief_lost(regions: Regions) -> np.ndarray:
