@@ -55,9 +55,9 @@ with st.container(horizontal=True, gap="medium", key="result"):
     preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):
         figure_options = figure_controls(display.style)
-        figure = export_buttons(figure, figure_options)
+        exported = export_buttons(figure, figure_options)
 small = figure_options.at_width(PREVIEW_WIDTH)
 preview.image(
-    small.file(figure.blocks, "png"), output_format="PNG", width="stretch", alt=figure.caption
+    small.file(exported.blocks, "png"), output_format="PNG", width="stretch", alt=exported.caption
 )
-preview.text(figure.caption)
+preview.text(exported.caption)
