@@ -149,6 +149,14 @@ def test_an_interpolated_mask_is_cut_at_half_its_label(shift, order, form):
     np.testing.assert_array_equal(mask[clear], shares[clear] > 0.5)
 
 
+def test_a_blend_of_two_slices_is_no_label():
+    box = np.zeros((6, *DISC.shape), np.uint8)
+    box[1:4] = 255 * DISC
+    np.testing.assert_array_equal(
+        outline_in(ndimage.shift(box, (0.3, 0, 0), order=1), "m")[0], box > 0
+    )
+
+
 @pytest.mark.parametrize("ignored", [-1, -100, -1024])
 @pytest.mark.parametrize("dtype", ["i2", "f4"])
 def test_a_negative_label_is_outside(ignored, dtype):

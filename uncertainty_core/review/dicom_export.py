@@ -91,6 +91,8 @@ def _zip(
     writer = Writer.on(origin, *about)
     files = {"outlines.dcm": writer.segmentation(outlines)} if outlines else {}
     for number, (name, stored) in enumerate(maps.items(), 1):
-        files[f"{name}.dcm"] = writer.parametric_map(name, number, stored / np.float32(_ONE))
+        files[f"{name}.dcm"] = writer.parametric_map(
+            name, number, np.divide(stored, _ONE, dtype=np.float32)
+        )
     files["README.txt"] = "\n".join((writer.notice, *_ABOUT, *writer.notes, "")).encode()
     return zipped(files)

@@ -76,7 +76,8 @@ def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]
     if blank := sum("mask" not in row for _, row in rows):
         warn(f"Took {counted(blank, 'row')} of {table.name} with no mask to have no lesion.")
 
-    reader, scans, groups = _Reader(table, rows, path.parent), [], _grouped(table, rows)
+    reader, groups = _RowReader(table, rows, path.parent), _grouped(table, rows)
+    scans = list[OutlinedScan]()
     for done, group in enumerate(groups):
         progress("Reading scans and masks", done / len(groups))
         scans.extend(reader.scans(group))
@@ -128,7 +129,7 @@ def _grouped(table: Table, rows: Sequence[TableRow]) -> list[list[TableRow]]:
 
 
 @dataclass
-class _Reader:
+class _RowReader:
     """Reads a manifest's rows.
 
     Attributes:

@@ -11,7 +11,8 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
-from uncertainty_core.inputs.outlines.mask_values import MAX_LABELS, Values, border, outline_in
+from uncertainty_core.inputs.outlines.mask_values import MAX_LABELS, border, outline_in
+from uncertainty_core.inputs.pictures.deep import Samples
 from uncertainty_core.inputs.pictures.pages import open_pages
 from uncertainty_core.inputs.volumes.volume import tidy
 
@@ -22,7 +23,7 @@ _LOSSY = re.compile(rb"\xff\xd8|RIFF....WEBP(?!VP8L)|....ftyp", re.DOTALL)
 Colour = tuple[float, ...]
 
 
-def decode_masks(files: Sequence[File], name: str) -> Values:
+def decode_masks(files: Sequence[File], name: str) -> Samples:
     """Every page, as ``(N, H, W, 1 or 3)`` samples that were never scaled."""
     planes = []
     for file in files:
@@ -42,7 +43,7 @@ def is_lossy(file: File) -> bool:
         return bool(_LOSSY.match(stream.read(16)))
 
 
-def background_of(pictures: Values) -> Colour:
+def background_of(pictures: Samples) -> Colour:
     """The colour along the edge. Floats and signed values are no colours, and have 0."""
     if pictures.dtype.kind != "u":
         return (0,)
@@ -51,7 +52,7 @@ def background_of(pictures: Values) -> Colour:
 
 
 def outline_in_pictures(
-    pictures: Values,
+    pictures: Samples,
     name: str,
     lossy: bool = False,
     usual_background: Callable[[], Colour | None] = lambda: None,
@@ -64,7 +65,7 @@ def outline_in_pictures(
     background = background_of(pictures)
     if not any(background):
         return outline_in(pictures.max(3), name, lossy=lossy)
-    values = np.abs(pictures - np.float32(background)).max(3)
+    values = np.abs(pictures - np.array(background, np.float32)).max(3)
     if not values.any() and background != usual_background():
         raise InputError(
             f"{name} is all of one colour, and not black, so it could be empty or full. "
@@ -83,7 +84,7 @@ def outline_in_pictures(
     return mask, [*notes, "The background is not black, so the outline is what differs from it."]
 
 
-def _palette_labels(file: File) -> Values | None:
+def _palette_labels(file: File) -> Samples | None:
     """A palette PNG's indices, where its colours would hide a label or one for what to ignore."""
     with file.open() as stream:
         head = stream.read(26)
@@ -96,7 +97,7 @@ def _palette_labels(file: File) -> Values | None:
     return indices if hides and used[0] == 0 and len(used) <= MAX_LABELS else None
 
 
-def _without_alpha(plane: Values, name: str) -> Values:
+def _without_alpha(plane: Samples, name: str) -> Samples:
     """Where parts are transparent, the outline is the rest, whatever its colour."""
     if plane.shape[2] not in (2, 4):
         return plane

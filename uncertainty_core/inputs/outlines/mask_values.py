@@ -3,13 +3,11 @@
 Pictures, label volumes and DICOM all come here, as ``(N, H, W)`` numbers with 0 for background.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.pictures.deep import Samples
 
 MAX_LABELS = 32
 MAX_COVERED = 0.9
@@ -18,11 +16,9 @@ EDGE = 3  # voxels, over which resampling or compression blends a mask
 OVERSHOOT = 0.5  # of a step, by cubic or sinc interpolation, at its very worst
 WHITES = (255, 65535)  # beside small labels, also the usual ones for what to ignore
 
-Values = NDArray[Any]
-
 
 def outline_in(
-    values: Values, name: str, scan_voxels: int = 0, lossy: bool = False
+    values: Samples, name: str, scan_voxels: int = 0, lossy: bool = False
 ) -> tuple[Mask, list[str]]:
     """The outline in labels, probabilities, or a mask that was resampled or compressed; and notes.
 
@@ -55,7 +51,7 @@ def outline_in(
     return mask, notes + said
 
 
-def above_half(shares: Values, name: str) -> tuple[Mask, list[str]]:
+def above_half(shares: Samples, name: str) -> tuple[Mask, list[str]]:
     """The outline in values that run from 0 to 1."""
     mask = shares > 0.5
     if not mask.any() and shares.min() == 0 and 1 < len(np.unique(shares)) <= MAX_LABELS:
@@ -75,12 +71,12 @@ def check_background(mask: Mask, name: str) -> None:
         )
 
 
-def border(slices: Values) -> Values:
+def border(slices: Samples) -> Samples:
     """The outermost pixels of each slice."""
     return np.concatenate([slices[:, [0, -1]], slices[:, :, [0, -1]].swapaxes(1, 2)], 2)
 
 
-def _check_negatives(values: Values, name: str) -> list[str]:
+def _check_negatives(values: Samples, name: str) -> list[str]:
     """They are an undershoot, or a label for what to ignore, as nnU-Net's -1 is."""
     lowest, top = float(values.min()), float(values.max())
     if lowest > -OVERSHOOT * max(top, 1) and (lowest >= 0 or values.dtype.kind == "f"):
@@ -101,7 +97,7 @@ def _check_negatives(values: Values, name: str) -> list[str]:
     return [f"The label {lowest:g} is taken to be outside the outline."]
 
 
-def _joined(labels: Values, name: str) -> list[str]:
+def _joined(labels: Samples, name: str) -> list[str]:
     if len(labels) < 2:
         return []
     if labels[-1] in WHITES and labels[-2] <= MAX_LABELS:
@@ -112,7 +108,7 @@ def _joined(labels: Values, name: str) -> list[str]:
     return [f"The {len(labels)} labels were joined into one outline."]
 
 
-def _blended_labels(values: Values, name: str) -> tuple[Mask, list[str]]:
+def _blended_labels(values: Samples, name: str) -> tuple[Mask, list[str]]:
     """Small labels after interpolation, which leaves their insides whole numbers."""
     marked = values[values > 0.5]
     whole = marked[np.abs(marked - marked.round()) < 0.1].round()
@@ -123,18 +119,21 @@ def _blended_labels(values: Values, name: str) -> tuple[Mask, list[str]]:
     return values > half, [f"The labels are blended, so the outline is what is above {half:g}."]
 
 
-def _is_blurred(values: Values, levels: Values) -> bool:
+def _is_blurred(values: Samples, levels: Samples) -> bool:
     """Whether a few values are the blends of one label. Labels are small, evenly spaced or flat."""
     thirds = len(levels) == 3 and np.allclose(levels / levels[0], (1, 2, 3), atol=0.02)
     if len(levels) < 3 or levels[-2] <= MAX_LABELS or thirds:
         return False
     corner = values[:, 1:, 1:]
     flat = (corner == values[:, 1:, :-1]) & (corner == values[:, :-1, 1:])
+    if levels[-1] in WHITES:  # a blend of two slices is flat too, but lies between them
+        below, own, above = corner[:-2], corner[1:-1], corner[2:]
+        flat[1:-1] &= (own <= np.minimum(below, above)) | (own >= np.maximum(below, above))
     faint = (corner > 0) & (corner < levels[-1])
     return bool((faint & flat).sum() < faint.sum() / 3)
 
 
-def _blurred(values: Values, name: str, ripple: float) -> tuple[Mask, list[str]]:
+def _blurred(values: Samples, name: str, ripple: float) -> tuple[Mask, list[str]]:
     """One bright label with a grey edge and faint ringing. Any other grey shows a scan.
 
     Args:

@@ -19,7 +19,8 @@ from uncertainty_core.inputs.outlines.mask_pictures import (
     is_lossy,
     outline_in_pictures,
 )
-from uncertainty_core.inputs.outlines.mask_values import Values, check_background, outline_in
+from uncertainty_core.inputs.outlines.mask_values import check_background, outline_in
+from uncertainty_core.inputs.pictures.deep import Samples
 from uncertainty_core.inputs.volumes import stacks
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.volume import Volume
@@ -64,7 +65,7 @@ def read_picture_outline(
     return masks[0], notes
 
 
-def picture_masks(file: File) -> Values:
+def picture_masks(file: File) -> Samples:
     """The samples of a file on the user's own disk."""
     if file.kind == "common picture":
         return decode_masks([file], file.name)
