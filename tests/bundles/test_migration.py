@@ -13,10 +13,14 @@ import uncertainty_core as uc
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, Then, logits_model, small
 from tests.test_probabilities import WAYS, own, reported
 from uncertainty_core.bundles.card import model_card
+from uncertainty_core.bundles.regressor_spec import PictureInput, RegressorSpec
 from uncertainty_core.clear.calibration import Settings
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks import layers
+from uncertainty_core.networks.architecture import Architecture, build_network
 from uncertainty_core.progress import silent
+from uncertainty_core.regression import fit
+from uncertainty_core.regression.regressor import Regressor, read_out
 from uncertainty_core.training import calibrate, wrap
 from uncertainty_core.training.recalibrate import recalibrate
 
@@ -100,3 +104,25 @@ def test_a_softmax_keeps_its_scores_and_loses_only_the_false_calibration_errors(
     assert gone == {"Calibration error before CLEAR", "Calibration error after CLEAR"}
     assert "calibration errors are left out" in model_card("old", model.spec)
     assert replace(model).digest == old.digest
+
+
+def test_a_regressor_of_misread_layers_keeps_its_predictions_and_judges_nothing(tmp_path):
+    pictures = PictureInput(
+        architecture=Architecture(source="factory", name="Sequential"),
+        preprocessing=logits_model(small()).spec.preprocessing,
+    )
+    spec = RegressorSpec(
+        task="regression", target="y", centre=0, spread=1, edges=[0], pictures=pictures
+    )
+    network = build_network(channels_last(), pictures.architecture, pictures.preprocessing, 4)
+    x = torch.tensor(IMAGES).movedim(-1, 1) / 255
+    with torch.no_grad():
+        _, seen = read_out(spec, network, x, ["backbone.body.0"])
+    clear = fit.calibrate(spec, [seen], torch.linspace(-1, 1, 48).double(), np.arange(48))
+    old = Regressor("old", spec, network, clear, x[:1])
+    with pytest.warns(UserWarning, match="mistook for places"):
+        model = uc.load_model(stored_as(2, old, tmp_path), factory=channels_last)
+    table = uc.score(model, [0 * IMAGES[0]])
+    assert table.prediction[0] == pytest.approx(uc.score(old, [0 * IMAGES[0]]).prediction[0])
+    assert (table.unfamiliar.isna().all(), table.conflict[0]) == (True, 0)
+    assert model.digest == old.digest
