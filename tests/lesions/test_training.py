@@ -52,7 +52,7 @@ def test_a_model_trained_from_masks_outlines_a_new_scan(run, tmp_path):
     seen = uc.explain_volume(uc.load_model(tmp_path / "spots"), nifti(shape_scan(pixels))).outline
     assert 2 * (seen & spot).sum() / (seen.sum() + spot.sum()) > 0.75
 
-    code, _, said = run("calibrate", tmp_path / "spots", tmp_path / "scans.csv")
+    code, _, said = run("calibrate", tmp_path / "spots", tmp_path / "scans.csv", "--force")
     assert code == 0, said
 
 
