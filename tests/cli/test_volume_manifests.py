@@ -31,7 +31,7 @@ def test_volumes_are_trained_and_calibrated_on_by_subject_without_blank_slices(
     split = read_description(tmp_path / "m").provenance.split
     assert "90 training images of 10 subjects" in split
     assert "no subject is in two parts" in split
-    assert run("calibrate", tmp_path / "m", manifest)[0] == 0
+    assert run("calibrate", tmp_path / "m", manifest, "--force")[0] == 0
     assert (
         "144 calibration images of 16 subjects"
         in read_description(tmp_path / "m").provenance.recalibration
