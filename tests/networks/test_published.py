@@ -50,6 +50,22 @@ def saved(folder, network, processor=None):
     return folder
 
 
+def test_every_figure_shows_what_a_processor_cropped_away(run, tmp_path):
+    processor = transformers.ConvNextImageProcessor(size={"shortest_edge": 32})
+    model = uc.load_model(saved(tmp_path / "tuned", resnet(), processor))
+    PIL.Image.new("RGB", (300, 100), "white").save(photo := tmp_path / "wide.png")
+    result = uc.explain(model, photo)
+    assert run("explain", photo, "--model", tmp_path / "tuned", "--out", tmp_path / "out")[0] == 0
+    result.save(tmp_path / "saved")
+    written = next((tmp_path / "out").glob("*figure.png")).read_bytes()
+    assert written == (tmp_path / "saved" / "figure.png").read_bytes()
+    for figure in (result.figure(), uc.grid([result]).figure()):
+        drawn = next(axes for axes in figure.axes if axes.images).images[0].get_array()
+        middle = drawn[len(drawn) // 2, :, 0] / drawn.max()
+        assert drawn.shape[1] == 3 * drawn.shape[0]
+        np.testing.assert_allclose(middle[[0, len(middle) // 2, -1]], [0.3, 1, 0.3], atol=0.01)
+
+
 def assert_same_input(model, transform):
     for photo in PHOTOS:
         torch.testing.assert_close(

@@ -29,6 +29,7 @@ class Exportable:
 
         Args:
             original: Draw an explanation on the image as it was read, not as the model saw it.
+                A photo that a processor cropped is always drawn whole.
             include_input: True shows a scan although its header declares burned-in text. False
                 shows no picture of any input.
             look: ``size`` (``"screen"``, ``"one-column"``, ``"two-columns"`` or ``"slide"``),

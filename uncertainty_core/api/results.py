@@ -16,6 +16,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.map_panels import (
     INPUT,
     ORIGINAL_SIDE,
+    ground_of,
     map_panel,
     over_original,
 )
@@ -25,6 +26,7 @@ from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
+from uncertainty_core.networks.preprocessing import is_cropped
 from uncertainty_core.requests.maps import figure_of, grid_of
 
 if TYPE_CHECKING:
@@ -77,7 +79,7 @@ class Explanation(Findings, Exportable):
         from uncertainty_core.figures.storage.saved_result import FIGURE, save_result
 
         self._sources.check_spared(Path(folder).expanduser() / FIGURE)
-        save_result(self, Path(folder).expanduser(), include_input)
+        save_result(self._result_figure(), Path(folder).expanduser(), include_input)
 
     def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
         """One of the maps at the size of the image as it was read; NaN outside any crop.
@@ -110,7 +112,8 @@ class Explanation(Findings, Exportable):
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
-        (panel,) = marked([over_original(panel, self, self._ground(original))], self.image)
+        ground = ground_of(self, self._ground(original))
+        (panel,) = marked([over_original(panel, self, ground)], self.image)
         return draw_on(ax, redacted_panel(panel, include_input), FigureOptions.of(**look))
 
     def _check_has(self, names: Iterable[str]) -> None:
@@ -121,11 +124,11 @@ class Explanation(Findings, Exportable):
             )
 
     def _ground(self, original: bool) -> Pixels | None:
-        if not original or self._original is None:
+        if not (original or is_cropped(self.image)) or self._original is None:
             return None
         return from_samples(self._original, "The image").pixels
 
-    def _result_figure(self, original: bool = False) -> ResultFigure[object]:
+    def _result_figure(self, original: bool = False) -> ResultFigure[Findings]:
         return figure_of(self, self._ground(original))
 
 

@@ -76,11 +76,14 @@ def explain(
     from uncertainty_core.analysis.explain import check_request
     from uncertainty_core.analysis.options import Options
     from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
     from uncertainty_core.figures.content.words import verdict
     from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.storage.export import Format, export
     from uncertainty_core.figures.storage.saved_result import ARRAYS, FIGURE, MANIFEST, result_files
+    from uncertainty_core.inputs.image import shrink
     from uncertainty_core.inputs.read import read_for_model
+    from uncertainty_core.networks.preprocessing import is_cropped
     from uncertainty_core.requests.maps import figure_of
 
     if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
@@ -118,13 +121,14 @@ def explain(
             result = BACKEND.explain(model, image, request, progress=progress)
         if out:
             shown = include_input or None  # False would withhold even a photo
+            whole = shrink(image.pixels, ORIGINAL_SIDE) if is_cropped(result.image) else None
+            figure = figure_of(result, whole)
             if formats:
-                figure = figure_of(result)
                 files = {
                     f".{x}": export(figure, x, figure_options, include_input=shown) for x in formats
                 }
             else:
-                files = {f"-{name}": each for name, each in result_files(result, shown).items()}
+                files = {f"-{name}": each for name, each in result_files(figure, shown).items()}
             saved[path].write(files)
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")

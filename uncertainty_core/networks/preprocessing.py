@@ -144,6 +144,11 @@ class Preprocessing(Record):
         return torch.tensor(self.fill)[None, :, None, None].repeat(1, 1, *(size or self.size))
 
 
+def is_cropped(fitted: Image) -> bool:
+    """Whether a processor left a part of the picture out. Figures then show the whole."""
+    return CROPPED in fitted.notes
+
+
 def runs_of_one_size(images: Sequence[Image]) -> list[list[Image]]:
     """``images`` in order, cut wherever the size changes, so that each part can be stacked."""
     return [list(run) for _, run in groupby(images, key=lambda image: image.size)]

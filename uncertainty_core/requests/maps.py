@@ -12,6 +12,7 @@ from uncertainty_core.figures.content.result import FigureSource, Input, ResultF
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.maps import available
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+from uncertainty_core.networks.preprocessing import is_cropped
 from uncertainty_core.parameters import Parameters, Share
 from uncertainty_core.progress import Progress
 from uncertainty_core.requests.base import FigureRequest, Inputs, Models
@@ -31,7 +32,7 @@ class MapSettings(Parameters):
         return result.redrawn(threshold=self.threshold, adjusted_maps=self.adjusted_maps)
 
     def ground(self, source: Input) -> Pixels | None:
-        return source.original if self.over_original else None
+        return source.original if self.over_original or is_cropped(source.image) else None
 
 
 class ExplainRequest(FigureRequest[Findings]):

@@ -133,10 +133,12 @@ def grid_figure(
         panels: list[Panel] = []
         for each in row:
             own = _cells(each, shown, by_model, compared=len(row) > 1)
-            panels += marked((map_panels.over_original(x, each, original) for x in own), each.image)
+            ground = map_panels.ground_of(each, original)
+            panels += marked((map_panels.over_original(x, each, ground) for x in own), each.image)
         if map_panels.INPUT in shown:
             image = Panel("Input", "" if by_model else words.answer(row[0]), row[0].image.pixels)
-            (image,) = marked([map_panels.over_original(image, row[0], original)], row[0].image)
+            ground = map_panels.ground_of(row[0], original)
+            (image,) = marked([map_panels.over_original(image, row[0], ground)], row[0].image)
             panels.insert(0 if shown[0] == map_panels.INPUT else len(panels), image)
         blocks.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)

@@ -9,10 +9,12 @@ from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.belief import NO_SUPPORT
+from uncertainty_core.networks.preprocessing import is_cropped
 
 INPUT = "input"
 ORIGINAL_SIDE = 448
 MOST_LOCAL_CLASSES = 6
+UNSEEN = 0.3  # the brightness of what the model was not given
 
 
 def map_panel(result: Findings, name: str) -> Panel:
@@ -46,9 +48,21 @@ def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, P
     }
     panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
     if original is not None:
-        panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, "the original"))
-        original = shrink(original, ORIGINAL_SIDE)
-    return {name: over_original(panel, result, original) for name, panel in panels.items()}
+        about = "unseen where dimmed" if is_cropped(result.image) else "the original"
+        panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, about))
+    ground = ground_of(result, original)
+    return {name: over_original(panel, result, ground) for name, panel in panels.items()}
+
+
+def ground_of(result: Findings, original: Pixels | None) -> Pixels | None:
+    """``original`` at a size fit for drawing, dimmed where a processor cropped it away."""
+    if original is None:
+        return None
+    ground, frame = shrink(original, ORIGINAL_SIDE), result.image.frame
+    if frame is None or not is_cropped(result.image):
+        return ground
+    light = frame.lay(np.ones(result.image.size, np.float32), ground.shape[:2], outside=UNSEEN)
+    return ground * (light[..., None] if ground.ndim == 3 else light)
 
 
 def over_original(panel: Panel, result: Findings, original: Pixels | None) -> Panel:

@@ -7,8 +7,8 @@ from typing import Any
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.figures.content.explanations import explanation_figure
 from uncertainty_core.figures.content.redaction import redacted
+from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import verdict
 from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.storage.archive import library_versions, to_npz
@@ -20,9 +20,11 @@ MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
 MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
 
 
-def result_files(result: Findings, include_input: bool | None = None) -> dict[str, bytes]:
+def result_files(
+    explained: ResultFigure[Findings], include_input: bool | None = None
+) -> dict[str, bytes]:
     """The manifest comes first, since it vouches for the others."""
-    figure = redacted(explanation_figure(result), include_input)
+    figure, result = redacted(explained, include_input), explained.result
     stored, pixels = _input(result.image, include_input)
     fields = manifest(result)
     fields["input"]["pixels"] = stored
@@ -33,9 +35,11 @@ def result_files(result: Findings, include_input: bool | None = None) -> dict[st
     }
 
 
-def save_result(result: Findings, folder: Path, include_input: bool | None = None) -> None:
+def save_result(
+    explained: ResultFigure[Findings], folder: Path, include_input: bool | None = None
+) -> None:
     """Write the three files, in place of an earlier result's but of nothing else."""
-    files = result_files(result, include_input)
+    files = result_files(explained, include_input)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with writing_to(folder), locked(folder):
