@@ -110,3 +110,8 @@ def pooled_network():
     """The network of the frozen version 3 bundle. Never change it."""
     layers = nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(), nn.Conv2d(8, 16, 5, 2, 2), nn.ReLU()
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 3))
+
+
+def pooled_colour_network():
+    """The network of the frozen version 4 bundle. Never change it."""
+    return nn.Sequential(nn.Conv2d(3, 1, 1), *pooled_network())

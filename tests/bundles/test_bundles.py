@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import uncertainty_core as uc
-from tests.helpers import FIXTURES, contents, pooled_network
+from tests.helpers import FIXTURES, contents, pooled_colour_network, pooled_network
 from uncertainty_core.bundles import folder
 from uncertainty_core.networks import hub
 
@@ -44,6 +44,14 @@ def test_a_version_3_bundle_of_a_softmax_network_scores_as_it_did():
     model = uc.load_model(FIXTURES / "bundle-v3", device="cpu", factory=pooled_network)
     scores = uc.score(model, np.load(FIXTURES / "bundle-v1-images.npy"))
     expected = pd.read_csv(FIXTURES / "bundle-v3.csv")
+    pd.testing.assert_frame_equal(scores, expected, rtol=1e-2, atol=1e-3)
+
+
+def test_a_version_4_bundle_keeps_its_processor_and_its_levels():
+    model = uc.load_model(FIXTURES / "bundle-v4", device="cpu", factory=pooled_colour_network)
+    images = np.load(FIXTURES / "bundle-v1-images.npy").astype("u2")
+    scores = uc.score(model, [*(4 * images), *(16 * images)])
+    expected = pd.read_csv(FIXTURES / "bundle-v4.csv")
     pd.testing.assert_frame_equal(scores, expected, rtol=1e-2, atol=1e-3)
 
 
