@@ -17,7 +17,6 @@ from uncertainty_core.attribution.forward import differentiable, linearised_forw
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.targets import ClassScore
 from uncertainty_core.backend import device as backend_device
-from uncertainty_core.backend import keys
 from uncertainty_core.training.optimise import optimise
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.run import TrainingRun
@@ -158,7 +157,6 @@ def test_on_a_device_for_one_thread_no_two_use_it_at_once(monkeypatch):
         uc.explain(model, np.random.default_rng().random((28, 28)), "ig", steps=4)
         return model.has_local_opinions
 
-    monkeypatch.setattr(keys, "fingerprint", lambda network: note() or id(network))
     with register_module_forward_pre_hook(note), ThreadPoolExecutor(4) as threads:
         assert list(threads.map(visit, ["mnist", "cifar10"] * 2)) == [False, True] * 2
     assert unguarded

@@ -11,6 +11,8 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import encode, shapes
+from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.training.recalibrate import recalibrate
 
 
 def tiff(samples):
@@ -71,9 +73,11 @@ def test_a_model_keeps_its_data_sets_one_scale(run, tmp_path):
         )
 
 
-@pytest.mark.filterwarnings("ignore:.*held out for calibration")
+@pytest.mark.filterwarnings("ignore:.*(held out for calibration|no ordinary images)")
 def test_a_wrapped_network_keeps_it_too():
     images = shapes(15)[0].astype("u2") * np.tile(np.uint16([2, 60, 60]), 15)[:, None, None]
     network = nn.Sequential(nn.Conv2d(1, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
     model = uc.wrap(network, list(images), output="logits", mean=0.0, std=1.0)
     np.testing.assert_allclose(model.preprocess(images[0])[0, 0], images[0] / 16383, atol=1e-6)
+    later = recalibrate(uc.wrap(network, output="logits", size=16), read_dataset(list(images)))
+    assert later.spec.preprocessing.levels == (0, 16383)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import timm
@@ -50,15 +52,16 @@ def test_nothing_is_folded_where_that_would_change_a_result():
     network = nn.Sequential(nn.Conv2d(3, 3, 1, bias=False), nn.BatchNorm2d(3)).eval()
     assert fast(network, ["1:root"]) is not network
     assert fast(network, ["0"]) is fast(network, ["1:input"]) is network
-    network[0].register_forward_hook(lambda *_: None)
-    assert fast(network) is network
+    hooked = copy.deepcopy(network)
+    hooked[0].register_forward_hook(lambda *_: None)
+    assert fast(hooked) is hooked
 
 
 @pytest.mark.parametrize("part", ["weight", "running_var"])
-def test_the_folded_copy_follows_edits_and_the_digest_stays(part):
+def test_edits_to_a_network_that_was_folded_take_effect_and_the_digest_stays(part):
     model, cat = uc.load_model("cifar10"), SAMPLES / "tiny-cat.png"
     before, digest = uc.score(model, [cat]).vacuity[0], model.digest
-    assert model.fast_network() is not model.network
+    assert model.fast_network() is not model.module
     assert digest == uc.load_model("cifar10").digest
     getattr(model.network.backbone.body.bn1, part).data.mul_(9)
     expected = model.evidence(model.network(model.preprocess(cat)))

@@ -46,7 +46,7 @@ def ascend(
     x = start
     for step in range(steps):
         progress("Attacking", step / steps)
-        with differentiable(model.network):
+        with differentiable(model.module):
             moving = x.clone().requires_grad_()
             (slope,) = torch.autograd.grad(gain(moving).sum(), moving)
         slope *= ((x > 0) | (slope > 0)) & ((x < 1) | (slope < 0))  # or it is clipped away
@@ -93,8 +93,8 @@ def enlarged(model: Model, pictures: Tensor) -> Tensor:
 
 
 def _pass(model: Model, pictures: Tensor, watch: bool) -> tuple[Tensor, dict[str, Tensor]]:
-    with tapped(model.network, list(model.calibration().geometries) if watch else []) as latents:
-        scores = model.network(model.network_input(enlarged(model, pictures)))
+    with tapped(model.module, list(model.calibration().geometries) if watch else []) as latents:
+        scores = model.module(model.network_input(enlarged(model, pictures)))
     return scores.cpu().double(), latents
 
 

@@ -84,8 +84,8 @@ def invert(
         views = views.clamp(min=0)  # after a ReLU, no image has a negative feature
 
     def squared_distances(pictures: Tensor) -> Tensor:
-        with tapped(model.network, list(calibration.geometries)) as latents:
-            model.network(model.network_input(pictures))
+        with tapped(model.module, list(calibration.geometries)) as latents:
+            model.module(model.network_input(pictures))
         found = {name: values.cpu().double() for name, values in latents.items()}
         to_centre = [
             each.whiten(found[name][-1:], group).square().mean(1)
@@ -97,7 +97,7 @@ def invert(
     start = stack([image] * (settings.views + 1))
     small = start[0, 0].numel() <= 64 * 64
     steps, rate = settings.steps or STEPS[not small], 0.03 if small else 0.01
-    with differentiable(model.network):
+    with differentiable(model.module):
         x, history = start.clone().requires_grad_(), list[Tensor]()
         optimiser = torch.optim.Adam([x], rate)
         for step in range(steps + 1):

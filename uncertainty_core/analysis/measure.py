@@ -12,7 +12,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure, Spec
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.inputs.image import Image, resize
+from uncertainty_core.inputs.image import Image, as_fitted, resize
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 
 MAX_BLENDS = 2000
@@ -78,7 +78,7 @@ def measure_blends(model: Model, data: Dataset, role: str) -> list[Measure]:
 
     def blend(*rows: int) -> Image:
         first, second = (model.spec.preprocessing.fit(data.items[row].read()) for row in rows)
-        return Image((first.pixels + resize(second.pixels, first.size)) / 2)
+        return as_fitted((first.pixels + resize(second.pixels, first.size)) / 2)
 
     rivals = has_rivals(score_images(model, (blend(*pair) for pair in pairs)))
     on = f"{len(pairs):,} blends of {role} images"

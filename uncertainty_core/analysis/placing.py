@@ -64,7 +64,7 @@ def rows_per_pass(model: Model) -> int:
 def layers_to_read(model: Model, named: str | None) -> dict[str, Layout]:
     """The layer that was ``named`` for Grad-CAM; or else those to try, the last one first."""
     layouts = model.survey.layouts
-    layers = [full_name(model.network, named)] if named else model.survey.last[::-1]
+    layers = [full_name(model.module, named)] if named else model.survey.last[::-1]
     if not layers:
         raise InputError(
             "Grad-CAM needs a layer with a place for each part of the image, and none was found "
@@ -148,7 +148,7 @@ def target_map(model: Model, image: Image, options: Options, progress: Progress 
 def _forward(
     model: Model, method: Method, images: Sequence[Image], layers: Sequence[str]
 ) -> Iterator[Forward]:
-    network = model.network if method.reads_layers else model.fast_network(layers)
+    network = model.module if method.reads_layers else model.fast_network(layers)
     run = linearised_forward if method.linearised else plain_forward
     with differentiable(network):
         yield run(network, model.network_input(stack(images)), layers)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.attribution.linearised import BiasSite, Linearised
-from uncertainty_core.attribution.precision import full_precision
 from uncertainty_core.attribution.targets import Outputs
+from uncertainty_core.devices import full_precision
 from uncertainty_core.networks.layers import tapped
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Method, scaled
 from uncertainty_core.errors import InputError
+from uncertainty_core.networks.folded import editable
 
 Function = Callable[[nn.Module, Tensor, int], Any]
 """``function(network, x, class_index)``: attributions, ``H x W`` or shaped like ``x``."""
@@ -27,7 +28,7 @@ def own_method(function: Function) -> Method:
 
 def _attribute(function: Function, title: str, job: AttributionJob) -> list[Attribution]:
     """A contrast is the difference of two classes' attributions."""
-    network, attributions = job.forward.network, []
+    network, attributions = editable(job.forward.network), []
     for x, targets, tick in job.one_by_one():
         indices = dict.fromkeys(index for target in targets for index in target.weights)
         by_class = {}

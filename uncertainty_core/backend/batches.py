@@ -44,7 +44,7 @@ class Batches:
             self._pending.append(own)
         try:
             with suppress(ServedInBatch):
-                self._queue.run(model.network, lambda _: self._serve(own), progress, own.ticket)
+                self._queue.run(model.module, lambda _: self._serve(own), progress, own.ticket)
         finally:
             with self._lock:
                 self._pending = [each for each in self._pending if each is not own]
@@ -63,6 +63,6 @@ class Batches:
                 own.result, *results = explain_many(model, images, options)
                 for other, result in zip(others, results, strict=True):
                     other.result = result
-                    self._queue.serve(model.network, other.ticket)
+                    self._queue.serve(model.module, other.ticket)
                 self.taken_along += len(others)
         own.result = own.result or explain_fitted(model, own.image, options)

@@ -12,9 +12,7 @@ from torch import Tensor, nn
 
 from uncertainty_core.backend.loading import AnyModel
 from uncertainty_core.bundles.tensors import digest_of
-from uncertainty_core.devices import alone_on, device_of
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.networks.folded import fingerprint
 
 OBJECT_BYTES = 256
 MODEL_BYTES = 2 * 2**30
@@ -37,8 +35,7 @@ def key_of(argument: object) -> Hashable:
 
 def model_key(model: AnyModel) -> Hashable:
     """The same in every process."""
-    with alone_on(device_of(model.network)):
-        return model.name, model.digest, fingerprint(model.network)
+    return model.name, model.digest
 
 
 def size_of(result: object, counted: set[int] | None = None) -> int:
@@ -74,4 +71,4 @@ def model_cache() -> Any:
 
 def model_size(model: AnyModel) -> int:
     """A model that is over the whole budget fills it, so that it is kept alone and not never."""
-    return min(MODEL_BYTES, size_of([model, model.network]))
+    return min(MODEL_BYTES, size_of([model, model.module]))

@@ -25,4 +25,4 @@ class LocalRunner:
     ) -> Any:
         if job is explain_fitted and isinstance(model, Model) and is_small(model, *given[:2]):
             return self.batches.explain(model, given[0], given[1], progress)
-        return self.queue.run(model.network, lambda x: job(model, *given, progress=x), progress)
+        return self.queue.run(model.module, lambda x: job(model, *given, progress=x), progress)

@@ -72,7 +72,7 @@ def _with_own_probabilities(model: "Model") -> "Model":
         model = _noted(model.with_spec(measures=measures), FLATTENED)
     if architecture.source != "factory" or architecture.before_softmax:
         return model
-    body, usual = model.network.get_submodule("body"), model.network_input(model.background / 255)
+    body, usual = model.module.get_submodule("body"), model.network_input(model.background / 255)
     fields = logit_fields(body, torch.cat([usual, probes(usual.cpu()).to(usual)]))
     if fields["returns"] != "probabilities" and not fields["before_softmax"]:
         return model
@@ -84,7 +84,7 @@ def _with_own_probabilities(model: "Model") -> "Model":
         softmax=SoftmaxReading.fit(logits, None, logits),
         measures=tuple(each for each in measures if each.name == "Accuracy"),
     )
-    return _less_calibrated(replace(model, network=network, calibrations={}), TAKEN_FOR_LOGITS)
+    return _less_calibrated(replace(model, module=network, calibrations={}), TAKEN_FOR_LOGITS)
 
 
 def _less_calibrated(model: "Model", why: str) -> "Model":

@@ -26,7 +26,7 @@ from uncertainty_core.devices import alone_on, device_of, fast_layout
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.architecture import Factory
-from uncertainty_core.networks.folded import fastest
+from uncertainty_core.networks.folded import editable, fastest
 from uncertainty_core.networks.layers import LayerSurvey, survey_layers
 from uncertainty_core.networks.positions import Pooling, find_pooling
 from uncertainty_core.networks.preprocessing import Fit, stack
@@ -39,14 +39,14 @@ class Model:
     ``classes``, ``network``, ``preprocess`` and ``save`` are public; the rest may change.
 
     Attributes:
-        network: Preprocessed batch → class scores, before the evidence activation.
+        module: The ``network``, for code that neither changes it nor hands it on.
         background: uint8 ``(N, C, H, W)`` averages of many images, for SHAP to start from.
         local: For the conflict map, if the network has a convolution and was calibrated for it.
     """
 
     name: str
     spec: Spec = field(repr=False)
-    network: nn.Module = field(repr=False)
+    module: nn.Module = field(repr=False)
     calibrations: Mapping[Preset, Calibration] = field(repr=False)
     background: Tensor = field(repr=False)
     local: LocalCalibration | None = field(default=None, repr=False)
@@ -55,6 +55,11 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         """The class names, in the order of the network's outputs."""
         return self.spec.classes
+
+    @property
+    def network(self) -> nn.Module:
+        """Preprocessed batch → class scores. Edits and hooks on it take effect at once."""
+        return editable(self.module)
 
     def preprocess(self, image: ImageSource, *, fit: Fit = "resize") -> Tensor:
         """The ``(1, C, H, W)`` tensor that the network sees for ``image``."""
@@ -71,7 +76,7 @@ class Model:
             )
         target = Path(folder).expanduser()
         with alone_on(self.device):
-            files = bundle_files(target, self.spec, self.network, self.weights_digest)
+            files = bundle_files(target, self.spec, self.module, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
         for preset, each in self.calibrations.items():
             name = bundle.CALIBRATION.format(preset=preset)
@@ -88,7 +93,7 @@ class Model:
 
     @cached_property
     def weights_digest(self) -> str:
-        return tensors.digest_of(self.network.state_dict())
+        return tensors.digest_of(self.module.state_dict())
 
     @cached_property
     def digest(self) -> str:
@@ -115,7 +120,7 @@ class Model:
     @cached_property
     def survey(self) -> LayerSurvey:
         with alone_on(self.device):
-            return survey_layers(self.network, self._example)
+            return survey_layers(self.module, self._example)
 
     @cached_property
     def pooling(self) -> Pooling | None:
@@ -123,15 +128,15 @@ class Model:
         if self.finds_lesions:
             return None
         with alone_on(self.device):
-            return find_pooling(self.network, self._example)
+            return find_pooling(self.module, self._example)
 
     @property
     def device(self) -> torch.device:
-        return device_of(self.network)
+        return device_of(self.module)
 
     def fast_network(self, layers: Sequence[str] = ()) -> nn.Module:
-        """``network``, or a faster copy that gives the same scores and the same ``layers``."""
-        return fastest(self.network, layers, lambda: self._example, self._layout)
+        """``module``, or a faster copy that gives the same scores and the same ``layers``."""
+        return fastest(self.module, layers, lambda: self._example, self._layout)
 
     @property
     def _example(self) -> Tensor:
@@ -175,7 +180,7 @@ class Model:
 
     def network_input(self, pictures: Tensor) -> Tensor:
         """``(N, C, H, W)`` pictures in [0, 1], normalised and beside the weights."""
-        weight = next(self.network.parameters())
+        weight = next(self.module.parameters())
         return self.arranged(self.spec.preprocessing.normalise(pictures.to(weight)))
 
     def arranged(self, batch: Tensor) -> Tensor:

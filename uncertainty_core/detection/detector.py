@@ -48,8 +48,8 @@ class Detector:
         return self.spec.boxes
 
     @cached_property
-    def network(self) -> nn.Module:
-        return nn.ModuleList([self.adapter.network, self.meta.network])
+    def module(self) -> nn.Module:
+        return nn.ModuleList([self.adapter.network, self.meta.module])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the meta-model as a bundle, which names the detector."""
@@ -60,7 +60,7 @@ def load_detector(folder: Path, device: torch.device, name: str = "") -> Detecto
     meta = load_regressor(folder, device, name=name)
     assert meta.spec.boxes
     detector = Detector(meta, Detr(meta.spec.boxes.hub))
-    detector.network.to(device)
+    detector.module.to(device)
     return detector
 
 

@@ -52,7 +52,7 @@ def evaluate_detector(
     }
     name_unmatched(scenes, sets["Clean"])
     names = np.random.default_rng(recipe.seed).permutation([x.name for x in scenes.images.items])
-    device, tables = device_of(model.network), []
+    device, tables = device_of(model.module), []
     for fold in range(folds):
         progress("Cross-validating", fold / folds)
         known = sets["Clean"].take(~np.isin(sets["Clean"].images, names[fold::folds]))

@@ -32,12 +32,12 @@ class _AttackedNetwork(nn.Module):
         super().__init__()
         self.model, self.progress, self.training = model, progress, False
         # Detached, or Foolbox would compute the weights' gradients and leave them there.
-        self.weights = {name: each.detach() for name, each in model.network.named_parameters()}
+        self.weights = {name: each.detach() for name, each in model.module.named_parameters()}
 
     def forward(self, pictures: Tensor) -> Tensor:
         self.progress("Attacking", 0)
         inputs = self.model.network_input(enlarged(self.model, pictures))
-        scores = functional_call(self.model.network, self.weights, inputs)
+        scores = functional_call(self.model.module, self.weights, inputs)
         spec = self.model.spec
         logs = scores / spec.softmax.temperature if spec.softmax else spec.evidence(scores).log1p()
         return logs.to(pictures.device)
@@ -134,7 +134,7 @@ def attack(
 ) -> Tensor:
     """``pictures``, each changed by at most ``epsilon``. Foreign ones have no ``labels``."""
     victim = _AttackedNetwork(model, progress)
-    with differentiable(model.network), torch.random.fork_rng(devices=[]):
+    with differentiable(model.module), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         known = victim(pictures).argmax(1) if labels is None else labels
         task = _Task(victim, pictures, known, labels is None, epsilon)

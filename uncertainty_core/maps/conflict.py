@@ -30,8 +30,8 @@ def conflict_map(model: Model, image: Image, progress: Progress = silent) -> Map
 
 def feature_maps(model: Model, layers: Sequence[str], images: Sequence[Image]) -> dict[str, Tensor]:
     """Each layer's ``(N, C, h, w)`` output."""
-    with torch.no_grad(), tapped(model.network, layers, pooled=False) as features:
-        model.network(model.network_input(stack(images)))
+    with torch.no_grad(), tapped(model.module, layers, pooled=False) as features:
+        model.module(model.network_input(stack(images)))
     return features
 
 

@@ -1,7 +1,7 @@
 """A faster copy of a network, in which each BatchNorm is folded into the convolution before it."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_weights
 
+from uncertainty_core.devices import full_precision
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.layers import INPUT
 from uncertainty_core.networks.own import working_copy
@@ -22,12 +23,17 @@ from uncertainty_core.networks.own import working_copy
 class _Folded:
     """``changed`` names the layers, as ``tapped`` does, whose values are no longer the same."""
 
-    state: Hashable
     network: nn.Module | None = None
     changed: frozenset[str] = frozenset()
 
 
 _COPIES: WeakKeyDictionary[nn.Module, _Folded] = WeakKeyDictionary()
+
+
+def editable(network: nn.Module) -> nn.Module:
+    """``network``, for a caller who may change it. From now on, no copy stands in for it."""
+    _COPIES[network] = _Folded()
+    return network
 
 
 def fastest(
@@ -36,46 +42,19 @@ def fastest(
     example: Callable[[], Tensor],
     layout: torch.memory_format,
 ) -> nn.Module:
-    """The folded copy if that gives the same scores and ``layers``; or else ``network`` itself.
-
-    ``network`` is public: people scramble its weights, and put hooks on it.
-    """
-    modules = list(network.modules())
-    is_watched = any(m._forward_hooks or m._forward_pre_hooks or m.training for m in modules)
-    if is_watched or not any(isinstance(module, nn.BatchNorm2d) for module in modules):
-        return network
-    state, found = (_fingerprint(modules), *map(id, modules)), _COPIES.get(network)
-    if found is None or found.state != state:
-        found = _COPIES[network] = _fold(network, state, example(), layout)
+    """The folded copy if that gives the same scores and ``layers``; or else ``network`` itself."""
+    found = _COPIES.get(network) or _COPIES.setdefault(network, _fold(network, example(), layout))
     read = {layer.partition(":")[0] + (INPUT if INPUT in layer else "") for layer in layers}
     return network if found.network is None or read & found.changed else found.network
 
 
-def fingerprint(network: nn.Module) -> Hashable:
-    """Changes when the weights do.
-
-    The edit counter misses writes through ``.data``, and the samples miss small edits.
-    """
-    return _fingerprint(network.modules())
-
-
-def _fingerprint(modules: Iterable[nn.Module]) -> Hashable:
-    tensors = [
-        each
-        for module in modules
-        for each in (*module._parameters.values(), *module._buffers.values())
-        if each is not None and each.is_floating_point()
-    ]
-    with torch.no_grad():
-        samples = torch.cat([x.reshape(-1)[:: x.numel() // 4 + 1] for x in tensors])
-    edits = sum(each._version for each in tensors)
-    return edits, str(samples.device), samples.cpu().float().numpy().tobytes()
-
-
 @torch.no_grad()
-def _fold(
-    network: nn.Module, state: Hashable, example: Tensor, layout: torch.memory_format
-) -> _Folded:
+@full_precision()
+def _fold(network: nn.Module, example: Tensor, layout: torch.memory_format) -> _Folded:
+    modules = list(network.modules())
+    has_hooks = any(each._forward_hooks or each._forward_pre_hooks for each in modules)
+    if has_hooks or not any(isinstance(each, nn.BatchNorm2d) for each in modules):
+        return _Folded()
     noise = torch.randn(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
     try:
         twin = working_copy(network)
@@ -84,12 +63,12 @@ def _fold(
             twin.set_submodule(norm, _absorb(*map(twin.get_submodule, (convolution, norm))))
         found = twin.to(memory_format=layout).requires_grad_(False)(noise)
     except (InputError, RuntimeError, AttributeError):  # it relies on a layer or a layout
-        return _Folded(state)
+        return _Folded()
     # They differ if a convolution's output is also used elsewhere.
     if not (pairs and (found - expected).abs().max() <= 1e-4 * expected.abs().max()):
-        return _Folded(state)
+        return _Folded()
     changed = (name for convolution, norm in pairs for name in (convolution, norm + INPUT))
-    return _Folded(state, twin, frozenset(changed))
+    return _Folded(twin, frozenset(changed))
 
 
 def _pairs(network: nn.Module, x: Tensor) -> tuple[list[tuple[str, str]], Tensor]:

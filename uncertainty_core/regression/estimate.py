@@ -103,7 +103,7 @@ def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent)
 
     baseline = model.typical[group.clamp(max=len(model.typical) - 1)].float()
     at_once = max(1, model.batch_size // 2)
-    with differentiable(model.network):
+    with differentiable(model.module):
         method = IntegratedGradients(strangeness)
         parts = method.attribute(one.clone(), baseline, n_steps=STEPS, internal_batch_size=at_once)
     return parts[0].detach().float()

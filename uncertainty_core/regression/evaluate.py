@@ -163,10 +163,10 @@ def _attacked(model: Regressor, inputs: Tensor, truth: Array | None, epsilon: fl
 
     ε is in each column's deviations, or for pixels in [0, 1].
     """
-    spread = dict(model.network.named_buffers()).get("backbone.spread")
+    spread = dict(model.module.named_buffers()).get("backbone.spread")
     reach, x = epsilon * (1 if spread is None else spread.cpu()), inputs
     for _ in range(STEPS):
-        with differentiable(model.network):
+        with differentiable(model.module):
             moving = x.clone().requires_grad_()
             nig = model.read_out(moving)[0]
             if truth is None:

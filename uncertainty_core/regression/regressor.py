@@ -92,31 +92,35 @@ class Regressor:
 
     name: str
     spec: RegressorSpec = field(repr=False)
-    network: nn.Module = field(repr=False)
+    module: nn.Module = field(repr=False)
     calibration: Calibration = field(repr=False)
     typical: Tensor = field(repr=False)
 
     def __post_init__(self) -> None:
         _ = self.weights_digest  # taken now, while the weights are those that were calibrated
 
+    @property
+    def network(self) -> nn.Module:
+        return self.module
+
     def read_out(self, inputs: Tensor) -> tuple[Nig, Observations]:
-        return read_out(self.spec, self.network, inputs, list(self.calibration.geometries))
+        return read_out(self.spec, self.module, inputs, list(self.calibration.geometries))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there."""
         target = Path(folder).expanduser()
-        files = bundle_files(target, self.spec, self.network, self.weights_digest)
+        files = bundle_files(target, self.spec, self.module, self.weights_digest)
         files[CALIBRATION] = pack_calibration(self.calibration, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.typical.contiguous()})
         write_bundle(target, files)
 
     @property
     def batch_size(self) -> int:
-        return inputs_at_once(self.spec, self.network)
+        return inputs_at_once(self.spec, self.module)
 
     @cached_property
     def weights_digest(self) -> str:
-        return digest_of(self.network.state_dict())
+        return digest_of(self.module.state_dict())
 
     @cached_property
     def digest(self) -> str:
@@ -164,7 +168,7 @@ def _migrated(stored: Regressor) -> Regressor:
     if stored.spec.format_version >= MENDED_IN or not pictures:
         return stored
     example = pictures.preprocessing.normalise(pictures.preprocessing.blank())
-    if not is_misread(clear.geometries, survey_layers(stored.network, example)):
+    if not is_misread(clear.geometries, survey_layers(stored.module, example)):
         return stored
     warn(
         f"{stored.name}: An earlier release calibrated CLEAR on layers whose channels it mistook "

@@ -20,7 +20,7 @@ MAX_IMAGES = 1000
 @torch.no_grad()
 def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress) -> list[Measure]:
     """Both choose among the classes that they share, on images of those classes."""
-    backbone, head = model.network.children()
+    backbone, head = model.module.children()
     if not (isinstance(backbone, Features) and backbone.removed):
         return []
     original = backbone.removed[0]

@@ -103,7 +103,7 @@ def _on_the_sphere(model: Model, chosen: Sequence[str] | None) -> list[str]:
 
 def _layers(model: Model, chosen: Sequence[str] | None) -> Sequence[str]:
     usual, layouts = model.survey.latents, model.survey.layouts
-    chosen = [with_layout(full_name(model.network, layer), layouts) for layer in chosen or ()]
+    chosen = [with_layout(full_name(model.module, layer), layouts) for layer in chosen or ()]
     if not (chosen or usual):
         raise InputError(
             "No stage or linear layer was found in the network. Name one with --layer."

@@ -67,9 +67,7 @@ def with_token_scale(model: Model, held_out: Dataset) -> Model:
         return model
     totals, items = [], held_out.spread(SCALING_IMAGES).items
     for batch in fitted_batches(model, (item.read() for item in items)):
-        _, grid = scores_by_position(
-            model.network, model.pooling, model.network_input(stack(batch))
-        )
+        _, grid = scores_by_position(model.module, model.pooling, model.network_input(stack(batch)))
         totals.append(model.evidence(smoothed(grid, model.pooling)).mean(-1).flatten())
     scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
     return model.with_spec(position_scale=float(f"{scale:.3g}"))

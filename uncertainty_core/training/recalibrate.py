@@ -16,7 +16,7 @@ from uncertainty_core.training.calibrate import calibrate, check_labels
 from uncertainty_core.training.calibrate_local import calibrate_local
 from uncertainty_core.training.softmax import with_reading
 from uncertainty_core.training.split import hold_out, labelled
-from uncertainty_core.training.survey import usable
+from uncertainty_core.training.survey import look_at, usable
 
 MAX_IMAGES = 10_000
 TRIAL_IMAGES = 2000
@@ -51,6 +51,7 @@ def recalibrate(
 
     wanted = _wanted(model, presets, data)
     if not model.calibrations:  # until now, a few samples stood in for ordinary images
+        model = _with_levels_of(held_out, model)
         model = replace(model, background=background_of(held_out, model.spec.preprocessing))
         if model.spec.softmax:
             ordinary = held_out.spread(READING_IMAGES)
@@ -78,6 +79,13 @@ def trial_calibration(
         data = hold_out(data, TRIAL_IMAGES / len(data), seed=0)[1]
     data = usable(data, progress, model.spec.preprocessing.atlas)
     return calibrate(model, data, settings=[settings], layers=None, seed=0, progress=progress)
+
+
+def _with_levels_of(data: Dataset, model: Model) -> Model:
+    """A model's first data set gives it the one scale for pictures of more than 8 bits."""
+    preprocessing = model.spec.preprocessing
+    levels = preprocessing.levels or look_at(data).levels
+    return model.with_spec(preprocessing=preprocessing.model_copy(update={"levels": levels}))
 
 
 def _checked(model: Model, data: Dataset, progress: Progress) -> Dataset:

@@ -78,10 +78,10 @@ def with_reading(
         progress("Reading logits", sum(map(len, wholes)) / len(ordinary))
         x = model.network_input(stack(batch))
         if model.pooling:
-            whole, grid = scores_by_position(model.network, model.pooling, x)
+            whole, grid = scores_by_position(model.module, model.pooling, x)
             rows = smoothed(grid, model.pooling).flatten(0, 2).cpu()
         else:
-            whole = rows = model.network(x).cpu()
+            whole = rows = model.module(x).cpu()
         wholes.append(whole.cpu())
         places.append(
             rows[torch.randperm(len(rows), generator=generator)[: POSITIONS_PER_IMAGE * len(x)]]

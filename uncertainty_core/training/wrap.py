@@ -237,7 +237,7 @@ def _in_order(model: Model, sample: Dataset) -> Model:
         return model
     some = _spread(sample.of(x for x in sample.items if x.label is not None), LABELLED_EXAMPLES)
     batches = fitted_batches(model, (item.read() for item in some.items))
-    scores = torch.cat([model.network(model.network_input(stack(batch))) for batch in batches])
+    scores = torch.cat([model.module(model.network_input(stack(batch))) for batch in batches])
     classes = order_by_answers(model.classes, some, scores.argmax(1).tolist())
     return model.with_spec(classes=classes)
 

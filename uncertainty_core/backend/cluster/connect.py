@@ -50,7 +50,13 @@ def _start() -> None:
     # Even with statistics and the dashboard off, Ray's API server asks the clouds' metadata
     # addresses where it is running. Nothing here needs that server.
     with mock.patch.object(Node, "start_api_server"):
-        ray.init("local", include_dashboard=False, logging_level="error", log_to_driver=False)
+        ray.init(
+            "local",
+            include_dashboard=False,
+            logging_level="error",
+            log_to_driver=False,
+            _system_config={"automatic_object_spilling_enabled": False},  # uploads stay off disk
+        )
 
 
 def _join(address: str) -> None:

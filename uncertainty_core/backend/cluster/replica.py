@@ -23,7 +23,7 @@ class Cancelled(Exception):
 def fetched(reference: Any) -> Model:
     """A shipped model, on this worker's own device."""
     model: Model = ray.get(reference)
-    model.network.to(choose_device())
+    model.module.to(choose_device())
     return model
 
 
