@@ -160,13 +160,13 @@ def test_a_blank_in_a_binary_workbook_may_be_an_error():
         )
 
     def xlsb(last):
-        rows = row(0, "a", "b") + row(1, "1", last)
+        rows = record(0x91) + row(0, "a", "b") + row(1, "1", last) + record(0x92)
         sheet = record(0x9C, bytes(8) + text("r") + text("A"))
         return zipped(
             {
                 "xl/workbook.bin": sheet + record(0x90) + record(0x9D),
                 "xl/_rels/workbook.bin.rels": '<Relationship Id="r" Target="worksheets/s.bin"/>',
-                "xl/worksheets/s.bin": record(0x94, bytes(16)) + record(0x91) + rows + record(0x92),
+                "xl/worksheets/s.bin": record(0x94, bytes(16)) + rows + record(0x82),
             }
         )
 

@@ -68,7 +68,9 @@ def _zipped(name: str, content: bytes) -> Iterator[_Sheet]:
             [blank if cell == "" else cell for cell in row] if row.count("") < len(row) else []
             for row in sheet.to_python(skip_empty_area=False)
         )
-        yield title, rows, sheet.merged_cell_ranges or []
+        # In the other formats, merged cells are marked already, and calamine refuses the question.
+        merged = sheet.merged_cell_ranges if "xl/workbook.xml" in archive.namelist() else None
+        yield title, rows, merged or []
 
 
 def _excel_97(content: bytes) -> Iterator[_Sheet]:
