@@ -53,12 +53,6 @@ def verdict(result: Findings) -> str:
     best = f"“{result.label}”"
     rivals = [f"“{result.origin.classes[k]}”" for k in ranked if belief[k] > DISSONANCE_THRESHOLD]
     between = f"between {_listed(rivals)}" if rivals[1:] else ""
-    things = result.ingredients.local.things() if result.ingredients.is_local else []
-    if things[1:]:
-        seen = _listed([result.ingredients.quoted(index) for index in things[:MOST_THINGS]])
-        if result.latent.unfamiliar:
-            return f"The model sees {seen}, but the image is unlike those it was calibrated on."
-        return f"The model sees {seen}, each in its own place."
     if result.latent.unfamiliar:
         rest = (
             f"and the evidence is split {between}"
@@ -66,6 +60,9 @@ def verdict(result: Findings) -> str:
             else f"so its best guess, {best}, should not be trusted"
         )
         return f"This image is unlike the data this model was calibrated on, {rest}."
+    if result.ingredients.is_local and (things := result.ingredients.local.things())[1:]:
+        seen = _listed([result.ingredients.quoted(index) for index in things[:MOST_THINGS]])
+        return f"The model sees {seen}, each in its own place."
     if between:
         each = "each" if rivals[2:] else "both"
         return f"The model is torn {between}: it finds evidence for {each}."
