@@ -61,13 +61,13 @@ def peer_maps(model: Model, layers: list[str], mosaic: Mosaic) -> Iterator[tuple
     frame = model.spec.preprocessing.fit(mosaic.image).frame
     assert frame
     for layer in layers:
-        watched = [model.network.get_submodule(full_name(model.network, layer))]
-        with peer.GradCAM(model.network, watched, as_picture) as first:
+        watched = [model.module.get_submodule(full_name(model.module, layer))]
+        with peer.GradCAM(model.module, watched, as_picture) as first:
             first(x, targets)
             seen = first.activations_and_grads
             features, gradients = list(seen.activations), list(seen.gradients)
         for kind in PEER_METHODS:
-            with kind(model.network, watched, as_picture) as cam:
+            with kind(model.module, watched, as_picture) as cam:
                 cam.activations_and_grads.activations += features
                 cam.activations_and_grads.gradients += gradients
                 found = cam.aggregate_multi_layers(cam.compute_cam_per_layer(x, targets, False))

@@ -147,7 +147,7 @@ def score() -> None:
     @torch.no_grad()
     def plain(pixels: Sequence[np.ndarray], layout: torch.memory_format) -> None:
         for batch in stack([Image(each) for each in pixels]).split(model.batch_size):
-            model.network(model.spec.preprocessing.normalise(batch).to(memory_format=layout))
+            model.module(model.spec.preprocessing.normalise(batch).to(memory_format=layout))
 
     ours, usual, fastest = medians(
         [

@@ -54,11 +54,11 @@ def resnet(rounds: int) -> None:
 
 def imagenette(data: str, count: int) -> None:
     model = uc.load_model("imagenette", device="cpu")
-    cam = FullGrad(copy.deepcopy(model.network), [])
+    cam = FullGrad(copy.deepcopy(model.module), [])
     items = read_dataset(data).part("test").items
     images = [item.read() for item in items[:: len(items) // (count + 1)][: count + 1]]
     contenders: list[Contender] = [
-        partial(uc.explain, model),  # each image is new, so nothing is cached
+        partial(uc.explain, model, method="fullgrad"),
         lambda image: peer(cam, model.preprocess(image), range(10)),
     ]
     ours, theirs = medians(contenders, images)

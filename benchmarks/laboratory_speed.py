@@ -71,13 +71,13 @@ def library_speed(data: str) -> None:
     print(f"imagenette, IG and SHAP: the process peaks at {peak:.2f} GB")
 
     def captum(image: Image) -> None:
-        x, explainer = model.preprocess(image), IntegratedGradients(model.network)
+        x, explainer = model.preprocess(image), IntegratedGradients(model.module)
         for index in range(10):
             explainer.attribute(x, baseline, target=index, n_steps=32, internal_batch_size=4)
 
     def gradient_explainer(image: Image) -> None:
         background = model.network_input(model.background / 255)
-        explainer = shap.GradientExplainer(model.network, background, batch_size=8)
+        explainer = shap.GradientExplainer(model.module, background, batch_size=8)
         explainer.shap_values(model.preprocess(image), nsamples=64)
 
     plain: dict[MethodName, Callable[[Image], None]] = {"ig": captum, "shap": gradient_explainer}

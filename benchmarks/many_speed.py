@@ -23,7 +23,7 @@ def main(source: str) -> None:
 
     def bare(images: Any) -> None:
         x = inputs[id(images)].requires_grad_()
-        torch.autograd.grad(model.network(x).amax(1).sum(), x)
+        torch.autograd.grad(model.module(x).amax(1).sum(), x)
 
     def loop(images: Any) -> list[Any]:
         return [uc.explain(model, each) for each in images]

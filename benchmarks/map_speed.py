@@ -19,9 +19,10 @@ from timing import machine, medians
 
 import uncertainty_core as uc
 from uncertainty_core.analysis.options import ROUGH_PASSES
+from uncertainty_core.networks.folded import editable
 
 METHODS: dict[str, tuple[dict[str, Any], int]] = {  # the options, and how many photos
-    "FullGrad": ({}, 30),
+    "FullGrad": ({"method": "fullgrad"}, 30),
     "Local opinions": ({"method": "local"}, 30),
     "IG, 32 steps": ({"method": "ig"}, 5),
     "SHAP, 64 samples": ({"method": "shap"}, 3),
@@ -33,10 +34,10 @@ FLOOR_PASSES = 3
 
 def main(folder: Path) -> None:
     model, unfolded = (uc.load_model("imagenette", "cpu") for _ in range(2))
-    unfolded.network.register_forward_hook(lambda *_: None)  # a watched network is not folded
-    bare_network = copy.deepcopy(model.network).to(memory_format=torch.channels_last)
+    editable(unfolded.module)
+    bare_network = copy.deepcopy(model.module).to(memory_format=torch.channels_last)
     paths = sorted(folder.glob("test/*/*"))[::12]
-    found = uc.explain_many(model, paths, progress=False)
+    found = uc.explain_many(model, paths, "fullgrad", progress=False)
     single = [path for path, each in zip(paths, found, strict=True) if len(each.maps.by_class) == 1]
     x = model.preprocess(paths[0]).to(memory_format=torch.channels_last).requires_grad_()
 
@@ -48,8 +49,7 @@ def main(folder: Path) -> None:
     for title, (options, count) in METHODS.items():
         floor, ours = medians([bare, partial(uc.explain, model, **options)], single[: count + 1])
         print(f"{title}: {ours * 1e3:.0f} ms, {FLOOR_PASSES * ours / floor:.2f} x the floor")
-    object.__setattr__(unfolded, "name", "unfolded")
-    pairs = zip(found, uc.explain_many(unfolded, paths, progress=False), strict=True)
+    pairs = zip(found, uc.explain_many(unfolded, paths, "fullgrad", progress=False), strict=True)
     gaps = [np.abs(first.maps.belief - second.maps.belief).max() for first, second in pairs]
     print(f"Folding moves a FullGrad map by {np.median(gaps):.1g}, and at most by {max(gaps):.1g}")
     for method in ("ig", "shap"):

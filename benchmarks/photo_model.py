@@ -25,7 +25,7 @@ def main(path: str) -> None:
 
     @torch.no_grad()
     def bare_pass(image: object) -> torch.Tensor:
-        return model.network(model.preprocess(image))
+        return model.module(model.preprocess(image))
 
     logits = torch.cat([bare_pass(image) for image in images])
     wrong = logits.argmax(1).numpy() != true_classes(model.spec, data)

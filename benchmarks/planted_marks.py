@@ -51,7 +51,7 @@ def hit_rates(
         squares = np.atleast_3d(((marked - mean) / spread) ** 2).mean(2)
         maps = {
             "Conflict map": uc.conflict_map(model, marked),
-            "Belief map": uc.explain(model, marked).maps.belief,
+            "Belief map": uc.explain(model, marked, "fullgrad").maps.belief,
             "Pixel z-score": cv2.blur(squares, (window, window)),
         }
         rows.append(

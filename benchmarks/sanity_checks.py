@@ -66,7 +66,7 @@ def against_quantus(model: Model, images: Sequence[Image]) -> None:
     )
     gaps = []
     for image in images:
-        result = uc.explain(model, image)
+        result = uc.explain(model, image, "fullgrad")
         (curves,) = deletion_curves(model, image, [result.maps.belief])
         (theirs,) = flipping(
             model=Beliefs(model).eval(),

@@ -40,7 +40,7 @@ def in_the_library() -> None:
     @torch.no_grad()
     def bare(_volume: object) -> None:
         for part in x.split(model.batch_size):
-            model.network(part.to(memory_format=torch.channels_last))
+            model.module(part.to(memory_format=torch.channels_last))
 
     volumes = (uc.read_volume(file) for _ in range(8))
     floor, ours = medians([bare, lambda volume: uc.explain_volume(model, volume)], volumes)

@@ -226,6 +226,6 @@ def test_another_networks_factory_is_noticed(tmp_path):
 
 def test_labels_do_not_make_a_network_that_ends_in_a_softmax_evidential():
     network = torch.nn.Sequential(*small(), torch.nn.LogSoftmax(1))
-    with pytest.warns(UserWarning, match="taken for the logits"):
+    with pytest.warns(UserWarning, match="its logits are read before that"):
         model = uc.wrap(network, (IMAGES, LABELS), **FORMAT)
     assert uc.score(model, IMAGES)["vacuity"].median() < 0.3

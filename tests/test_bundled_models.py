@@ -29,7 +29,7 @@ def auroc(familiar, novel):
 
 
 def share_with_dissonance(model, images):
-    return np.mean([uc.explain(model, image).maps.dissonance.any() for image in images])
+    return np.mean([uc.explain(model, image, "fullgrad").maps.dissonance.any() for image in images])
 
 
 def mistakes(table, items):

@@ -57,7 +57,7 @@ def test_fullgrad_is_complete_and_leaves_the_scores_as_they_are(name):
     torch.testing.assert_close(forward.outputs.scores, network(x), atol=1e-4, rtol=1e-4)
     assert sum(terms).item() == pytest.approx(score.item(), abs=1e-4)
     assert terms[0].abs() > 1e-6  # the image has a part in it
-    assert uc.explain(wrapped(name), IMAGE).residual < 1e-4
+    assert uc.explain(wrapped(name), IMAGE, "fullgrad").residual < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import uncertainty_core as uc
-from tests.helpers import hook_count, write_shapes
+from tests.helpers import ROOT, hook_count, write_shapes
 from uncertainty_core.analysis.options import Options
 from uncertainty_core.attribution import fullgrad
 from uncertainty_core.attribution.forward import differentiable, linearised_forward
@@ -23,8 +23,9 @@ def test_the_cache_keeps_the_most_recent_within_its_budget():
     assert computed == ["aaaa", "bbbb", "cccc", "bbbb", "x" * 11]
 
 
-def test_a_repeated_request_is_recalled_and_a_changed_one_is_not(mnist, torn, seven):
+def test_a_repeated_request_is_recalled_and_a_changed_one_is_not(torn, seven):
     backend = Backend()
+    mnist = backend.model("mnist", ROOT / "models" / "mnist")
     first = backend.explain(mnist, torn, Options())
     assert backend.explain(mnist, uc.read_image(torn.pixels), Options()) is first
     assert backend.explain(mnist, seven, Options()).label == "7"

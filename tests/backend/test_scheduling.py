@@ -41,6 +41,11 @@ def backend():
 
 
 @pytest.fixture
+def mnist(backend):
+    return backend.model("mnist", ROOT / "models" / "mnist")
+
+
+@pytest.fixture
 def ask():
     """Call a function in a thread of its own, as a visitor."""
     with ThreadPoolExecutor(40) as pool:
@@ -205,7 +210,8 @@ def test_models_and_results_are_evicted_within_their_budgets(mnist, torn, monkey
     first = backend.model("mnist", folder)
     large = backend.model("svhn", folder.with_name("svhn"))
     assert backend.model("svhn", folder.with_name("svhn")) is large
-    assert backend.model("mnist", folder) is not first
+    mnist = backend.model("mnist", folder)
+    assert mnist is not first
     for shift in range(20):
         backend.explain(mnist, Image(np.roll(torn.pixels, shift, 0)), Options())
     assert 1 < len(backend.results.cache) < 20

@@ -65,7 +65,7 @@ def member(path, name):
 ROADS = {
     "result": lambda model: uc.explain(model, SCAN, "fullgrad"),
     "local": lambda model: uc.explain(model, SCAN, "local"),
-    "grid": lambda model: uc.grid([uc.explain(model, SCAN)]),
+    "grid": lambda model: uc.grid([uc.explain(model, SCAN, "fullgrad")]),
     "original": lambda model: uc.grid([uc.explain(model, SCAN)], "input", original=True),
     "noise": lambda model: uc.sweep(model, SCAN, "noise", span=(0.1, 0.3), frames=2),
     "blend": lambda model: uc.sweep(model, SAMPLES / "cat.png", "blend", frames=2, other=SCAN),

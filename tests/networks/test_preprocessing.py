@@ -32,7 +32,7 @@ def test_a_photo_of_a_digit_on_paper_is_recognised_and_the_user_is_told_how(mnis
     result = uc.explain(mnist, photo, fit="auto")
     assert (result.label, result.latent.unfamiliar) == (digit, False)
     assert "Inverted, cropped and centred" in result.image.notes[0]
-    assert uc.explain(mnist, photo).latent.unfamiliar
+    assert uc.explain(mnist, photo, fit="resize").latent.unfamiliar
 
 
 def test_maps_are_laid_back_over_the_digit_in_the_photo(mnist, seven):
@@ -43,7 +43,9 @@ def test_maps_are_laid_back_over_the_digit_in_the_photo(mnist, seven):
     assert laid.shape == ink.shape
     assert (ink & (laid > 0.5)).sum() / (ink | (laid > 0.5)).sum() > 0.7
     assert np.isnan(laid[500:]).all()
-    assert not np.isnan(uc.explain(mnist, photo).over_original(result.maps.belief)).any()
+    assert not np.isnan(
+        uc.explain(mnist, photo, fit="resize").over_original(result.maps.belief)
+    ).any()
 
 
 def test_a_thin_pen_line_on_a_sheet_on_a_table_is_found_and_thickened(mnist):

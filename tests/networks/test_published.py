@@ -69,7 +69,7 @@ def test_every_figure_shows_what_a_processor_cropped_away(run, tmp_path):
 def assert_same_input(model, transform):
     for photo in PHOTOS:
         torch.testing.assert_close(
-            model.preprocess(photo)[0], transform(photo), atol=1e-4, rtol=1e-4
+            model.preprocess(photo)[0], transform(photo).float(), atol=1e-4, rtol=1e-4
         )
 
 
@@ -98,7 +98,7 @@ def test_a_network_of_transformers_gets_what_its_processor_gives(kind, options, 
     shutil.move(tmp_path / "away", tmp_path / "tuned")
     for model in (from_bundle, uc.wrap(network, output="logits")):
         assert_same_input(model, lambda x: processor(x, return_tensors="pt").pixel_values[0])
-        x = processor(CAT, return_tensors="pt").pixel_values
+        x = processor(CAT, return_tensors="pt").pixel_values.float()
         expected = network(x).logits.softmax(1)[0].detach()
         for result in (uc.explain(model, CAT), uc.explain(model, x[0], preprocessed=True)):
             np.testing.assert_allclose(result.opinion.probability, expected, atol=1e-4)

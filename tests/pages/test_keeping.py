@@ -119,6 +119,7 @@ def test_a_reload_keeps_what_is_being_typed(page, server):
 
 def strokes(page):
     easel = page.locator(".st-key-easel canvas")
+    expect(easel).to_have_count(1)  # the last image's lingers for a moment
     expect(easel).to_be_visible()
     settle(page)
     return easel.evaluate("canvas => canvas.state.strokes.length")

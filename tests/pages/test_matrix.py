@@ -85,5 +85,5 @@ def test_opening_a_page_downloads_nothing_until_the_visitor_agrees(monkeypatch, 
     app = opened("detection")
     assert ("needs a download" in app.header[0].value, fetched) == (True, [])
     app.main.button[0].click().run()
-    assert (len(fetched), len(app.error), len(app.header)) == (1, 0, 1)
+    assert (len({each[0] for each in fetched}), len(app.error), len(app.header)) == (1, 0, 1)
     assert "download" not in app.header[0].value

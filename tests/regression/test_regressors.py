@@ -88,12 +88,13 @@ def test_scan_and_evaluate_take_tables_however_they_were_saved(run, folder, tmp_
 
 def test_images_with_a_number_in_a_manifest(run, tmp_path):
     random, lines = np.random.default_rng(0), ["Length mm;file"]
-    for index, length in enumerate(random.integers(3, 13, 260)):
+    for index, length in enumerate(random.integers(3, 13, 360)):
         pixels = np.zeros((16, 16), np.uint8)
         pixels[6:9, 2 : 2 + length] = random.integers(180, 256, (3, length))
         (tmp_path / f"{index}.png").write_bytes(encode(pixels))
         lines.append(f"{length / 2}".replace(".", ",") + f";{index}.png")
-    (tmp_path / "bars.csv").write_text("\n".join(lines))
+    (tmp_path / "bars.csv").write_text("\n".join(lines[:261]))
+    (tmp_path / "unseen.csv").write_text("\n".join(lines[:1] + lines[261:]))
     flags = "--target", "length mm", "--loss", "ur-ern", "--epochs", 30, "--out", tmp_path / "m"
     assert run("train", tmp_path / "bars.csv", *flags)[0] == 0
     table = pd.read_csv(
@@ -110,8 +111,9 @@ def test_images_with_a_number_in_a_manifest(run, tmp_path):
         x_test=random.integers(0, 256, (20, 16, 16), np.uint8),
         y_test=np.zeros(20, int),
     )
-    sets = "--id", tmp_path / "bars.csv", "--ood", tmp_path / "fog.npz"
-    assert "CLEAR default      1" in run("evaluate", "ood", "--model", tmp_path / "m", *sets)[1]
+    command = "evaluate", "ood", "--model", tmp_path / "m", "--ood", tmp_path / "fog.npz", "--id"
+    assert "trained and calibrated on all" in run(*command, tmp_path / "bars.csv")[2]
+    assert "CLEAR default      1" in run(*command, tmp_path / "unseen.csv")[1]
 
 
 def test_the_wrong_kind_of_model_or_data_gets_one_line(run, folder, tmp_path):

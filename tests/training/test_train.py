@@ -226,7 +226,7 @@ def test_agreement_is_low_when_the_original_means_other_classes(ordinary):
 @pytest.mark.parametrize("ends_in_evidence", [False, True])
 def test_wrap_keeps_the_networks_own_evidence(ordinary, ends_in_evidence):
     network = nn.Sequential(ordinary, nn.Softplus()) if ends_in_evidence else ordinary
-    model = uc.wrap(network, DATA)
+    model = uc.wrap(network, DATA, activation=None if ends_in_evidence else "softplus")
     expected = nn.functional.softplus(ordinary(torch.tensor(NEW_IMAGES[:1, None]) / 255))[0]
     assert uc.explain(model, NEW_IMAGES[0], "ig").opinion.evidence == pytest.approx(
         expected.tolist(), abs=1e-4

@@ -19,7 +19,7 @@ from uncertainty_core.bundles.migration import migrated
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
-from uncertainty_core.chunks import batch_size
+from uncertainty_core.chunks import batch_size, halving
 from uncertainty_core.clear.calibration import UNCALIBRATED, Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
 from uncertainty_core.devices import alone_on, device_of, fast_layout
@@ -128,7 +128,7 @@ class Model:
         if self.finds_lesions:
             return None
         with alone_on(self.device):
-            return find_pooling(self.module, self._example)
+            return halving(lambda _: find_pooling(self.module, self._example), 1)[0]
 
     @property
     def device(self) -> torch.device:

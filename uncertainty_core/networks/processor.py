@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import PIL.Image
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -103,7 +104,8 @@ def _run(processor: Processor, samples: NDArray[np.uint8]) -> NDArray[np.float32
     """The network's input, as ``(H, W, C)``."""
     picture = PIL.Image.fromarray(samples).convert("L" if processor.grey else "RGB")
     try:
-        return _transform(processor)(picture).permute(1, 2, 0).float().numpy()
+        with torch.device("cpu"):  # whichever the caller has made the default
+            return _transform(processor)(picture).permute(1, 2, 0).float().numpy()
     except InputError:
         raise
     except Exception as error:  # three libraries, which raise many kinds

@@ -52,7 +52,7 @@ def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: 
 def fit_weights(model: Model, pictures: Pictures, recipe: Recipe, run: TrainingRun) -> None:
     """Train a classifier's network in place."""
     classes = len(model.classes)
-    for layer in model.network.modules():
+    for layer in model.module.modules():
         if isinstance(layer, Posterior):
             counts = pictures.labels.bincount(minlength=classes).float()
             layer.log_counts[:] = (counts.mean() if recipe.balance else counts).log()
@@ -62,7 +62,7 @@ def fit_weights(model: Model, pictures: Pictures, recipe: Recipe, run: TrainingR
             yield model.network_input(images), targets
 
     task = TrainingTask(batches, len(pictures), classifying(recipe), lambda y: y.sum(-1) > 0)
-    fit_network(model.network, model.spec.architecture, task, recipe, run)
+    fit_network(model.module, model.spec.architecture, task, recipe, run)
 
 
 def fit_network(

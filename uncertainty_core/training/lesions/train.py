@@ -155,7 +155,7 @@ class _Half(nn.Module):
 
 
 def _fit(model: Model, examples: Sequence[Example], recipe: Recipe, run: TrainingRun) -> None:
-    network, steps = model.network, _steps(examples, recipe)
+    network, steps = model.module, _steps(examples, recipe)
     assert isinstance(network, lesion.LesionNetwork)
 
     def epoch() -> Iterator[tuple[Tensor, Tensor]]:
