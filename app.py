@@ -6,11 +6,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from pages.parts.server.guard import HEALTH, Guard
-from pages.parts.server.lifespan import apologise, health, lifespan, welcome
+from pages.parts.server.guard import HEALTH, Guard, VisitorCookie
+from pages.parts.server.lifespan import health, identify_visitor, lifespan, show_uncaught_error
 from pages.parts.server.navigation import navigate, show_tabs
 from pages.parts.server.scripts import prepare_browser
-from pages.parts.server.visitor_cookie import VisitorCookie
 
 ASSETS = Path(__file__).parent / "assets"
 NAVIGATION = {  # each entry's icon, and its tabs: a file in pages/, which is its route, and a title
@@ -39,7 +38,7 @@ def main() -> None:
     st.html(ASSETS / "style.css")
     prepare_browser()
     page, tabs = navigate(NAVIGATION, FIRST_UNDER_MORE)
-    welcome()
+    identify_visitor()
     # These need torch, which the server imports while the browser opens, not before it listens.
     from pages.parts.controls.display import apply_presentation
     from pages.parts.state import links
@@ -58,5 +57,5 @@ app = st.App(
     lifespan=lifespan,
     routes=[Route(HEALTH, health)],
     middleware=[Middleware(Guard), Middleware(VisitorCookie)],
-    on_script_error=apologise,
+    on_script_error=show_uncaught_error,
 )

@@ -23,13 +23,19 @@ from torch import Tensor
 import uncertainty_core as uc
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.evaluation.mosaics import Mosaic, judged, map_by, named_mosaics, recognised
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.locations import cache_folder
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.layers import full_name
 from uncertainty_core.progress import silent
+from uncertainty_core.tasks.classification.mosaics import (
+    Mosaic,
+    judged,
+    map_by,
+    named_mosaics,
+    recognised,
+)
 
 MOSAICS, SLOW_MOSAICS = 40, 5
 SLOW = ("ig", "shap")
@@ -58,8 +64,8 @@ def as_picture(features: Tensor) -> Tensor:
 def peer_maps(model: Model, layers: list[str], mosaic: Mosaic) -> Iterator[tuple[str, Map]]:
     """The peer's methods differ only in what they make of one pass's features and gradients."""
     x, targets = model.preprocess(mosaic.image), [ClassifierOutputTarget(mosaic.target)]
-    frame = model.spec.preprocessing.fit(mosaic.image).frame
-    assert frame
+    crop = model.spec.preprocessing.fit(mosaic.image).crop
+    assert crop
     for layer in layers:
         watched = [model.module.get_submodule(full_name(model.module, layer))]
         with peer.GradCAM(model.module, watched, as_picture) as first:
@@ -71,7 +77,7 @@ def peer_maps(model: Model, layers: list[str], mosaic: Mosaic) -> Iterator[tuple
                 cam.activations_and_grads.activations += features
                 cam.activations_and_grads.gradients += gradients
                 found = cam.aggregate_multi_layers(cam.compute_cam_per_layer(x, targets, False))
-            yield f"{kind.__name__} at {layer}", frame.lay(found[0])
+            yield f"{kind.__name__} at {layer}", crop.lay(found[0])
 
 
 def some_of(data: Dataset, count: int) -> Dataset:

@@ -27,8 +27,8 @@ from timing import medians, seconds
 
 import uncertainty_core as uc
 from uncertainty_core.attribution import MethodName
-from uncertainty_core.backend.device import choose_device
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.devices import choose_device
 
 TEST_SECONDS, SECONDS_PER_METHOD, MOST_ROUNDS, VISITORS = 200, 10, 50, 30
 RANDOM = np.random.default_rng(0)
@@ -85,7 +85,7 @@ def visitors(model: Model) -> None:
 def main(name: str = "auto") -> int:
     device, root = choose_device(name), Path(__file__).parents[1]
     print(f"torch {torch.__version__} on {device}", flush=True)
-    command = [sys.executable, "-m", "pytest", "-q", "tests/backend/test_gpu.py"]
+    command = [sys.executable, "-m", "pytest", "-q", "tests/server/test_gpu.py"]
     failed = subprocess.run(command, cwd=root, timeout=TEST_SECONDS, check=False).returncode
     with warnings.catch_warnings(action="ignore"):
         model = uc.wrap(resnet(), output="logits", size=224, mean=[0.5], std=[0.25], device=device)

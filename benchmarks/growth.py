@@ -25,11 +25,10 @@ Job = Callable[[], object]
 
 def classes(count: int, folder: Path) -> Job:
     """Six images a class, so the set grows tenfold too."""
-    from uncertainty_core.backend.device import choose_device
+    from uncertainty_core.devices import choose_device
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.training.recipe import Recipe
-    from uncertainty_core.training.run import TrainingRun
-    from uncertainty_core.training.train import train
+    from uncertainty_core.tasks.classification.train import train
+    from uncertainty_core.training.recipe import Recipe, TrainingRun
 
     random, labels = np.random.default_rng(0), np.arange(6 * count) % count
     images = random.random((count, 16, 16))[labels] * 200 + random.random((6 * count, 16, 16)) * 50

@@ -12,15 +12,15 @@ import numpy as np
 from timing import machine, medians
 
 import uncertainty_core as uc
-from uncertainty_core.analysis.changes import ChangeContext, rotate
 from uncertainty_core.analysis.deletion import SHARES, deletion_curves
-from uncertainty_core.analysis.observe import evidence_of
+from uncertainty_core.analysis.score import evidence_of
+from uncertainty_core.analysis.sweep import ChangeContext, rotate
 from uncertainty_core.attribution import MethodName
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.locations import app_root
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.preprocessing.fitting import stack
 
 SAMPLES = app_root() / "assets" / "samples"
 PHOTOS = 5

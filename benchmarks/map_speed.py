@@ -18,7 +18,7 @@ import torch
 from timing import machine, medians
 
 import uncertainty_core as uc
-from uncertainty_core.analysis.options import ROUGH_PASSES
+from uncertainty_core.analysis.explanation import ROUGH_PASSES
 from uncertainty_core.networks.folded import editable
 
 METHODS: dict[str, tuple[dict[str, Any], int]] = {  # the options, and how many photos

@@ -16,16 +16,16 @@ from pytorch_ood.detector import KNN, Mahalanobis
 
 import uncertainty_core as uc
 from uncertainty_core.analysis.measure import true_classes
-from uncertainty_core.analysis.observe import observe
+from uncertainty_core.analysis.score import observe
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.evaluation.images import evaluate
+from uncertainty_core.evaluation.baselines import Rival, RivalScores, SharedPass
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.rivals.protocol import Judgement, Rival, SharedPass
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.tasks.classification.evaluate import evaluate
 
 
 def detectors(model: Model, train: Dataset) -> dict[str, Rival]:
@@ -37,10 +37,10 @@ def detectors(model: Model, train: Dataset) -> dict[str, Rival]:
     labels = torch.from_numpy(true_classes(model.spec, train))
 
     def rival(detector: Any) -> Rival:
-        def judge(batch: SharedPass) -> Judgement:
+        def judge(batch: SharedPass) -> RivalScores:
             distance = detector.predict_features(batch.seen.latents[layer].float())
-            shares = model.spec.probability(batch.seen.evidence)
-            return Judgement(shares, {"distance": distance.flatten().double()})
+            shares = model.spec.readout.probability(batch.seen.evidence)
+            return RivalScores(shares, {"distance": distance.flatten().double()})
 
         detector.fit_features(seen.latents[layer].float(), labels)
         return judge

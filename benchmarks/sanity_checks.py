@@ -20,7 +20,7 @@ from uncertainty_core.evidence.opinion import belief
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import uam
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.preprocessing.fitting import stack
 
 
 def randomisation(name: str, images: Sequence[Image]) -> None:

@@ -1,19 +1,28 @@
 """A whole data set, or many uploads: where the model doubts, and where it is wrong."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown, progress_bar, show_notes
-from pages.parts.pickers.dataset import data_choice, offer_downloads, pick_dataset
+from pages.parts.pickers.dataset import (
+    data_choice,
+    in_distribution_override,
+    offer_downloads,
+    pick_dataset,
+)
+from pages.parts.pickers.gallery import gallery_of, samples_for
 from pages.parts.pickers.model import pick_model
-from pages.parts.pickers.ownership import visitors_word
-from pages.parts.pickers.samples import gallery_of, samples_for
 from pages.parts.pickers.uploads import show_upload_errors, uploaded, uploader
 from pages.parts.results.scan import show_scan
 from pages.parts.state import links
-from uncertainty_core.front.base import ACCESS
-from uncertainty_core.front.datasets import Dataset, scan_dataset
-from uncertainty_core.front.images import Fit
-from uncertainty_core.front.models import CATALOGUE
+from uncertainty_core.analysis.score import score_dataset
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.preprocessing.fitting import Fit
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.tasks.classification.scan import scan_dataset
+from uncertainty_core.tasks.protocol import ScoreOptions
 
 UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
@@ -22,7 +31,7 @@ model = pick_model()
 own = {UPLOADS: uploaded(), SAMPLES: samples_for(gallery_of(model))}
 with st.sidebar:
     uploader("Your own images")
-    sets = [] if ACCESS.classroom else CATALOGUE.datasets()
+    sets = [] if ACCESS.classroom else SERVER.catalogue.datasets()
     names = [UPLOADS, *sets, SAMPLES] if own[UPLOADS] else [*sets, SAMPLES]
     # A new upload starts the menu afresh, on the uploads.
     name = pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
@@ -37,7 +46,7 @@ with st.container():
 with input_errors_shown():
     choices = {choice.item: choice for choice in own.get(name, [])}
     with st.spinner("Reading the data set…"):
-        data = Dataset(name, tuple(choices)) if choices else CATALOGUE.dataset(name)
+        data = Dataset(name, tuple(choices)) if choices else SERVER.catalogue.dataset(name)
     splits = [split for split in ("test", "val", "train") if data.part(split)]
     part = "all"
     if splits:
@@ -56,8 +65,9 @@ with input_errors_shown():
             links.stop()
         with progress_bar(slot) as progress:
             fit: Fit = "auto" if name == UPLOADS else "resize"
-            scan = scan_dataset(model, data, fit, progress=progress)
+            options = ScoreOptions(fit, scorer=partial(score_dataset, run=SERVER.run))
+            scan = scan_dataset(model, data, options, progress)
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
-    scored = scan(visitors_word(model, name))
+    scored = scan(in_distribution_override(model, name))
     show_scan(model, scored, name, lambda item: choices.get(item) or data_choice(name, item))

@@ -10,8 +10,15 @@ from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.front import figures
-from uncertainty_core.front.explaining import DeletionRequest, Direction, Options
+from uncertainty_core.analysis.deletion import DeletionRequest, Direction
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.deletions import (
+    deletion_charts,
+    deletion_panels,
+    deletion_story,
+)
+from uncertainty_core.figures.content.words import method_title, unfamiliar_note
 
 page = ImagePage(maps=False)
 with page.tools:
@@ -23,11 +30,11 @@ names = dict.fromkeys([method, *(("fullgrad", "ig", "shap") if every else ())])
 request = DeletionRequest(options=tuple(Options.of(method=name) for name in names))
 deletion = page.show(request).result
 result = next(iter(deletion.results.values()))
-title = figures.method_title(result)
+title = method_title(result)
 maps = {name: f"{name.capitalize()} map" for name, own in deletion.curves.items() if title in own}
 with map_menu:
     name = links.choice(st.segmented_control, "Map", maps, "map", label_visibility="collapsed")
-page.say(figures.deletion_story(deletion, name), *figures.unfamiliar_note(result.latent.unfamiliar))
+page.say(deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
 page.offer(page.show(request.model_copy(update={"headline": name})))
 
 charts = st.container(gap="xsmall")
@@ -36,8 +43,8 @@ with st.container(horizontal=True, gap="large", key="halves"):
         st.subheader("The image at one step", anchor=False, help=meaning("Deletion curve"))
         percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
         fill = page.model.spec.preprocessing.fill
-        panels = figures.deletion_panels(deletion, title, name, fill, round(percent / 5))
-        show_rows([figures.Row(panels, 1 + len(get_args(Direction)))], page.style)
+        panels = deletion_panels(deletion, title, name, fill, round(percent / 5))
+        show_rows([Row(panels, 1 + len(get_args(Direction)))], page.style)
     with st.container(gap="xsmall"):
         st.subheader(
             f"Areas for the {name} map", anchor=False, help=meaning("AOPC", "AUPC", "Control")
@@ -48,6 +55,6 @@ with st.container(horizontal=True, gap="large", key="halves"):
         else:
             st.caption("A higher ΔAOPC is better.")
 with charts:
-    show_charts(figures.deletion_charts(deletion, title, cursor=percent), "deletion", 300)
+    show_charts(deletion_charts(deletion, title, cursor=percent), "deletion", 300)
     if "dissonance" not in maps:
         st.caption("There is no dissonance curve, because this image's dissonance map is empty.")

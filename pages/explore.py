@@ -4,17 +4,23 @@ from functools import partial
 
 import streamlit as st
 
+from pages.parts.controls.grid import pin_button
 from pages.parts.controls.options import class_controls, method_control, more_maps, question_of
 from pages.parts.glossary import meaning
 from pages.parts.image_page import ImagePage
-from pages.parts.results.belief_chart import belief_chart, show_chosen_classes
 from pages.parts.results.charts import residual_note, show_class_maps, show_warnings
 from pages.parts.results.large_view import COARSE, large_view, show_newest_map
-from pages.parts.results.score_card import show_familiarity, show_scores
+from pages.parts.results.score_card import (
+    belief_chart,
+    show_chosen_classes,
+    show_familiarity,
+    show_scores,
+)
 from pages.parts.state import links
-from pages.parts.state.pins import Pin, pin_button
-from uncertainty_core.front.explaining import ExplainRequest, Options, usual_maps
-from uncertainty_core.front.figures import about_class_panels, method_title, verdict
+from pages.parts.state.visit import Pin
+from uncertainty_core.analysis.explanation import ExplainRequest, Options, usual_maps
+from uncertainty_core.figures.content.map_panels import about_class_panels
+from uncertainty_core.figures.content.words import method_title, verdict
 
 page = ImagePage(original="Export the maps over the original")
 model = page.model
@@ -39,9 +45,8 @@ options = Options.of(method=method, maps=maps, **classes)
 whole = ExplainRequest(options=options)
 is_slow = options.rough() != options and max(page.input.image.size) > COARSE
 is_rough = is_slow and not page.is_done(whole)
-figure = page.show(
-    ExplainRequest(options=options.rough() if is_rough else options, shown=page.shown)
-)
+shown = (options.rough() if is_rough else options).model_copy(update=page.weighing)
+figure = page.show(ExplainRequest(options=shown, over_original=page.over_original))
 result = figure.result
 page.say(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
 if not is_rough:

@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from pages.parts import jobs
 from pages.parts.controls.display import display_controls
 from pages.parts.controls.export import export_buttons, figure_controls
-from pages.parts.controls.grid import compose, pick_several, pinned_rows
-from pages.parts.feedback import input_errors_shown
+from pages.parts.controls.grid import compose, pick_several, pinned_rows, pins
+from pages.parts.feedback import input_errors_shown, run
 from pages.parts.state import links
-from pages.parts.state.pins import pins
-from uncertainty_core.front.explaining import MAPS, METHODS
-from uncertainty_core.front.figures import INPUT
-from uncertainty_core.front.models import CATALOGUE
+from uncertainty_core.attribution import METHODS
+from uncertainty_core.figures.content.map_panels import INPUT
+from uncertainty_core.figures.requests import make_figure
+from uncertainty_core.maps import MAPS
+from uncertainty_core.server.jobs import SERVER
 
 PREVIEW_WIDTH = 1400
 
@@ -32,7 +32,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
             "Methods", methods, (x.options.method_name for x in pinned), width=260
         )
     else:
-        names = {name: name for name in CATALOGUE.models()}
+        names = {name: name for name in SERVER.catalogue.models()}
         columns = pick_several("Models", names, (pin.model for pin in pinned), width=260)
     panels = pick_several(
         "Panels",
@@ -49,8 +49,10 @@ if not (columns and set(panels) - {INPUT}):
     links.stop()
 
 with input_errors_shown(ends_page=True):
-    request, models, inputs = compose(rows, columns, across == "Models", panels, display.shown)
-    figure = jobs.run(lambda tick: request.make(models, inputs, tick), request, st.empty())
+    request, models, inputs = compose(rows, columns, across == "Models", panels, display.weighing)
+    figure = run(
+        lambda tick: make_figure(request, models, inputs, tick, SERVER.cached), request, st.empty()
+    )
 with st.container(horizontal=True, gap="medium", key="result"):
     preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):

@@ -7,9 +7,10 @@ from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.results.latent import calibration_controls, inversion_section, show_steps
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import LatentRequest, LatentSettings, layer_name
-from uncertainty_core.front.figures import latents
+from uncertainty_core.analysis.latent import LatentRequest
+from uncertainty_core.figures.content import latents
+from uncertainty_core.networks.layers import layer_name
+from uncertainty_core.text import escape
 
 EXACT = " This preset takes the exact mean over all views, so the drawn ones change nothing."
 PARTS = {"steps": "Conflict, step by step", "inversion": "Feature inversion"}
@@ -44,10 +45,8 @@ with st.container(horizontal=True, gap="medium", key="sliders"):
         st.selectbox, "Layer", layers, "layer", last, help=meaning("Latent vector")
     )
 
-settings = LatentSettings(
-    preset=preset, layer=layer, views=views, percentile=percentile, delta=delta
-)
-figure = page.show(LatentRequest(settings=settings))
+request = LatentRequest(preset=preset, layer=layer, views=views, percentile=percentile, delta=delta)
+figure = page.show(request)
 steps = figure.result
 page.say(latents.latent_story(steps))
 page.offer(figure)

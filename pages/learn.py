@@ -10,7 +10,8 @@ from pages.parts.lessons import LESSONS
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.front.figures import Charts, ResultFigure, Row, Style, Text
+from uncertainty_core.figures.content.blocks import Charts, ResultFigure, Row, Text
+from uncertainty_core.figures.content.panels import Style
 
 lessons = texts("lessons")
 titles = {name: f"{n}. {lessons[name]['title']}" for n, name in enumerate(LESSONS, start=1)}

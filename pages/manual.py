@@ -5,7 +5,7 @@ import re
 import streamlit as st
 
 from pages.parts.state import links
-from uncertainty_core.front.base import app_root
+from uncertainty_core.locations import app_root
 
 FIRST = ("reading-the-maps", "recipes", "troubleshooting")
 paths = sorted((app_root() / "docs").glob("*.md"), key=lambda x: (x.stem not in FIRST, x.stem))

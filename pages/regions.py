@@ -10,17 +10,17 @@ from pages.parts.results.charts import show_clickable
 from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import RegionRequest, RegionTest
-from uncertainty_core.front.figures import (
+from uncertainty_core.analysis.regions import RegionRequest, RegionTest
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.regions import (
     REGION_NOTE,
-    Panel,
-    Row,
     belief_lost,
     region_panels,
     region_story,
-    unfamiliar_note,
 )
+from uncertainty_core.figures.content.words import unfamiliar_note
+from uncertainty_core.text import escape
 
 TITLES: dict[RegionTest, str] = {"alone": "Kept alone", "removed": "Removed"}
 

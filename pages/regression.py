@@ -4,21 +4,24 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts import jobs
 from pages.parts.controls.export import export_control
-from pages.parts.feedback import input_errors_shown
+from pages.parts.feedback import input_errors_shown, run
 from pages.parts.glossary import meaning
+from pages.parts.pickers.image import pick_photo
 from pages.parts.pickers.model import pick_for_task
-from pages.parts.pickers.photo import pick_photo
 from pages.parts.pickers.row import pick_row
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.figures import Row, Style
-from uncertainty_core.front.images import stack
-from uncertainty_core.front.tasks import Regressor, explain_case, figures
+from uncertainty_core.figures.content.blocks import Row
+from uncertainty_core.figures.content.panels import Style
+from uncertainty_core.preprocessing.fitting import stack
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.tasks.regression import figures
+from uncertainty_core.tasks.regression.estimate import explain_case
+from uncertainty_core.tasks.regression.regressor import Regressor
+from uncertainty_core.text import escape
 
-model: Regressor = pick_for_task("regression")
+model: Regressor = pick_for_task("number", "regression")
 headline, status = st.container(horizontal=True, vertical_alignment="top"), st.empty()
 with st.container(horizontal=True, gap="large", key="halves"):
     left, right = st.container(gap="xsmall"), st.container(gap="xsmall")
@@ -30,8 +33,10 @@ with left, input_errors_shown(ends_page=True):
         one, scanned = stack([fitted]), None
     else:
         about, one, scanned = pick_row(model)
-    row, drivers = jobs.run(lambda tick: explain_case(model, one, tick), about, status)
-    if model.spec.pictures:
+    row, drivers = run(
+        lambda tick: SERVER.cached(explain_case, model, one, progress=tick), about, status
+    )
+    if model.spec.takes == "images":
         show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())
 
 with headline:
@@ -49,7 +54,7 @@ with headline:
     export_control(figure)
 with right:
     show_charts([figures.interval_chart(model, row)], "interval", 170)
-    if not model.spec.pictures:
+    if model.spec.takes == "rows":
         show_charts([figures.driver_chart(model, drivers)], "drivers", 380)
         st.caption(
             "Against a typical row with the same prediction. Bars to the left make it more "

@@ -3,24 +3,25 @@
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
-from pages.parts.mri.classifier_view import show_classified
 from pages.parts.mri.exports import case_exports
-from pages.parts.mri.finding import show_answers, show_headline
+from pages.parts.mri.finding import outline_control, show_agreement, show_answers, show_headline
 from pages.parts.mri.intake import offer_samples, open_uploads, scan_uploader
-from pages.parts.mri.labels import current_labels
-from pages.parts.mri.lesion_view import open_on_doubt, show_lesions
-from pages.parts.mri.navigation import navigate
-from pages.parts.mri.own_outline import outline_control, show_agreement
-from pages.parts.mri.review_form import review_form
-from pages.parts.mri.reviews import all_reviews, saved_reviews, show_reviews
-from pages.parts.mri.slice_viewer import slice_controls
+from pages.parts.mri.reviews import (
+    all_reviews,
+    current_labels,
+    review_form,
+    saved_reviews,
+    show_reviews,
+)
+from pages.parts.mri.slice_viewer import navigate, slice_controls
+from pages.parts.mri.views import open_on_doubt, show_classified, show_lesions
 from pages.parts.mri.worklist import source_of_case, worklist
 from pages.parts.pickers.model import pick_mri_model
 from pages.parts.results.charts import show_maps
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.figures import Style
-from uncertainty_core.front.review import NOTICE, LesionReading
+from uncertainty_core.bundles.spec import NOTICE
+from uncertainty_core.figures.content.panels import Style
+from uncertainty_core.text import escape
 
 WELCOME = """
 Add a DICOM series, a NIfTI volume or exported slices on the left, as they leave the scanner. Every
@@ -54,7 +55,7 @@ if case is None:
 with st.sidebar.expander("Samples"):
     offer_samples(model, horizontal=False)
 source, result = source_of_case(case), None
-lesions = case.reading if isinstance(case.reading, LesionReading) else None
+lesions = case.outlined
 own = [each for each in reviews if each.case_digest == case.volume.digest]
 show_headline(case, source)
 if lesions:

@@ -7,9 +7,9 @@ from pages.parts.glossary import meaning
 from pages.parts.pickers.evaluation import pick_report
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.datasets import evaluations as figures
-from uncertainty_core.front.datasets import is_ablation
+from uncertainty_core.evaluation.summary import is_ablation
+from uncertainty_core.figures.content import evaluations as figures
+from uncertainty_core.text import escape
 
 report, origin = pick_report()
 own, methods = figures.own_set(report), [x for x in report.methods if not is_ablation(x)]

@@ -4,14 +4,14 @@ import pandas as pd
 import streamlit as st
 
 from pages.parts.controls.export import export_control
-from uncertainty_core.front.base import ACCESS
-from uncertainty_core.front.figures import ResultFigure
-from uncertainty_core.front.models import backend_status
+from uncertainty_core.figures.content.blocks import ResultFigure
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
 
 
 @st.fragment(run_every=2)
 def panel() -> None:
-    for heading, facts in backend_status().items():
+    for heading, facts in SERVER.status().items():
         st.subheader(heading, anchor=False)
         for column, (name, value) in zip(
             st.columns(max(4, len(facts))), facts.items(), strict=False
@@ -21,7 +21,7 @@ def panel() -> None:
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.header("One backend, shared by every visitor", anchor=False)
-    facts = [fact for each in backend_status().values() for fact in each.items()]
+    facts = [fact for each in SERVER.status().values() for fact in each.items()]
     table = pd.DataFrame(facts, columns=["fact", "value"])
     export_control(ResultFigure("status", None, [], "", {"facts": table}))
 st.caption(

@@ -8,12 +8,16 @@ from pages.parts.controls.options import method_control, options_controls
 from pages.parts.image_page import ImagePage
 from pages.parts.pickers.image import pick_second_image
 from pages.parts.results.charts import show_charts
-from pages.parts.results.frames import show_frames
-from pages.parts.results.strips import show_rows
+from pages.parts.results.strips import show_frames, show_rows
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import CHANGES, CornerFill, SweepRequest, SweepSettings
-from uncertainty_core.front.figures import film_strip, strip_note, sweep_charts, sweep_story
+from uncertainty_core.analysis.sweep import CHANGES, CornerFill, SweepRequest
+from uncertainty_core.figures.content.sweeps import (
+    film_strip,
+    strip_note,
+    sweep_charts,
+    sweep_story,
+)
+from uncertainty_core.text import escape
 
 CORNERS: dict[CornerFill, str] = {
     "auto": "As suits the model",
@@ -36,17 +40,17 @@ with page.tools:
             change.axis, change.limits, change.usual, "span", f"span-{name}", step=step
         )
         frames = links.slider(
-            "Frames", 3, 73, SweepSettings().frames, "frames", help="Each gets its own maps."
+            "Frames", 3, 73, SweepRequest().frames, "frames", help="Each gets its own maps."
         )
         if name == "rotation":
             about = "On a photo, plain corners would themselves look unfamiliar."
             corners = links.choice(st.selectbox, "Corners", CORNERS, "corners", help=about)
     if name == "blend":
         inputs.append(pick_second_image(page.model, page.choice))
-    (options,) = options_controls(page.model, [method_control(page.model)])
+    (options,) = options_controls(page.model, [method_control(page.model)], **page.weighing)
 
-settings = SweepSettings(change=name, span=span, frames=frames, corners=corners)
-figure = page.show(SweepRequest(settings=settings, options=options, shown=page.shown), inputs)
+request = SweepRequest(options=options, change=name, span=span, frames=frames, corners=corners)
+figure = page.show(request, inputs)
 sweep = figure.result
 page.say(sweep_story(sweep), sweep.note)
 page.offer(figure)

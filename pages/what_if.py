@@ -13,10 +13,13 @@ from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
 from pages.parts.state.links import kept
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import ALWAYS, ExplainRequest
-from uncertainty_core.front.figures import Row, answer, familiarity, map_panel, verdict
-from uncertainty_core.front.images import Input, unstack
+from uncertainty_core.analysis.explanation import ExplainRequest
+from uncertainty_core.figures.content.blocks import Input, Row
+from uncertainty_core.figures.content.map_panels import map_panel
+from uncertainty_core.figures.content.words import answer, familiarity, verdict
+from uncertainty_core.maps import ALWAYS
+from uncertainty_core.preprocessing.fitting import unstack
+from uncertainty_core.text import escape
 
 PAINT, BLANK, PATCH, CAMERA = "paint", "blank", "patch", "camera"
 STARTS = {PAINT: "Paint over it", BLANK: "Start blank", PATCH: "Drag a patch", CAMERA: "Camera"}
@@ -30,15 +33,15 @@ with page.tools:
     if start == PATCH:
         patch = pick_second_image(page.model, page.choice, "Patch").image
     elif start != CAMERA:
-        (options,) = options_controls(page.model, [method_control(page.model)])
+        (options,) = options_controls(page.model, [method_control(page.model)], **page.weighing)
 if start == PATCH:
     page.say("Drag the patch, and the maps follow.")
     name = page.input.image.digest[:12] + patch.digest[:12]
-    live_view(page.model, page.shown, name, page.input.image.pixels, patch.pixels)
+    live_view(page.model, page.weighing, name, page.input.image.pixels, patch.pixels)
     links.stop()
 if start == CAMERA:
     page.say_only("Show the camera something.", "The maps follow as fast as the model can.")
-    live_view(page.model, page.shown, "camera", None, None)
+    live_view(page.model, page.weighing, "camera", None, None)
     links.stop()
 blank = start == BLANK
 ground = unstack(preprocessing.blank())[0] if blank else page.input.image
@@ -54,8 +57,8 @@ with easel, input_errors_shown(ends_page=True):
         source = "" if blank else page.choice.id
         image = painted(ground, source, brush, preprocessing if centre else None)
 
-request = ExplainRequest(options=options, shown=page.shown)
-before = page.show(ExplainRequest(options=options), [Input(ground)]).result
+request = ExplainRequest(options=options)
+before = page.show(request, [Input(ground)]).result
 figure = page.show(request, [Input(image)])
 result, untouched = figure.result, image.digest == ground.digest
 if blank:

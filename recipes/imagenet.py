@@ -10,19 +10,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from uncertainty_core.backend.device import choose_device
+from uncertainty_core.bundles.architecture import build_classifier
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.cli.making import report
+from uncertainty_core.cli.training import save
+from uncertainty_core.devices import choose_device
+from uncertainty_core.hub.class_names import imagenet_names
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.networks.architecture import build_classifier
-from uncertainty_core.networks.class_names import imagenet_names
-from uncertainty_core.training.assess import assess
+from uncertainty_core.tasks.classification.measures import assess
+from uncertainty_core.tasks.classification.recalibrate import calibrated_softmax_model
 from uncertainty_core.training.backbone import Backbone, choose_backbone
+from uncertainty_core.training.input_format import ImageStatistics, image_statistics
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.softmax import read_as_evidence
-from uncertainty_core.training.split import Parts
-from uncertainty_core.training.survey import ImageStatistics, look_at
+from uncertainty_core.training.split import Splits
 
 OUTPUT_STRIDE = 16
 FOREIGN_IMAGES = 200
@@ -56,18 +56,19 @@ def some_of(path: str) -> Dataset:
 def main(source: Path, out: Path, kept_apart: Path, foreign: list[str]) -> None:
     data, names = read_dataset(source), imagenet_names()
     test = sorted(data.part("test").items, key=lambda item: item.name)
-    parts = Parts(data.part("train"), data.of(test[0::2]), data.of(test[1::2]))
+    parts = Splits(data.part("train"), data.of(test[0::2]), data.of(test[1::2]))
     for item in parts.test.items:
         (kept_apart / item.name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / item.name, kept_apart / item.name)
-    backbone = with_own_head(Recipe.of(Path(__file__).with_suffix(".toml")), look_at(parts.train))
+    backbone = with_own_head(
+        Recipe.of(Path(__file__).with_suffix(".toml")), image_statistics(parts.train)
+    )
     with progress_display() as progress:
-        model = read_as_evidence(
+        model = calibrated_softmax_model(
             backbone, names.classes, names.aliases, parts, choose_device("auto"), progress
         )
         model = assess(model, parts.test, "test", list(map(some_of, foreign)), progress)
-    model.save(out)
-    report(model.spec, out)
+    save(model, out, force=True)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from hypothesis import settings
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, skip_outside_ci, write_shapes
+from uncertainty_core import hub
+from uncertainty_core.bundles.architecture import RESNET_WEIGHTS
 from uncertainty_core.cli import main
-from uncertainty_core.detection.adapter import DETR
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+from uncertainty_core.tasks.detection.detector import DETR
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

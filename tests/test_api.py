@@ -108,7 +108,7 @@ def test_bad_arguments_name_the_remedy(mnist, call, message):
 
 def test_threads_get_their_own_results(mnist):
     from uncertainty_core.analysis.explain import explain_fitted
-    from uncertainty_core.analysis.options import Options
+    from uncertainty_core.analysis.explanation import Options
 
     noise = np.random.default_rng(0).random((24, 28, 28), np.float32) / 10
     images = [uc.read_image(uc.read_image(FILES[1]).pixels * 0.9 + each) for each in noise]

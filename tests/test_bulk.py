@@ -13,9 +13,9 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, logits_model, small
+from uncertainty_core.api.reproduce import reproduce
 from uncertainty_core.figures.storage.archive import read_archive
 from uncertainty_core.progress import silent
-from uncertainty_core.requests.reproduce import reproduce
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no ordinary images|held out for calibration)")
 DIGITS = [*sorted(SAMPLES.glob("ambiguous-*.png")), *sorted(SAMPLES.glob("digit-*.png"))]
@@ -148,7 +148,9 @@ def test_a_figure_by_an_own_function_is_exported_and_redrawn(mnist, tmp_path):
     assert '"own-captums"' in (tmp_path / "saved" / "manifest.json").read_text()
     result.export(tmp_path / "figure.zip")
     with pytest.warns(UserWarning, match="function of your own"):
-        again = reproduce(read_archive(tmp_path / "figure.zip"), [], [], silent)
+        again = reproduce(
+            read_archive(tmp_path / "figure.zip"), [], [], torch.device("cpu"), silent
+        )
     assert again.outcome.startswith("Redrawn")
 
 
@@ -160,7 +162,7 @@ def test_a_grid_has_a_row_for_each_result_and_can_be_computed_again(mnist, tmp_p
     np.testing.assert_array_equal(grid.arrays["row3_column1_vacuity"], results[2].maps.vacuity)
     grid.export(tmp_path / "grid.zip")
     with warnings.catch_warnings(action="error"):
-        again = reproduce(read_archive(tmp_path / "grid.zip"), [], [], silent)
+        again = reproduce(read_archive(tmp_path / "grid.zip"), [], [], torch.device("cpu"), silent)
     np.testing.assert_allclose(
         again.arrays["row2_column1_belief"], results[1].maps.belief, atol=1e-4
     )

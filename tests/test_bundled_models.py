@@ -10,9 +10,10 @@ from sklearn.metrics import roc_auc_score
 import uncertainty_core as uc
 from tests.helpers import ROOT, SAMPLES, fashion_mnist, public_data
 from uncertainty_core.bundles.card import model_card
-from uncertainty_core.bundles.folder import installed, read_description
+from uncertainty_core.bundles.folder import installed
 from uncertainty_core.evaluation.report import read_report
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.tasks.registry import describe
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -23,9 +24,9 @@ def scored(model, path, step=1):
     return table, items
 
 
-def auroc(familiar, novel):
-    truth = [0] * len(familiar) + [1] * len(novel)
-    return roc_auc_score(truth, [*familiar["ood_score"], *novel["ood_score"]])
+def auroc(familiar, ood_sets):
+    truth = [0] * len(familiar) + [1] * len(ood_sets)
+    return roc_auc_score(truth, [*familiar["ood_score"], *ood_sets["ood_score"]])
 
 
 def share_with_dissonance(model, images):
@@ -107,7 +108,7 @@ def test_the_samples_are_what_their_groups_say(mnist):
 @pytest.mark.parametrize("name", installed())
 def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name):
     spec, recipe = (
-        read_description(ROOT / "models" / name),
+        describe(ROOT / "models" / name),
         Recipe.of(ROOT / "recipes" / f"{name}.toml"),
     )
     assert (ROOT / "models" / name / "README.md").read_text(encoding="utf-8") == model_card(

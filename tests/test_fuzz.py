@@ -18,12 +18,12 @@ from hypothesis import strategies as st
 from tests.helpers import FIXTURES, encode, workbook, write_shapes
 from tests.pages.driver import opened
 from uncertainty_core import InputError
-from uncertainty_core.errors import taking_notes
+from uncertainty_core.errors import capture_warnings
 from uncertainty_core.figures.content.blocks import Block
 from uncertainty_core.figures.storage.archive import read_archive
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.regression.cases import training_cases
+from uncertainty_core.tasks.regression.cases import training_cases
 
 TIMES = int(os.environ.get("DOUBTMAP_FUZZ", "1"))
 PNG = encode(np.eye(8, dtype=np.uint8))
@@ -57,7 +57,7 @@ def folder(tmp_path_factory):
 @contextmanager
 def refused_or_read():
     message = ""
-    with taking_notes():
+    with capture_warnings():
         try:
             yield
         except InputError as error:

@@ -14,11 +14,11 @@ from torch.nn.utils import prune
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
+from uncertainty_core.bundles.architecture import Architecture, build_classifier
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.networks.architecture import Architecture, build_classifier
 from uncertainty_core.training.backbone import choose_backbone
-from uncertainty_core.training.calibrate_local import with_token_scale
+from uncertainty_core.training.calibrate import with_token_scale
 from uncertainty_core.training.input_format import PHOTOS
 from uncertainty_core.training.pretrained import load_weights
 from uncertainty_core.training.recipe import Recipe

@@ -12,11 +12,11 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, Then, small
-from uncertainty_core.evaluation.images import evaluate
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evidence import opinion
-from uncertainty_core.evidence.softmax import SoftmaxReading
+from uncertainty_core.evidence.readout import Softmax
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.tasks.classification.evaluate import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no ordinary images|held out for calibration)")
 WAYS = {
@@ -130,11 +130,11 @@ def test_with_labels_each_guess_is_said_and_none_is_softplus(step, guess):
 
 def test_labels_without_a_mistake_fit_no_temperature():
     logits = 3 * torch.eye(4)
-    assert SoftmaxReading.fit(logits, torch.arange(4), logits).temperature == 1
+    assert Softmax.fit(logits, torch.arange(4), logits).temperature == 1
 
 
 def test_logits_far_below_the_usual_ones_keep_their_shares():
-    reading = SoftmaxReading.fit(torch.eye(2), None, torch.eye(2))
+    reading = Softmax.fit(torch.eye(2), None, torch.eye(2))
     evidence = reading.evidence(torch.tensor([-5000.0, -5001], dtype=torch.float64))
     np.testing.assert_allclose(opinion.own_probability(evidence), softmax([1, 0]))
 

@@ -22,12 +22,3 @@ def test_no_two_types_share_a_name():
                 homes[name.lstrip("_")].append(path.name)
     assert len(homes) > 200
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}
-
-
-def test_the_front_hands_on_nothing_that_the_pages_do_not_use():
-    pages = " ".join(map(ast.unparse, trees("pages").values()))
-    for tree in trees("uncertainty_core/front").values():
-        nodes = list(ast.walk(tree))
-        imported = {node.name for node in nodes if isinstance(node, ast.alias) and not node.asname}
-        handed_on = imported - {node.id for node in nodes if isinstance(node, ast.Name)}
-        assert [name for name in handed_on if not re.search(rf"\b{name}\b", pages)] == []

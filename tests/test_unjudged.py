@@ -10,18 +10,18 @@ import pytest
 import torch
 
 import uncertainty_core as uc
+from pages.parts.results.scan import doubt_scatter
 from tests.helpers import ROOT
 from tests.test_own_networks import IMAGES, logits_model, small
-from uncertainty_core.detection.figures import detection_story
-from uncertainty_core.figures.content.scatter import scan_figure
-from uncertainty_core.figures.drawing.plotly_scatter import doubt_scatter
-from uncertainty_core.front.datasets import scan_dataset
-from uncertainty_core.front.tasks import explain_case, share_unfamiliar
+from uncertainty_core.analysis.score import share_unfamiliar
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.progress import silent
-from uncertainty_core.regression.figures import regression_story
 from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.report import slices_table, worklist_table
+from uncertainty_core.tasks.classification.scan import scan_dataset, scan_figure
+from uncertainty_core.tasks.detection.figures import detection_story
+from uncertainty_core.tasks.regression.estimate import explain_case
+from uncertainty_core.tasks.regression.figures import regression_story
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no ordinary images|held out for calibration)")
 

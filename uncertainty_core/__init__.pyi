@@ -7,11 +7,11 @@ from .api.explaining import conflict_map as conflict_map
 from .api.explaining import explain as explain
 from .api.explaining import explain_many as explain_many
 from .api.explaining import fullgrad as fullgrad
+from .api.explaining import score as score
 from .api.models import adapt as adapt
 from .api.models import load_model as load_model
 from .api.models import wrap as wrap
 from .api.results import grid as grid
-from .api.scoring import score as score
 from .api.volumes import explain_volume as explain_volume
 from .errors import InputError as InputError
 from .evidence.opinion import Opinion as Opinion

@@ -24,7 +24,7 @@ def batch_size(size: Sequence[int], device: torch.device) -> int:
     return max(1, min(MAX_BATCH, _pixels_at_once(device) // (size[0] * size[1])))
 
 
-def halving(work: Callable[[int], T], size: int) -> tuple[T, int]:
+def retry_on_out_of_memory(work: Callable[[int], T], size: int) -> tuple[T, int]:
     """``work(size)``, tried again at half the size while memory runs out; and the size that did."""
     while True:
         try:
@@ -51,7 +51,7 @@ def in_chunks(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
 
     start = 0
     while start < count:
-        result, size = halving(partial(from_row, start), min(size, count - start))
+        result, size = retry_on_out_of_memory(partial(from_row, start), min(size, count - start))
         yield result
         start += size
 

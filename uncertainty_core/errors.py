@@ -44,7 +44,7 @@ def _callers_level() -> int:
 
 
 @contextmanager
-def taking_notes() -> Iterator[list[str]]:
+def capture_warnings() -> Iterator[list[str]]:
     """Collect what this thread would ``warn`` of: a page must show it, and no log may have it."""
     notes: list[str] = []
     token = _notes.set(notes)

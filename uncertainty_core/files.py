@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves what was there before."""
 
 import errno
+import hashlib
 import io
 import os
 import re
@@ -79,11 +80,11 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def is_scratch(path: Path) -> bool:
+def is_temporary(path: Path) -> bool:
     return bool(_SCRATCH.fullmatch(path.name))
 
 
-def scratch_beside(path: Path) -> Path:
+def temporary_path(path: Path) -> Path:
     """An unused hidden name on the same file system as ``path``, so that renaming is atomic."""
     return path.parent / f".doubtmap-{os.getpid()}-{secrets.token_hex(4)}.partial"
 
@@ -95,7 +96,7 @@ def discard(scratch: Path) -> None:
         scratch.unlink()
 
 
-def clear_litter_beside(path: Path) -> None:
+def remove_stale_temporaries(path: Path) -> None:
     """Remove the scratch files of processes that were killed."""
     released = re.compile(rf"\.{re.escape(path.name[:64])}\.[0-9a-f]{{8}}\.partial")  # by 0.1.0
     with suppress(OSError):
@@ -121,13 +122,13 @@ def locked(folder: Path) -> Iterator[None]:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Put ``content`` at ``path``, whole or not at all."""
-    scratch = scratch_beside(path)
+    scratch = temporary_path(path)
     with writing_to(path):
         if _is_stream(path):
             path.write_bytes(content)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        clear_litter_beside(path)
+        remove_stale_temporaries(path)
         try:
             write_durably(scratch, content)
             with suppress(OSError):  # a private file stays private
@@ -142,7 +143,7 @@ def check_writable(path: Path) -> None:
     with writing_to(path):
         if _is_stream(path):
             return
-        probe = scratch_beside(real(path))
+        probe = temporary_path(real(path))
         probe.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
             path.stat()  # fails for a name that is too long
@@ -153,3 +154,11 @@ def check_writable(path: Path) -> None:
 def _is_stream(path: Path) -> bool:
     """A pipe or a device is written into: renaming would put a plain file in its place."""
     return path.is_fifo() or path.is_char_device() or path.parent in (Path("/dev"), Path("/dev/fd"))
+
+
+def file_digest(path: Path) -> str:
+    """Of the content; or of the name, for what cannot be read as a file."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return path.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

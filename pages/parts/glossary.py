@@ -4,8 +4,8 @@ import tomllib
 from functools import cache
 from typing import Any
 
-from uncertainty_core.front.base import app_root
-from uncertainty_core.front.explaining import MAPS
+from uncertainty_core.locations import app_root
+from uncertainty_core.maps import MAPS
 
 
 def glossary() -> dict[str, str]:

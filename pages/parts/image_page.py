@@ -5,19 +5,17 @@ from typing import TypeVar
 
 import streamlit as st
 
-from pages.parts import jobs
+from pages.parts import feedback
 from pages.parts.controls.display import display_controls, latest_style
 from pages.parts.controls.export import export_control
 from pages.parts.controls.options import forget_classes_of_other_images
 from pages.parts.feedback import input_errors_shown
+from pages.parts.pickers.dataset import in_distribution_of
 from pages.parts.pickers.image import pick_image
-from pages.parts.pickers.model import pick_model
-from pages.parts.pickers.model_advice import follow_upload, show_model_advice
-from pages.parts.pickers.ownership import ownership_of
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import FigureRequest
-from uncertainty_core.front.figures import ResultFigure
-from uncertainty_core.front.images import Input
+from pages.parts.pickers.model import follow_upload, pick_model, show_model_advice
+from uncertainty_core.analysis.explanation import Request
+from uncertainty_core.figures.content.blocks import Input, ResultFigure
+from uncertainty_core.text import escape
 
 R = TypeVar("R")
 
@@ -47,17 +45,21 @@ class ImagePage:
                 self._export = st.container(width="content")
                 # Last, as it opens over the page's edge.
                 display = display_controls(maps, original)
-        self.style, self.shown = display.style, display.shown
+        self.style, self.weighing, self.over_original = (
+            display.style,
+            display.weighing,
+            display.over_original,
+        )
         self.status = st.container(key="status").empty()
 
-    def show(self, request: FigureRequest[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
+    def show(self, request: Request[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
         """``request`` of the current image, unless other ``inputs`` are given."""
         with input_errors_shown(ends_page=True):
-            return jobs.show(request, self.model, inputs or [self.input], self.status)
+            return feedback.show(request, self.model, inputs or [self.input], self.status)
 
-    def is_done(self, request: FigureRequest[R]) -> bool:
+    def is_done(self, request: Request[R]) -> bool:
         """Whether this tab has had ``request``'s work done lately."""
-        return jobs.is_done(request, self.model, [self.input])
+        return feedback.is_done(request, self.model, [self.input])
 
     def say(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
@@ -69,7 +71,7 @@ class ImagePage:
         label, dataset = self.choice.item.label, self.choice.dataset
         if label is None:
             return ""
-        if dataset and not ownership_of(self.model, dataset).is_own:
+        if dataset and not in_distribution_of(self.model, dataset).is_own:
             return f"Labelled {label} in a foreign set"
         return f"True label: {self.model.spec.class_name(label)}"
 

@@ -6,8 +6,8 @@ import torch
 import uncertainty_core as uc
 from tests.helpers import public_data
 from uncertainty_core.analysis.deletion import Curves, deletion_curves
-from uncertainty_core.analysis.deletion_study import _standard_error, deletion_study
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.tasks.classification.deletion_study import _standard_error, deletion_study
 
 
 def test_the_curves_equal_removing_pixels_one_image_at_a_time(mnist, torn):

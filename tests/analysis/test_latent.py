@@ -4,7 +4,7 @@ import torch
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
-from uncertainty_core.clear.diagnostics import IDEALS, diagnose
+from uncertainty_core.clear.fit import IDEALS, diagnose
 
 SHOE = SAMPLES / "sneaker.png"
 

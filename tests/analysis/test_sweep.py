@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.attack import attacked
-from uncertainty_core.analysis.changes import CHANGES, ChangeContext, rotate
 from uncertainty_core.analysis.explain import explain_fitted, explain_many
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.networks.preprocessing import stack, unstack
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.sweep import CHANGES, ChangeContext, rotate
+from uncertainty_core.preprocessing.fitting import stack, unstack
 from uncertainty_core.progress import silent
 
 NINE = SAMPLES / "digit-9.png"

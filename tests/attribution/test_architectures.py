@@ -8,9 +8,9 @@ from torch.nn import functional
 
 import uncertainty_core as uc
 from tests.networks.zoo import NETWORKS, SIDE, build
-from uncertainty_core.attribution.forward import differentiable, linearised_forward
-from uncertainty_core.networks.features import ScoreNetwork
-from uncertainty_core.networks.layers import survey_layers, tapped
+from uncertainty_core.attribution.protocol import differentiable, linearised_forward
+from uncertainty_core.networks.layers import capture_layers, survey_layers
+from uncertainty_core.networks.outputs import ScoreNetwork
 from uncertainty_core.networks.positions import scores_by_position
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no ordinary images")
@@ -139,7 +139,7 @@ def test_swins_latent_vectors_are_means_over_places(tmp_path):
     model.save(tmp_path / "swin")
     model = uc.load_model(tmp_path / "swin", factory=NETWORKS["torchvision swin"])
     layers, x = list(model.calibration().geometries), model.preprocess(IMAGE)
-    with tapped(model.network, layers) as latents:
+    with capture_layers(model.network, layers) as latents:
         model.network(x)
     assert [latents[layer].shape[1] for layer in layers] == [12, 24, 48]
     torch.testing.assert_close(latents[layers[0]], model.network.body.features[:2](x).mean((1, 2)))

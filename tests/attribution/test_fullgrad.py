@@ -12,9 +12,8 @@ from torch.nn import functional
 
 import uncertainty_core as uc
 from tests.helpers import hook_count
-from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
-from uncertainty_core.attribution.targets import ClassScore
+from uncertainty_core.attribution.protocol import ClassScore, differentiable, linearised_forward
 
 
 @pytest.fixture(autouse=True)

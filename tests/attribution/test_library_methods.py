@@ -39,7 +39,7 @@ def test_shap_from_one_background_image_tends_to_the_path_integral_from_it(mnist
 
 def test_shap_depends_on_its_seed_alone_and_leaves_numpys_state(mnist, torn):
     from uncertainty_core.analysis.explain import explain_fitted
-    from uncertainty_core.analysis.options import Options
+    from uncertainty_core.analysis.explanation import Options
 
     def uncached(seed):
         return explain_fitted(

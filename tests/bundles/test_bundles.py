@@ -14,8 +14,8 @@ from safetensors.torch import load_file, save_file
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, contents, pooled_colour_network, pooled_network
+from uncertainty_core import hub
 from uncertainty_core.bundles import folder
-from uncertainty_core.networks import hub
 
 
 def edit_spec(bundle, change):

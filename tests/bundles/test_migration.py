@@ -12,17 +12,22 @@ from torchvision.ops import Permute
 import uncertainty_core as uc
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, Then, logits_model, small
 from tests.test_probabilities import WAYS, own, reported
+from uncertainty_core.bundles.architecture import Architecture, build_network
 from uncertainty_core.bundles.card import model_card
-from uncertainty_core.bundles.regressor_spec import PictureInput, RegressorSpec
 from uncertainty_core.clear.calibration import Settings
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks import layers
-from uncertainty_core.networks.architecture import Architecture, build_network
 from uncertainty_core.progress import silent
-from uncertainty_core.regression import fit
-from uncertainty_core.regression.regressor import Regressor, read_out
-from uncertainty_core.training import calibrate, wrap
-from uncertainty_core.training.recalibrate import recalibrate
+from uncertainty_core.tasks.classification import wrap
+from uncertainty_core.tasks.classification.recalibrate import recalibrate
+from uncertainty_core.tasks.regression import train
+from uncertainty_core.tasks.regression.regressor import (
+    PictureInput,
+    Regressor,
+    RegressorSpec,
+    read_out,
+)
+from uncertainty_core.training import calibrate
 
 DATA = read_dataset((IMAGES, LABELS))
 
@@ -118,7 +123,7 @@ def test_a_regressor_of_misread_layers_keeps_its_predictions_and_judges_nothing(
     x = torch.tensor(IMAGES).movedim(-1, 1) / 255
     with torch.no_grad():
         _, seen = read_out(spec, network, x, ["backbone.body.0"])
-    clear = fit.calibrate(spec, [seen], torch.linspace(-1, 1, 48).double(), np.arange(48))
+    clear = train.calibrate(spec, [seen], torch.linspace(-1, 1, 48).double(), np.arange(48))
     old = Regressor("old", spec, network, clear, x[:1])
     with pytest.warns(UserWarning, match="mistook for places"):
         model = uc.load_model(stored_as(2, old, tmp_path), factory=channels_last)

@@ -8,7 +8,7 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, contents
-from uncertainty_core.bundles.folder import set_aside
+from uncertainty_core.bundles.folder import interrupted_save_folder
 from uncertainty_core.bundles.saving import write_bundle
 
 
@@ -108,7 +108,7 @@ def test_a_failure_half_way_puts_the_old_files_back(folder, newer, monkeypatch):
 def test_a_bundle_that_the_first_release_left_aside_comes_back_with_its_notes(folder, newer):
     (folder / "notes.txt").write_text("mine")
     shutil.copytree(folder, folder.with_name(".model.0123abcd.partial"))
-    folder.rename(set_aside(folder))
+    folder.rename(interrupted_save_folder(folder))
     assert uc.load_model(folder).name == "model"
     newer.save(folder)
     assert (folder / "notes.txt").read_text() == "mine"

@@ -5,7 +5,7 @@ import torch
 
 from uncertainty_core.clear.calibration import Observations, Settings, layer_conflicts
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
-from uncertainty_core.evidence.scores import differential_entropy
+from uncertainty_core.evidence.opinion import differential_entropy
 
 
 def observed(count, seed, shift=0.0, width=60):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uncertainty_core import Opinion
-from uncertainty_core.clear import conflict
+from uncertainty_core.clear import geometry as conflict
 from uncertainty_core.clear.geometry import fit_with_ridge, fit_with_shrinkage, has_own_covariance
 
 

@@ -9,10 +9,10 @@ import transformers
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, encode, shapes
-from uncertainty_core.backend.catalogue import Catalogue
+from uncertainty_core.bundles.architecture import RESNET_WEIGHTS
 from uncertainty_core.cli.options import offered
-from uncertainty_core.networks import processor
-from uncertainty_core.networks.backbones import RESNET_WEIGHTS
+from uncertainty_core.preprocessing import processor
+from uncertainty_core.server.catalogue import Catalogue
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no ordinary images")
 CAT = SAMPLES / "cat.png"

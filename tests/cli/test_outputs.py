@@ -13,9 +13,9 @@ import pytest
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, ROOT, SAMPLES, contents, encode, shapes, write_shapes
 from tests.scans import lopsided, nifti
-from uncertainty_core.cli import making
 from uncertainty_core.cli.outputs import INDEX, ResultFiles
 from uncertainty_core.errors import DoubtmapWarning
+from uncertainty_core.tasks.classification.task import Classification
 
 SEVEN, FOUR = SAMPLES / "digit-7.png", SAMPLES / "digit-4.png"
 
@@ -244,7 +244,7 @@ def test_a_model_that_another_run_saved_meanwhile_is_kept(run, mnist, monkeypatc
         shutil.copytree(FIXTURES / "bundle-v2", "m")
         return mnist
 
-    monkeypatch.setattr(making, "make_classifier", make)
+    monkeypatch.setattr(Classification, "train", make)
     assert "--force" in run("train", "data", "--out", "m")[2]
     assert contents(Path("m")) == contents(FIXTURES / "bundle-v2")
 
@@ -280,9 +280,7 @@ def test_a_saved_result_replaces_an_earlier_one_and_nothing_else(mnist, tmp_path
         four.save("out")
     assert json.loads((tmp_path / "out/manifest.json").read_bytes())["result"]["label"] == "4"
     files = contents(tmp_path / "out")  # drawing is slow
-    monkeypatch.setattr(
-        "uncertainty_core.figures.storage.saved_result.result_files", lambda *_: files
-    )
+    monkeypatch.setattr("uncertainty_core.figures.storage.export.result_files", lambda *_: files)
     for name in files:
         folder = shutil.copytree(tmp_path / "out", tmp_path / name)
         (folder / name).write_text("{}")

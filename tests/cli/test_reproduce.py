@@ -28,7 +28,6 @@ def member(archive, name):
 def test_a_reproduced_figure_has_the_originals_arrays(run, torn, tmp_path, name):
     archive = tmp_path / "figure.zip"
     model = uc.load_model("mnist")
-    object.__setattr__(model, "name", "a copy")  # so that nothing is recalled from the cache
     EXPERIMENTS[name](model, torn).export(archive)
     code, out, _ = run("reproduce", archive, "--out", tmp_path, "--model", "mnist")
     assert (code, out.split(". ")[0]) == (0, "Computed anew: the arrays equal the stored ones")

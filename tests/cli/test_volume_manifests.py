@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers import shape
 from tests.scans import dicom, nifti, series, shape_scan, zipped
-from uncertainty_core.bundles.folder import read_description
+from uncertainty_core.tasks.registry import describe
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,12 @@ def test_volumes_are_trained_and_calibrated_on_by_subject_without_blank_slices(
     run, manifest, tmp_path
 ):
     assert run("train", manifest, "--out", tmp_path / "m", "--epochs", 3)[0] == 0
-    split = read_description(tmp_path / "m").provenance.split
+    split = describe(tmp_path / "m").provenance.split
     assert "90 training images of 10 subjects" in split
     assert "no subject is in two parts" in split
     assert run("calibrate", tmp_path / "m", manifest, "--force")[0] == 0
     assert (
-        "144 calibration images of 16 subjects"
-        in read_description(tmp_path / "m").provenance.recalibration
+        "144 calibration images of 16 subjects" in describe(tmp_path / "m").provenance.recalibration
     )
 
 

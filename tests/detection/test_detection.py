@@ -10,21 +10,26 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, SAMPLES, encode
-from uncertainty_core.detection.adapter import Detections
-from uncertainty_core.detection.boxes import BoxFeatures, match
-from uncertainty_core.detection.detector import BANDS, EDGES, detect
-from uncertainty_core.detection.figures import detection_figure, drawn
-from uncertainty_core.errors import taking_notes
+from uncertainty_core.errors import capture_warnings
+from uncertainty_core.hub import HubWeights
 from uncertainty_core.inputs.coco import read_coco
-from uncertainty_core.inputs.image import Frame, Image
-from uncertainty_core.networks import hub
+from uncertainty_core.inputs.image import Crop, Image
+from uncertainty_core.tasks.detection.detector import (
+    BANDS,
+    EDGES,
+    BoxFeatures,
+    Detections,
+    detect,
+    match,
+)
+from uncertainty_core.tasks.detection.figures import detection_figure, drawn
 
 
 class Squinting:
     """Finds the one lit rectangle, and places it worse the dimmer it is."""
 
     labels = ("thing",)
-    source = hub.HubWeights(repository="tests/squinting", sha256="0" * 64)
+    source = HubWeights(repository="tests/squinting", sha256="0" * 64)
 
     def __init__(self, *_):
         self.network = nn.Identity()
@@ -140,7 +145,7 @@ def test_an_annotation_file_as_tools_save_it_and_the_boxes_that_it_loses(tmp_pat
     shares["bbox"] = [0.1, 0.1, 0.5, 0.5]
     content["images"][0]["file_name"] = ".\\0.png"
     coco.write_text(json.dumps(content).replace("Square", "Square "), "utf-16")
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         scenes = read_coco(coco)
         assert len(list(scenes.images.images())) == 4
     assert list(scenes.boxes.values())[:3] == [clean[0], [], []]
@@ -150,7 +155,7 @@ def test_an_annotation_file_as_tools_save_it_and_the_boxes_that_it_loses(tmp_pat
 
 def test_boxes_found_in_a_small_copy_are_exported_in_the_files_pixels(squinting):
     model, pixels = uc.load_model(FIXTURES / "detector-v2"), uc.read_image(scene(235)).pixels
-    copy = Image(pixels, frame=Frame((96, 192), (0, 0, 96, 192)))
+    copy = Image(pixels, crop=Crop((96, 192), (0, 0, 96, 192)))
     found = detect(model, copy)
     exported = detection_figure(model, copy, found).tables["boxes"]
     zooms = (exported[[*EDGES, *BANDS]] / found[[*EDGES, *BANDS]]).iloc[0]

@@ -8,12 +8,12 @@ import pytest
 import uncertainty_core as uc
 from tests.detection.test_detection import Squinting, scene
 from tests.helpers import FIXTURES, encode
-from uncertainty_core.detection.detector import EDGES
-from uncertainty_core.detection.train import gather
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.pictures import pages
 from uncertainty_core.progress import silent
+from uncertainty_core.tasks.detection.detector import EDGES
+from uncertainty_core.tasks.detection.train import gather
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -21,7 +21,7 @@ from uncertainty_core.training.recipe import Recipe
 def photo(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "MAX_PIXELS", 10_000)
     monkeypatch.setattr(pages, "LARGE_PIXELS", 10_000)
-    monkeypatch.setattr("uncertainty_core.detection.detector.Detr", Squinting)
+    monkeypatch.setattr("uncertainty_core.tasks.detection.task.Detr", Squinting)
     large = np.kron(scene(235), np.ones((4, 4), np.uint8))
     (tmp_path / "a.jpg").write_bytes(encode(large, "JPEG", quality=100))
     return tmp_path / "a.jpg"

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from tests.helpers import encode, public_data
-from uncertainty_core.evaluation.mosaics import TILE, Mosaic, judged
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import to_bytes
+from uncertainty_core.tasks.classification.mosaics import TILE, Mosaic, judged
 
 
 def tiled(*values):

@@ -10,12 +10,11 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, shapes, write_shapes
-from uncertainty_core.evaluation import images
-from uncertainty_core.evaluation.outcome import Outcome
 from uncertainty_core.evaluation.report import read_report
-from uncertainty_core.evaluation.summary import JudgedSet, summarise
+from uncertainty_core.evaluation.summary import JudgedSet, RivalOutcome, summarise
 from uncertainty_core.figures.content.evaluations import corruption_table, evaluation_figure
 from uncertainty_core.progress import silent
+from uncertainty_core.tasks.classification import evaluate as images
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +79,9 @@ def test_an_interrupted_run_resumes_with_the_same_figures(evaluate, monkeypatch,
 
 def test_the_threshold_comes_from_validation_scores_alone():
     def outcomes(*scores):
-        return {"M": Outcome({"s": np.array(scores)}, np.zeros(len(scores)), np.zeros(len(scores)))}
+        return {
+            "M": RivalOutcome({"s": np.array(scores)}, np.zeros(len(scores)), np.zeros(len(scores)))
+        }
 
     own = JudgedSet(
         "a", "in-distribution", outcomes(1.0, 4), np.arange(2), np.zeros(2), [outcomes(1.0, 2)]

@@ -8,16 +8,14 @@ from hypothesis import strategies as st
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
-from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.analysis.score import directly
-from uncertainty_core.evaluation.attacks import ATTACKS, attack
-from uncertainty_core.evaluation.corruptions import AMOUNTS, corrupted
+from uncertainty_core.analysis.score import evidence_of
+from uncertainty_core.evaluation.attacks import AMOUNTS, ATTACKS, attack, corrupted
+from uncertainty_core.evaluation.baselines import disagreement
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.rivals.conflict_aware import disagreement
-from uncertainty_core.evaluation.rivals.registry import TITLES, assemble, judge
+from uncertainty_core.evaluation.rivals import TITLES, assemble, judge
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.networks.preprocessing import stack, unstack
-from uncertainty_core.progress import silent
+from uncertainty_core.preprocessing.fitting import stack, unstack
+from uncertainty_core.progress import directly, silent
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Dirichlet, kl_divergence
 
-from uncertainty_core.evidence import losses, scores
-from uncertainty_core.evidence.activation import ACTIVATIONS
+from uncertainty_core.evidence import losses, opinion
 from uncertainty_core.evidence.opinion import probability
+from uncertainty_core.evidence.readout import ACTIVATIONS
 
 EVIDENCE = torch.tensor([4.0, 0.5, 0.0, 9.0], dtype=torch.float64)
 TARGET = torch.tensor([1.0, 0, 0, 0], dtype=torch.float64)
@@ -19,18 +19,18 @@ DRAWS = np.random.default_rng(0).dirichlet(EVIDENCE + 1, 400_000)
 def test_entropies_equal_scipys(values):
     evidence = torch.tensor(values, dtype=torch.float64)
     alpha = np.array(values) + 1
-    assert scores.differential_entropy(evidence) == pytest.approx(
+    assert opinion.differential_entropy(evidence) == pytest.approx(
         scipy.stats.dirichlet(alpha).entropy(), abs=1e-8
     )
-    entropy = scores.entropy(probability(evidence))
+    entropy = opinion.entropy(probability(evidence))
     assert entropy == pytest.approx(scipy.stats.entropy(alpha))
     assert probability(evidence).max() == pytest.approx(alpha.max() / alpha.sum())
-    assert 0 <= scores.mutual_information(evidence) <= entropy
+    assert 0 <= opinion.mutual_information(evidence) <= entropy
 
 
 def test_mutual_information_equals_its_monte_carlo_estimate():
     expected = scipy.stats.entropy(DRAWS.mean(0)) - scipy.stats.entropy(DRAWS, axis=1).mean()
-    assert scores.mutual_information(EVIDENCE) == pytest.approx(expected, abs=2e-3)
+    assert opinion.mutual_information(EVIDENCE) == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uncertainty_core.evidence.opinion import belief, vacuity
-from uncertainty_core.evidence.softmax import Scale, SoftmaxReading
+from uncertainty_core.evidence.readout import Scale, Softmax
 
-READING = SoftmaxReading(
+READING = Softmax(
     temperature=0.8, image=Scale(gain=0.5, offset=1), position=Scale(gain=0.25, offset=5)
 )
 
@@ -26,7 +26,7 @@ def test_fitting_finds_the_temperature_of_the_labels_and_a_median_vacuity_of_a_t
     generator = torch.Generator().manual_seed(0)
     logits = 4 * torch.randn(4001, 10, generator=generator)
     labels = torch.multinomial((logits / 2).softmax(1), 1, generator=generator)[:, 0]
-    reading = SoftmaxReading.fit(logits, labels, 3 * logits)
+    reading = Softmax.fit(logits, labels, 3 * logits)
     assert reading.temperature == pytest.approx(2, rel=0.06)
     assert vacuity(reading.evidence(logits)).median() == pytest.approx(0.1, abs=1e-3)
     vacuous = vacuity(reading.evidence(3 * logits, at_positions=True)) > 0.5

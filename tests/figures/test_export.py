@@ -14,7 +14,7 @@ from matplotlib.text import Text
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.figures.storage.latex import to_latex
+from uncertainty_core.figures.storage.tables import to_latex
 
 AWKWARD = "$a_1$ <b>é"
 WIDTHS = {"one-column": 3.35, "two-columns": 7, "slide": 40 / 3}

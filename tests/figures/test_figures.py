@@ -10,11 +10,13 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.figures.content import map_panels, palette, words
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.figures.content import map_panels, words
 from uncertainty_core.figures.content.explanations import explanation_blocks
+from uncertainty_core.figures.content.panels import BELIEF, DISSONANCE, VACUITY, Style
 from uncertainty_core.figures.drawing import page_layout
-from uncertainty_core.figures.drawing import plotly_maps as screen
-from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.figures.drawing import plotly_figures as screen
+from uncertainty_core.figures.storage.tables import to_csv
 
 AWKWARD = r"$\frac{$ <b>é_1"
 
@@ -46,7 +48,7 @@ def test_the_verdict_follows_the_opinion(result, evidence, unfamiliar, scale, ex
 
 def test_an_empty_map_says_why(result):
     assert not any(panel.why_empty for panel in map_panels.main_panels(result).values())
-    strict = result.redrawn(threshold=0.5, adjusted_maps=False)
+    strict = result.redrawn(Options(threshold=0.5))
     assert "a belief above 0.5" in map_panels.main_panels(strict)["dissonance"].why_empty
 
 
@@ -56,14 +58,14 @@ def test_scales_are_fixed_until_stretched(result):
         figure = screen.panel_row(panels, style, screen.RowLayout(4, 18))
         return [(trace.zmin, trace.zmax) for trace in figure.data if trace.type == "heatmap"]
 
-    assert ranges(palette.Style()) == [(0, 1), (0, 1), (0, 0.5)]
+    assert ranges(Style()) == [(0, 1), (0, 1), (0, 0.5)]
     dissonance = result.maps.dissonance
-    assert ranges(palette.Style(stretch=True))[2] == (dissonance.min(), dissonance.max())
+    assert ranges(Style(stretch=True))[2] == (dissonance.min(), dissonance.max())
 
 
-@pytest.mark.parametrize("quantity", [palette.BELIEF, palette.VACUITY, palette.DISSONANCE])
+@pytest.mark.parametrize("quantity", [BELIEF, VACUITY, DISSONANCE])
 def test_our_colour_maps_rise_evenly_in_lightness(quantity):
-    rgb = palette.Style().colour_map(quantity)(np.linspace(0, 1, 16))[None, :, :3]
+    rgb = Style().colour_map(quantity)(np.linspace(0, 1, 16))[None, :, :3]
     steps = np.diff(cv2.cvtColor(rgb.astype(np.float32), cv2.COLOR_RGB2Lab)[0, :, 0])
     assert steps == pytest.approx(steps.mean(), rel=0.15)
 
@@ -72,7 +74,7 @@ def test_class_names_and_the_notice_are_drawn_as_typed(result):
     origin = replace(result.origin, classes=(AWKWARD,) * 10, notice="Not for diagnosis.")
     given = replace(result.ingredients, classes=origin.classes)
     result = replace(result, label=AWKWARD, origin=origin, ingredients=given)
-    figure = page_layout.draw(explanation_blocks(result), palette.Style())
+    figure = page_layout.draw(explanation_blocks(result), Style())
     assert page_layout.encode(figure).startswith(
         b"\x89PNG"
     )  # as mathematics, the name would not parse
@@ -80,7 +82,7 @@ def test_class_names_and_the_notice_are_drawn_as_typed(result):
     assert any(AWKWARD in text for text in texts)
     assert any("Not for diagnosis." in text for text in texts)
     title = screen.panel_row(
-        map_panels.class_panels(result), palette.Style(), screen.RowLayout(16, 12)
+        map_panels.class_panels(result), Style(), screen.RowLayout(16, 12)
     ).layout.annotations[0]
     assert title.text == r"<b>&#36;\frac{&#36; &lt;b&gt;é_1</b>"
 

@@ -15,9 +15,8 @@ from uncertainty_core.figures.content.blocks import Chart, Charts, Legend, Row, 
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.drawing.page_layout import encode_pages
-from uncertainty_core.figures.storage.latex import to_latex
-from uncertainty_core.figures.storage.spreadsheet import to_csv
-from uncertainty_core.inputs.text import printable
+from uncertainty_core.figures.storage.tables import to_csv, to_latex
+from uncertainty_core.text import printable
 
 ODD, SHOWN = "a\x1b\0\udce9\uffff$^$<&", "a\ufffd\ufffd\ufffd\ufffd$^$<&"
 

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Style
 from uncertainty_core.figures.content.sweeps import film_strip
 
 LOOK = {"colours": "viridis", "opacity": 1, "size": "two-columns"}

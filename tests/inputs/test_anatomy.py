@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
+from uncertainty_core.inputs.anatomy import AnatomyMask, anatomy_mask
 from uncertainty_core.inputs.image import resize, to_grey
 
 HEAD = np.pad(resize(to_grey(uc.read_image(SAMPLES / "head.png").pixels), (240, 200)), 24)
@@ -96,5 +96,5 @@ def test_any_picture_has_a_mask(pixels):
 
 def test_a_map_keeps_its_anatomy_its_mean_and_its_reach():
     values = np.array([[[np.nan, 1, 2], [np.nan, 3, 8]]], np.float32)
-    cut = Cut(np.array([[False, True, False], [False, False, False]]))
+    cut = AnatomyMask(np.array([[False, True, False], [False, False, False]]))
     np.testing.assert_allclose(cut.map(values), [[[np.nan, 1, 13 / 3], [np.nan, 13 / 3, 13 / 3]]])

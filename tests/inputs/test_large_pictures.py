@@ -53,7 +53,7 @@ def test_a_model_sees_nearly_the_same_and_maps_lie_on_the_whole_picture(make, mn
     assert reduced.pixels.size < whole.pixels.size / 10
     first, second = (uc.explain(mnist, each) for each in (file, whole))
     assert np.abs(first.image.pixels - second.image.pixels).mean() < 0.005
-    assert first.image.frame == second.image.frame
+    assert first.image.crop == second.image.crop
     assert first.over_original(first.maps.belief).shape == whole.size
 
 

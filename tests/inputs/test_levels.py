@@ -12,7 +12,7 @@ from torch import nn
 import uncertainty_core as uc
 from tests.helpers import encode, shapes
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.training.recalibrate import recalibrate
+from uncertainty_core.tasks.classification.recalibrate import recalibrate
 
 
 def tiff(samples):

@@ -13,11 +13,11 @@ import pytest
 from tests.helpers import SAMPLES, SHAPES, encode, shapes, workbook, write_shapes
 from tests.scans import nifti
 from uncertainty_core import InputError
-from uncertainty_core.errors import taking_notes
+from uncertainty_core.errors import capture_warnings
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.progress import silent
+from uncertainty_core.training.input_format import usable
 from uncertainty_core.training.split import labelled
-from uncertainty_core.training.survey import usable
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 
@@ -62,7 +62,7 @@ def test_pictures_beside_split_folders_or_below_class_folders_are_counted(tmp_pa
 
 def test_a_class_of_unreadable_images_is_named(tmp_path):
     (write(tmp_path, "a/1.png", "b/1.png", "c/1.png") / "c/1.png").write_text("no")
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         usable(read_dataset(tmp_path), silent)
     assert "every image of c" in notes[-1]
 

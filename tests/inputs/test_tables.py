@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import uncertainty_core as uc
 from tests.helpers import workbook
-from uncertainty_core.errors import taking_notes
+from uncertainty_core.errors import capture_warnings
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.tables.numbers import read_numbers
 from uncertainty_core.inputs.tables.read import parse_table
@@ -98,14 +98,14 @@ def test_what_cannot_be_read_is_named_by_row_and_column(text, message):
     ],
 )
 def test_what_is_left_out_or_assumed_is_named(text, note):
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         assert read(text).tolist() == [[1, 2], [3, 4]]
     assert [note in each for each in notes] == ([True] if note else [])
 
 
 def test_a_workbook_is_read_from_the_one_sheet_that_has_the_columns():
     rows = [[], [None, "Prices"], [None, *NAMES], [None, 1.234, "0,5"], [], [None, 7, "1.234,5"]]
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         assert read(workbook(About=[["By me"]], May=rows)).tolist() == [[1.234, 0.5], [7, 1234.5]]
     assert "1 other sheet: About" in notes[0]
     with pytest.raises(uc.InputError, match="2 sheets that could be meant: May, June"):

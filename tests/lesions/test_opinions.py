@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
-from uncertainty_core.analysis.lesions import maps_from, with_neighbours
 from uncertainty_core.inputs.image import to_grey
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.head import find_head, has_skull
 from uncertainty_core.inputs.volumes.volume import Volume
-from uncertainty_core.networks.lesion import log_masses, pooled
-from uncertainty_core.training.lesions.loss import lesion_loss
+from uncertainty_core.networks.unet import log_masses, pooled
+from uncertainty_core.tasks.segmentation.model import maps_from, with_neighbours
+from uncertainty_core.tasks.segmentation.train import lesion_loss
 
 SCORE = st.floats(-12, 12)
 

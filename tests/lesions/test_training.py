@@ -7,9 +7,9 @@ import pytest
 import uncertainty_core as uc
 from tests.inputs.test_volumes import reoriented
 from tests.scans import nifti, shape_scan
-from uncertainty_core.errors import taking_notes
+from uncertainty_core.errors import capture_warnings
 from uncertainty_core.inputs.datasets.outlined import has_masks, read_outlined
-from uncertainty_core.training.lesions.split import divide_scans
+from uncertainty_core.tasks.segmentation.train import divide_scans
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -40,7 +40,7 @@ def edited(manifest, old, new):
 
 
 def read(manifest):
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         return read_outlined(manifest), " ".join(notes)
 
 

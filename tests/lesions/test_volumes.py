@@ -17,10 +17,10 @@ from tests.inputs.test_volumes import reoriented
 from tests.scans import SECRETS, head_slab, nifti, series, zipped
 from uncertainty_core.errors import DoubtmapWarning
 from uncertainty_core.locations import app_root
-from uncertainty_core.review.case import Case, by_need, read_case
+from uncertainty_core.review.case import Case, by_priority, read_case
 from uncertainty_core.review.own_outline import Agreement, OwnOutline
+from uncertainty_core.review.places import unit_of
 from uncertainty_core.review.sections import PLANES, Section
-from uncertainty_core.review.sizes import unit_of
 
 VOXELS, AFFINE = head_slab()
 
@@ -58,7 +58,7 @@ def test_the_healthy_head_is_accepted_and_is_not_called_healthy(glioma, painted)
     assert case.reading.accepted > 0.85 * case.reading.in_range
     assert case.reading.answer[0] == "no lesion"
     assert "does not mean healthy" in case.reading.summary()
-    assert by_need([case, painted._case])[1] is case
+    assert by_priority([case, painted._case])[1] is case
 
 
 def test_the_table_has_what_score_says_of_each_slice(glioma, slab):

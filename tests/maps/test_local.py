@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.figures.content.words import verdict
-from uncertainty_core.maps.local import LocalOpinions, smoothed
+from uncertainty_core.maps.local import LocalOpinions
+from uncertainty_core.networks.positions import smoothed
 
 pytestmark = pytest.mark.filterwarnings("ignore:This model's head is not linear")
 

@@ -10,13 +10,13 @@ from torch import nn
 import uncertainty_core as uc
 from tests.attribution.test_fullgrad import with_random_statistics
 from tests.helpers import SAMPLES
-from uncertainty_core.networks.folded import fastest
+from uncertainty_core.networks.folded import folded_if_possible
 
 X = torch.randn(1, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
 
 def fast(network, layers=()):
-    return fastest(network, layers, lambda: X, torch.channels_last)
+    return folded_if_possible(network, layers, lambda: X, torch.channels_last)
 
 
 def norms(network):

@@ -4,7 +4,7 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, encode
-from uncertainty_core.networks.handwriting import centre_handwriting
+from uncertainty_core.preprocessing.handwriting import centre_handwriting
 
 SIZE = (28, 28)
 # Strokes as (x, y) in units of the digit's height.

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import save
 
-from uncertainty_core.networks import hub
+from uncertainty_core import hub
 
 CONTENT = save({"weight": torch.ones(1)})
 PINNED = hub.HubWeights(

@@ -6,9 +6,9 @@ from torch import nn
 
 from tests.helpers import hook_count
 from uncertainty_core import InputError
-from uncertainty_core.networks.backbones import resnet
-from uncertainty_core.networks.features import Features
-from uncertainty_core.networks.layers import survey_layers, tapped
+from uncertainty_core.bundles.architecture import resnet
+from uncertainty_core.networks.layers import capture_layers, survey_layers
+from uncertainty_core.networks.outputs import Features
 
 X = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 
@@ -39,7 +39,7 @@ def test_a_transformers_blocks_are_sampled():
 
 def test_latents_are_averaged_over_space_before_an_in_place_relu_can_touch_them():
     network = nn.Sequential(nn.Conv2d(3, 4, 1), nn.ReLU(inplace=True))
-    with tapped(network, ["0", "0:input"]) as latents:
+    with capture_layers(network, ["0", "0:input"]) as latents:
         network(X)
     torch.testing.assert_close(latents["0"], network[0](X).mean((2, 3)))
     torch.testing.assert_close(latents["0:input"], X.mean((2, 3)))
@@ -47,7 +47,7 @@ def test_latents_are_averaged_over_space_before_an_in_place_relu_can_touch_them(
 
 def test_an_unknown_layer_is_named_and_leaves_no_hook():
     network = nn.Sequential(nn.Conv2d(3, 4, 1))
-    with pytest.raises(InputError, match="layer9"), tapped(network, ["0", "layer9"]):
+    with pytest.raises(InputError, match="layer9"), capture_layers(network, ["0", "layer9"]):
         pass
     assert hook_count(network) == 0
 

@@ -8,7 +8,7 @@ from PIL import ImageDraw
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, digit_on_paper, encode, public_data
-from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.preprocessing.fitting import Preprocessing
 
 
 def test_a_grey_picture_saved_as_colour_is_the_same_input(mnist, seven):

@@ -20,9 +20,9 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, shapes
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.backbones import RESNET_WEIGHTS
-from uncertainty_core.networks.processor import Processor
+from uncertainty_core import hub
+from uncertainty_core.bundles.architecture import RESNET_WEIGHTS
+from uncertainty_core.preprocessing.processor import Processor
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no ordinary images|held out for calibration)")
 CAT = PIL.Image.open(SAMPLES / "cat.png").convert("RGB")

@@ -9,11 +9,10 @@ import pytest
 from playwright.sync_api import expect
 from starlette.requests import HTTPConnection
 
-from pages.parts.server.guard import Guard
-from pages.parts.server.visitor_cookie import COOKIE
+from pages.parts.server.guard import COOKIE, Guard
 from tests.helpers import ROOT, SAMPLES
 from tests.pages.driver import DOUBTMAP, open_popover, serving, upload, verdict, visit
-from uncertainty_core.backend.access import Access
+from uncertainty_core.server.access import Access
 
 SOCKET = {
     "Connection": "Upgrade",

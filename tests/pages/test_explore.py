@@ -27,7 +27,7 @@ from tests.pages.driver import (
     visit,
 )
 from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.figures.content.palette import Style
+from uncertainty_core.figures.content.panels import Style
 
 
 def assert_shows(page, result):

@@ -5,9 +5,10 @@ import pytest
 
 from tests.helpers import fashion_mnist
 from tests.pages.driver import opened
-from uncertainty_core.backend.catalogue import CATALOGUE, Catalogue
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import to_bytes
+from uncertainty_core.server.catalogue import Catalogue
+from uncertainty_core.server.jobs import SERVER
 
 
 @pytest.fixture(autouse=True)
@@ -20,8 +21,8 @@ def clothes(monkeypatch, tmp_path):
     )
     np.savez(tmp_path / "mnist.npz", x_train=x[:30], y_train=y[:30], x_test=x[30:], y_test=y[30:])
     for name, value in vars(Catalogue()).items():
-        monkeypatch.setattr(CATALOGUE, name, value)
-    CATALOGUE.offer([], [str(tmp_path / "mnist.npz")], None)
+        monkeypatch.setattr(SERVER.catalogue, name, value)
+    SERVER.catalogue.offer([], [str(tmp_path / "mnist.npz")], None)
 
 
 def said(app):

@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from pages.parts.controls import canvas
-from pages.parts.mri.review_form import Draft
 from pages.parts.state import visit as visits
+from pages.parts.state.visit import Draft
 from tests.helpers import ROOT, SAMPLES
 from tests.pages.driver import (
     downloaded,
@@ -27,9 +27,9 @@ from tests.pages.driver import (
     verdict,
     visit,
 )
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.uploads import Upload
-from uncertainty_core.networks.preprocessing import unstack
+from uncertainty_core.preprocessing.fitting import unstack
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import Upload
 
 
 def pin(page):
@@ -204,7 +204,7 @@ def test_a_table_is_replaced_and_removed_for_its_own_model_only():
     app = opened("regression")
     work = app.session_state["work"]
     work.tables = {"another model": "its table"}
-    columns = CATALOGUE.description(app.selectbox(key="regression_model").value).columns
+    columns = SERVER.catalogue.description(app.selectbox(key="regression_model").value).columns
     table = pd.DataFrame({each.name: [each.typical] for each in columns})
     app.file_uploader[0].upload("mine.csv", table.to_csv(index=False).encode()).run()
     assert len(work.tables) == 2
@@ -216,7 +216,7 @@ def test_a_full_canvas_says_so(monkeypatch):
     monkeypatch.setattr(canvas, "MAX_STROKES", 1)
     app = opened("what_if", start="blank")
     assert not app.warning
-    ground = unstack(CATALOGUE.model("mnist").spec.preprocessing.blank())[0]
+    ground = unstack(SERVER.catalogue.model("mnist").spec.preprocessing.blank())[0]
     stroke = {"points": [[0.5, 0.2], [0.5, 0.8]], "width": 0.1, "colour": [1, 1, 1]}
     app.session_state["work"].drawings = {("", ground.digest): [stroke]}
     assert "Undo or clear" in app.run().warning[0].value

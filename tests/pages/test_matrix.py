@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from tests.pages.driver import opened
-from uncertainty_core.analysis import deletion, inversion, placing, regions
+from uncertainty_core import hub
+from uncertainty_core.analysis import attribution as attribution
+from uncertainty_core.analysis import deletion, inversion, regions
 from uncertainty_core.attribution import METHODS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.keys import cache_of, model_cache
-from uncertainty_core.backend.shared import BACKEND
 from uncertainty_core.figures.content import deletions
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.preprocessing.fitting import Preprocessing
+from uncertainty_core.server.cache import cache_of, model_cache
+from uncertainty_core.server.jobs import SERVER
 
 MODELS = ["mnist", "cifar10", "alzheimer", "glioma", "imagenette"]  # svhn is built as cifar10 is
 PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}}
@@ -20,15 +20,15 @@ PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}
 @pytest.fixture(autouse=True)
 def brief(monkeypatch, hub_weights):
     """The same code, sooner: two steps, samples or regions wherever there are many."""
-    request = placing.AttributionJob
+    request = attribution.AttributionJob
     monkeypatch.setattr(
-        placing, "AttributionJob", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
+        attribution, "AttributionJob", lambda *a, **k: request(*a, **k | {"steps": 2, "samples": 2})
     )
     monkeypatch.setattr(inversion, "STEPS", (2, 2))
     for module in (deletion, deletions):
         monkeypatch.setattr(module, "SHARES", np.linspace(0, 1, 3))
     monkeypatch.setattr(regions, "superpixels", lambda x: np.tri(*x.shape[:2], dtype=np.int64))
-    monkeypatch.setattr(BACKEND, "results", cache_of(2**28))  # so that no other test gets these
+    monkeypatch.setattr(SERVER, "results", cache_of(2**28))  # so that no other test gets these
 
 
 def check(app, model):
@@ -67,7 +67,7 @@ def test_every_page_with_a_thousand_classes_and_a_wide_photo(imagenet, monkeypat
 @pytest.mark.parametrize(
     ("page", "link"),
     [
-        *(("models", {"card_model": name}) for name in CATALOGUE.models(None)),
+        *(("models", {"card_model": name}) for name in SERVER.catalogue.models(None)),
         *((page, {}) for page in ("review", "regression", "status")),
     ],
 )
@@ -81,7 +81,7 @@ def test_opening_a_page_downloads_nothing_until_the_visitor_agrees(monkeypatch, 
     fetch, fetched = hub.fetch, []
     monkeypatch.setattr(hub, "is_cached", lambda _: bool(fetched))
     monkeypatch.setattr(hub, "fetch", lambda *a: fetched.append(a) or fetch(*a))
-    monkeypatch.setattr(BACKEND, "models", model_cache())
+    monkeypatch.setattr(SERVER.catalogue, "loaded", model_cache())
     app = opened("detection")
     assert ("needs a download" in app.header[0].value, fetched) == (True, [])
     app.main.button[0].click().run()

@@ -18,7 +18,7 @@ from tests.pages.driver import (
     upload,
     verdict,
 )
-from uncertainty_core.backend.catalogue import CATALOGUE
+from uncertainty_core.server.jobs import SERVER
 
 
 def test_an_evaluation_is_run_on_a_subset_or_opened_from_its_file(page, trained_bundle, tmp_path):
@@ -49,7 +49,7 @@ def test_a_row_from_the_sliders_or_from_a_table(page, server):
     page.get_by_role("button", name="An unusual row").first.click()
     expect(verdict(page)).to_contain_text("should not be trusted")
     expect(page).to_have_url(re.compile("x0=.*x1="))
-    columns = CATALOGUE.model_of_any_task("wine").spec.columns
+    columns = SERVER.catalogue.model_of_any_task("wine").spec.columns
     table = pd.DataFrame({each.name.upper(): [each.typical] * 3 for each in columns})
     table.loc[1, "CHLORIDES"], table["Quality"] = 0.9, [5, 6, None]
     upload(page, ("mine.csv", table.to_csv(sep=";", decimal=",", index=False).encode()))

@@ -7,9 +7,9 @@ import pytest
 import uncertainty_core as uc
 from pages.parts.glossary import texts
 from tests.pages.driver import opened
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.keys import model_cache
-from uncertainty_core.networks import hub
+from uncertainty_core import hub
+from uncertainty_core.server.cache import model_cache
+from uncertainty_core.server.jobs import SERVER
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_display_controls_redraw_the_maps_without_a_model_pass(page, kind):
         lambda: app.slider(key="threshold").set_value(0.5),
     ]
     drawn = {str([each.proto for each in app.get(kind)])}
-    with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
+    with SERVER.catalogue.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
         for edit in edits:
             edit()
             app.run()
@@ -38,7 +38,7 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
         raise uc.InputError("The hub cannot be reached.")
 
     monkeypatch.setattr(hub, "fetch", offline)
-    monkeypatch.setattr("uncertainty_core.backend.shared.BACKEND.models", model_cache())
+    monkeypatch.setattr("uncertainty_core.server.jobs.SERVER.catalogue.loaded", model_cache())
     app = opened("explore")
     app.selectbox(key="model").set_value("imagenette").run()
     assert [error.value for error in app.error] == ["The hub cannot be reached."]
@@ -58,7 +58,7 @@ def test_a_model_whose_backbone_cannot_be_fetched_says_so_and_the_rest_work(monk
 def test_scrubbing_shows_something_new_without_a_model_pass(page, kind, label, value):
     app, passes = opened(page, sample="dress"), []
     before = [each.proto.body for each in app.get("html")]
-    with CATALOGUE.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
+    with SERVER.catalogue.model("mnist").network.register_forward_hook(lambda *_: passes.append(1)):
         next(x for x in getattr(app, kind) if x.label == label).set_value(value).run()
     assert not app.exception
     assert not passes

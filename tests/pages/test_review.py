@@ -25,9 +25,9 @@ from tests.pages.driver import (
     visit,
 )
 from tests.scans import SECRETS, head_slab, lopsided, nifti, series, shape_scan, zipped
-from uncertainty_core.backend.access import ACCESS
-from uncertainty_core.backend.catalogue import CATALOGUE
-from uncertainty_core.backend.uploads import Upload
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import Upload
 
 RANDOM = np.random.default_rng(5)
 BOXES = series(shape_scan([shape("box", RANDOM) for _ in range(12)]))
@@ -114,7 +114,7 @@ def test_a_review_of_a_zipped_series_is_found_again_after_a_restart(
 
     # The server was killed, not stopped.
     monkeypatch.setenv("DOUBTMAP_REVIEWS", str(tmp_path / "reviews.sqlite"))
-    monkeypatch.setattr(CATALOGUE, "_model_folders", [tmp_path / "mine"])
+    monkeypatch.setattr(SERVER.catalogue, "_model_folders", [tmp_path / "mine"])
     app = opened("review", mri_model="mine")
     assert [each.value for each in app.text] == ["Edge <b>looks</b> soft"]
     app.session_state.work.intake.receive([Upload(*each) for each in BOXES.items()])
@@ -208,7 +208,7 @@ def test_a_head_is_outlined_in_three_planes_and_set_against_an_own_outline(page,
 
 def test_a_first_slice_is_drawn_before_the_others_are_read(monkeypatch):
     """The page is stopped where the reading begins: in a browser, that moment is soon over."""
-    monkeypatch.setattr("uncertainty_core.front.review.read_case", lambda *_: st.stop())
+    monkeypatch.setattr("pages.parts.mri.worklist.read_case", lambda *_: st.stop())
     app = opened("review", mri_model="glioma")
     scan = zipped(series(head_slab(slices=slice(20, 56))[0], (1, 1, 3)))
     app.session_state.work.intake.receive([Upload("head.zip", scan)])

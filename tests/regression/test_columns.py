@@ -9,20 +9,18 @@ import torch
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, write_shapes
-from uncertainty_core.bundles.regressor_spec import Column, RegressorSpec
 from uncertainty_core.clear.bins import bin_of
-from uncertainty_core.errors import taking_notes
-from uncertainty_core.regression.cases import frame_cases, training_cases, uploaded_cases
-from uncertainty_core.regression.estimate import with_inputs
-from uncertainty_core.regression.regressor import Regressor
-from uncertainty_core.regression.train import train_regressor
-from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.run import TrainingRun
+from uncertainty_core.errors import capture_warnings
+from uncertainty_core.tasks.regression.cases import frame_cases, training_cases, uploaded_cases
+from uncertainty_core.tasks.regression.estimate import with_inputs
+from uncertainty_core.tasks.regression.regressor import Column, Regressor, RegressorSpec
+from uncertainty_core.tasks.regression.train import train_regressor
+from uncertainty_core.training.recipe import Recipe, TrainingRun
 
 
 def trained_on(folder, text, target="y", ignore=()):
     (folder / "t.csv").write_text(text)
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         return training_cases(folder / "t.csv", target, ignore), " ".join(notes)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from uncertainty_core.clear.bins import bin_edges, bin_of
-from uncertainty_core.clear.conflict import evidence_scale
+from uncertainty_core.clear.geometry import evidence_scale
 from uncertainty_core.evidence.nig import Nig, der_loss, ur_ern_loss
 
 nigs = st.lists(st.floats(-12, 12), min_size=4, max_size=4).map(

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, SAMPLES, encode, public_data
 from uncertainty_core.cli import main
-from uncertainty_core.regression.estimate import conflict_drivers
+from uncertainty_core.tasks.regression.estimate import conflict_drivers
 
 
 def rows(count, seed):

@@ -7,7 +7,7 @@ from tests.helpers import SAMPLES, public_data, shape
 from tests.inputs.test_dicom import FILES
 from tests.scans import nifti, shape_scan
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.review.case import by_need
+from uncertainty_core.review.case import by_priority
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_the_worklist_has_unfamiliar_cases_first_and_then_the_doubtful(case, cas
         case_of(nifti(shape_scan([shape(name, random) for _ in range(6)])))
         for name in ("bar", "post")
     ]
-    first, *rest = by_need([case, *others, noise])
+    first, *rest = by_priority([case, *others, noise])
     assert first is noise
     assert [each.reading.doubt for each in rest] == sorted(
         (each.reading.doubt for each in (case, *others)), reverse=True
@@ -77,6 +77,6 @@ def test_slices_of_the_models_own_kind_stay_familiar_in_another_scanners_grid(al
     scan = np.pad(slices.repeat(2, 1).repeat(2, 2), [(0, 0), (60, 10), (4, 90)]) * 900
     case = case_of(nifti(scan.T[::-1, ::-1], np.diag([0.5, 0.5, 1, 1])), model=alzheimer)
     fitted = alzheimer.spec.preprocessing.fit(case.volume.slices[3])
-    assert fitted.frame.box == pytest.approx((60, 4, 60 + 416, 4 + 352), abs=8)
+    assert fitted.crop.box == pytest.approx((60, 4, 60 + 416, 4 + 352), abs=8)
     assert fitted.pixels.mean() == pytest.approx(slices[3].mean(), rel=0.08)
     assert not case.reading.unfamiliar

@@ -12,7 +12,7 @@ import uncertainty_core as uc
 from tests.inputs.test_volumes import reoriented
 from tests.scans import SECRETS, lopsided, nifti, series, stacked, zipped
 from uncertainty_core.bundles.spec import NOTICE
-from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.map_volumes import as_nifti
 from uncertainty_core.review.report import case_report, reviews_table, worklist_table

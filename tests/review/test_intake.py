@@ -8,11 +8,11 @@ import pytest
 
 import uncertainty_core as uc
 from tests.scans import SECRETS, lopsided, nifti, series, zipped
-from uncertainty_core.backend import intake as intakes
-from uncertainty_core.backend.intake import Intake, source_of
-from uncertainty_core.backend.uploads import Upload, Uploads
 from uncertainty_core.errors import DoubtmapWarning
 from uncertainty_core.inputs.volumes.stacks import Stack
+from uncertainty_core.server import intake as intakes
+from uncertainty_core.server.intake import Intake, source_of
+from uncertainty_core.server.uploads import Upload, Uploads
 
 SCAN = nifti(lopsided())
 

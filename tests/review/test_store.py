@@ -11,8 +11,7 @@ import pytest
 import uncertainty_core as uc
 from tests.helpers import FIXTURES
 from tests.scans import lopsided, nifti
-from uncertainty_core.review.labels import Labels
-from uncertainty_core.review.store import Review, Reviews
+from uncertainty_core.review.store import Labels, Review, Reviews
 
 AWKWARD = "'); DROP TABLE reviews; -- <b>é\n$x$"
 

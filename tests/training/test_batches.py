@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 import torch
 
-from uncertainty_core.training.background import background_centres
-from uncertainty_core.training.batches import PSEUDO_OOD, epoch_batches
-from uncertainty_core.training.optimise import classifying
-from uncertainty_core.training.pictures import Pictures
+from uncertainty_core.training.batches import (
+    PSEUDO_OOD,
+    Pictures,
+    background_centres,
+    epoch_batches,
+)
+from uncertainty_core.training.optimise import classification_objective
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -42,7 +45,9 @@ def test_rotation_never_comes_near_a_half_turn():
 def test_the_kl_term_is_annealed_and_pseudo_ood_is_pushed_to_no_evidence():
     scores = torch.tensor([[3.0, 2.0], [3.0, 2.0]], requires_grad=True)
     targets = torch.tensor([[1.0, 0.0], [0.0, 0.0]])
-    early, late = (classifying(Recipe(kl_weight=1))(scores, targets, done) for done in (0, 1))
+    early, late = (
+        classification_objective(Recipe(kl_weight=1))(scores, targets, done) for done in (0, 1)
+    )
     assert late - early > 1
     assert torch.autograd.grad(early, scores)[0][1].sum() > 0
 

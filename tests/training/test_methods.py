@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import shapes
 from uncertainty_core.evidence.opinion import probability
-from uncertainty_core.networks.hyper_opinion import HyperOpinion
-from uncertainty_core.networks.posterior import Posterior
+from uncertainty_core.networks.heads import HyperOpinion, Posterior
 from uncertainty_core.training.methods import edl, fisher, regularised, relaxed
 from uncertainty_core.training.recipe import Recipe
 

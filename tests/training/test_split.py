@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from uncertainty_core import InputError
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.split import cross_validation, deal_folds, divide, labelled
+from uncertainty_core.training.split import assign_folds, cross_validation, divide, labelled
 
 
 def cohort(subjects_per_class, slices=3, split=lambda _: None):
@@ -40,7 +40,8 @@ def test_no_subject_is_in_two_parts_even_if_the_sets_own_split_leaks(counts, see
 def test_folds_keep_subjects_whole_and_test_everyone_once():
     data = cohort([10, 15])
     pairs = {
-        (item.subject, fold) for item, fold in zip(data.items, deal_folds(data, 5, 0), strict=True)
+        (item.subject, fold)
+        for item, fold in zip(data.items, assign_folds(data, 5, 0), strict=True)
     }
     assert len(pairs) == 25
     folds = list(cross_validation(data, Recipe(folds=5)))

@@ -8,12 +8,12 @@ from torch import nn
 
 import uncertainty_core as uc
 from tests.helpers import SHAPES, shapes
+from uncertainty_core import hub
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.networks import hub
-from uncertainty_core.training import optimise, pictures
-from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.run import TrainingRun
-from uncertainty_core.training.train import train
+from uncertainty_core.tasks.classification.train import train
+from uncertainty_core.training import batches as pictures
+from uncertainty_core.training import optimise
+from uncertainty_core.training.recipe import Recipe, TrainingRun
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 
@@ -92,7 +92,7 @@ def test_the_first_stage_trains_the_head_alone():
 
     recipe = Recipe(head_epochs=2, epochs=1, learning_rate=0.1)
     batches = [(torch.eye(2), torch.eye(2))] * 2
-    objective, run = optimise.classifying(recipe), TrainingRun(CPU, watch)
+    objective, run = optimise.classification_objective(recipe), TrainingRun(CPU, watch)
     optimise.optimise(backbone, head, lambda: batches, 2, objective, recipe, run)
     assert unchanged == [True] * 4 + [False] * 2
 

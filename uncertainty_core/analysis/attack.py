@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.analysis.score import evidence_of
+from uncertainty_core.attribution.protocol import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import in_chunks
-from uncertainty_core.clear.conflict import expected_conflict
-from uncertainty_core.networks.layers import tapped
+from uncertainty_core.clear.geometry import expected_conflict
+from uncertainty_core.networks.layers import capture_layers
 from uncertainty_core.progress import Progress, share_of
 
 Gain = Callable[[Tensor], Tensor]
@@ -32,14 +32,16 @@ def attacked(
 
     def attack(rows: slice) -> Tensor:
         radius = picture.new_tensor(radii[rows])[:, None, None, None]
-        gain = losing_class(model, label.expand(len(radius)), evade)
+        gain = misclassification_objective(model, label.expand(len(radius)), evade)
         report = share_of(progress, rows.start, len(radius), len(radii))
-        return ascend(model, gain, picture.repeat(len(radius), 1, 1, 1), radius, STEPS, report)
+        return projected_gradient_ascent(
+            model, gain, picture.repeat(len(radius), 1, 1, 1), radius, STEPS, report
+        )
 
     return torch.cat(list(in_chunks(attack, len(radii), max(1, model.batch_size // 2))))
 
 
-def ascend(
+def projected_gradient_ascent(
     model: Model, gain: Gain, start: Tensor, radius: Tensor | float, steps: int, progress: Progress
 ) -> Tensor:
     """Raise ``gain`` within an L2 ball about each picture."""
@@ -55,7 +57,7 @@ def ascend(
     return x
 
 
-def losing_class(model: Model, labels: Tensor, evade: bool) -> Gain:
+def misclassification_objective(model: Model, labels: Tensor, evade: bool) -> Gain:
     """The best rival's lead over ``labels``; with ``evade``, less the latent conflict."""
 
     def gain(pictures: Tensor) -> Tensor:
@@ -69,12 +71,12 @@ def losing_class(model: Model, labels: Tensor, evade: bool) -> Gain:
     return gain
 
 
-def passing_as_familiar(model: Model) -> Gain:
+def evasion_objective(model: Model) -> Gain:
     """−``ood_score``, with the gradient through the latent conflict and the evidence alike."""
 
     def gain(pictures: Tensor) -> Tensor:
         scores, latents = _pass(model, pictures, True)
-        evidence = model.spec.evidence(scores)
+        evidence = model.spec.readout.evidence(scores)
         return (
             -model.calibration()
             .judge(_conflicts(model, latents, scores.argmax(1)), evidence)
@@ -93,7 +95,9 @@ def enlarged(model: Model, pictures: Tensor) -> Tensor:
 
 
 def _pass(model: Model, pictures: Tensor, watch: bool) -> tuple[Tensor, dict[str, Tensor]]:
-    with tapped(model.module, list(model.calibration().geometries) if watch else []) as latents:
+    with capture_layers(
+        model.module, list(model.calibration().geometries) if watch else []
+    ) as latents:
         scores = model.module(model.network_input(enlarged(model, pictures)))
     return scores.cpu().double(), latents
 

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.explanation import Findings, Options, Request
+from uncertainty_core.analysis.score import evidence_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, share_of, silent
 
 MapName = Literal["belief", "vacuity", "dissonance"]
@@ -92,6 +91,12 @@ class Deletion:
             for name, by_order in self.curves.items()
             for order, each in by_order.items()
         )
+
+
+class DeletionRequest(Request[Deletion]):
+    kind: Literal["deletion"] = "deletion"
+    options: tuple[Options, ...] = (Options(),)
+    headline: MapName = "belief"
 
 
 def deletion_test(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -10,31 +10,20 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from uncertainty_core.analysis.explanation import Latent, latents_of
+from uncertainty_core.analysis.explanation import OodScore, Request, ood_scores_by_image
 from uncertainty_core.analysis.latent import chosen_layer, draw_views, latents_for
 from uncertainty_core.analysis.score import score_images
-from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.attribution.protocol import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration, Preset
-from uncertainty_core.clear.conflict import pair_conflict
+from uncertainty_core.clear.geometry import pair_conflict
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.networks.layers import tapped
-from uncertainty_core.networks.preprocessing import stack, unstack
-from uncertainty_core.parameters import Parameters
+from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.preprocessing.fitting import stack, unstack
 from uncertainty_core.progress import Progress, silent
 
 PIXEL_WEIGHT, SMOOTH_WEIGHT = 0.3, 0.1
 STEPS = 200, 50  # for a small image, and for a large one
-
-
-class InversionSettings(Parameters):
-    """``tau`` is far above CLEAR's own, at which no change would show."""
-
-    preset: Preset | None = None
-    layer: str | None = None
-    views: Annotated[int, Field(ge=1, le=6)] = 2
-    tau: Annotated[float, Field(gt=0, le=50)] = 1.0
-    steps: Annotated[int, Field(ge=1, le=2000)] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +39,7 @@ class Inverted:
     image: Image
     distances: NDArray[np.float64]
     target_conflict: float
-    latent: Latent
+    latent: OodScore
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,25 +55,36 @@ class Inversion:
     centre: Inverted
 
 
+class InversionRequest(Request[Inversion]):
+    """``tau`` is far above CLEAR's own, at which no change would show."""
+
+    kind: Literal["inversion"] = "inversion"
+    preset: Preset | None = None
+    layer: str | None = None
+    views: Annotated[int, Field(ge=1, le=6)] = 2
+    tau: Annotated[float, Field(gt=0, le=50)] = 1.0
+    steps: Annotated[int, Field(ge=1, le=2000)] | None = None
+
+
 def invert(
-    model: Model, image: Image, settings: InversionSettings, progress: Progress = silent
+    model: Model, image: Image, request: InversionRequest, progress: Progress = silent
 ) -> Inversion:
     """Move a fitted image towards each sampled view, and towards its class's centre.
 
     A view's distance is the plain one, in one layer. The centre's is whitened and takes in every
     layer that CLEAR watches, since that is what makes an image ordinary.
     """
-    calibration = model.calibration(settings.preset)
-    seen = latents_for(model, image, settings.preset)
-    layer = chosen_layer(calibration, settings.layer or easiest_layer(model, calibration))
+    calibration = model.calibration(request.preset)
+    seen = latents_for(model, image, request.preset)
+    layer = chosen_layer(calibration, request.layer or easiest_layer(model, calibration))
     group = seen.evidence.argmax(-1)
     geometry = calibration.geometries[layer]
-    views = draw_views(geometry, seen, layer, settings.views, settings.tau)
+    views = draw_views(geometry, seen, layer, request.views, request.tau)
     if geometry.means.min() >= 0 and seen.latents[layer].min() >= 0:
         views = views.clamp(min=0)  # after a ReLU, no image has a negative feature
 
     def squared_distances(pictures: Tensor) -> Tensor:
-        with tapped(model.module, list(calibration.geometries)) as latents:
+        with capture_layers(model.module, list(calibration.geometries)) as latents:
             model.module(model.network_input(pictures))
         found = {name: values.cpu().double() for name, values in latents.items()}
         to_centre = [
@@ -94,9 +94,9 @@ def invert(
         to_views = (found[layer][:-1] - views).square().sum(1)
         return torch.cat([to_views, torch.stack(to_centre).mean(0)])
 
-    start = stack([image] * (settings.views + 1))
+    start = stack([image] * (request.views + 1))
     small = start[0, 0].numel() <= 64 * 64
-    steps, rate = settings.steps or STEPS[not small], 0.03 if small else 0.01
+    steps, rate = request.steps or STEPS[not small], 0.03 if small else 0.01
     with differentiable(model.module):
         x, history = start.clone().requires_grad_(), list[Tensor]()
         optimiser = torch.optim.Adam([x], rate)
@@ -123,12 +123,12 @@ def invert(
         images,
         [np.ones(1), *shares],
         pair_conflict(squares, squares).tolist(),
-        latents_of(score_images(model, images, preset=settings.preset).check),
+        ood_scores_by_image(score_images(model, images, preset=request.preset).check),
     )
     first, *inverted, centre = (Inverted(*row) for row in zip(*columns, strict=True))
     own_tau = calibration.settings.tau
     return Inversion(
-        model.classes[int(group)], layer, settings.tau, own_tau, first, inverted, centre
+        model.classes[int(group)], layer, request.tau, own_tau, first, inverted, centre
     )
 
 

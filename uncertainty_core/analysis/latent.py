@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from uncertainty_core.analysis.observe import observe
+from uncertainty_core.analysis.explanation import Request
+from uncertainty_core.analysis.score import observe
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import (
     Calibration,
@@ -19,28 +20,16 @@ from uncertainty_core.clear.calibration import (
     layer_conflicts,
     view_noise,
 )
-from uncertainty_core.clear.clusters import Clusters
-from uncertainty_core.clear.geometry import Geometry
+from uncertainty_core.clear.geometry import Clusters, Geometry
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.parameters import Parameters
 from uncertainty_core.progress import Progress, silent
 
 Points = NDArray[np.float64]
 
 MAX_ELLIPSES, MAX_CLUSTERS = 12, 4  # neighbouring clusters lie close together
 RADIUS = 5.991**0.5  # holds 95% of a two-dimensional Gaussian
-
-
-class LatentSettings(Parameters):
-    """What can be changed without calibrating anew. ``None`` is the calibration's own value."""
-
-    preset: Preset | None = None
-    layer: str | None = None
-    views: Annotated[int, Field(ge=2, le=100)] | None = None
-    percentile: Annotated[float, Field(ge=0, le=100)] | None = None
-    delta: Annotated[float, Field(ge=0, le=1000)] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,25 +65,36 @@ class LatentSteps:
     unfamiliar: bool | None
 
 
+class LatentRequest(Request[LatentSteps]):
+    """What can be changed without calibrating anew. ``None`` is the calibration's own value."""
+
+    kind: Literal["latent"] = "latent"
+    preset: Preset | None = None
+    layer: str | None = None
+    views: Annotated[int, Field(ge=2, le=100)] | None = None
+    percentile: Annotated[float, Field(ge=0, le=100)] | None = None
+    delta: Annotated[float, Field(ge=0, le=1000)] | None = None
+
+
 def latents_for(
     model: Model, image: Image, preset: Preset | None, progress: Progress = silent
 ) -> Observations:
     return next(observe(model, [image], list(model.calibration(preset).geometries)))
 
 
-def latent_steps(model: Model, seen: Observations, settings: LatentSettings) -> LatentSteps:
-    calibration = _with_settings(model, settings)
-    layer = chosen_layer(calibration, settings.layer)
+def latent_steps(model: Model, seen: Observations, request: LatentRequest) -> LatentSteps:
+    calibration = _with_settings(model, request)
+    layer = chosen_layer(calibration, request.layer)
     conflicts = layer_conflicts(calibration.geometries, seen, calibration.settings)
     check = calibration.judge(conflicts, seen.evidence)
     deviations = calibration.standardised(conflicts, seen.evidence)
-    (before,), (after,) = (model.spec.opinions(seen.evidence, x) for x in (1, check.scale))
+    (before,), (after,) = (model.spec.readout.opinions(seen.evidence, x) for x in (1, check.scale))
     used = calibration.settings
     views = draw_views(calibration.geometries[layer], seen, layer, used.views, used.tau)
     return LatentSteps(
         model.classes[int(seen.evidence.argmax())],
         calibration,
-        100 * used.quantile if settings.percentile is None else settings.percentile,
+        100 * used.quantile if request.percentile is None else request.percentile,
         layer,
         _plane(calibration.geometries[layer], model.classes, seen.latents[layer][0], views, seen),
         dict(zip(calibration.geometries, deviations[0].tolist(), strict=False)),
@@ -124,18 +124,18 @@ def draw_views(
     return latent + tau * geometry.scale(seen.evidence.argmax(-1)) * noise
 
 
-def _with_settings(model: Model, settings: LatentSettings) -> Calibration:
-    calibration = model.calibration(settings.preset)
-    changes = settings.model_dump(include={"views", "delta"}, exclude_none=True)
+def _with_settings(model: Model, request: LatentRequest) -> Calibration:
+    calibration = model.calibration(request.preset)
+    changes = request.model_dump(include={"views", "delta"}, exclude_none=True)
     calibration = replace(calibration, settings=calibration.settings.model_copy(update=changes))
-    if settings.percentile is None:
+    if request.percentile is None:
         return calibration
     if calibration.profile is None:
         raise InputError(
             f"{model.name} keeps only its own reference. Run doubtmap calibrate on it, into a new "
             "folder."
         )
-    reference = calibration.profile.raw.quantile(settings.percentile / 100).item()
+    reference = calibration.profile.raw.quantile(request.percentile / 100).item()
     return replace(calibration, reference=reference)
 
 

@@ -1,4 +1,4 @@
-"""The measures on model cards and in evaluations, with bootstrap intervals.
+"""Statistics by independent units, such as subjects: splits, measures and bootstrap intervals.
 
 Each takes weights ``(1 + RESAMPLES, N)``: a row of ones for the figure itself, then for each
 resample how often it drew each image. That makes all the resamples one sort and a few sums.
@@ -7,6 +7,8 @@ resample how often it drew each image. That makes all the resamples one sort and
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -119,3 +121,25 @@ def correlation(x: Array, y: Array, weights: Array) -> Array:
 
 def confidence_bins(confidence: Array) -> Array:
     return np.minimum((confidence * BINS).astype(int), BINS - 1)
+
+
+def held_out(
+    units: Array, share: float, seed: int | Generator, classes: Array | None = None
+) -> Array:
+    """A mask of ``share`` of each class's units: at least one, but never the last."""
+    held = [
+        own[: min(max(1, round(share * len(own))), len(own) - 1)]
+        for own in shuffled_units(units, seed, classes)
+    ]
+    return np.isin(units, np.concatenate(held))
+
+
+def shuffled_units(units: Array, seed: int | Generator, classes: Array | None) -> list[Array]:
+    """For each class, its units in random order. A unit has the commonest class of its rows."""
+    random = np.random.default_rng(seed)
+    if classes is None:
+        return [random.permutation(np.unique(units))]
+    rows = pd.DataFrame({"unit": units, "label": classes}).groupby(["unit", "label"], sort=False)
+    commonest = rows.size().sort_values(ascending=False, kind="stable").reset_index()
+    by_class = commonest.drop_duplicates("unit").sort_values("unit").groupby("label", sort=False)
+    return [random.permutation(own.to_numpy()) for _, own in by_class["unit"]]

@@ -8,12 +8,12 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.observe import evidence_of
-from uncertainty_core.analysis.score import score_batch
+from uncertainty_core.analysis.explanation import Request
+from uncertainty_core.analysis.score import evidence_of, score_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image, Pixels
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, silent
 
 RegionTest = Literal["alone", "removed"]
@@ -63,6 +63,10 @@ class Regions:
         )
 
 
+class RegionRequest(Request[Regions]):
+    kind: Literal["regions"] = "regions"
+
+
 def region_map(model: Model, image: Image, progress: Progress = silent) -> Regions:
     """What is left out of a fitted image gets the model's fill colour."""
     labels = superpixels(image.pixels)
@@ -73,7 +77,7 @@ def region_map(model: Model, image: Image, progress: Progress = silent) -> Regio
     for start in range(0, len(kept), size):
         progress("Trying each region", start / len(kept))
         parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
-    opinions = model.spec.opinions
+    opinions = model.spec.readout.opinions
     trials = dict(zip(get_args(RegionTest), map(opinions, torch.cat(parts).chunk(2)), strict=True))
     scores = score_batch(model, [image], None)
     (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill

@@ -1,24 +1,82 @@
-"""Opinions and CLEAR's findings for many images, without maps."""
+"""Run images through a model in batches, for opinions and OOD scores without maps."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.observe import fitted_batches, observe_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Spec
-from uncertainty_core.clear.calibration import Check, Preset
+from uncertainty_core.chunks import in_chunks
+from uncertainty_core.clear.calibration import Observations, OodScores, Preset
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.preprocessing.fitting import Fit, runs_of_one_size, stack
+from uncertainty_core.progress import Progress, Run, directly, silent
 
 _BELIEFS_AT_ONCE = 2**13  # dissonance compares each with several others
+
+
+def fitted_batches(
+    model: Model, images: Iterable[Image], fit: Fit = "resize"
+) -> Iterator[list[Image]]:
+    """``images`` fitted to the model, as many of one size at a time as it should run at once."""
+    fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
+    while batch := list(islice(fitted, model.batch_size)):
+        yield from runs_of_one_size(batch)
+
+
+def observe(
+    model: Model, images: Iterable[Image], layers: Sequence[str], fit: Fit = "resize"
+) -> Iterator[Observations]:
+    """Observations, a batch at a time. Only one batch of images is in memory."""
+    for batch in fitted_batches(model, images, fit):
+        yield observe_batch(model, batch, layers)
+
+
+def observe_batch(
+    model: Model, fitted: Sequence[Image], layers: Sequence[str], progress: Progress = silent
+) -> Observations:
+    network = model.fast_network(layers)
+
+    def run(images: Sequence[Image], rows: slice) -> Observations:
+        with torch.no_grad(), capture_layers(network, layers) as latents:
+            scores = network(model.network_input(stack(images[rows])))
+        return observations(model, images[rows], scores, latents)
+
+    parts: list[Observations] = []
+    for images in runs_of_one_size(fitted):
+        parts += in_chunks(partial(run, images), len(images), model.batch_size)
+    return Observations.join(parts)
+
+
+def evidence_of(model: Model, pictures: Tensor) -> Tensor:
+    """``(N, K)`` evidence for pictures in [0, 1], without CLEAR."""
+    network = model.fast_network()
+
+    def run(rows: slice) -> Tensor:
+        with torch.no_grad():
+            return model.evidence(network(model.network_input(pictures[rows])))
+
+    return torch.cat(list(in_chunks(run, len(pictures), model.batch_size)))
+
+
+def observations(
+    model: Model, fitted: Sequence[Image], scores: Tensor, latents: Mapping[str, Tensor]
+) -> Observations:
+    """What a forward pass gave, in the form that CLEAR takes."""
+    return Observations(
+        model.evidence(scores),
+        {layer: values.detach().cpu().double() for layer, values in latents.items()},
+        torch.tensor([int(image.digest[:15], 16) for image in fitted]),
+    )
 
 
 @dataclass(frozen=True)
@@ -26,7 +84,7 @@ class Scores:
     """The ``(N, K)`` evidence of N images, and what CLEAR found."""
 
     evidence: Tensor
-    check: Check
+    check: OodScores
 
     @property
     def adjusted(self) -> Tensor:
@@ -38,12 +96,12 @@ class Scores:
         # Plain lists: thousands of small tensors kept among the batches' large ones would
         # fragment the heap, and memory would grow with the number of images.
         evidence: list[list[float]] = []
-        findings: dict[str, list[float]] = {name: [] for name in Check.__annotations__}
+        findings: dict[str, list[float]] = {name: [] for name in OodScores.__annotations__}
         for part in parts:
             evidence += part.evidence.tolist()
             for name, values in findings.items():
                 values += getattr(part.check, name).tolist()
-        check = Check(**{name: _tensor(values) for name, values in findings.items()})
+        check = OodScores(**{name: _tensor(values) for name, values in findings.items()})
         return cls(_tensor(evidence).reshape(-1, classes), check)
 
     def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
@@ -64,12 +122,12 @@ class Scores:
 
     def by_class(self, spec: Spec) -> pd.DataFrame:
         """A row per image, with each class's evidence and probability."""
-        parts = {"evidence": self.evidence, "probability": spec.probability(self.evidence)}
+        parts = {"evidence": self.evidence, "probability": spec.readout.probability(self.evidence)}
         columns = [f"{kind}_{name}" for kind in parts for name in spec.classes]
         return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
 
 
-def unfamiliar_column(check: Check) -> Any:
+def unfamiliar_column(check: OodScores) -> Any:
     """Plain booleans; or pandas' own, which can be missing, if familiarity cannot be judged."""
     is_judged = not check.p_value.isnan().any()
     return check.unfamiliar.numpy() if is_judged else pd.array(check.verdicts, dtype="boolean")
@@ -85,14 +143,6 @@ def share_unfamiliar(table: pd.DataFrame) -> str:
     if table["p_value"].isna().any():
         return "familiarity not judged"
     return f"{table['unfamiliar'].mean():.1%} unfamiliar"
-
-
-Run = Callable[..., Any]
-"""Calls ``function(model, *arguments, progress=...)`` somewhere: ``directly``, or a backend."""
-
-
-def directly(function: Callable[..., Any], *arguments: object, progress: Progress = silent) -> Any:
-    return function(*arguments, progress=progress)
 
 
 def score_batch(

@@ -3,24 +3,22 @@
 from collections.abc import Iterable
 from typing import Any
 
-from uncertainty_core.analysis.changes import ChangeName
-from uncertainty_core.analysis.inversion import InversionSettings
-from uncertainty_core.analysis.latent import LatentSettings
-from uncertainty_core.analysis.options import Options, distinct_methods
-from uncertainty_core.analysis.sweep import CornerFill, SweepSettings
-from uncertainty_core.api.exporting import Experiment
-from uncertainty_core.api.modes import usual_modes
-from uncertainty_core.api.sources import Sources
+from uncertainty_core.analysis.deletion import DeletionRequest
+from uncertainty_core.analysis.explanation import Options, Request, distinct_methods
+from uncertainty_core.analysis.inversion import InversionRequest
+from uncertainty_core.analysis.latent import LatentRequest
+from uncertainty_core.analysis.regions import RegionRequest
+from uncertainty_core.analysis.sweep import ChangeName, CornerFill, SweepRequest
+from uncertainty_core.api.exporting import Experiment, Sources
 from uncertainty_core.attribution import MethodChoice
-from uncertainty_core.backend.loading import classifier
-from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.model import Model, locked, require_opinions
 from uncertainty_core.clear.calibration import Preset
+from uncertainty_core.devices import reset_grad_mode
 from uncertainty_core.errors import InputError
-from uncertainty_core.figures.content.result import Input
+from uncertainty_core.figures.content.blocks import Input
+from uncertainty_core.figures.requests import make_figure
 from uncertainty_core.inputs.read import ImageSource, read_for_model
-from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.requests import laboratory
-from uncertainty_core.requests.base import FigureRequest
+from uncertainty_core.preprocessing.fitting import Fit
 
 
 def sweep(
@@ -46,9 +44,9 @@ def sweep(
         corners: What a rotation fills them with: the model's ``"fill"`` colour, or a ``"mirror"``
             image. By default, the colour for a model of things on black, and else the mirror.
     """
-    settings = SweepSettings.of(change=change, span=span, frames=frames, corners=corners)
-    request = laboratory.SweepRequest(
-        settings=settings, options=Options.for_model(classifier(model), method, seed=seed)
+    options = Options.for_model(require_opinions(model), method, seed=seed)
+    request = SweepRequest.of(
+        options=options, change=change, span=span, frames=frames, corners=corners
     )
     return _run(request, model, [image] if other is None else [image, other], fit)
 
@@ -63,11 +61,13 @@ def deletion_curves(
 ) -> Experiment:
     """Remove pixels in each map's order, and in two controls'. The table has AOPC and AUPC."""
     given = [methods] if isinstance(methods, str) or callable(methods) else methods
-    names = distinct_methods(Options.for_model(classifier(model), each).method for each in given)
+    names = distinct_methods(
+        Options.for_model(require_opinions(model), each).method for each in given
+    )
     if not names:
         raise InputError('There is no method to test. Pass one, such as "fullgrad".')
     options = tuple(Options.of(method=name, seed=seed) for name in names)
-    return _run(laboratory.DeletionRequest(options=options), model, [image], fit)
+    return _run(DeletionRequest(options=options), model, [image], fit)
 
 
 def latent_view(
@@ -86,10 +86,10 @@ def latent_view(
     Args:
         views, percentile, delta: CLEAR's V, reference and δ, in place of the calibration's own.
     """
-    settings = LatentSettings.of(
+    request = LatentRequest.of(
         preset=preset, layer=layer, views=views, percentile=percentile, delta=delta
     )
-    return _run(laboratory.LatentRequest(settings=settings), model, [image], fit)
+    return _run(request, model, [image], fit)
 
 
 def invert_features(
@@ -104,19 +104,20 @@ def invert_features(
     fit: Fit = "auto",
 ) -> Experiment:
     """Optimise ``image`` towards sampled latent views, and towards the centre of its class."""
-    settings = InversionSettings.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
-    return _run(laboratory.InversionRequest(settings=settings), model, [image], fit)
+    request = InversionRequest.of(preset=preset, layer=layer, views=views, tau=tau, steps=steps)
+    return _run(request, model, [image], fit)
 
 
 def region_map(model: Model, image: ImageSource, *, fit: Fit = "auto") -> Experiment:
     """An opinion for each of 50 to 100 superpixels, kept alone and removed."""
-    return _run(laboratory.RegionRequest(), model, [image], fit)
+    return _run(RegionRequest(), model, [image], fit)
 
 
-@usual_modes()
-def _run(
-    request: FigureRequest[Any], model: Model, images: list[ImageSource], fit: Fit
-) -> Experiment:
-    preprocessing, read = classifier(model).spec.preprocessing, list(map(read_for_model, images))
+@reset_grad_mode()
+def _run(request: Request[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
+    preprocessing, read = (
+        require_opinions(model).spec.preprocessing,
+        list(map(read_for_model, images)),
+    )
     inputs = [Input(preprocessing.fit(each, fit)) for each in read]
-    return Experiment(request.make([model], inputs), Sources.of(images, read))
+    return Experiment(make_figure(request, [model], inputs, run=locked), Sources.of(images, read))

@@ -1,44 +1,42 @@
 """Ask a model about images."""
 
 import operator
+import os
 from collections.abc import Iterable, Sized
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from uncertainty_core.analysis import explain as analysis
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.api.images import reader_for, several
-from uncertainty_core.api.modes import usual_modes
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.api.exporting import Sources
 from uncertainty_core.api.results import Explanation, Original
-from uncertainty_core.api.sources import Sources
 from uncertainty_core.attribution import MethodChoice
-from uncertainty_core.attribution.forward import differentiable, linearised_forward
 from uncertainty_core.attribution.fullgrad import full_gradients
-from uncertainty_core.attribution.protocol import Attribution
-from uncertainty_core.attribution.targets import ClassScore
-from uncertainty_core.backend.loading import classifier
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
+from uncertainty_core.attribution.protocol import ClassScore, differentiable, linearised_forward
+from uncertainty_core.bundles.model import AnyModel, Model, locked, require_opinions
+from uncertainty_core.bundles.spec import Description
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.devices import alone_on, device_of
+from uncertainty_core.devices import network_lock, reset_grad_mode
 from uncertainty_core.errors import InputError, warn
+from uncertainty_core.inputs.datasets.memory import several
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.maps import conflict
 from uncertainty_core.networks import own
-from uncertainty_core.networks.features import ScoreNetwork
-from uncertainty_core.networks.preprocessing import Fit
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.networks.outputs import ScoreNetwork
+from uncertainty_core.preprocessing.fitting import Fit, reader_for
+from uncertainty_core.tasks.protocol import ScoreOptions
+from uncertainty_core.tasks.registry import task_of
 
 BAR_AFTER_SECONDS = 1
 
 
-@usual_modes()
+@reset_grad_mode()
 def explain(
     model: Model,
     image: ImageSource,
@@ -83,7 +81,7 @@ def explain(
         samples, seed, background: For SHAP. The background defaults to the model's own.
     """
     options = Options.for_model(
-        classifier(model),
+        require_opinions(model),
         method,
         target=target,
         versus=versus,
@@ -100,13 +98,13 @@ def explain(
     read = reader_for(model.spec.preprocessing, preprocessed)
     picture, others = read(image), list(several(background))
     backdrop = list(map(read, others))
-    found = BACKEND.explain(model, picture, options, backdrop)
+    found = analysis.explain_image(model, picture, options, backdrop, run=locked)
     for warning in found.warnings:
         warn(warning)
     return Explanation.of(found, Original.of(image, picture, Sources.of(others, backdrop)))
 
 
-@usual_modes()
+@reset_grad_mode()
 def explain_many(
     model: Model,
     images: Iterable[Any],
@@ -123,7 +121,7 @@ def explain_many(
         images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
         progress: Show a bar, once the work has taken a second.
     """
-    request = Options.for_model(classifier(model), method, **{"fit": "auto"} | options)
+    request = Options.for_model(require_opinions(model), method, **{"fit": "auto"} | options)
     preprocessing = model.spec.preprocessing
     analysis.check_request(model, request)
     read, others = reader_for(preprocessing, preprocessed), list(several(background))
@@ -144,9 +142,7 @@ def explain_many(
                 picture = read(source)
                 fitted.append(preprocessing.fit(picture, request.fit))
                 originals.append(Original.of(source, picture, shared))
-            found = BACKEND.run(
-                analysis.explain_many, model, fitted, request, backdrop, progress=report
-            )
+            found = locked(analysis.explain_many, model, fitted, request, backdrop, progress=report)
             results += map(Explanation.of, found, originals)
             report("", 0)
     for warning in dict.fromkeys(each for result in results for each in result.warnings):
@@ -159,17 +155,17 @@ def _count(images: Any) -> int | None:
     return len(listed) if isinstance(listed, Sized) else None
 
 
-@usual_modes()
+@reset_grad_mode()
 def conflict_map(model: Model, image: ImageSource, *, fit: Fit = "auto") -> NDArray[np.float32]:
     """Where ``image`` is unlike the calibration images: ``(H, W)`` of the model input, in [0, 1].
 
     The scale is fixed. Only one calibration image in a hundred reaches 0.5 anywhere.
     """
-    fitted = classifier(model).spec.preprocessing.fit(read_for_model(image), fit)
-    return BACKEND.run(conflict.conflict_map, model, fitted)
+    fitted = require_opinions(model).spec.preprocessing.fit(read_for_model(image), fit)
+    return locked(conflict.conflict_map, model, fitted)
 
 
-@usual_modes()
+@reset_grad_mode()
 def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[np.float32]:
     """FullGrad maps for any network, ``(len(classes), H, W)``, each in [0, 1].
 
@@ -188,19 +184,47 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
     if not indices:
         return np.empty((0, *x.shape[2:]), np.float32)
 
-    with alone_on(device_of(own.checked(network))):
+    with network_lock(own.checked(network)):
         plain = network if own.is_plain(network) else own.working_copy(network)
-
-    def job(_tick: Progress) -> Attribution:
         with differentiable(plain):
             forward = linearised_forward(ScoreNetwork(plain), x.to(next(plain.parameters(), x)))
             count = forward.outputs.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
-            found = full_gradients(forward, [list(map(ClassScore, indices))])[0]
-            return replace(found, maps=found.maps.cpu())
+            (found,) = full_gradients(forward, [list(map(ClassScore, indices))])
+            maps = found.maps.cpu().float().numpy()
+    if found.warning:
+        warn(found.warning)
+    return maps
 
-    attribution = BACKEND.local.queue.run(network, job, silent)
-    if attribution.warning:
-        warn(attribution.warning)
-    return attribution.maps.float().numpy()
+
+@reset_grad_mode()
+def score(
+    model: AnyModel,
+    images: Iterable[ImageSource] | pd.DataFrame | str | os.PathLike[str],
+    *,
+    fit: Fit = "resize",
+    preset: Preset | None = None,
+    preprocessed: bool = False,
+    by_class: bool = False,
+) -> pd.DataFrame:
+    """A row per image, computed in batches and without maps.
+
+    For a classifier the columns are ``label``, ``belief``, ``vacuity``, ``dissonance``,
+    ``adjusted_vacuity``, ``conflict``, ``ood_score`` (higher is less familiar), ``p_value`` and
+    ``unfamiliar``; the last two are missing where the model cannot judge familiarity. A regressor
+    of tables takes a DataFrame or a CSV file in place of ``images``, and a detector gives a row per
+    box. The manual lists their columns.
+
+    Args:
+        images: A list, a batch, a ``Dataset`` or a ``DataLoader``.
+        by_class: Add the columns ``evidence_CLASS`` and ``probability_CLASS`` for each class.
+    """
+    options = ScoreOptions(fit, preset, preprocessed, by_class)
+    if not isinstance(getattr(model, "spec", None), Description):
+        require_opinions(model)  # which says how to get a model
+    if not options.suit(model):
+        raise InputError(
+            "fit, preset, preprocessed and by_class are for classifiers. Leave them out."
+        )
+    return task_of(model.spec).score(model, images, options)

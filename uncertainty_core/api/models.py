@@ -10,28 +10,25 @@ from typing import Any
 import torch
 from torch import nn
 
-from uncertainty_core.api.modes import usual_modes
-from uncertainty_core.backend.device import choose_device
-from uncertainty_core.backend.loading import load
+from uncertainty_core.bundles.architecture import Factory
 from uncertainty_core.bundles.folder import is_network_name, locate
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.devices import alone_on
+from uncertainty_core.devices import choose_device, device_lock, reset_grad_mode
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.evidence.activation import Activation, EvidenceFunction
+from uncertainty_core.evidence.readout import Activation, EvidenceFunction
 from uncertainty_core.inputs.arrays import from_normalised
 from uncertainty_core.inputs.datasets import memory
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import DataSource, read_dataset
-from uncertainty_core.networks.architecture import Factory
 from uncertainty_core.networks.own import checked
-from uncertainty_core.training import wrap as wrapping
+from uncertainty_core.tasks.classification import wrap as wrapping
+from uncertainty_core.tasks.classification.train import train
+from uncertainty_core.tasks.registry import load
 from uncertainty_core.training.backbone import format_of, name_of
-from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.run import TrainingRun
-from uncertainty_core.training.train import train
+from uncertainty_core.training.recipe import Recipe, TrainingRun
 
 
-@usual_modes()
+@reset_grad_mode()
 def load_model(
     model: str | os.PathLike[str],
     device: str | torch.device = "auto",
@@ -51,7 +48,7 @@ def load_model(
         factory: For a bundle made from your own network, a function that builds that network.
     """
     if is_network_name(model):
-        with alone_on(chosen := choose_device(device)):
+        with device_lock(chosen := choose_device(device)):
             named = wrapping.load_named(os.fspath(model), chosen)
         warn(named.why_uncalibrated())
         return named
@@ -59,7 +56,7 @@ def load_model(
     return load(folder, choose_device(device), factory)
 
 
-@usual_modes()
+@reset_grad_mode()
 def adapt(
     network: nn.Module | str,
     data: DataSource,
@@ -90,12 +87,12 @@ def adapt(
     if own is None:
         recipe = recipe.unless_given(arch=network, frozen=True)
     dataset, recipe = _read(data, network, recipe, groups, preprocessed)
-    with alone_on(chosen := choose_device(device)):
+    with device_lock(chosen := choose_device(device)):
         model = train(dataset, recipe, TrainingRun(chosen), network=own)
     return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
 
 
-@usual_modes()
+@reset_grad_mode()
 def wrap(
     network: nn.Module,
     data: DataSource | None = None,
@@ -132,7 +129,7 @@ def wrap(
     network, dataset, recipe = checked(network), None, Recipe.of(size=size, mean=mean, std=std)
     if data is not None:
         dataset, recipe = _read(data, network, recipe, groups, preprocessed)
-    with alone_on(chosen := choose_device(device)):
+    with device_lock(chosen := choose_device(device)):
         return wrapping.wrap(network, dataset, recipe, chosen, given)
 
 

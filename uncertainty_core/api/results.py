@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.api.exporting import Experiment, Exportable
-from uncertainty_core.api.sources import Sources
+from uncertainty_core.api.exporting import Experiment, Exportable, Sources
 from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.blocks import ResultFigure
 from uncertainty_core.figures.content.map_panels import (
     INPUT,
     ORIGINAL_SIDE,
@@ -22,12 +22,11 @@ from uncertainty_core.figures.content.map_panels import (
 )
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.redaction import marked, redacted_panel
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.requests import figure_of, grid_of
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
-from uncertainty_core.networks.preprocessing import is_cropped
-from uncertainty_core.requests.maps import figure_of, grid_of
+from uncertainty_core.preprocessing.fitting import is_cropped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,9 +63,7 @@ class Explanation(Findings, Exportable):
 
     @classmethod
     def of(cls, found: Findings, original: Original) -> Self:
-        maps = replace(found.maps, by_class=dict(found.maps.by_class))  # the cache keeps its own
-        fields: dict[str, Any] = vars(found) | {"maps": maps}
-        return cls(**fields, _sources=original.sources, _original=original.pixels)
+        return cls(**vars(found), _sources=original.sources, _original=original.pixels)
 
     def save(self, folder: str | os.PathLike[str], *, include_input: bool | None = None) -> None:
         """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
@@ -76,9 +73,9 @@ class Explanation(Findings, Exportable):
         Args:
             include_input: As for ``export``. By default, a scan's pixels are cut to the anatomy.
         """
-        from uncertainty_core.figures.storage.saved_result import FIGURE, save_result
+        from uncertainty_core.figures.storage.export import FIGURE, save_result
 
-        self._sources.check_spared(Path(folder).expanduser() / FIGURE)
+        self._sources.refuse_overwriting_input(Path(folder).expanduser() / FIGURE)
         save_result(self._result_figure(), Path(folder).expanduser(), include_input)
 
     def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
@@ -86,8 +83,8 @@ class Explanation(Findings, Exportable):
 
         Whole numbers, such as the class indices of the ``classes`` map, are not blended.
         """
-        assert self.image.frame
-        return self.image.frame.lay(np.asarray(values))
+        assert self.image.crop
+        return self.image.crop.lay(np.asarray(values))
 
     def plot(
         self,
@@ -107,8 +104,7 @@ class Explanation(Findings, Exportable):
         Returns:
             The map, which ``colorbar`` takes.
         """
-        from uncertainty_core.figures.drawing.on_axes import draw_on
-        from uncertainty_core.figures.drawing.options import FigureOptions
+        from uncertainty_core.figures.drawing.options import FigureOptions, draw_on
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
@@ -155,7 +151,7 @@ def grid(
     texts = [""] * len(rows) if labels is None else _as_texts(labels)
     if len(texts) != len(rows):
         raise InputError(f"There are {len(rows)} rows and {len(texts)} labels. Give one for each.")
-    if any(len({each.image.frame.size for each in row}) > 1 for row in rows):
+    if any(len({each.image.crop.size for each in row}) > 1 for row in rows):
         raise InputError("A row shows one image. Give each image a row of its own.")
     names = [maps] if isinstance(maps, str) else list(dict.fromkeys(maps))
     for result in cells:

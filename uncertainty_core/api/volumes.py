@@ -10,24 +10,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.lesions import LIKELY
-from uncertainty_core.api.modes import usual_modes
-from uncertainty_core.api.sources import Sources
-from uncertainty_core.backend.loading import classifier
-from uncertainty_core.backend.shared import BACKEND
-from uncertainty_core.bundles.model import Model
+from uncertainty_core.api.exporting import Sources
+from uncertainty_core.bundles.model import Model, locked, require_opinions
 from uncertainty_core.bundles.spec import NOTICE
+from uncertainty_core.devices import reset_grad_mode
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.files import replace_file
-from uncertainty_core.front.review import read_case
 from uncertainty_core.inputs.read import FileSource
 from uncertainty_core.inputs.volumes.read import read_volume
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.collection import Maps
 from uncertainty_core.review import map_volumes
-from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.store import reviews_of
+from uncertainty_core.tasks.segmentation.model import LIKELY
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,7 +58,7 @@ class VolumeExplanation:
         from uncertainty_core.review.report import report_pages  # slow to import
 
         case = self._asked(include_input)
-        return report_pages(self._model, case, reviews_of(case), BACKEND.run)[0]
+        return report_pages(self._model, case, reviews_of(case), locked)[0]
 
     def export(self, path: str | os.PathLike[str], *, include_input: bool = False) -> None:
         """Write the format that ``path`` names. A file there is replaced, unless it is the scan.
@@ -74,7 +70,7 @@ class VolumeExplanation:
             include_input: As for ``figure``. A classifier's maps are then whole too.
         """
         target = Path(path).expanduser()
-        self._sources.check_spared(target)
+        self._sources.refuse_overwriting_input(target)
         replace_file(target, self._content(target.name.lower(), include_input))
 
     def __repr__(self) -> str:
@@ -86,14 +82,13 @@ class VolumeExplanation:
     def _content(self, name: str, include_input: bool) -> bytes:
         from uncertainty_core.figures.drawing.page_layout import encode
         from uncertainty_core.figures.storage.archive import to_npz
-        from uncertainty_core.figures.storage.spreadsheet import to_csv
-        from uncertainty_core.front.review import case_report
-        from uncertainty_core.review.report import slices_table
+        from uncertainty_core.figures.storage.tables import to_csv
+        from uncertainty_core.review.report import case_report, slices_table
 
         case, kind = self._asked(include_input), name.rpartition(".")[2]
         arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
         if kind == "pdf":
-            return case_report(self._model, case, reviews_of(case))
+            return case_report(self._model, case, reviews_of(case), locked)
         if kind in ("png", "svg"):
             return encode(
                 self.figure(include_input=include_input), "png" if kind == "png" else "svg", 200
@@ -116,7 +111,7 @@ class VolumeExplanation:
         raise InputError(f"{why}, so there is no outline. Export the maps as .zip.")
 
 
-@usual_modes()
+@reset_grad_mode()
 def explain_volume(
     model: Model, volume: Volume | FileSource | Iterable[FileSource]
 ) -> VolumeExplanation:
@@ -127,17 +122,20 @@ def explain_volume(
     Args:
         volume: From ``read_volume``, or anything that it takes.
     """
-    model, scan = classifier(model), volume if isinstance(volume, Volume) else read_volume(volume)
-    reading, outline = read_case(model, scan), None
-    if isinstance(reading, LesionReading):
-        maps = map_volumes.laid_maps(reading.everywhere)
+    model, scan = (
+        require_opinions(model),
+        volume if isinstance(volume, Volume) else read_volume(volume),
+    )
+    case, outline = Case(scan, reading := read_case(model, scan, run=locked)), None
+    if case.outlined:
+        maps = map_volumes.laid_maps(case.outlined.everywhere)
         outline = maps["belief"] > LIKELY
     else:
-        maps = map_volumes.attributed_maps(model, scan, range(len(scan)), run=BACKEND.run)
+        maps = map_volumes.attributed_maps(model, scan, range(len(scan)), run=locked)
     for array in maps.values():
         array.setflags(write=False)
     if why := reading.no_answer:
         warn(f"{why.headline} {why.reason} {why.step}")
     sources = Sources.of([volume], [scan.slices[len(scan) // 2]])  # type: ignore[list-item]
-    table, case = reading.slices.copy(), Case(scan, reading)
+    table = reading.slices.copy()
     return VolumeExplanation(Maps(maps, {}, 0), outline, table, model, case, sources)

@@ -13,9 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_core.attribution.forward import Forward, linearised_forward
-from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
-from uncertainty_core.attribution.targets import Target
+from uncertainty_core.attribution.protocol import (
+    Attribution,
+    AttributionJob,
+    Forward,
+    Target,
+    Tick,
+    linearised_forward,
+    scaled,
+)
 from uncertainty_core.chunks import in_chunks
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.layouts import Layout, as_grid, has_proportions

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.nn import functional
 
-from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
-from uncertainty_core.attribution.targets import Target
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Target, Tick, scaled
 from uncertainty_core.errors import InputError
 from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.networks.layouts import Layout, as_grid

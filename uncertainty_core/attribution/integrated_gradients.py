@@ -6,9 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
-from uncertainty_core.attribution.targets import Target
-from uncertainty_core.chunks import halving
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Target, Tick, scaled
+from uncertainty_core.chunks import retry_on_out_of_memory
 
 
 def attribute(job: AttributionJob) -> list[Attribution]:
@@ -35,7 +34,9 @@ def _one(
             x, job.baseline, target=0, n_steps=job.steps, internal_batch_size=at_once
         )
 
-    signed = torch.cat([halving(partial(integrate, t), job.batch_size)[0] for t in targets])
+    signed = torch.cat(
+        [retry_on_out_of_memory(partial(integrate, t), job.batch_size)[0] for t in targets]
+    )
     with torch.no_grad():  # Captum's own delta would run both ends again for each target
         ends = torch.stack([target(job.forward.outputs)[row] for target in targets])
         gaps = signed.sum((1, 2, 3)) - (ends - job.values(targets, job.baseline)[0])

@@ -1,16 +1,103 @@
-"""What every attribution method is given, and gives back."""
+"""What every attribution method is given, and gives back: targets, a forward pass, and maps."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from uncertainty_core.attribution.forward import Forward, outputs_of
-from uncertainty_core.attribution.targets import Target
+from uncertainty_core.attribution.linearised import BiasSite, Linearised
+from uncertainty_core.devices import full_precision
+from uncertainty_core.networks.layers import capture_layers
 from uncertainty_core.networks.layouts import Layout
 
 Tick = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A forward pass: ``(N, K)`` class scores, and the ``(N, d)`` latents that CLEAR watches."""
+
+    scores: Tensor
+    latents: Mapping[str, Tensor] = field(default_factory=dict)
+
+
+class Target:
+    """A function of a forward pass. Equal targets must hash alike.
+
+    Attributes:
+        signed: Whether its map keeps what speaks against it, in [-1, 1], or lies in [0, 1].
+    """
+
+    signed: ClassVar[bool] = False
+
+    @property
+    def weights(self) -> dict[int, int]:
+        """By class, if it is a weighted sum of scores, which FullGrad's terms add up to."""
+        return {}
+
+    def __call__(self, outputs: Outputs) -> Tensor:
+        """``(N,)``."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class ClassScore(Target):
+    """A class's score, before it becomes evidence."""
+
+    index: int
+
+    @property
+    def weights(self) -> dict[int, int]:
+        return {self.index: 1}
+
+    def __call__(self, outputs: Outputs) -> Tensor:
+        return outputs.scores[:, self.index]
+
+
+@dataclass(frozen=True)
+class Forward:
+    """What ``network`` and its ``layers`` made of ``x``; for FullGrad, with graph and ``sites``."""
+
+    network: nn.Module
+    layers: Sequence[str]
+    x: Tensor
+    outputs: Outputs
+    sites: list[BiasSite]
+
+
+@contextmanager
+def differentiable(network: nn.Module) -> Iterator[None]:
+    """Evaluation mode, gradients and full precision. The caller's modes come back after."""
+    training = [module for module in network.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), full_precision():
+            yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def outputs_of(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Outputs:
+    with capture_layers(network, layers) as latents:
+        return Outputs(network(x.clone()), latents)  # a copy, which the network may overwrite
+
+
+@torch.no_grad()
+def plain_forward(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Forward:
+    return Forward(network, layers, x, outputs_of(network, x, layers), [])
+
+
+def linearised_forward(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Forward:
+    """Call this, and use the result, inside ``differentiable``."""
+    x = x.detach().clone().requires_grad_()
+    with capture_layers(network, layers) as latents, Linearised() as mode:
+        scores = network(x.clone())
+    return Forward(network, layers, x, Outputs(scores, latents), mode.sites)
 
 
 @dataclass(frozen=True)

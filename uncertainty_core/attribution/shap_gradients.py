@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Tick, scaled
-from uncertainty_core.attribution.targets import Target
+from uncertainty_core.attribution.protocol import Attribution, AttributionJob, Target, Tick, scaled
 from uncertainty_core.chunks import in_chunks
 
 # A block's size follows from the image's alone, so that a result depends on no device.

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from uncertainty_core.bundles.spec import Description, Measure
-from uncertainty_core.markdown import escape
+from uncertainty_core.text import escape
 
 
 def model_card(name: str, spec: Description) -> str:

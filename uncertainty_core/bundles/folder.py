@@ -4,18 +4,19 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar, get_args
 
 from safetensors import SafetensorError
 
-from uncertainty_core.bundles.regressor_spec import RegressorSpec
-from uncertainty_core.bundles.spec import FORMAT_VERSION, Spec
+from uncertainty_core import hub
+from uncertainty_core.bundles.spec import FORMAT_VERSION, Description
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, check_version, reason
+from uncertainty_core.hub.repository import is_saved_network
 from uncertainty_core.locations import app_root
-from uncertainty_core.networks.hub import REPOSITORY
-from uncertainty_core.networks.hugging_face import is_saved_network
+from uncertainty_core.networks import unet
 
 SPEC = "model.json"
 CARD = "README.md"
@@ -32,12 +33,12 @@ PARTS = (
 )
 PREVIOUS = ".doubtmap-previous"
 
-CLASSIFICATION = "classification"
 T = TypeVar("T")
+D = TypeVar("D", bound=Description)
 
 
-def installed(extra_folders: Iterable[Path] = (), task: str | None = None) -> dict[str, Path]:
-    """The bundled models and those in (or at) ``extra_folders``, by name; of one task, or all."""
+def installed(extra_folders: Iterable[Path] = ()) -> dict[str, Path]:
+    """The bundled models and those in (or at) ``extra_folders``, by name."""
     found: dict[str, Path] = {}
     for parent in (app_root() / "models", *extra_folders):
         specs = [parent / SPEC] if (parent / SPEC).is_file() else parent.glob(f"[!.]*/{SPEC}")
@@ -48,23 +49,25 @@ def installed(extra_folders: Iterable[Path] = (), task: str | None = None) -> di
                 copies += 1
                 name = f"{own}-{copies}"
             found[name] = spec.parent
-    return {name: folder for name, folder in found.items() if not task or task == task_of(folder)}
+    return found
 
 
-def task_of(folder: Path) -> str:
-    """A classifier does not say. Nor does a damaged bundle, which is refused when it is loaded."""
-    try:
-        task = json.loads((whole(folder) / SPEC).read_bytes())["task"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return CLASSIFICATION
-    return task if task in ("regression", "detection") else CLASSIFICATION
+def declared_task(folder: Path) -> str:
+    """A damaged bundle passes for a classifier, and is refused when it is loaded."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        fields = json.loads((whole(folder) / SPEC).read_bytes())
+        if "task" in fields:
+            return str(fields["task"])
+        if fields["architecture"]["name"] == unet.NAME:  # before version 4, neither says
+            return "segmentation"
+    return "classification"
 
 
 def is_network_name(name: str | os.PathLike[str]) -> bool:
     """Whether it is like "timm/resnet50" and no path here, or a folder from ``save_pretrained``."""
     if is_saved_network(name) and not Path(name, SPEC).expanduser().exists():
         return name not in installed()
-    if not (isinstance(name, str) and re.fullmatch(REPOSITORY, name)) or Path(name).exists():
+    if not (isinstance(name, str) and re.fullmatch(hub.REPOSITORY, name)) or Path(name).exists():
         return False
     owner = name.partition("/")[0]
     return owner in ("timm", "torchvision") or not Path(owner).exists()
@@ -78,8 +81,8 @@ def locate(model: str | Path) -> Path:
     folder = Path(model).expanduser().absolute()
     if folder.name == SPEC:
         folder = folder.parent
-    if not folder.exists() and set_aside(folder).is_dir():
-        return set_aside(folder)
+    if not folder.exists() and interrupted_save_folder(folder).is_dir():
+        return interrupted_save_folder(folder)
     if not (folder / SPEC).is_file():
         problem = f"has no {SPEC}" if folder.is_dir() else "is neither a bundled model nor a folder"
         raise InputError(
@@ -104,13 +107,13 @@ def read_part(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
         raise damaged(folder, f"{name}: {reason(error)}") from error
 
 
-def read_description(folder: Path) -> Spec | RegressorSpec:
+def read_description(folder: Path, kind: type[D]) -> D:
     """A bundle's description, without loading its weights."""
 
-    def parse(content: bytes) -> Spec | RegressorSpec:
+    def parse(content: bytes) -> D:
         fields = json.loads(content)
         check_version(f"The bundle {folder}", fields["format_version"], FORMAT_VERSION)
-        return (Spec if task_of(folder) == CLASSIFICATION else RegressorSpec).model_validate(fields)
+        return kind.model_validate(fields)
 
     return read_part(folder, SPEC, parse)
 
@@ -119,7 +122,7 @@ def damaged(folder: Path, cause: str) -> InputError:
     return InputError(f"The bundle {folder} is damaged ({cause}). Copy or train it again.")
 
 
-def stamp(folder: Path) -> tuple[object, ...]:
+def modification_stamp(folder: Path) -> tuple[object, ...]:
     """Something that changes whenever a file of the bundle does."""
     try:
         stats = [(path.name, path.stat()) for path in sorted(folder.iterdir())]
@@ -130,12 +133,11 @@ def stamp(folder: Path) -> tuple[object, ...]:
 
 def is_bundle(folder: Path) -> bool:
     """Even a damaged one; but many other programs also write a ``model.json``."""
-    try:
-        read_description(folder)
-    except InputError:
-        calibrations = (CALIBRATION.format(preset=preset) for preset in get_args(Preset))
-        return (folder / BACKGROUND).is_file() and any((folder / x).is_file() for x in calibrations)
-    return True
+    with suppress(InputError, TypeError):
+        if {"format_version", "about", "provenance"} <= set(read_part(folder, SPEC, json.loads)):
+            return True
+    calibrations = (CALIBRATION.format(preset=preset) for preset in get_args(Preset))
+    return (folder / BACKGROUND).is_file() and any((folder / x).is_file() for x in calibrations)
 
 
 def is_part_of_bundle(path: Path) -> bool:
@@ -147,6 +149,6 @@ def whole(folder: Path) -> Path:
     return folder / PREVIOUS if (folder / PREVIOUS).is_dir() else folder
 
 
-def set_aside(folder: Path) -> Path:
+def interrupted_save_folder(folder: Path) -> Path:
     """Where Doubtmap 0.1.0 left a bundle, if it was killed while it saved another."""
     return folder.parent / f".{folder.name}.previous"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from uncertainty_core.bundles.architecture import build_network
 from uncertainty_core.errors import warn
-from uncertainty_core.evidence.softmax import SoftmaxReading
-from uncertainty_core.networks.architecture import build_network
+from uncertainty_core.evidence.readout import Softmax
 from uncertainty_core.networks.layers import LayerSurvey, with_layout
 from uncertainty_core.networks.layouts import probes
-from uncertainty_core.networks.probabilities import logit_fields
+from uncertainty_core.networks.outputs import logit_fields
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.model import Model
@@ -81,7 +81,7 @@ def _with_own_probabilities(model: "Model") -> "Model":
     logits = network(usual).cpu()
     model = model.with_spec(
         architecture=architecture,
-        softmax=SoftmaxReading.fit(logits, None, logits),
+        softmax=Softmax.fit(logits, None, logits),
         measures=tuple(each for each in measures if each.name == "Accuracy"),
     )
     return _less_calibrated(replace(model, module=network, calibrations={}), TAKEN_FOR_LOGITS)

@@ -3,38 +3,59 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self, TypeVar, cast
 
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
-from uncertainty_core.bundles import tensors
+from uncertainty_core.bundles import weights
+from uncertainty_core.bundles.architecture import Factory
 from uncertainty_core.bundles.migration import migrated
 from uncertainty_core.bundles.saving import write_bundle
-from uncertainty_core.bundles.spec import Spec
-from uncertainty_core.bundles.weights import bundle_files, check_belong_together, load_network
-from uncertainty_core.chunks import batch_size, halving
+from uncertainty_core.bundles.spec import Description, Spec
+from uncertainty_core.bundles.weights import (
+    bundle_files,
+    check_calibration_matches_weights,
+    load_network,
+)
+from uncertainty_core.chunks import batch_size, retry_on_out_of_memory
 from uncertainty_core.clear.calibration import UNCALIBRATED, Calibration, Preset
 from uncertainty_core.clear.local import LocalCalibration
-from uncertainty_core.devices import alone_on, device_of, fast_layout
+from uncertainty_core.devices import device_lock, device_of, fast_layout, network_lock
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import ImageSource, read_for_model
-from uncertainty_core.networks.architecture import Factory
-from uncertainty_core.networks.folded import editable, fastest
+from uncertainty_core.networks.folded import editable, folded_if_possible
 from uncertainty_core.networks.layers import LayerSurvey, survey_layers
-from uncertainty_core.networks.positions import Pooling, find_pooling
-from uncertainty_core.networks.preprocessing import Fit, stack
+from uncertainty_core.networks.positions import Pooling, find_pooling, scores_by_position, smoothed
+from uncertainty_core.preprocessing.fitting import Fit, stack
+from uncertainty_core.progress import Progress, silent
+
+T = TypeVar("T")
+
+
+class AnyModel(Protocol):
+    """What the model of every task has. Its ``spec`` declares what it takes and gives."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def spec(self) -> Description: ...
+    @property
+    def module(self) -> nn.Module: ...
+    @property
+    def digest(self) -> str: ...
+    def save(self, folder: str | os.PathLike[str]) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """An evidential classifier with its preprocessing and its CLEAR calibration.
+    """A model with an opinion of an image: a network, its preprocessing, readout and CLEAR.
 
     ``classes``, ``network``, ``preprocess`` and ``save`` are public; the rest may change.
 
@@ -42,7 +63,12 @@ class Model:
         module: The ``network``, for code that neither changes it nor hands it on.
         background: uint8 ``(N, C, H, W)`` averages of many images, for SHAP to start from.
         local: For the conflict map, if the network has a convolution and was calibrated for it.
+        ground: A class that means "nothing here", if there is one.
+        all_clear: The verdict where that is the answer.
     """
+
+    ground: ClassVar[int | None] = None
+    all_clear: ClassVar[str] = ""
 
     name: str
     spec: Spec = field(repr=False)
@@ -64,7 +90,7 @@ class Model:
     def preprocess(self, image: ImageSource, *, fit: Fit = "resize") -> Tensor:
         """The ``(1, C, H, W)`` tensor that the network sees for ``image``."""
         fitted = self.spec.preprocessing.fit(read_for_model(image), fit)
-        with alone_on(self.device):
+        with device_lock(self.device):
             return self.network_input(stack([fitted]))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -75,14 +101,14 @@ class Model:
                 'the network\'s forward, and wrap the network with output="evidence".'
             )
         target = Path(folder).expanduser()
-        with alone_on(self.device):
+        with device_lock(self.device):
             files = bundle_files(target, self.spec, self.module, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.background.contiguous()})
         for preset, each in self.calibrations.items():
             name = bundle.CALIBRATION.format(preset=preset)
-            files[name] = tensors.pack_calibration(each, self.weights_digest)
+            files[name] = weights.pack_calibration(each, self.weights_digest)
         if self.local:
-            files[bundle.LOCAL] = tensors.pack_local(self.local, self.weights_digest)
+            files[bundle.LOCAL] = weights.pack_local(self.local, self.weights_digest)
         write_bundle(target, files)
 
     def with_spec(self, **changes: Any) -> Self:
@@ -93,7 +119,7 @@ class Model:
 
     @cached_property
     def weights_digest(self) -> str:
-        return tensors.digest_of(self.module.state_dict())
+        return weights.digest_of(self.module.state_dict())
 
     @cached_property
     def digest(self) -> str:
@@ -104,31 +130,29 @@ class Model:
         """
         parts = {"classes", "preprocessing", "activation", "softmax", "position_scale", "presets"}
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
-        facts += [tensors.digest_of({"": self.background})]
+        facts += [weights.digest_of({"": self.background})]
         if self.spec.function:  # known by what it does
             scores = torch.linspace(-20, 20, 64 * len(self.classes)).view(64, -1)
-            facts += [tensors.digest_of({"": self.spec.evidence(scores)})]
+            facts += [weights.digest_of({"": self.spec.readout.evidence(scores)})]
         for each in self.calibrations.values():
             settings = each.settings.model_dump(exclude_defaults=True)
             facts += [
                 {"reference": each.reference} | settings,
-                tensors.digest_of(tensors.scoring_tensors(each)),
+                weights.digest_of(weights.scoring_tensors(each)),
             ]
         digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
         return digest.hexdigest()
 
     @cached_property
     def survey(self) -> LayerSurvey:
-        with alone_on(self.device):
+        with network_lock(self.module):
             return survey_layers(self.module, self._example)
 
     @cached_property
     def pooling(self) -> Pooling | None:
         """Where a classifier pools its positions, and so where its head can be put to them."""
-        if self.finds_lesions:
-            return None
-        with alone_on(self.device):
-            return halving(lambda _: find_pooling(self.module, self._example), 1)[0]
+        with network_lock(self.module):
+            return retry_on_out_of_memory(lambda _: find_pooling(self.module, self._example), 1)[0]
 
     @property
     def device(self) -> torch.device:
@@ -136,7 +160,7 @@ class Model:
 
     def fast_network(self, layers: Sequence[str] = ()) -> nn.Module:
         """``module``, or a faster copy that gives the same scores and the same ``layers``."""
-        return fastest(self.module, layers, lambda: self._example, self._layout)
+        return folded_if_possible(self.module, layers, lambda: self._example, self._layout)
 
     @property
     def _example(self) -> Tensor:
@@ -149,12 +173,14 @@ class Model:
         return torch.contiguous_format if is_foreign else fast_layout(self.device)
 
     @property
-    def finds_lesions(self) -> bool:
-        return self.spec.architecture.finds_lesions
-
-    @property
     def has_local_opinions(self) -> bool:
-        return self.finds_lesions or self.pooling is not None
+        return self.pooling is not None
+
+    def positions(self, network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+        """``(N, K)`` scores by ``module`` or its fast copy, and the positions' ``(N, h, w, K)``."""
+        assert self.pooling
+        scores, by_position = scores_by_position(network, self.pooling, x)
+        return scores, smoothed(by_position, self.pooling)
 
     def calibration(self, preset: Preset | None = None) -> Calibration:
         """The calibration for ``preset``, or the model's usual one."""
@@ -194,21 +220,47 @@ class Model:
 
     def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
         """float64 evidence in main memory, from the network's output."""
-        evidence = self.spec.evidence(scores.detach().cpu().double(), at_positions)
+        evidence = self.spec.readout.evidence(scores.detach().cpu().double(), at_positions)
         if not evidence.isfinite().all():
             raise InputError(f"{self.name} gave NaN or infinite scores. Check its weights.")
         return evidence
 
 
+def require_opinions(model: object) -> Model:
+    """``model``, provided that it gives an opinion of an image."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(spec := getattr(model, "spec", None), Description):
+        raise InputError(
+            f"{cast(AnyModel, model).name} is a {spec.task} model, and this needs a classifier. "
+            f"Use it with scan, evaluate or uc.score, or on the {spec.task.capitalize()} page."
+        )
+    raise InputError(
+        f"A {type(model).__name__} is not a Doubtmap model. "
+        "Get one from uc.load_model, uc.adapt or uc.wrap."
+    )
+
+
+def locked(
+    function: Callable[..., T], model: AnyModel, *arguments: object, progress: Progress = silent
+) -> T:
+    """A ``Run`` for a model that several threads may use."""
+    with network_lock(model.module):
+        return function(model, *arguments, progress=progress)
+
+
 def load_bundle(
-    folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
+    kind: type[Model],
+    spec: Spec,
+    folder: Path,
+    device: torch.device,
+    factory: Factory | None,
+    name: str,
 ) -> Model:
-    """Read a bundle. Nothing in it is unpickled or run."""
-    spec = bundle.read_description(folder)
-    assert isinstance(spec, Spec)
+    """Read a bundle's tensors. Nothing in it is unpickled or run."""
     packed = {
         preset: bundle.read_part(
-            folder, bundle.CALIBRATION.format(preset=preset), tensors.unpack_calibration
+            folder, bundle.CALIBRATION.format(preset=preset), weights.unpack_calibration
         )
         for preset in spec.presets
     }
@@ -221,8 +273,8 @@ def load_bundle(
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
     local, digests = None, [fitted_on for _, fitted_on in packed.values()]
     if (bundle.whole(folder) / bundle.LOCAL).exists():
-        local, fitted_on = bundle.read_part(folder, bundle.LOCAL, tensors.unpack_local)
+        local, fitted_on = bundle.read_part(folder, bundle.LOCAL, weights.unpack_local)
         digests.append(fitted_on)
-    model = Model(name or bundle.name_of(folder), spec, network, calibrations, background, local)
-    check_belong_together(folder, model.weights_digest, digests)
+    model = kind(name, spec, network, calibrations, background, local)
+    check_calibration_matches_weights(folder, model.weights_digest, digests)
     return migrated(model)

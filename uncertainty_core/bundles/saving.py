@@ -12,15 +12,16 @@ from pathlib import Path
 
 from uncertainty_core.bundles import folder as bundle
 from uncertainty_core.bundles.card import card_body
+from uncertainty_core.bundles.spec import Description
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.files import (
     check_writable,
-    clear_litter_beside,
     discard,
-    is_scratch,
+    is_temporary,
     locked,
     real,
-    scratch_beside,
+    remove_stale_temporaries,
+    temporary_path,
     write_durably,
     writing_to,
 )
@@ -29,14 +30,14 @@ from uncertainty_core.files import (
 def holds_bundle(folder: Path) -> bool:
     """Even one that is damaged, or that a killed save has left aside."""
     if not folder.exists():
-        return os.access(bundle.set_aside(folder), os.F_OK)
+        return os.access(bundle.interrupted_save_folder(folder), os.F_OK)
     return (folder / bundle.PREVIOUS).is_dir() or bundle.is_bundle(folder)
 
 
 def check_destination(folder: Path) -> None:
     """Refuse a place that cannot be written, or where a bundle would bury something else."""
     with writing_to(folder):
-        is_empty = folder.is_dir() and all(map(is_scratch, folder.iterdir()))
+        is_empty = folder.is_dir() and all(map(is_temporary, folder.iterdir()))
         if folder.exists() and not (is_empty or holds_bundle(folder)):
             raise InputError(f"{folder} exists and is not a bundle. Choose a new or empty folder.")
         check_writable(folder / bundle.SPEC if folder.is_dir() else folder)
@@ -49,7 +50,7 @@ def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
     with writing_to(folder), locked(target.parent):
         _recover(target)
         exists, card = target.exists(), _card_name(target, files.get(bundle.CARD, b""))
-        staged = scratch_beside(target / bundle.SPEC if exists else target)
+        staged = temporary_path(target / bundle.SPEC if exists else target)
         try:
             staged.mkdir()
             for name, content in files.items():
@@ -72,18 +73,19 @@ def copy_bundle(folder: Path, to: Path) -> None:
 
 def _recover(folder: Path) -> None:
     """Tidy up after a save that was killed."""
-    if not folder.exists() and os.access(bundle.set_aside(folder), os.F_OK):
-        bundle.set_aside(folder).rename(folder)
-    clear_litter_beside(folder)
-    clear_litter_beside(folder / bundle.SPEC)
+    if not folder.exists() and os.access(bundle.interrupted_save_folder(folder), os.F_OK):
+        bundle.interrupted_save_folder(folder).rename(folder)
+    remove_stale_temporaries(folder)
+    remove_stale_temporaries(folder / bundle.SPEC)
     _undo(folder)
 
 
 def _card_name(folder: Path, card: bytes) -> str:
     """The first name that is free, or holds the old or the new card as it was generated."""
     bodies = [card.decode().partition("\n\n")[2]]
-    with suppress(InputError):
-        bodies.append(card_body(bundle.read_description(folder)))
+    for kind in Description.__subclasses__():  # the old model may be of any task
+        with suppress(InputError):
+            bodies.append(card_body(bundle.read_description(folder, kind)))
 
     def may_write(path: Path) -> bool:
         if path.is_file():
@@ -112,7 +114,7 @@ def _swap(staged: Path, folder: Path, card: str) -> None:
 
 def _undo(folder: Path) -> None:
     """Put the old files back, if a swap did not finish."""
-    previous, scratch = folder / bundle.PREVIOUS, scratch_beside(folder / bundle.SPEC)
+    previous, scratch = folder / bundle.PREVIOUS, temporary_path(folder / bundle.SPEC)
     if previous.is_dir():
         try:
             _link_files(previous, [each.name for each in previous.iterdir()], scratch)

@@ -2,25 +2,31 @@
 
 from abc import abstractmethod
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
-from torch import Tensor
 
+from uncertainty_core.bundles.architecture import Architecture
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, some
-from uncertainty_core.evidence.activation import ACTIVATIONS, Activation, EvidenceFunction
-from uncertainty_core.evidence.opinion import Opinion, opinions, own_probability, probability
-from uncertainty_core.evidence.softmax import SoftmaxReading
-from uncertainty_core.inputs.spelling import key_of
-from uncertainty_core.networks.architecture import Architecture
-from uncertainty_core.networks.hub import HubWeights
-from uncertainty_core.networks.preprocessing import Preprocessing
+from uncertainty_core.evidence.readout import (
+    Activation,
+    EvidenceFunction,
+    Evidential,
+    Readout,
+    Softmax,
+)
+from uncertainty_core.hub import HubWeights
+from uncertainty_core.inputs.spelling import normalised_label
 from uncertainty_core.parameters import Record
+from uncertainty_core.preprocessing.fitting import Preprocessing
 
 FORMAT_VERSION = 4  # earlier versions lack only parts that are optional
 NOTICE = "For research and teaching, not for diagnosis."
 MAX_CLASSES_LISTED = 30
+
+Answer = Literal["opinion", "label", "outline", "number", "boxes"]
+"""What a model may give. With an ``"opinion"`` of an image, it has all the maps and experiments."""
 
 
 class About(Record):
@@ -29,11 +35,15 @@ class About(Record):
     Attributes:
         summary: What the model recognises, in a line.
         notice: A warning shown wherever the model or its results appear.
+        reads: The kind of image that it is for, such as "digits", "photos" or "heads".
+        samples: The gallery in assets/samples/samples.toml that suits it.
         modality: DICOM's code for its scans, such as MR. A case of another gets no answer.
     """
 
     summary: str = ""
     notice: str = ""
+    reads: str = ""
+    samples: str = ""
     modality: str = ""
     data: str = ""
     credit: str = ""
@@ -70,12 +80,19 @@ class Measure(Record):
 
 
 class Description(Record):
-    """What the ``model.json`` of every task has."""
+    """What the ``model.json`` of every task has. It declares what the model takes and gives."""
+
+    gives: ClassVar[frozenset[Answer]] = frozenset()
 
     format_version: int = FORMAT_VERSION
     about: About = About()
     provenance: Provenance = Provenance()
     measures: tuple[Measure, ...] = ()
+    task: str
+
+    @property
+    def takes(self) -> Literal["images", "rows"]:
+        return "images"
 
     @property
     @abstractmethod
@@ -96,20 +113,23 @@ class Spec(Description):
 
     Attributes:
         aliases: Other names that data sets use for the classes, such as WordNet ids.
-        activation: What makes evidence of the scores. ``"alpha"`` takes 1 away.
+        activation: What makes evidence of the scores.
         function: A user's own activation, which no bundle can hold.
         softmax: For a network that was not trained to be evidential, in place of ``activation``.
         position_scale: A factor on the evidence that ``activation`` gives at positions.
         presets: The CLEAR presets that it is calibrated for, if any; the first is its usual one.
     """
 
+    gives = frozenset({"opinion", "label"})
+
+    task: str = "classification"
     classes: Annotated[tuple[str, ...], Field(min_length=2)]
     aliases: dict[str, str] = Field({})
     architecture: Architecture
     preprocessing: Preprocessing
     activation: Activation | Literal["alpha", "function"]
     function: Annotated[EvidenceFunction | None, Field(exclude=True)] = None
-    softmax: SoftmaxReading | None = None
+    softmax: Softmax | None = None
     position_scale: Annotated[float, Field(gt=0, le=1)] = 1.0
     presets: tuple[Preset, ...] = ("default",)
 
@@ -127,27 +147,14 @@ class Spec(Description):
     def hub(self) -> HubWeights | None:
         return self.architecture.hub
 
-    def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
-        """From the network's ``(..., K)`` output, for whole images or for positions in them."""
-        if self.softmax:
-            return self.softmax.evidence(scores, at_positions)
-        if self.activation == "function":
-            assert self.function
-            return self.function(scores.flatten(0, -2).float()).reshape(scores.shape).to(scores)
-        if self.activation == "alpha":
-            return (scores - 1).relu()
-        return ACTIVATIONS[self.activation](scores) * (self.position_scale if at_positions else 1)
-
-    def probability(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
-        """The network's own, or what is left of them at ``(N, 1)`` times the ``evidence``."""
-        return own_probability(evidence, scale) if self.softmax else probability(evidence * scale)
-
-    def opinions(self, evidence: Tensor, scale: Tensor | float = 1) -> list[Opinion]:
-        return opinions(evidence * scale, self.probability(evidence, scale))
+    @property
+    def readout(self) -> Readout:
+        activation = self.function or self.activation
+        return self.softmax or Evidential(activation=activation, position_scale=self.position_scale)
 
     def gist(self) -> str:
         own = " Needs --model-factory." if self.architecture.source == "factory" else ""
-        kind = "Outlines" if self.architecture.finds_lesions else f"{len(self.classes):,} classes"
+        kind = f"{len(self.classes):,} classes" if "label" in self.gives else "Outlines"
         return f"{kind}, {self._size()}.{own}"
 
     def _size(self) -> str:
@@ -179,7 +186,11 @@ class Spec(Description):
         name = label if label in self.classes else self.aliases.get(label, label)
         if name in self.classes:
             return self.classes.index(name)
-        alike = [index for index, own in enumerate(self.classes) if key_of(own) == key_of(name)]
+        alike = [
+            index
+            for index, own in enumerate(self.classes)
+            if normalised_label(own) == normalised_label(name)
+        ]
         return alike[0] if len(alike) == 1 else None
 
     def class_named(self, wanted: str | int) -> int:
@@ -191,7 +202,9 @@ class Spec(Description):
             return wanted
         index = self.class_index(wanted)
         if index is None:
-            alike = [name for name in self.classes if key_of(wanted) in key_of(name)]
+            alike = [
+                name for name in self.classes if normalised_label(wanted) in normalised_label(name)
+            ]
             alike = alike or get_close_matches(wanted, self.classes)
             advice = (
                 f"Did you mean {some(alike, 5)}?" if alike else f"Choose from {some(self.classes)}."

@@ -9,14 +9,14 @@ import torch
 from pydantic import Field, FiniteFloat
 from torch import Tensor
 
-from uncertainty_core.clear.conflict import (
+from uncertainty_core.clear.geometry import (
+    Geometry,
     bounded_conflict,
     evidence_scale,
     expected_conflict,
     sampled_conflict,
 )
-from uncertainty_core.clear.geometry import Geometry
-from uncertainty_core.evidence.scores import differential_entropy, total_evidence
+from uncertainty_core.evidence.opinion import differential_entropy, total_evidence
 from uncertainty_core.parameters import Record
 
 Preset = Literal["default", "paper"]
@@ -102,7 +102,7 @@ def log_signals(conflicts: Tensor, evidence: Tensor) -> Tensor:
     return torch.cat([conflicts.clamp(min=1e-300).log(), lack[:, None]], dim=1)
 
 
-def odd_evidence(lack: Tensor) -> Tensor:
+def evidence_outlier_score(lack: Tensor) -> Tensor:
     """The standardised lack of evidence, turned upwards again where there is too much.
 
     An attack, or an image far from the data, can get more evidence than any ordinary image does.
@@ -111,7 +111,7 @@ def odd_evidence(lack: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Check:
+class OodScores:
     """CLEAR's findings, ``(N,)`` each. ``p_value`` is NaN where familiarity cannot be judged."""
 
     conflict: Tensor
@@ -131,7 +131,7 @@ class Check:
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ConflictProfile:
     """More about the calibration images, for looking into CLEAR. No score depends on it.
 
     Attributes:
@@ -161,13 +161,13 @@ class Calibration:
     spread: Tensor
     reference: float
     held_out: Tensor
-    profile: Profile | None = None
+    profile: ConflictProfile | None = None
 
-    def check(self, seen: Observations) -> Check:
+    def check(self, seen: Observations) -> OodScores:
         """Compare images with the calibration data."""
         return self.judge(layer_conflicts(self.geometries, seen, self.settings), seen.evidence)
 
-    def judge(self, conflicts: Tensor, evidence: Tensor) -> Check:
+    def judge(self, conflicts: Tensor, evidence: Tensor) -> OodScores:
         """The findings that follow from ``(N, layers)`` raw conflicts."""
         conflict = bounded_conflict(self.raw_conflict(conflicts, evidence), self.reference)
         scale = evidence_scale(conflict, self.settings.delta)
@@ -176,8 +176,8 @@ class Calibration:
         else:
             standard = self.standardised(conflicts, evidence)
             weight = CLUSTERED_EVIDENCE_WEIGHT if self.settings.clustered else 1
-            ood_score = standard[:, :-1].mean(1) + weight * odd_evidence(standard[:, -1])
-        return Check(conflict, scale, ood_score, self._p_value(ood_score))
+            ood_score = standard[:, :-1].mean(1) + weight * evidence_outlier_score(standard[:, -1])
+        return OodScores(conflict, scale, ood_score, self._p_value(ood_score))
 
     def raw_conflict(self, conflicts: Tensor, evidence: Tensor) -> Tensor:
         """One raw conflict from several layers': exp(σ·z), with z their mean standardised log."""
@@ -210,9 +210,9 @@ class Calibration:
 class _Uncalibrated(Calibration):
     """With no ordinary images to compare with, evidence stays, and only its lack is scored."""
 
-    def check(self, seen: Observations) -> Check:
+    def check(self, seen: Observations) -> OodScores:
         lack = log_signals(seen.evidence[:, :0], seen.evidence)[:, -1]
-        return Check(torch.zeros_like(lack), torch.ones_like(lack), lack, self._p_value(lack))
+        return OodScores(torch.zeros_like(lack), torch.ones_like(lack), lack, self._p_value(lack))
 
 
 UNCALIBRATED = _Uncalibrated(Settings(), {}, torch.empty(0), torch.empty(0), 1.0, torch.empty(0))

@@ -1,13 +1,19 @@
-"""Where each group's latent vectors lie (CLEAR eqs. 8 to 10 and 13)."""
+"""Where each group's latent vectors lie, and an image's conflict with that (CLEAR eqs. 8-19)."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 MAX_OWN_COVARIANCES = 50
 MIN_OWN_EXAMPLES = 50
+IMAGES_PER_CLUSTER = 8
+LEAST_IMAGES = 4  # a centre of fewer would come close to storing one image's features
+MAX_CLUSTERS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +115,91 @@ def _geometry(means: Tensor, covariances: list[Tensor], factor_of: Tensor) -> Ge
     # Rounded as a bundle stores them, so that a model scores the same before and after saving.
     factors = torch.linalg.cholesky(torch.stack(covariances))
     return Geometry(means.float().double(), factors.float().double(), factor_of)
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters(Geometry):
+    """Round clouds of one width about centres on the unit sphere. The nearest is an image's group.
+
+    ``factors`` is ``(1, 1, 1)``: the deviation that every direction of every cloud has.
+    """
+
+    @classmethod
+    def fit(cls, latents: Tensor) -> Self:
+        """From ``(N, d)`` unit vectors. Rounded as a bundle stores them."""
+        from sklearn.cluster import KMeans
+
+        count = max(1, min(MAX_CLUSTERS, len(latents) // IMAGES_PER_CLUSTER))
+        with warnings.catch_warnings(action="ignore"):  # fewer distinct vectors than clusters
+            found = KMeans(count, n_init=1, random_state=0).fit(latents.float().numpy())
+        sizes = torch.from_numpy(found.labels_).bincount(minlength=count)
+        centres = torch.from_numpy(found.cluster_centers_)[
+            sizes >= sizes.max().clamp(max=LEAST_IMAGES)
+        ]
+        means = functional.normalize(centres).double()
+        squares = torch.cdist(latents, means).amin(1).square().mean() / latents.shape[1]
+        deviation = squares.sqrt().clamp(min=1e-6).float().double()
+        return cls(means, deviation.reshape(1, 1, 1), torch.zeros(len(means), dtype=torch.long))
+
+    def groups_of(self, latents: Tensor, classes: Tensor) -> Tensor:
+        typical = latents.detach().reshape(len(latents), -1, latents.shape[-1]).mean(1)
+        return (typical @ self.means.T).argmax(1)
+
+    def whiten(self, latents: Tensor, groups: Tensor) -> Tensor:
+        means = self.means[self.groups_of(latents, groups)]
+        return (
+            latents - means.reshape(len(means), *[1] * (latents.ndim - 2), -1)
+        ) / self._deviation
+
+    def noise_gain(self, groups: Tensor) -> Tensor:
+        return self._deviation.pow(-2).expand(len(groups), self.means.shape[1])
+
+    def full_factors(self) -> Tensor:
+        return self.factors * torch.eye(self.means.shape[1], dtype=self.factors.dtype)
+
+    @property
+    def _deviation(self) -> Tensor:
+        return self.factors[0, 0, 0]
+
+
+def pair_conflict(first: Tensor, second: Tensor) -> Tensor:
+    """Eq. 14 from the *squares* of two whitened views ``(..., d)``, without the d x d matrix."""
+    width = first.shape[-1]
+    return (first.sum(-1) * second.sum(-1) - (first * second).sum(-1)) / (width * (width - 1))
+
+
+def sampled_conflict(
+    geometry: Geometry, latents: Tensor, groups: Tensor, noise: Tensor, tau: float
+) -> Tensor:
+    """Raw conflict as printed: the mean over all pairs of perturbed views (eqs. 11 to 16).
+
+    Args:
+        latents: ``(N, d)``.
+        groups: ``(N,)`` predicted groups.
+        noise: ``(N, T, V, d)`` standard normal: T draws of V views.
+    """
+    step = tau * geometry.scale(groups)[:, None, None, None]
+    squares = geometry.whiten(latents[:, None, None] + step * noise, groups).square()
+    first, second = torch.triu_indices(noise.shape[2], noise.shape[2], offset=1)
+    return pair_conflict(squares[:, :, first], squares[:, :, second]).mean((1, 2))
+
+
+def expected_conflict(geometry: Geometry, latents: Tensor, groups: Tensor, tau: float) -> Tensor:
+    """The exact mean of ``sampled_conflict``.
+
+    Views are independent, so each square can be replaced by its expectation,
+    wₐ = mₐ² + τ²ρ²·‖row a of L⁻¹‖² with m = L⁻¹(h − μ).
+    """
+    step = tau * geometry.scale(groups)[:, None]
+    squares = geometry.whiten(latents, groups).square() + step**2 * geometry.noise_gain(groups)
+    return pair_conflict(squares, squares)
+
+
+def bounded_conflict(raw: Tensor, reference: float) -> Tensor:
+    """C = max(0, (raw − r) / (raw + r)), in [0, 1) even where the quotient rounds to 1 (eq. 18)."""
+    return (1 - 2 * reference / (raw + reference)).clamp(0, 1 - torch.finfo(raw.dtype).eps)
+
+
+def evidence_scale(conflict: Tensor, delta: float) -> Tensor:
+    """s = exp(−δC), the factor on all evidence (eq. 19)."""
+    return torch.exp(-delta * conflict)

@@ -21,7 +21,7 @@ BLUR_SHARE = 0.1  # of the image's side
 
 
 @dataclass(frozen=True, eq=False)
-class Clouds:
+class PatchClusters:
     """One layer's ordinary feature vectors, in C channels and in units of ``unit``.
 
     Attributes:
@@ -69,7 +69,7 @@ class LocalCalibration:
         reference: The ``raw`` map's peak that only one calibration image in a hundred exceeds.
     """
 
-    clouds: Mapping[str, Clouds]
+    clouds: Mapping[str, PatchClusters]
     usual: Mapping[str, Tensor]
     reference: float
 

@@ -7,21 +7,7 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_core.cli import (
-    adapt,
-    app,
-    calibrate,
-    evaluate_deletion,
-    evaluate_detection,
-    evaluate_mosaics,
-    evaluate_ood,
-    explain,
-    models,
-    reproduce,
-    review,
-    scan,
-    train,
-)
+from uncertainty_core.cli import app, evaluate, explain, models, reproduce, review, scan, training
 from uncertainty_core.cli.console import complain, plain_warnings
 from uncertainty_core.errors import InputError
 
@@ -32,15 +18,15 @@ cli.command()(app.app)
 cli.command()(explain.explain)
 cli.command()(scan.scan)
 cli.command()(review.review)
-cli.command()(train.train)
-cli.command()(adapt.adapt)
-cli.command()(calibrate.calibrate)
-evaluate = typer.Typer(help="Measure how far a model can be trusted.", rich_markup_mode=None)
-evaluate.command()(evaluate_deletion.deletion)
-evaluate.command()(evaluate_mosaics.mosaics)
-evaluate.command()(evaluate_ood.ood)
-evaluate.command()(evaluate_detection.detection)
-cli.add_typer(evaluate, name="evaluate")
+cli.command()(training.train)
+cli.command()(training.adapt)
+cli.command()(training.calibrate)
+evaluations = typer.Typer(help="Measure how far a model can be trusted.", rich_markup_mode=None)
+evaluations.command()(evaluate.deletion)
+evaluations.command()(evaluate.mosaics)
+evaluations.command()(evaluate.ood)
+evaluations.command()(evaluate.detection)
+cli.add_typer(evaluations, name="evaluate")
 cli.command()(reproduce.reproduce)
 cli.command()(models.models)
 

@@ -8,11 +8,11 @@ from typing import Annotated
 
 from typer import Option
 
-from uncertainty_core.backend.access import ACCESS
 from uncertainty_core.cli import options
 from uncertainty_core.cli.console import progress_display
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.locations import app_root
+from uncertainty_core.server.access import ACCESS
 
 
 def app(
@@ -47,11 +47,11 @@ def app(
     if cluster or device != "auto":
         _compute_on(device, cluster)
     if data or models or model_factory:
-        from uncertainty_core.backend.catalogue import CATALOGUE
+        from uncertainty_core.server.jobs import SERVER
 
         with progress_display(announce=False) as progress:
             factory = options.import_factory(model_factory)
-            CATALOGUE.offer(options.offered(models), data or [], factory, progress)
+            SERVER.catalogue.offer(options.offered(models), data or [], factory, progress)
 
     config: dict[str, object] = {"server.address": host}
     config |= {"server.port": port} if port else {}
@@ -64,16 +64,16 @@ def app(
 
 
 def _compute_on(device: str, cluster: str | None) -> None:
-    from uncertainty_core.backend.cluster.connect import connect
-    from uncertainty_core.backend.device import choose_device
-    from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.devices import choose_device
+    from uncertainty_core.server.cluster.connect import connect
+    from uncertainty_core.server.jobs import SERVER
 
-    BACKEND.device = str(choose_device("cpu" if cluster else device))
+    SERVER.catalogue.device = str(choose_device("cpu" if cluster else device))
     if cluster:
         replicas = connect(cluster)
-        from uncertainty_core.backend.cluster.runner import RayRunner
+        from uncertainty_core.server.cluster.runner import RayRunner
 
-        BACKEND.runner = RayRunner(replicas)
+        SERVER.runner = RayRunner(replicas)
 
 
 def _check_address(host: str, port: int) -> None:

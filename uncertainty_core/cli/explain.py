@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import complain, progress_display, say
 from uncertainty_core.errors import InputError
-from uncertainty_core.files import real, shortened
+from uncertainty_core.files import file_digest, real, shortened
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Spec
@@ -73,18 +73,23 @@ def explain(
     device: options.Device = "auto",
 ) -> None:
     """Say what a model makes of each image, and save its maps."""
-    from uncertainty_core.analysis.explain import check_request
-    from uncertainty_core.analysis.options import Options
-    from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.analysis.explain import check_request, explain_image
+    from uncertainty_core.analysis.explanation import Options
     from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
     from uncertainty_core.figures.content.words import verdict
     from uncertainty_core.figures.drawing.options import FigureOptions
-    from uncertainty_core.figures.storage.export import Format, export
-    from uncertainty_core.figures.storage.saved_result import ARRAYS, FIGURE, MANIFEST, result_files
+    from uncertainty_core.figures.requests import figure_of
+    from uncertainty_core.figures.storage.export import (
+        ARRAYS,
+        FIGURE,
+        MANIFEST,
+        Format,
+        export,
+        result_files,
+    )
     from uncertainty_core.inputs.image import shrink
     from uncertainty_core.inputs.read import read_for_model
-    from uncertainty_core.networks.preprocessing import is_cropped
-    from uncertainty_core.requests.maps import figure_of
+    from uncertainty_core.preprocessing.fitting import is_cropped
 
     if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
         raise InputError(
@@ -118,7 +123,7 @@ def explain(
             failed = True
             continue
         with progress_display(announce=False) as progress:
-            result = BACKEND.explain(model, image, request, progress=progress)
+            result = explain_image(model, image, request, progress=progress)
         if out:
             shown = include_input or None  # False would withhold even a photo
             whole = shrink(image.pixels, ORIGINAL_SIDE) if is_cropped(result.image) else None
@@ -158,7 +163,7 @@ def _result_files(
     paths, sources, saved = sorted(set(filter(os.path.exists, images))), set(map(real, images)), {}
     stems = [f"{shortened(path.stem[:150], 180)}-{method[:40]}" for path in paths]
     for path, usual, stem in zip(paths, stems, outputs.numbered(stems), strict=True):
-        inputs = [outputs.file_digest(path)]
+        inputs = [file_digest(path)]
         saved[path] = outputs.ResultFiles(out, stem, names, inputs, force, sources, model)
         if stem != usual:
             say(f"{path}: another image has its name, so its files begin with {stem}.")

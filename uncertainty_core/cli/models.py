@@ -6,21 +6,22 @@ from uncertainty_core.errors import InputError
 
 def models(folders: options.ModelFolders = None) -> None:
     """List the bundled models, and your own."""
-    from uncertainty_core.bundles.folder import installed, read_description
-    from uncertainty_core.networks.hub import is_cached
+    from uncertainty_core import hub
+    from uncertainty_core.bundles.folder import installed
+    from uncertainty_core.tasks.registry import describe
 
     found = installed(options.offered(folders))
     for name, folder in found.items():
         try:
-            spec = read_description(folder)
+            spec = describe(folder)
         except InputError as error:
             facts = [f"Cannot be used. {error}"]
         else:
-            hub = spec.hub
+            fetched = spec.hub and not hub.is_cached(spec.hub) and spec.hub.repository
             facts = [
                 spec.about.summary or f"Made from {spec.about.data}.",
                 spec.gist(),
-                f"Downloads {hub.repository} on first use." if hub and not is_cached(hub) else "",
+                f"Downloads {fetched} on first use." if fetched else "",
                 spec.about.notice,
             ]
         print(f"{name:<{max(map(len, found))}}  {' '.join(filter(None, facts))}")

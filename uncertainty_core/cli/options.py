@@ -16,8 +16,8 @@ from uncertainty_core.errors import InputError, reason
 
 if TYPE_CHECKING:
     from uncertainty_core.attribution import AnyMethod
+    from uncertainty_core.bundles.architecture import Factory
     from uncertainty_core.bundles.model import Model
-    from uncertainty_core.networks.architecture import Factory
 
 
 def out_option(help: str) -> Any:
@@ -99,9 +99,9 @@ def load(name: str, device: str, factory: str | None = None) -> Any:
 
 
 def load_classifier(name: str, device: str, factory: str | None) -> "Model":
-    from uncertainty_core.backend.loading import classifier
+    from uncertainty_core.bundles.model import require_opinions
 
-    return classifier(load(name, device, factory))
+    return require_opinions(load(name, device, factory))
 
 
 def offered(models: list[str] | None) -> list[Path]:
@@ -127,7 +127,7 @@ def _bundle_of(name: str) -> Path:
 
 def methods_named(names: Iterable[str]) -> "list[AnyMethod]":
     """Ours by name, and the user's own as ``package.module:function``."""
-    from uncertainty_core.analysis.options import distinct_methods
+    from uncertainty_core.analysis.explanation import distinct_methods
 
     unique = dict.fromkeys(names)
     return distinct_methods(_imported(x, "method") if ":" in x else x for x in unique)

@@ -148,14 +148,6 @@ def numbered(stems: Iterable[str]) -> Iterator[str]:
         yield stem if seen[folded] == 1 else f"{stem}-{seen[folded]}"
 
 
-def file_digest(path: Path) -> str:
-    """Of the content; or of the name, for what cannot be read as a file."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return path.name
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 

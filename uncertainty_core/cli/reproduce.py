@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.files import real, shortened
+from uncertainty_core.files import file_digest, real, shortened
 
 
 def reproduce(
@@ -34,11 +34,11 @@ def reproduce(
     device: options.Device = "auto",
 ) -> None:
     """Make an exported figure again, and say whether its numbers come out the same."""
-    from uncertainty_core.api.sources import images_in
-    from uncertainty_core.backend.shared import BACKEND
+    from uncertainty_core.api import reproduce as again
+    from uncertainty_core.api.exporting import images_in
+    from uncertainty_core.devices import choose_device
     from uncertainty_core.figures.storage.archive import read_archive, to_npz
     from uncertainty_core.inputs.file import reading
-    from uncertainty_core.requests import reproduce as again
 
     stored = read_archive(archive)
     out = out or archive.with_name(f"{shortened(archive.stem, 240)}-reproduced")
@@ -47,14 +47,14 @@ def reproduce(
     drawing, arrays = names = f"figure.{kind}", "arrays.npz"
     sources = {real(each) for each in (archive, *paths)}
     made_of = [each.digest for each in stored.manifest.models]
-    made_of += [each.digest for each in stored.manifest.inputs] or [outputs.file_digest(archive)]
+    made_of += [each.digest for each in stored.manifest.inputs] or [file_digest(archive)]
     subject = json.dumps([stored.manifest.request, made_of], sort_keys=True)
     saved = outputs.ResultFiles(out, "", names, [subject], force, sources)
-    BACKEND.device = device
+    chosen = choose_device(device)
     offered = [options.load_classifier(name, device, model_factory) for name in models or ()]
     images = [image for path in paths for image in images_in(path)]
     with progress_display(announce=False) as progress, reading(archive.name):
-        result = again.reproduce(stored, offered, images, progress, include_input or None)
+        result = again.reproduce(stored, offered, images, chosen, progress, include_input or None)
         figure = stored.manifest.options.file(result.blocks, kind)
     saved.write({drawing: figure, arrays: to_npz(result.arrays)})
     print(f"{result.outcome} Saved {saved.path(drawing)}.")

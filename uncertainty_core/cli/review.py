@@ -56,9 +56,8 @@ def review(
     import pandas as pd
 
     from uncertainty_core.bundles.spec import NOTICE
-    from uncertainty_core.figures.storage.spreadsheet import to_csv
-    from uncertainty_core.front.review import read_case
-    from uncertainty_core.review.case import Case, need_of
+    from uncertainty_core.figures.storage.tables import to_csv
+    from uncertainty_core.review.case import Case, priority_of, read_case
     from uncertainty_core.review.report import worklist_table
     from uncertainty_core.review.store import reviews_of
 
@@ -82,7 +81,7 @@ def review(
             case = Case(volume, read_case(model, volume, progress), include_input=include_input)
             reviews = reviews_of(case)
             saved.write(_files(model, case, reviews, dicom, progress))
-        rows.append((need_of(case), worklist_table([case], reviews).assign(report=report.name)))
+        rows.append((priority_of(case), worklist_table([case], reviews).assign(report=report.name)))
         why = case.reading.no_answer
         notes = [*case.notes, *([f"{why.reason} {why.step}"] if why else [])]
         for note in (*notes, *(each.summary(model.digest) for each in reviews)):
@@ -98,11 +97,11 @@ def review(
 
 def _scans(given: list[Path], out: Path, failures: list[str]) -> dict[str, _Scan]:
     """By ``volume_key``. One that fails is named, and the others still get their answer."""
-    from uncertainty_core.backend.intake import stack_source
-    from uncertainty_core.backend.uploads import volume_key
     from uncertainty_core.inputs.file import DAMAGED
     from uncertainty_core.inputs.volumes.read import load_volume, survey
     from uncertainty_core.review.case import code_of
+    from uncertainty_core.server.intake import stack_source
+    from uncertainty_core.server.uploads import volume_key
 
     def fail(message: str) -> None:
         failures.append(message)
@@ -171,11 +170,14 @@ def _names(dicom: bool) -> list[str]:
 def _files(
     model: "Model", case: "Case", reviews: "list[Review]", dicom: bool, progress: "Progress"
 ) -> dict[str, bytes]:
-    from uncertainty_core.figures.storage.spreadsheet import to_csv
-    from uncertainty_core.front.review import case_report, exported_maps
-    from uncertainty_core.review.dicom_export import why_no_dicom
-    from uncertainty_core.review.map_volumes import maps_as_dicom, nifti_files
-    from uncertainty_core.review.report import slices_table
+    from uncertainty_core.figures.storage.tables import to_csv
+    from uncertainty_core.review.map_volumes import (
+        exported_maps,
+        maps_as_dicom,
+        nifti_files,
+        why_no_dicom,
+    )
+    from uncertainty_core.review.report import case_report, slices_table
 
     files = {"-report.pdf": case_report(model, case, reviews)}
     files["-slices.csv"] = to_csv(slices_table(case))

@@ -1,4 +1,4 @@
-"""The attacks of CLEAR's appendix E.5, through Foolbox and AutoAttack, and one on CLEAR itself.
+"""The attacks of CLEAR's appendix E.5, through Foolbox and AutoAttack, and everyday corruptions.
 
 An in-distribution image is pushed out of its true class. A foreign image has none: gradient
 attacks push it further into the class that it is taken for, which is what gets it accepted.
@@ -10,19 +10,34 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from uncertainty_core.analysis.attack import ascend, enlarged, losing_class, passing_as_familiar
-from uncertainty_core.attribution.forward import differentiable
+from uncertainty_core.analysis.attack import (
+    enlarged,
+    evasion_objective,
+    misclassification_objective,
+    projected_gradient_ascent,
+)
+from uncertainty_core.analysis.sweep import CHANGES, ChangeContext, ChangeName
+from uncertainty_core.attribution.protocol import differentiable
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import AttackName
+from uncertainty_core.inputs.image import Image
 from uncertainty_core.progress import Progress
 
 EVASION_STEPS = 50
 SALT_AND_PEPPER_STEPS = 100
+AMOUNTS: dict[ChangeName, tuple[float, ...]] = {  # in the units of the sweeps
+    "noise": (0.02, 0.05, 0.1, 0.18, 0.3),
+    "blur": (1, 2, 3, 4.5, 6),
+    "brightness": (0.1, 0.2, 0.3, 0.4, 0.5),
+    "contrast": (0.75, 0.5, 0.35, 0.2, 0.1),
+    "jpeg": (50, 30, 15, 10, 5),
+}
 
 
 class _AttackedNetwork(nn.Module):
@@ -38,13 +53,11 @@ class _AttackedNetwork(nn.Module):
         self.progress("Attacking", 0)
         inputs = self.model.network_input(enlarged(self.model, pictures))
         scores = functional_call(self.model.module, self.weights, inputs)
-        spec = self.model.spec
-        logs = scores / spec.softmax.temperature if spec.softmax else spec.evidence(scores).log1p()
-        return logs.to(pictures.device)
+        return self.model.spec.readout.logits(scores).to(pictures.device)
 
 
 @dataclass(frozen=True)
-class _Task:
+class _AttackJob:
     victim: _AttackedNetwork
     pictures: Tensor
     labels: Tensor
@@ -52,8 +65,8 @@ class _Task:
     epsilon: float
 
 
-def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_Task], Tensor]:
-    def attack(task: _Task) -> Tensor:
+def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_AttackJob], Tensor]:
+    def attack(task: _AttackJob) -> Tensor:
         # Foolbox imports GitPython for its model zoo, and that fails without the git program.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import foolbox
@@ -67,7 +80,7 @@ def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_Tas
     return attack
 
 
-def _autoattack(task: _Task) -> Tensor:
+def _autoattack(task: _AttackJob) -> Tensor:
     from pyautoattack import AutoAttack
 
     classes = len(task.victim.model.classes)
@@ -79,10 +92,16 @@ def _autoattack(task: _Task) -> Tensor:
     return attack.run_standard_evaluation(task.pictures, task.labels)[0]
 
 
-def _evasion(task: _Task) -> Tensor:
+def _evasion(task: _AttackJob) -> Tensor:
     model = task.victim.model
-    gain = passing_as_familiar(model) if task.foreign else losing_class(model, task.labels, True)
-    return ascend(model, gain, task.pictures, task.epsilon, EVASION_STEPS, task.victim.progress)
+    gain = (
+        evasion_objective(model)
+        if task.foreign
+        else misclassification_objective(model, task.labels, True)
+    )
+    return projected_gradient_ascent(
+        model, gain, task.pictures, task.epsilon, EVASION_STEPS, task.victim.progress
+    )
 
 
 @dataclass(frozen=True)
@@ -90,7 +109,7 @@ class Attack:
     title: str
     usual_epsilon: float
     library: str
-    apply: Callable[[_Task], Tensor]
+    apply: Callable[[_AttackJob], Tensor]
 
 
 ATTACKS: dict[AttackName, Attack] = {
@@ -137,5 +156,14 @@ def attack(
     with differentiable(model.module), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         known = victim(pictures).argmax(1) if labels is None else labels
-        task = _Task(victim, pictures, known, labels is None, epsilon)
+        task = _AttackJob(victim, pictures, known, labels is None, epsilon)
         return ATTACKS[name].apply(task).detach().clamp(0, 1)
+
+
+def corrupted(image: Image, name: ChangeName, severity: int) -> Image:
+    """``severity`` runs from 1 to 5."""
+    apply = CHANGES[name].apply
+    assert apply
+    setting = ChangeContext(None, image.pixels, seed=int(image.digest[:8], 16))
+    pixels = apply(image.pixels, AMOUNTS[name][severity - 1], setting)
+    return Image(pixels.clip(0, 1).astype(np.float32), crop=image.crop)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertainty_core.analysis.hold_out import held_out
 from uncertainty_core.analysis.measure import true_classes, units_of
-from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.analysis.metrics import Array, held_out
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evaluation.plan import Plan
@@ -77,7 +76,7 @@ def check_labels(model: Model, data: Dataset) -> None:
         )
 
 
-def check_apart(own: Sample, foreign: Sequence[Sample], notes: list[str]) -> None:
+def check_disjoint(own: Sample, foreign: Sequence[Sample], notes: list[str]) -> None:
     known = set(own.digests.values())
     for other in foreign:
         shared, name = len(known & set(other.digests.values())), other.test.name

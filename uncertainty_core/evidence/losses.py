@@ -7,8 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from uncertainty_core.evidence.opinion import probability, strength
-from uncertainty_core.evidence.scores import differential_entropy
+from uncertainty_core.evidence.opinion import differential_entropy, probability, strength
 
 Loss = Literal["log", "digamma", "squared"]
 

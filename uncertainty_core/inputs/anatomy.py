@@ -27,7 +27,7 @@ ILLEGIBLE = 1 / 40  # of the longer side: the deviation of a blur that leaves no
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class AnatomyMask:
     """What an export may keep of a scan's picture, and of the maps on it.
 
     Attributes:

@@ -16,7 +16,7 @@ from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image, read_file
 from uncertainty_core.inputs.spelling import tidy, whole_number
-from uncertainty_core.inputs.text import text_of
+from uncertainty_core.text import text_of
 
 Corners = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""

@@ -20,7 +20,7 @@ from typing import IO, Any, Self
 from uncertainty_core.errors import InputError, counted, reason, some, warn
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.file import File, damaged, reading
-from uncertainty_core.inputs.text import text_of
+from uncertainty_core.text import text_of
 
 Within = Sequence[Path] | None
 """Folders that links and manifests may not lead out of; ``None`` allows any."""
@@ -108,7 +108,7 @@ def unpacked(files: Sequence[File], within: Within = None) -> Folder:
     return found
 
 
-def is_stray(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Whether a file or folder is an operating system's litter."""
     return name.startswith(".") or name.lower() in _STRAY
 
@@ -124,7 +124,7 @@ def is_within(path: Path, within: Within) -> bool:
 
 
 def _is_hidden(name: str) -> bool:
-    return any(is_stray(part) for part in PurePosixPath(name).parts if part != "..")
+    return any(is_system_file(part) for part in PurePosixPath(name).parts if part != "..")
 
 
 def _directory(root: Path, within: Within) -> Folder:
@@ -135,7 +135,7 @@ def _directory(root: Path, within: Within) -> Folder:
         found.skipped.append(f"Skipped the folder {Path(error.filename).name}: {reason(error)}.")
 
     for parent, folders, files in os.walk(root, onerror=unlisted, followlinks=True):
-        paths = [Path(parent, name) for name in [*folders, *files] if not is_stray(name)]
+        paths = [Path(parent, name) for name in [*folders, *files] if not is_system_file(name)]
         subfolders, folders[:] = set(folders), []
         for path in paths:
             name = _legible(path.relative_to(root).as_posix())

@@ -19,7 +19,7 @@ Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
-class Frame:
+class Crop:
     """The ``box`` that a fitted image covers in an original of ``size``. It may reach outside."""
 
     size: tuple[int, int]
@@ -50,7 +50,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Place:
+class SlicePosition:
     """Where a slice lies in its volume. All but ``depth`` and ``blank`` is the same for each.
 
     Attributes:
@@ -86,7 +86,7 @@ class Image:
         pixels: float32 in [0, 1], ``(H, W)`` or ``(H, W, 3)``, read-only.
         notes: What was done to get here that the user may not expect, a sentence each.
         place: For a slice of a volume.
-        frame: For an image that has been fitted to a model.
+        crop: For an image that has been fitted to a model.
         medical: Whether it came from a scan, or was fitted to a model of scans.
         warnings: Why an answer about it may mean nothing, a sentence each.
         reduced_from: The file's height and width, if it was decoded at less.
@@ -96,8 +96,8 @@ class Image:
 
     pixels: Pixels
     notes: tuple[str, ...] = ()
-    place: Place | None = None
-    frame: Frame | None = None
+    place: SlicePosition | None = None
+    crop: Crop | None = None
     medical: bool = False
     warnings: tuple[str, ...] = ()
     reduced_from: tuple[int, int] | None = None
@@ -112,13 +112,13 @@ class Image:
         """Height and width."""
         return self.pixels.shape[0], self.pixels.shape[1]
 
-    def frame_of(self, box: Box) -> Frame:
+    def crop_of(self, box: Box) -> Crop:
         """Where a ``box`` of these pixels lies in the whole picture."""
         if self.reduced_from is None:
-            return Frame(self.size, box)
+            return Crop(self.size, box)
         zoom = np.tile(np.divide(self.reduced_from, self.size), 2)
         top, left, bottom, right = np.round(zoom * box, 6).tolist()
-        return Frame(self.reduced_from, (top, left, bottom, right))
+        return Crop(self.reduced_from, (top, left, bottom, right))
 
     @cached_property
     def digest(self) -> str:
@@ -131,7 +131,7 @@ class Image:
 def as_fitted(pixels: Pixels) -> Image:
     """What was made from fitted images, marked so that it is not cropped a second time."""
     height, width = pixels.shape[:2]
-    return Image(pixels, frame=Frame((height, width), (0, 0, height, width)))
+    return Image(pixels, crop=Crop((height, width), (0, 0, height, width)))
 
 
 def to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:

@@ -36,5 +36,5 @@ def paint(image: Image, strokes: Sequence[Stroke]) -> Image:
             cover = cover[..., None]
         pixels = pixels + cover * ((colour if pixels.ndim == 3 else colour.mean()) - pixels)
     return Image(
-        pixels.clip(0, 1), frame=image.frame, medical=image.medical, burned_in=image.burned_in
+        pixels.clip(0, 1), crop=image.crop, medical=image.medical, burned_in=image.burned_in
     )

@@ -23,7 +23,7 @@ def whole_number(text: str) -> str:
 
 
 @lru_cache(2**16)  # a label is compared with every class of a model
-def key_of(label: str) -> str:
+def normalised_label(label: str) -> str:
     """The same for all spellings of a label."""
     text = tidy(tidy(label).replace("_", " ").casefold())
     number = _WHOLE.fullmatch(text)
@@ -34,7 +34,7 @@ def means_missing(text: str) -> bool:
     return text.casefold() in _MISSING
 
 
-def usual_spellings(labels: Iterable[str], apart: Collection[str] = ()) -> dict[str, str]:
+def canonical_spellings(labels: Iterable[str], apart: Collection[str] = ()) -> dict[str, str]:
     """For each label, the commonest of its spellings.
 
     Case alone tells labels of one or two letters apart, as in an alphabet or a genotype,
@@ -44,7 +44,7 @@ def usual_spellings(labels: Iterable[str], apart: Collection[str] = ()) -> dict[
     only_whole = all(_WHOLE.fullmatch(tidy(label)) for label in counts)
     alike = defaultdict(list)
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        key = key_of(label)
+        key = normalised_label(label)
         as_spelt = key in apart or (key.isalpha() and len(key) <= 2)
         alike[whole_number(tidy(label)) if as_spelt else key].append(label)
     usual: dict[str, str] = {}

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.local import Clouds
+from uncertainty_core.clear.local import PatchClusters
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.protocol import MapKind, MapLegend, Quantity
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.networks.layers import tapped
-from uncertainty_core.networks.preprocessing import stack
+from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, silent
 
 CONFLICT = Quantity("Conflict", "unfamiliar features", "#d6455d", hue=15)
@@ -30,13 +30,13 @@ def conflict_map(model: Model, image: Image, progress: Progress = silent) -> Map
 
 def feature_maps(model: Model, layers: Sequence[str], images: Sequence[Image]) -> dict[str, Tensor]:
     """Each layer's ``(N, C, h, w)`` output."""
-    with torch.no_grad(), tapped(model.module, layers, pooled=False) as features:
+    with torch.no_grad(), capture_layers(model.module, layers, pooled=False) as features:
         model.module(model.network_input(stack(images)))
     return features
 
 
 def local_distances(
-    model: Model, clouds: Mapping[str, Clouds], images: Sequence[Image]
+    model: Model, clouds: Mapping[str, PatchClusters], images: Sequence[Image]
 ) -> dict[str, Tensor]:
     features = feature_maps(model, list(clouds), images)
     return {layer: each.distances(features[layer]) for layer, each in clouds.items()}

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from uncertainty_core.attribution.targets import Outputs, Target
+from uncertainty_core.attribution.protocol import Outputs, Target
 from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
 from uncertainty_core.maps.uam import Map
 

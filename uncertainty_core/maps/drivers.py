@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from uncertainty_core.attribution import AnyMethod
-from uncertainty_core.attribution.protocol import Method
-from uncertainty_core.attribution.targets import Outputs, Target
+from uncertainty_core.attribution.protocol import Method, Outputs, Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.maps.conflict import CONFLICT

@@ -14,10 +14,7 @@ from torch import Tensor
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.networks.positions import Pooling
 
-BLUR_SHARE = 0.1  # of the image's side
-TOKEN_BLUR_SHARE = 0.03  # under a class token, a patch's logits are too slight to be spread far
 PAIRED_CLASSES = 32
 HELD_ABOVE = 0.5  # the belief that a class must reach somewhere to be named
 LEAST_SHARE = 0.1  # of the largest region's belief, for another region to be named
@@ -39,19 +36,6 @@ def why_no_positions(model: Model) -> str | None:
     if model.has_local_opinions:
         return None
     return f'{model.name} {NO_POSITIONS} Use FullGrad (method "fullgrad"), or the region map.'
-
-
-def smoothed(scores: Tensor, pooling: Pooling | None = None) -> Tensor:
-    """``(N, h, w, K)`` scores under a Gaussian. On a grid of 7 x 7, it is about a 3 x 3 mean."""
-    share = TOKEN_BLUR_SHARE if pooling and pooling.own_values else BLUR_SHARE
-    spread = share * (scores.shape[1] * scores.shape[2]) ** 0.5
-
-    def weights(count: int) -> Tensor:
-        places = torch.arange(count).to(scores)
-        return (-((places[:, None] - places) ** 2) / (2 * spread**2)).softmax(1)
-
-    rows = torch.einsum("ij,njwk->niwk", weights(scores.shape[1]), scores)
-    return torch.einsum("ij,nhjk->nhik", weights(scores.shape[2]), rows)
 
 
 @dataclass(frozen=True, eq=False)

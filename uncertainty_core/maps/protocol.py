@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from uncertainty_core.attribution import AnyMethod
-from uncertainty_core.attribution.targets import Target
+from uncertainty_core.attribution.protocol import Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.evidence.opinion import Opinion
@@ -34,7 +34,7 @@ class Quantity:
 
 
 @dataclass(frozen=True)
-class Focus:
+class TargetClasses:
     """The classes that an image's maps are about, by index."""
 
     predicted: int
@@ -56,7 +56,7 @@ class MapInputs:
     """
 
     classes: tuple[str, ...]
-    focus: Focus
+    focus: TargetClasses
     opinion: Opinion
     threshold: float
     is_local: bool
@@ -125,7 +125,7 @@ class MapKind:
     compute: Callable[[MapInputs], NDArray[Any]]
     legend: Callable[[MapInputs], MapLegend]
     always: bool = False
-    target: Callable[[Focus, Calibration], Target] | None = None
+    target: Callable[[TargetClasses, Calibration], Target] | None = None
     probe: Callable[[Model, Image], Map] | None = None
     needs_positions: bool = False
     limit: Callable[[Model, AnyMethod], str | None] = lambda _model, _method: None

@@ -8,11 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from uncertainty_core.evidence.opinion import NEGLIGIBLE_BELIEF
+
 Map = NDArray[np.float32]
 Beliefs = NDArray[np.float64]
 
 DISSONANCE_THRESHOLD = 0.1
-NEGLIGIBLE_BELIEF = 1 / 255
 MAX_CLASSES = 16
 EPSILON = 1e-8
 

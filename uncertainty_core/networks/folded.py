@@ -21,7 +21,7 @@ from uncertainty_core.networks.own import working_copy
 
 @dataclass(frozen=True)
 class _Folded:
-    """``changed`` names the layers, as ``tapped`` does, whose values are no longer the same."""
+    """``changed`` has the layers whose values differ, as ``capture_layers`` names them."""
 
     network: nn.Module | None = None
     changed: frozenset[str] = frozenset()
@@ -36,7 +36,7 @@ def editable(network: nn.Module) -> nn.Module:
     return network
 
 
-def fastest(
+def folded_if_possible(
     network: nn.Module,
     layers: Sequence[str],
     example: Callable[[], Tensor],

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
 
 from uncertainty_core.errors import InputError, some
-from uncertainty_core.networks.features import try_on
 from uncertainty_core.networks.layouts import (
     PROBES,
     REORDERED,
@@ -22,7 +21,7 @@ from uncertainty_core.networks.layouts import (
     find_layout,
     probes,
 )
-from uncertainty_core.networks.outputs import first_tensor
+from uncertainty_core.networks.outputs import first_tensor, trial_forward
 
 INPUT = ":input"
 """Suffix of a layer name that means what enters the module, not what leaves it."""
@@ -42,7 +41,7 @@ MAX_WIDTH = 2048  # a wider covariance costs more than 8 MB and needs more image
 
 
 @contextmanager
-def tapped(
+def capture_layers(
     network: nn.Module, layers: Sequence[str], pooled: bool = True
 ) -> Iterator[dict[str, Tensor]]:
     """Collect each layer's output: if ``pooled``, as ``(N, d)`` means over space or tokens.
@@ -120,7 +119,7 @@ class LayerSurvey:
 
 
 def with_layout(layer: str, layouts: Mapping[str, Layout]) -> str:
-    """The name under which ``tapped`` reads a layer's output rightly."""
+    """The name under which ``capture_layers`` reads a layer's output rightly."""
     module, *suffixes = layer.split(":")
     layout = layouts.get(module)
     is_needed = layout in REORDERED and layout not in suffixes and INPUT not in layer
@@ -182,7 +181,7 @@ def _watch(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], 
         for name, module in network.named_modules():
             if name and not isinstance(module, passed_over):
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
-        try_on(network, probes(example))
+        trial_forward(network, probes(example))
     counts = Counter(name for name, *_ in calls)
     once = [call for call in calls if counts[call[0]] == 1]
     return {x: shape for x, shape, _ in once}, {x: layout for x, _, layout in once if layout}
@@ -195,8 +194,10 @@ def _has_extra_tokens(shape: torch.Size, layout: Layout, example: Tensor) -> boo
 
 def _distinct(network: nn.Module, layers: Sequence[str], example: Tensor) -> tuple[str, ...]:
     """Those of a usable width, without any whose vector a later one repeats."""
-    with tapped(network, layers) as latents:
-        try_on(network, torch.rand(example.shape, generator=torch.Generator().manual_seed(0)))
+    with capture_layers(network, layers) as latents:
+        trial_forward(
+            network, torch.rand(example.shape, generator=torch.Generator().manual_seed(0))
+        )
     kept: list[str] = []
     for name in reversed(layers):
         values = latents[name]

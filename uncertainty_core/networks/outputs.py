@@ -1,17 +1,21 @@
-"""Find the scores in whatever a network returns."""
+"""Make any classifier give plain class scores, or the features behind them, whatever it returns."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, Literal, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
 
-from uncertainty_core.errors import InputError, some
+from uncertainty_core.errors import InputError, reason, some
 
 SCORE_KEYS = ("logits", "scores", "evidence", "alpha", "out", "output", "pred", "pooler_output")
 LEAST_PROBABILITY = 1e-12  # stands for 0, which has no logarithm
+ScoreKind = Literal["scores", "probabilities", "log-probabilities"]
+TOLERANCE = 0.02  # of a row's sum, which half precision or rounding moves
+PUSH = 1e4
 
 
 def first_tensor(output: Any) -> Tensor:
@@ -99,3 +103,150 @@ def _entry(output: Mapping[Any, Any]) -> Any:
             'holds the scores. Put them under "logits", or return them alone.'
         )
     return tensors[0]
+
+
+class ScoreNetwork(nn.Module):
+    """A network whose output is one ``(N, K)`` tensor.
+
+    Attributes:
+        single_score: It gives one logit z, which stands for the two scores −z/2 and z/2.
+        before_softmax: It ends in a softmax or a sigmoid, and the scores are what enters that.
+        returns: Probabilities that no last softmax made are turned back into logits.
+    """
+
+    def __init__(
+        self,
+        body: nn.Module,
+        single_score: bool = False,
+        before_softmax: bool = False,
+        returns: ScoreKind = "scores",
+    ) -> None:
+        super().__init__()
+        self.body, self.single_score, self.before_softmax = body, single_score, before_softmax
+        self.returns = returns
+
+    def forward(self, batch: Tensor) -> Tensor:
+        is_traced = batch.requires_grad and torch.is_grad_enabled()
+        values = self.read(batch.clone() if is_traced else batch)  # it may be overwritten
+        if is_traced:
+            check_connected(batch, values)
+        values = values.reshape(-1, 1) if self.single_score else as_rows(values, len(batch))
+        if self.returns != "scores":
+            return logits_of(values.exp() if self.returns == "log-probabilities" else values)
+        return torch.cat([-values, values], 1) / 2 if self.single_score else values
+
+    def read(self, batch: Tensor) -> Tensor:
+        if not self.before_softmax:
+            return first_tensor(self.body(batch))
+        with LastSoftmax() as last:
+            self.body(batch)
+        return first_tensor(last.before)
+
+
+class Features(ScoreNetwork):
+    """A classifier with the linear layer that makes its scores taken out, if it has one.
+
+    That layer is kept as ``removed``, outside the weights, to compare the old answers with the new.
+    """
+
+    def __init__(self, body: nn.Module, example: Tensor) -> None:
+        super().__init__(body)
+        self.read_at = ""
+        name = _scoring_layer(self, example)
+        self.removed = [cast(nn.Linear, self.get_submodule(name))] if name else []
+        if name:
+            self.set_submodule(name, nn.Identity())
+            if feature_width(self, example) != self.removed[0].in_features:
+                self.read_at = name  # the network goes on to pick its one score, as by [:, 0]
+
+    def read(self, batch: Tensor) -> Tensor:
+        if not self.read_at:
+            return super().read(batch)
+        seen: list[Tensor] = []
+        layer = self.get_submodule(self.read_at)
+        with layer.register_forward_hook(lambda _layer, _args, output: seen.append(output)):
+            self.body(batch)
+        return seen[-1]
+
+
+def feature_width(network: nn.Module, example: Tensor) -> int:
+    """How many numbers ``network`` gives per image."""
+    return trial_forward(network, example).shape[1]
+
+
+def trial_forward(network: nn.Module, example: Tensor) -> Any:
+    """Run ``example`` through ``network``, and say what may be wrong if that fails."""
+    weight = next(network.parameters(), example)
+    try:
+        with torch.no_grad():
+            return network(example.to(weight.device))
+    except InputError:
+        raise
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"The network cannot be called with a batch of images alone ({reason(error)}). "
+            "Put it in a module whose forward takes just that."
+        ) from error
+    except (RuntimeError, AssertionError, ValueError, IndexError) as error:
+        shape = " x ".join(map(str, example.shape[1:]))
+        raise InputError(
+            f"The network cannot take a {shape} image ({reason(error)}). "
+            "Give the size and channels that it was made for."
+        ) from error
+
+
+def _scoring_layer(network: nn.Module, example: Tensor) -> str | None:
+    outputs: dict[str, Tensor] = {}
+    with ExitStack() as hooks:
+        for name, module in network.named_modules():
+            if isinstance(module, nn.Linear):
+
+                def keep(_module: nn.Module, _args: Any, output: Tensor, name: str = name) -> None:
+                    outputs.pop(name, None)
+                    outputs[name] = output
+
+                hooks.enter_context(module.register_forward_hook(keep))
+        scores = trial_forward(network, example)
+    # Only a layer whose output *is* the network's can go: a softmax after it would stay behind.
+    last = next(reversed(outputs), None)
+    return last if last and torch.equal(outputs[last].flatten(), scores.flatten()) else None
+
+
+def are_probabilities(scores: Tensor) -> bool:
+    """Whether each row of ``(N, K)`` is shares of 1, or a single value in [0, 1]."""
+    excess = scores.double().sum(1) - 1
+    adds_up = excess <= 0 if scores.shape[1] == 1 else excess.abs() <= TOLERANCE
+    return bool((scores >= 0).all() and adds_up.all())
+
+
+def logit_fields(classifier: nn.Module, x: Tensor, declared: bool = False) -> dict[str, Any]:
+    """An ``Architecture``'s fields that make logits of what ``classifier`` returns for ``x``.
+
+    Args:
+        declared: The user says that it returns probabilities, so even a single score is one.
+    """
+    network = ScoreNetwork(classifier)
+    with LastSoftmax() as last:
+        scores = trial_forward(network, x)
+    is_single = scores.shape[1] == 1
+    kind: ScoreKind = "scores"
+    if are_probabilities(scores) and (declared or not is_single or _is_bounded(network, x[:2])):
+        kind = "probabilities"
+    elif not is_single and are_probabilities(scores.exp()):
+        kind = "log-probabilities"
+    # Where an ensemble's members are all sure, the last one's softmax may equal their mean.
+    is_squashed = last.gave(scores) and (kind == "scores" or last.is_alone)
+    return {
+        "single_score": is_single,
+        "before_softmax": is_squashed,
+        "returns": "scores" if is_squashed else kind,
+    }
+
+
+def _is_bounded(network: nn.Module, x: Tensor) -> bool:
+    """Pushing up what its layers give drives a logit out of [0, 1], and no probability."""
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                hooks.enter_context(layer.register_forward_hook(lambda _, __, out: out + PUSH))
+        return are_probabilities(trial_forward(network, x).nan_to_num())

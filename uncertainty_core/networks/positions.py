@@ -15,8 +15,43 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from uncertainty_core.networks.attention import OwnValues
 from uncertainty_core.networks.layouts import Layout, as_grid, layouts_of
+
+BLUR_SHARE = 0.1  # of the image's side
+TOKEN_BLUR_SHARE = 0.03  # under a class token, a patch's logits are too slight to be spread far
+
+
+class OwnValues(TorchFunctionMode):
+    """Lets each patch token of a transformer's last block attend to itself alone.
+
+    A head that was trained on the class token reads what the last attention gathers. Given its own
+    value in place of that, a patch says what the head would make of it (Zhou, Loy and Dai, 2022).
+    """
+
+    def __init__(self, call: int = 0, extra: int = 0) -> None:
+        super().__init__()
+        self.call, self.extra, self.calls = call, extra, 0
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        name, kwargs = func.__name__, kwargs or {}
+        is_written_out = name == "softmax" and args[0].ndim == 4
+        is_attention = is_written_out or "attention" in name
+        self.calls += is_attention
+        if not (is_attention and self.calls == self.call):
+            return func(*args, **kwargs)
+        if is_written_out:
+            return func(args[0] + self._mask(args[0].shape[-1], args[0]), *args[1:], **kwargs)
+        if name == "multi_head_attention_forward":
+            return func(*args, **kwargs | {"attn_mask": self._mask(len(args[0]), args[0])})
+        gathered, values = func(*args, **kwargs), args[2] if args[2:] else kwargs["value"]
+        return torch.cat([gathered[..., : self.extra, :], values[..., self.extra :, :]], -2)
+
+    def _mask(self, tokens: int, like: Tensor) -> Tensor:
+        mask = like.new_full((tokens, tokens), -torch.inf).fill_diagonal_(0)
+        mask[: self.extra] = 0
+        return mask
 
 
 @dataclass(frozen=True)
@@ -132,3 +167,16 @@ class _Watcher(TorchFunctionMode):
         if output.numel() >= source.numel():
             return output
         return self.edit(func.__name__, self.calls[func.__name__], source, output)
+
+
+def smoothed(scores: Tensor, pooling: Pooling | None = None) -> Tensor:
+    """``(N, h, w, K)`` scores under a Gaussian. On a grid of 7 x 7, it is about a 3 x 3 mean."""
+    share = TOKEN_BLUR_SHARE if pooling and pooling.own_values else BLUR_SHARE
+    spread = share * (scores.shape[1] * scores.shape[2]) ** 0.5
+
+    def weights(count: int) -> Tensor:
+        places = torch.arange(count).to(scores)
+        return (-((places[:, None] - places) ** 2) / (2 * spread**2)).softmax(1)
+
+    rows = torch.einsum("ij,njwk->niwk", weights(scores.shape[1]), scores)
+    return torch.einsum("ij,nhjk->nhik", weights(scores.shape[2]), rows)

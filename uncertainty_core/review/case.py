@@ -5,19 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertainty_core.analysis.lesions import find_lesions
-from uncertainty_core.analysis.score import Run, directly, flagged, score_images
+from uncertainty_core.analysis.score import flagged, score_images
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
+from uncertainty_core.inputs.anatomy import AnatomyMask, anatomy_mask
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.networks.atlas import is_of_use
-from uncertainty_core.progress import Progress, silent
-from uncertainty_core.review.appearance import NO_SCANS, Appearance, appearances
+from uncertainty_core.preprocessing.scans import is_in_range
+from uncertainty_core.progress import Progress, Run, directly, silent
 from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.no_answer import other_modality, why_no_answer
+from uncertainty_core.review.no_answer import (
+    NO_SCANS,
+    Appearance,
+    appearances,
+    other_modality,
+    why_no_answer,
+)
+from uncertainty_core.review.places import unit_of
 from uncertainty_core.review.reading import Reading
-from uncertainty_core.review.sizes import unit_of
+from uncertainty_core.tasks.segmentation.model import find_lesions
 
 RULE = "Scans with no answer come first, then the most doubtful."
 LESION_RULE = "Scans with no answer come first, then findings, the most doubtful first."
@@ -38,6 +43,11 @@ class Case:
     include_input: bool = False
 
     @property
+    def outlined(self) -> LesionReading | None:
+        """The reading, if the model gives outlines."""
+        return self.reading if isinstance(self.reading, LesionReading) else None
+
+    @property
     def code(self) -> str:
         return code_of(self.volume.digest)
 
@@ -48,8 +58,7 @@ class Case:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the reader assumed, and why sizes are not in millilitres."""
-        reading = self.reading
-        if isinstance(reading, LesionReading) and reading.regions and reading.unit.note:
+        if (reading := self.outlined) and reading.regions and reading.unit.note:
             return (*self.volume.notes, reading.unit.note)
         return self.volume.notes
 
@@ -63,10 +72,10 @@ class Case:
 
     def redacted(self, maps: Mapping[str, Map]) -> Mapping[str, Map]:
         """``(slices, H, W)`` maps for an export. A lesion model's trace no letters."""
-        if self.include_input or isinstance(self.reading, LesionReading):
+        if self.include_input or self.outlined:
             return maps
         anatomy = np.stack([anatomy_mask(each.pixels) for each in self.volume.slices])
-        cut = Cut(anatomy, self.volume.burned_in)
+        cut = AnatomyMask(anatomy, self.volume.burned_in)
         return {name: cut.stored_map(values) for name, values in maps.items()}
 
     def facts(self) -> dict[str, str]:
@@ -87,7 +96,7 @@ def read_case(
 ) -> Reading:
     """Score every slice. A lesion model's maps come with that; a classifier's are made later."""
     maps = None
-    if model.finds_lesions:
+    if "outline" in model.spec.gives:
         scores, maps = find_lesions(model, volume, progress, run)
     else:
         scores = score_images(model, volume.slices, count=len(volume), progress=progress, run=run)
@@ -101,12 +110,12 @@ def read_case(
     if maps:
         table["lesion"] = maps.by_slice.astype(float)
     table["in_range"] = [
-        is_of_use(at, model.spec.preprocessing.atlas) and look not in NO_SCANS
+        is_in_range(at, model.spec.preprocessing.atlas) and look not in NO_SCANS
         for at, look in zip(volume.places, looks, strict=True)
     ]
     is_own_modality = other_modality(model, volume) is None
     table["accepted"] = table["in_range"] & ~flagged(table) & is_own_modality
-    shares = model.spec.probability(scores.evidence).numpy()
+    shares = model.spec.readout.probability(scores.evidence).numpy()
     why = why_no_answer(model, volume, table, looks)
     facts = model.name, model.digest, model.classes, table, shares, looks, why
     if maps:
@@ -114,12 +123,12 @@ def read_case(
     return Reading(*facts)
 
 
-def need_of(case: Case) -> tuple[bool, bool, bool, float]:
+def priority_of(case: Case) -> tuple[bool, bool, bool, float]:
     """Lower comes earlier in the worklist. What is no scan comes last."""
     reading = case.reading
-    is_clear = isinstance(reading, LesionReading) and not reading.lesions
+    is_clear = case.outlined is not None and not case.outlined.lesions
     return not reading.is_scan, not reading.unfamiliar, is_clear, -reading.doubt
 
 
-def by_need(cases: Iterable[Case]) -> list[Case]:
-    return sorted(cases, key=need_of)
+def by_priority(cases: Iterable[Case]) -> list[Case]:
+    return sorted(cases, key=priority_of)

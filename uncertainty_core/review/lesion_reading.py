@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE, LesionMaps
-from uncertainty_core.review.places import Doubt, Region, doubts_of, regions_of
+from uncertainty_core.review.places import Doubt, Region, Unit, doubts_of, regions_of
 from uncertainty_core.review.reading import Reading
-from uncertainty_core.review.sizes import Unit
+from uncertainty_core.tasks.segmentation.model import LIKELY, POSSIBLE, SURE, LesionMaps
 
 NOT_HEALTHY = "That does not mean healthy: the model knows only the lesions that it was trained on."
 

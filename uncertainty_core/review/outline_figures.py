@@ -7,17 +7,16 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.lesions import POSSIBLE, SURE
 from uncertainty_core.figures.content.blocks import Block, Chart, Row, Series, Text
-from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY
-from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.panels import BELIEF, DISSONANCE, UNFAMILIAR, VACUITY, Panel
 from uncertainty_core.figures.content.redaction import CUT
-from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
+from uncertainty_core.inputs.anatomy import AnatomyMask, anatomy_mask
 from uncertainty_core.inputs.image import Pixels, resize
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.sections import PLANES, Section, planes_of
+from uncertainty_core.tasks.segmentation.model import POSSIBLE, SURE
 
 SURE_COLOUR, BAND_COLOUR = "#2ee6c8", "#ff9a3c"  # belief's and dissonance's, lighter for a scan
 SIDE = 640
@@ -76,7 +75,7 @@ def lesion_pictures(volume: Volume, reading: LesionReading, index: int) -> list[
     """
     axial = Section(volume, "axial", index)
     maps, picture = axial.maps(reading.everywhere), axial.picture(volume.scale)
-    cut = Cut(anatomy_mask(picture))
+    cut = AnatomyMask(anatomy_mask(picture))
     maps, picture = {name: cut.map(each) for name, each in maps.items()}, cut.picture(picture)
     names = list(LESION_MAPS) if reading.answers_for(index) else ["vacuity"]
     panels = [_outlined(axial, reading), *(lesion_panel(name, picture, maps) for name in names)]
@@ -95,7 +94,7 @@ def _outlined(section: Section, reading: LesionReading) -> Panel:
     zoom = SIDE / max(section.size)
     height, width = (max(1, round(side * zoom)) for side in section.size)
     picture = section.picture(section.volume.scale)
-    cut = Cut(anatomy_mask(picture))
+    cut = AnatomyMask(anatomy_mask(picture))
     picture = resize(cut.picture(picture), (height, width))
     canvas = (np.broadcast_to(np.atleast_3d(picture), (height, width, 3)) * 255).astype(np.uint8)
     belief = cut.picture(section.maps(reading.maps)["belief"])

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.tasks.segmentation.model import LIKELY, POSSIBLE
 
 DOUBTED = 2 * POSSIBLE
 """Vacuity plus dissonance is above this throughout the doubtful band."""

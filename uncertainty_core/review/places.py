@@ -1,4 +1,4 @@
-"""The places in a volume that a lesion model points to: its findings, and its doubts."""
+"""A lesion model's findings in a volume, their sizes, and the places that need a second look."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE, LesionMaps
+from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.tasks.segmentation.model import (
+    LEAST_HEAD_MM,
+    LIKELY,
+    POSSIBLE,
+    SURE,
+    LesionMaps,
+)
 
 MOST_DOUBTS = 4
 LEAST_POSITIONS = 6  # of the network's grid on one slice: about half a square centimetre
 OFF_CENTRE = 0.05  # of the head's width
+WIDEST_GAP_MM = 15  # beyond that, as in a localiser, slices tell nothing of a volume
 
 
 @dataclass(frozen=True)
@@ -118,9 +126,9 @@ def _regions(maps: LesionMaps, values: NDArray[Any], level: float, has_sides: bo
 
 
 def _centre(maps: LesionMaps, inside: NDArray[np.bool_]) -> tuple[int, int]:
-    start, end = np.reshape(maps.frame.box, (2, 2))
+    start, end = np.reshape(maps.crop.box, (2, 2))
     place = start + (np.argwhere(inside).mean(0) + 0.5) / inside.shape * (end - start)
-    row, column = place.clip(0, np.subtract(maps.frame.size, 1)).astype(int).tolist()
+    row, column = place.clip(0, np.subtract(maps.crop.size, 1)).astype(int).tolist()
     return row, column
 
 
@@ -133,3 +141,37 @@ def _side(across: float) -> str:
 
 def _slices(first: int, last: int) -> str:
     return f"slice {first + 1}" if first == last else f"slices {first + 1} to {last + 1}"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """``per_voxel`` is for a voxel of ``volume.slices``. ``note`` says why it is not ml."""
+
+    name: Literal["ml", "cm²", "voxels", "pixels"]
+    per_voxel: float
+    note: str = ""
+
+    def spelt(self, size: float) -> str:
+        if self.name in ("voxels", "pixels"):
+            return f"{size:,.0f} {self.name}"
+        if 0 < size < 0.05:
+            return f"under 0.1 {self.name}"
+        return f"{size:,.{int(size < 9.95)}f} {self.name}"
+
+
+def unit_of(volume: Volume) -> Unit:
+    stored = float(np.prod(volume.values.shape[1:3]) / np.prod(volume.size))
+    plain: Literal["voxels", "pixels"] = "voxels" if len(volume) > 1 else "pixels"
+    if volume.geometry is None:
+        return Unit(plain, stored, f"The scan gives no spacing, so sizes are in {plain}.")
+    if volume.spacing == (1, 1, 1) and len(volume) < LEAST_HEAD_MM:
+        note = (
+            f"The header gives 1 mm voxels, which would make the scan {len(volume)} mm tall. "
+            f"Converters write that when they do not know, so sizes are in {plain}."
+        )
+        return Unit(plain, stored, note)
+    if len(volume) == 1:
+        return Unit("cm²", stored * volume.spacing[1] * volume.spacing[2] / 100)
+    if (gap := volume.spacing[0]) > WIDEST_GAP_MM:
+        return Unit(plain, stored, f"The slices are {gap:.0f} mm apart, so sizes are in {plain}.")
+    return Unit("ml", stored * float(abs(np.linalg.det(volume.geometry.affine[:3, :3]))) / 1000)

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uncertainty_core.analysis.score import flagged
-from uncertainty_core.review.appearance import NO_SCANS, Appearance
-from uncertainty_core.review.no_answer import NoAnswer
+from uncertainty_core.review.no_answer import NO_SCANS, Appearance, NoAnswer
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Reading:
     no_answer: NoAnswer | None
 
     @property
-    def strangers(self) -> int:
+    def non_scans(self) -> int:
         """How many slices are documents or photos."""
         return sum(each in NO_SCANS for each in self.appearances)
 
@@ -123,8 +122,8 @@ class Reading:
             )
         if not self.is_judged:
             judged = "The model has too few calibration images to judge familiarity."
-        if self.strangers:
-            judged += f" Documents or photos among its slices ({self.strangers}) do not count."
+        if self.non_scans:
+            judged += f" Documents or photos among its slices ({self.non_scans}) do not count."
         return judged
 
     def about_slice(self, index: int) -> str:

@@ -1,5 +1,6 @@
 """A case as a chart and a report, and the worklist and the reviews as tables."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 
@@ -8,34 +9,101 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from uncertainty_core.analysis.explain import explain_fitted
-from uncertainty_core.analysis.lesions import LIKELY, POSSIBLE, SURE
-from uncertainty_core.analysis.options import Options
-from uncertainty_core.analysis.score import Run, directly, flagged
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.score import flagged
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Block, Chart, Charts, Marker, Row, Series, Text
 from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.figures.content.palette import DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY, Style
-from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.figures.content.panels import (
+    DISSONANCE,
+    NEUTRAL,
+    UNFAMILIAR,
+    VACUITY,
+    Style,
+    shorten,
+)
 from uncertainty_core.figures.content.redaction import CUT, marked, redacted_panel
+from uncertainty_core.figures.drawing.lettering import LEADING, unprintable, wrap
 from uncertainty_core.figures.drawing.page_layout import draw, encode_pages
-from uncertainty_core.figures.drawing.paper import A4
+from uncertainty_core.figures.drawing.paper import A4, LIGHT
+from uncertainty_core.progress import Run, directly
 from uncertainty_core.review.case import Case, code_of
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.map_volumes import slice_maps
 from uncertainty_core.review.outline_figures import area_chart, lesion_pictures
 from uncertainty_core.review.reading import Reading
-from uncertainty_core.review.review_pages import (
-    about_boxes,
-    fit_first_page,
-    needs_plain_copy,
-    review_pages,
-    review_texts,
-)
 from uncertainty_core.review.store import Review
+from uncertainty_core.tasks.segmentation.model import LIKELY, POSSIBLE, SURE
 
+LINES_ON_A_PAGE = 58
+
+_WIDTH = (A4.width - 2 * A4.margin) / 1.04  # wrap lets a line without spaces run over by that
 LINES_BELOW_ONE_ROW, LINES_BELOW_TWO_ROWS = 12, 3
 DECIDED = ("reviewer", "decision", "note")
+
+
+def review_texts(reviews: Sequence[Review], model_digest: str) -> list[Text]:
+    """A block for each paragraph."""
+    texts = []
+    for review in reviews:
+        texts.append(Text(review.summary(model_digest), "note"))
+        texts += [Text(paragraph) for paragraph in review.note.splitlines()]
+    return texts
+
+
+def fit_first_page(texts: Sequence[Text], lines: int) -> bool:
+    return len(_lines(texts)) <= lines
+
+
+def about_boxes(text: str) -> list[Text]:
+    if not (count := unprintable(text)):
+        return []
+    sentence = (
+        f"No font on this computer has {count:,} of the characters in the label and the reviews, "
+        "so they print as boxes. The text as it was typed is in the comment on this page, in the "
+        "app and in Reviews as CSV."
+    )
+    return [Text(sentence, "notice")]
+
+
+def needs_plain_copy(text: str) -> bool:
+    """Whether ``text`` would be garbled when it is copied from the page."""
+    is_shaped = any(unicodedata.bidirectional(each) in ("R", "AL", "NSM") for each in text)
+    return is_shaped or unprintable(text) > 0
+
+
+def review_pages(texts: Sequence[Text], case_code: str) -> list[Figure]:
+    """The pages from 2 on. Each names its case, in case they are printed and come apart."""
+    assert A4.height
+    lines, step = _lines(texts), A4.type_size * LEADING / 72
+    starts, pages = range(0, len(lines), LINES_ON_A_PAGE), []
+    for number, start in enumerate(starts, start=2):
+        head = f"Reviews of case {case_code}, page {number} of {len(starts) + 1}. {NOTICE}"
+        page = Figure((A4.width, A4.height), facecolor=LIGHT.ground)
+        rows = [Text(head, "heading"), Text(""), *lines[start : start + LINES_ON_A_PAGE]]
+        for row, line in enumerate(rows, start=1):
+            page.text(
+                A4.margin / A4.width,
+                1 - (A4.margin + row * step) / A4.height,
+                line.text,
+                size=A4.type_size,
+                weight="bold" if line.role == "heading" else "normal",
+                color=LIGHT.muted if line.role == "note" else LIGHT.ink,
+                parse_math=False,
+            )
+        pages.append(page)
+    return pages
+
+
+def _lines(texts: Sequence[Text]) -> list[Text]:
+    lines: list[Text] = []
+    for text in texts:
+        if lines and text.role == "note":
+            lines.append(Text(""))
+        wrapped = wrap(text.text, _WIDTH, A4.type_size, bold=False)
+        lines += [Text(line, text.role) for line in wrapped or [""]]
+    return lines
 
 
 def strip_chart(reading: Reading, current: int | None = None) -> Chart:
@@ -75,7 +143,7 @@ def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) 
     reading, volume, index = case.reading, case.volume, case.reading.by_doubt()[0]
     made_by = f"Model {reading.model_name} ({reading.model_digest[:12]})"
     texts, further_pages = review_texts(reviews, reading.model_digest), []
-    is_full = isinstance(reading, LesionReading) and reading.lesions  # with a second row of cuts
+    is_full = case.outlined and case.outlined.lesions  # with a second row of cuts
     if not fit_first_page(texts, LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW):
         further_pages = review_pages(texts, case.code)
         onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
@@ -173,8 +241,8 @@ def _second_look(reading: Reading, index: int) -> list[Block]:
 def _pictures(model: Model, case: Case, index: int, run: Run) -> list[Block]:
     if why := case.why_not_pictured(index):
         return [Text(f"No picture is shown: {why}.")]
-    if isinstance(case.reading, LesionReading):
-        return lesion_pictures(case.volume, case.reading, index)
+    if case.outlined:
+        return lesion_pictures(case.volume, case.outlined, index)
     fitted = model.spec.preprocessing.fit(case.volume.slices[index])
     result = run(explain_fitted, model, fitted, Options(maps=slice_maps(model)))
     panels = main_panels(result, case.volume.slices[index].pixels)

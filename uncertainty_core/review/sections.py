@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.lesions import HEAD_MM, LesionMaps, maps_from, slice_step
-from uncertainty_core.inputs.image import Frame, Pixels, resize
+from uncertainty_core.inputs.image import Crop, Pixels, resize
 from uncertainty_core.inputs.volumes.volume import Volume, Window, windowed
 from uncertainty_core.maps.uam import Map
+from uncertainty_core.tasks.segmentation.model import HEAD_MM, LesionMaps, maps_from, slice_step
 
 Orientation = Literal["axial", "coronal", "sagittal"]
 PLANES: tuple[Orientation, ...] = ("axial", "coronal", "sagittal")
@@ -65,17 +65,17 @@ class Section:
     def maps(self, maps: LesionMaps) -> dict[str, Map]:
         if self.plane == "axial":
             return maps.laid(self.index)
-        low, left, high, right = maps.frame.box
+        low, left, high, right = maps.crop.box
         if self.plane == "sagittal":
-            left, low, right, high = maps.frame.box
+            left, low, right, high = maps.crop.box
         count = maps.belief.shape[self._axis]
         at = float(np.clip((self.index + 0.5 - low) / (high - low) * count - 0.5, 0, count - 1))
-        frame = Frame(self.size, (0, left, self.size[0], right))
+        crop = Crop(self.size, (0, left, self.size[0], right))
 
         def cut(values: Map) -> Map:
             near, far = (values.take(x, self._axis) for x in (int(at), int(np.ceil(at))))
             between = np.asarray(near + at % 1 * (far - near)) * (low <= self.index < high)
-            return frame.lay(between[::-1], outside=0)
+            return crop.lay(between[::-1], outside=0)
 
         return maps_from(cut(maps.belief), cut(maps.vacuity))
 

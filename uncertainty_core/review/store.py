@@ -1,17 +1,20 @@
-"""Saved reviews, in SQLite. They are only ever appended, and hold no pixels and no file names."""
+"""Saved reviews and labels, in SQLite. Reviews are only ever appended, and hold no pixels."""
 
 import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from platformdirs import user_data_path
 
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, check_version, reason, warn
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.database import Database
 
+WAIT_SECONDS = 30
 Decision = Literal["agree", "disagree", "unsure"]
 
 SCHEMA_VERSION = 1
@@ -37,6 +40,68 @@ _SCHEMA = (
         for change in ("update", "delete")
     ),
 )
+_LABELS_SCHEMA = ("CREATE TABLE labels (case_digest TEXT PRIMARY KEY, label TEXT NOT NULL)",)
+
+
+@dataclass(frozen=True)
+class Database:
+    """Each call is a connection and a transaction of its own. The first write makes the file.
+
+    Attributes:
+        holds: What is in it, for messages.
+        schema: The statements that set up ``version``.
+    """
+
+    path: Path
+    holds: str
+    version: int
+    schema: Sequence[str]
+
+    def write(self, statement: str, values: Sequence[object]) -> None:
+        with self._reporting():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(0o600)
+        with self._transaction("BEGIN IMMEDIATE") as (database, version):
+            if not version:
+                for each in (*self.schema, f"PRAGMA user_version = {self.version}"):
+                    database.execute(each)
+            database.execute(statement, values)
+
+    def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        if not self.path.exists():
+            return []
+        with self._transaction("BEGIN") as (database, version):
+            return database.execute(query, values).fetchall() if version else []
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[tuple[sqlite3.Connection, int]]:
+        with (
+            self._reporting(),
+            closing(
+                sqlite3.connect(self.path, timeout=WAIT_SECONDS, isolation_level=None)
+            ) as database,
+        ):
+            database.execute("PRAGMA secure_delete = ON")  # a label may be a name, typed by mistake
+            database.execute(begin)
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            check_version(f"The file of {self.holds}, {self.path},", version, self.version)
+            if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise InputError(
+                    f"{self.path} is another program's database. "
+                    "Set DOUBTMAP_REVIEWS to a new file."
+                )
+            yield database, version
+            database.execute("COMMIT")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(
+                f"Cannot use the {self.holds} in {self.path} ({reason(error)}). Nothing was "
+                "changed. Check the file and its disk, or set DOUBTMAP_REVIEWS to another file."
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -116,3 +181,18 @@ def reviews_of(case: Case) -> list[Review]:
     except InputError as error:
         warn(f"The report lacks any saved reviews. {error}")
         return []
+
+
+class Labels:
+    """The database at ``path``: by default, beside the reviews."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        reviews = Reviews().path
+        self.path = path or reviews.with_stem(f"{reviews.stem}-labels")
+        self._database = Database(self.path, "labels", SCHEMA_VERSION, _LABELS_SCHEMA)
+
+    def set(self, case_digest: str, label: str) -> None:
+        self._database.write("INSERT OR REPLACE INTO labels VALUES (?, ?)", (case_digest, label))
+
+    def all(self) -> dict[str, str]:
+        return dict(self._database.read("SELECT case_digest, label FROM labels"))

@@ -7,11 +7,18 @@ from typing import Any
 
 from torch import nn
 
+from uncertainty_core import hub
+from uncertainty_core.bundles.architecture import (
+    INCEPTIONS,
+    OWN,
+    RESNET_WEIGHTS,
+    Architecture,
+    NetworkSource,
+    build_classifier,
+    in_library,
+)
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.architecture import Architecture, NetworkSource, build_classifier
-from uncertainty_core.networks.backbones import INCEPTIONS, OWN, RESNET_WEIGHTS, in_library
-from uncertainty_core.networks.hugging_face import (
+from uncertainty_core.hub.repository import (
     Repository,
     has_head,
     is_saved_network,
@@ -19,11 +26,12 @@ from uncertainty_core.networks.hugging_face import (
     untrained_network,
 )
 from uncertainty_core.networks.own import COMPILED, working_copy
-from uncertainty_core.networks.preprocessing import Preprocessing
-from uncertainty_core.networks.processor import Processor
+from uncertainty_core.preprocessing.fitting import Preprocessing
+from uncertainty_core.preprocessing.processor import Processor
 from uncertainty_core.training.input_format import (
     DIGITS,
     PHOTOS,
+    ImageStatistics,
     known_format,
     preprocessing_for,
     processor_by_name,
@@ -33,7 +41,6 @@ from uncertainty_core.training.input_format import (
 from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.pretrained import from_repository, load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.survey import ImageStatistics
 
 ENOUGH_TO_FINE_TUNE = 2000
 FROZEN_HIDDEN = (256,)

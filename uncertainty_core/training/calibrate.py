@@ -1,26 +1,37 @@
-"""Calibrate a model's CLEAR on ordinary images."""
+"""Calibrate a model on ordinary images: CLEAR, the conflict map, and a transformer's scale."""
 
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from uncertainty_core.analysis.measure import true_classes
-from uncertainty_core.analysis.observe import observe
+from uncertainty_core.analysis.score import fitted_batches, observe
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
+from uncertainty_core.clear.local import LocalCalibration, PatchClusters, on_grid
 from uncertainty_core.errors import InputError, some, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.maps.conflict import feature_maps, local_distances
 from uncertainty_core.networks.layers import ROOT, full_name, with_layout
+from uncertainty_core.networks.positions import scores_by_position, smoothed
+from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress
-from uncertainty_core.training.split import deal_folds, hold_out
+from uncertainty_core.training.split import assign_folds, hold_out
 
 FOLDS = 10
 MAX_TRAINED_ON = 6000
 CLUSTERED_LAYERS = 2
+MAX_PIXELS = 500 * 224 * 224  # of the images that set the scale
+MAX_IMAGES = 2000
+VECTORS = 40_000
+SCALING_IMAGES, VACUOUS_SHARE = 64, 0.25
 
 
 def calibrate(
@@ -45,12 +56,12 @@ def calibrate(
     if len(trained_on) > MAX_TRAINED_ON:
         trained_on = hold_out(trained_on, MAX_TRAINED_ON / len(trained_on), seed)[1]
     data = held_out.of(held_out.items + trained_on.items)
-    if model.spec.softmax or model.finds_lesions or not data.classes:
+    if not (model.spec.readout.is_learnt and "label" in model.spec.gives and data.classes):
         settings = [x.model_copy(update={"clustered": x.preset == "default"}) for x in settings]
         layers = _on_the_sphere(model, layers)
     needs_classes = not all(each.clustered for each in settings)
     labels = _labels(model, data) if needs_classes else torch.zeros(len(data), dtype=torch.long)
-    folds = torch.tensor(deal_folds(held_out, FOLDS, seed) + [TRAINED_ON] * len(trained_on))
+    folds = torch.tensor(assign_folds(held_out, FOLDS, seed) + [TRAINED_ON] * len(trained_on))
     if len(folds.unique()) < 2:
         raise InputError(f"{data.name} has one subject. Calibrate on at least two.")
     if len(held_out) < MIN_HELD_OUT:
@@ -122,3 +133,54 @@ def _observe(
         parts.append(part)
         progress("Reading latents", sum(len(each.evidence) for each in parts) / len(data))
     return Observations.join(parts)
+
+
+def calibrate_local(
+    model: Model, held_out: Dataset, trained_on: Dataset, seed: int, progress: Progress
+) -> Model:
+    """``model`` with a conflict map that is scaled on ``held_out``. ``trained_on`` may be empty."""
+    layers, size = model.survey.local, model.spec.preprocessing.size
+    if not layers:
+        return replace(model, local=None)
+    most = min(MAX_IMAGES, MAX_PIXELS // (size[0] * size[1]) + 40)
+    random = np.random.default_rng(seed)
+
+    def batches(data: Dataset, count: int) -> Iterator[tuple[list[Image], float]]:
+        rows, done = np.sort(random.permutation(len(data))[:count]), 0
+        for batch in fitted_batches(model, (data.items[row].read() for row in rows)):
+            progress("Calibrating the conflict map", done / len(rows))
+            done += len(batch)
+            yield batch, len(batch) / len(rows)
+
+    vectors: dict[str, list[torch.Tensor]] = {layer: [] for layer in layers}
+    for batch, share in batches(trained_on or held_out, most // 2):
+        for layer, features in feature_maps(model, layers, batch).items():
+            flat = features.movedim(1, -1).flatten(0, 2)
+            chosen = random.permutation(len(flat))[: round(share * VECTORS)]
+            vectors[layer].append(flat[chosen].cpu().float())
+    with warnings.catch_warnings(action="ignore"):  # fewer distinct vectors than clusters is fine
+        clouds = {
+            layer: PatchClusters.fit(torch.cat(parts), seed) for layer, parts in vectors.items()
+        }
+
+    parts = [local_distances(model, clouds, batch) for batch, _ in batches(held_out, most)]
+    usual = {
+        layer: torch.cat([on_grid(part[layer], first.shape[1:]) for part in parts]).mean(0)
+        for layer, first in parts[0].items()
+    }
+    unscaled = LocalCalibration(clouds, usual, reference=1)
+    peaks = torch.cat([unscaled.raw(part, size).amax((1, 2)) for part in parts])
+    return replace(model, local=replace(unscaled, reference=max(peaks.quantile(0.99).item(), 1e-6)))
+
+
+@torch.no_grad()
+def with_token_scale(model: Model, held_out: Dataset) -> Model:
+    """Each token knows the whole image, so unscaled, even background is sure of a class."""
+    if not (model.pooling and model.pooling.layout.startswith("tokens")):
+        return model
+    totals, items = [], held_out.spread(SCALING_IMAGES).items
+    for batch in fitted_batches(model, (item.read() for item in items)):
+        _, grid = scores_by_position(model.module, model.pooling, model.network_input(stack(batch)))
+        totals.append(model.evidence(smoothed(grid, model.pooling)).mean(-1).flatten())
+    scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
+    return model.with_spec(position_scale=float(f"{scale:.3g}"))

@@ -1,21 +1,99 @@
-"""The size, normalisation and image processor that suit a backbone and a data set."""
+"""What a data set's images are like, and the size, normalisation and processor that suit them."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 from torch import nn
 
-from uncertainty_core.errors import InputError, reason, warn
-from uncertainty_core.networks.architecture import NetworkSource
-from uncertainty_core.networks.hugging_face import Repository, timm_processor
-from uncertainty_core.networks.preprocessing import Preprocessing
-from uncertainty_core.networks.processor import Processor
+from uncertainty_core.bundles.architecture import NetworkSource
+from uncertainty_core.errors import InputError, counted, reason, some, warn
+from uncertainty_core.hub.repository import Repository, timm_processor
+from uncertainty_core.inputs.arrays import with_levels
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.image import resize
+from uncertainty_core.inputs.levels import USUAL, Levels
+from uncertainty_core.preprocessing.fitting import Preprocessing
+from uncertainty_core.preprocessing.processor import Processor
+from uncertainty_core.preprocessing.scans import Atlas, is_in_range
+from uncertainty_core.progress import Progress
 from uncertainty_core.training.pretrained import timm_config
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.survey import ImageStatistics
 
+SAMPLE = 500
+BLACK = 0.05
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class ImageStatistics:
+    """The typical image: its size, and colour statistics with one value (grey) or three.
+
+    ``levels`` is the one scale of the set's pictures of more than 8 bits.
+    """
+
+    size: tuple[int, int]
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    on_black: bool
+    levels: Levels | None = None
+
+    @property
+    def fill(self) -> tuple[float, ...]:
+        """The colour of "nothing here": black where the ground is black, else the mean."""
+        return (0.0,) * len(self.mean) if self.on_black else self.mean
+
+
+def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dataset:
+    """``data`` without unreadable images, each named in a warning, or slices of no use."""
+    items, blank = [], []
+    for done, (item, image) in enumerate(data.images(), start=1):
+        if is_in_range(image.place, atlas):
+            items.append(item)
+        else:
+            blank.append(item.name)
+        progress("Checking images", done / len(data))
+    if not items:
+        raise InputError(f"No image in {data.name} can be read and shows anything. Check them.")
+    if blank:
+        warn(
+            f"Left out {counted(len(blank), 'slice')}, blank or beyond the heights that the model "
+            f"knows: {some(blank, 3)}."
+        )
+    kept = data.of(items)
+    if lost := [label for label in data.classes if label not in kept.classes]:
+        warn(f"Left out every image of {some(lost)}, so there is no such class.")
+    return kept
+
+
+def image_statistics(data: Dataset, levels: Levels | None = None) -> ImageStatistics:
+    """Describe ``data`` from an evenly spread sample of it."""
+    sizes, thumbnails, own_levels = [], [], []
+    for _, image in data.of(data.items[:: max(1, len(data) // SAMPLE)]).images():
+        sizes.append(image.size)
+        thumbnail = resize(with_levels(image, levels).pixels, (32, 32))
+        thumbnails.append(np.broadcast_to(np.atleast_3d(thumbnail), (32, 32, 3)))
+        own_levels += [image.deep.levels] if image.deep else []
+    if own_levels and not levels:
+        blacks, whites = zip(*own_levels, strict=True)
+        if (widest := (min(blacks), max(whites))) not in USUAL:
+            return image_statistics(data, widest)
+    pixels = np.stack(thumbnails).astype(np.float64)
+    if np.ptp(pixels, axis=-1).max() < 0.02:
+        pixels = pixels[..., :1]
+    rim = np.concatenate([pixels[:, [0, -1]], pixels[:, :, [0, -1]].swapaxes(1, 2)])
+    height, width = np.median(sizes, axis=0).astype(int).tolist()
+    return ImageStatistics(
+        (height, width),
+        mean=tuple(pixels.mean((0, 1, 2)).round(4).tolist()),
+        std=tuple(pixels.std((0, 1, 2)).clip(0.01).round(4).tolist()),
+        on_black=bool((rim.max(-1) < BLACK).mean() > 0.8),
+        levels=levels,
+    )
+
+
 PHOTOS = ImageStatistics((224, 224), IMAGENET_MEAN, IMAGENET_STD, on_black=False)
 DIGITS = ImageStatistics((28, 28), (0.13,), (0.31,), on_black=True)
 """What a network of three channels, or of one, is taken to see where there is no data."""

@@ -8,16 +8,11 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from uncertainty_core import hub
+from uncertainty_core.bundles.architecture import RESNET_WEIGHTS, NetworkSource
 from uncertainty_core.errors import InputError, reason, some
-from uncertainty_core.networks import hub
-from uncertainty_core.networks.architecture import NetworkSource
-from uncertainty_core.networks.backbones import RESNET_WEIGHTS
-from uncertainty_core.networks.hugging_face import (
-    Repository,
-    is_timm,
-    unfilled_weights,
-    untrained_network,
-)
+from uncertainty_core.hub import HubWeights
+from uncertainty_core.hub.repository import Repository, is_timm, unfilled_weights, untrained_network
 from uncertainty_core.networks.own import COMPILED, load_state
 
 
@@ -48,9 +43,7 @@ def load_weights(classifier: nn.Module, path: Path) -> None:
     load_state(classifier, state, strict=False)
 
 
-def load_pretrained(
-    classifier: nn.Module, source: NetworkSource, name: str
-) -> hub.HubWeights | None:
+def load_pretrained(classifier: nn.Module, source: NetworkSource, name: str) -> HubWeights | None:
     """Load ImageNet weights, and say where on the hub they are, if they came from there."""
     if source == "torchvision":
         import torchvision
@@ -74,7 +67,7 @@ def load_pretrained(
     return found
 
 
-def from_repository(repository: Repository) -> tuple[nn.Module, hub.HubWeights | None]:
+def from_repository(repository: Repository) -> tuple[nn.Module, HubWeights | None]:
     """Its network with its weights, and where on the hub they are, if they came from there."""
     state, found = (None, None) if repository.is_local else hub.fetch(repository.name)
     if not is_timm(repository.config):

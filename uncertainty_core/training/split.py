@@ -8,9 +8,8 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from uncertainty_core.analysis.hold_out import held_out, shuffled_units
 from uncertainty_core.analysis.measure import count_of, units_of
-from uncertainty_core.analysis.metrics import Array
+from uncertainty_core.analysis.metrics import Array, held_out, shuffled_units
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -23,7 +22,7 @@ SUBJECT_TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Parts:
+class Splits:
     """Three sets that share no image and no subject. ``test`` may be empty."""
 
     train: Dataset
@@ -58,7 +57,7 @@ def labelled(data: Dataset) -> Dataset:
     return known
 
 
-def divide(data: Dataset, recipe: Recipe) -> Parts:
+def divide(data: Dataset, recipe: Recipe) -> Splits:
     """Keep the set's own test and validation splits if it has them; hold out what is missing."""
     test, calibration = data.part("test"), data.part("val")
     train = data.of(item for item in data.items if item.split in ("train", None))
@@ -77,12 +76,12 @@ def divide(data: Dataset, recipe: Recipe) -> Parts:
     if not calibration.items:
         most = 1 if data.has_subjects else MAX_CALIBRATION / len(train)
         train, calibration = hold_out(train, min(recipe.calibration_share, most), recipe.seed + 1)
-    return Parts(train, calibration, test)
+    return Splits(train, calibration, test)
 
 
-def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Parts]:
+def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Splits]:
     """``recipe.folds`` divisions, whose test parts cover every image once."""
-    folds = deal_folds(data, recipe.folds, recipe.seed) if recipe.folds else []
+    folds = assign_folds(data, recipe.folds, recipe.seed) if recipe.folds else []
     for fold in sorted(set(folds)):
         marked = (
             replace(item, split="test" if own == fold else "train")
@@ -98,7 +97,7 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     return data.of(compress(data.items, ~held)), data.of(compress(data.items, held))
 
 
-def deal_folds(data: Dataset, folds: int, seed: int) -> list[int]:
+def assign_folds(data: Dataset, folds: int, seed: int) -> list[int]:
     """A fold for each image: classes are spread evenly, and a subject stays together."""
     units, classes = _units_and_classes(data)
     return (np.concatenate(shuffled_units(units, seed, classes)).argsort()[units] % folds).tolist()

@@ -9,8 +9,10 @@ from pages.parts.component import component
 from pages.parts.feedback import show_warning
 from pages.parts.state.links import kept
 from pages.parts.state.visit import is_edited, work
-from uncertainty_core.front.figures import data_url
-from uncertainty_core.front.images import MAX_POINTS, Image, Preprocessing, Stroke, paint, resize
+from uncertainty_core.figures.drawing.image_urls import data_url
+from uncertainty_core.inputs.image import Image, resize
+from uncertainty_core.inputs.painting import MAX_POINTS, Stroke, paint
+from uncertainty_core.preprocessing.fitting import Preprocessing
 
 MAX_STROKES = 300
 DRAWING_ZOOM = 10

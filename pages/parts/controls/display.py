@@ -4,7 +4,7 @@ from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import get_args
+from typing import Any, get_args
 
 import streamlit as st
 from matplotlib import colormaps
@@ -12,16 +12,13 @@ from matplotlib import colormaps
 from pages.parts.component import component
 from pages.parts.glossary import meaning
 from pages.parts.state import links
-from uncertainty_core.front.base import InputError
-from uncertainty_core.front.explaining import DISSONANCE_THRESHOLD, MAPS, MapSettings
-from uncertainty_core.front.figures import (
-    CHANGE,
-    OWN_COLOURS,
-    ColourMap,
-    FigureOptions,
-    Style,
-    palette_of,
-)
+from uncertainty_core.analysis.explanation import LEAST_REDRAWN
+from uncertainty_core.errors import InputError
+from uncertainty_core.figures.content.panels import CHANGE, OWN_COLOURS, ColourMap, Style
+from uncertainty_core.figures.drawing.image_urls import palette_of
+from uncertainty_core.figures.drawing.options import FigureOptions
+from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 
 PRESENTING = """<style>
 html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
@@ -35,8 +32,11 @@ html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
 
 @dataclass(frozen=True)
 class Display:
+    """``weighing`` has the options that change a finished explanation, with no model pass."""
+
     style: Style
-    shown: MapSettings
+    weighing: dict[str, Any] = field(default_factory=dict)
+    over_original: bool = False
 
 
 @dataclass
@@ -58,14 +58,16 @@ def display_controls(maps: bool = True, original: str = "", has_preview: bool = 
     st.session_state.colours = links.held("colours", get_args(ColourMap), Style.colours)
     with st.popover("Display", icon=":material/tune:"):
         _look_controls(has_preview)
-        stretch, shown = False, MapSettings()
+        stretch, weighing, over_original = False, dict[str, Any](), False
         if maps:
             about = "Shows faint detail, but two images can then no longer be compared."
             stretch = links.toggle("Stretch each colour scale", "stretch", help=about)
-            shown = _opinion_controls(original)
+            weighing = _weighing_controls()
+            about = "Shows the image as it came, not as the model sees it, with the maps in place."
+            over_original = bool(original) and links.toggle(original, "original", help=about)
         presentation_toggle()
     st.session_state.setdefault("style", LatestStyle()).style = _style(stretch)
-    return Display(current_style(), shown)
+    return Display(current_style(), weighing, over_original)
 
 
 def current_style() -> Style:
@@ -117,15 +119,18 @@ def apply_presentation() -> None:
     st.html(PRESENTING if links.switch("present") else "<style></style>")
 
 
-def _opinion_controls(original: str) -> MapSettings:
+def _weighing_controls() -> dict[str, Any]:
     about = "A class counts as a rival once its belief is above this."
-    # Every class above the slider's lowest value already has its map.
     threshold = links.slider(
-        "Dissonance threshold", 0.01, 0.5, DISSONANCE_THRESHOLD, "threshold", step=0.01, help=about
+        "Dissonance threshold",
+        LEAST_REDRAWN,
+        0.5,
+        DISSONANCE_THRESHOLD,
+        "threshold",
+        step=0.01,
+        help=about,
     )
     adjusted = links.toggle(
         "Weigh maps by the opinion after CLEAR", "adjusted", help=meaning("CLEAR")
     )
-    about = "Shows the image as it came, not as the model sees it, with the maps in place."
-    over = bool(original) and links.toggle(original, "original", help=about)
-    return MapSettings(threshold=threshold, adjusted_maps=adjusted, over_original=over)
+    return {"threshold": threshold, "adjusted_maps": adjusted}

@@ -1,24 +1,20 @@
 """The one control that exports what a page shows."""
 
+import mimetypes
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any, get_args
 
 import streamlit as st
 
 from pages.parts.controls.display import LatestStyle
-from pages.parts.controls.downloads import download
 from pages.parts.state.links import kept
-from uncertainty_core.front.base import taking_notes
-from uncertainty_core.front.figures import (
-    FigureFormat,
-    FigureOptions,
-    ResultFigure,
-    Style,
-    export,
-    is_burned_in,
-    is_medical,
-    redacted,
-)
+from uncertainty_core.errors import capture_warnings
+from uncertainty_core.figures.content.blocks import ResultFigure
+from uncertainty_core.figures.content.panels import Style
+from uncertainty_core.figures.content.redaction import is_burned_in, is_medical, redacted
+from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
+from uncertainty_core.figures.storage.export import export
 
 SIZES = {
     "screen": "Screen",
@@ -29,6 +25,20 @@ SIZES = {
 TO_REPRODUCE = "With it, the figure can be computed anew from the ZIP alone."
 UNDECLARED = "Scans are cut to the anatomy. Text on the anatomy itself stays, so look first."
 DECLARED = "The header declares text in the pixels, so the files show no picture unless you ask."
+
+
+def download(label: str, make: Callable[[], bytes], name: str) -> None:
+    """A button that makes its file only when it is clicked, and leaves the page as it is."""
+    # Without this mark, Excel reads UTF-8 as the computer's old code page.
+    start = BOM_UTF8 if name.endswith(".csv") else b""
+    st.download_button(
+        label,
+        lambda: start + make(),
+        f"doubtmap-{name}",
+        mimetypes.guess_type(name)[0],
+        on_click="ignore",
+        icon=":material/download:",
+    )
 
 
 def export_control(
@@ -86,7 +96,7 @@ def export_buttons(
     is_scan = is_medical(figure)
     asked = _ask_about_scan(figure) if is_scan else None
 
-    @taking_notes()  # the page has said what is withheld
+    @capture_warnings()  # the page has said what is withheld
     def made(kind: str, include_input: bool | None = asked, **choices: Any) -> bytes:
         look = figure_options.model_copy(update=vars(latest.style)) if latest else figure_options
         return export(figure, kind, look, include_input=include_input, **choices)
@@ -116,7 +126,7 @@ def export_buttons(
                 included = st.checkbox("Include the input", True, key=key, help=TO_REPRODUCE)
             with slot:
                 button("ZIP with everything", "zip", include_input=included)
-    with taking_notes():
+    with capture_warnings():
         return redacted(figure, asked)
 
 

@@ -1,4 +1,4 @@
-"""From pins to a grid."""
+"""Pinning results, and from pins to a grid."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -6,12 +6,46 @@ from typing import Any
 import streamlit as st
 
 from pages.parts.state.links import kept
-from pages.parts.state.pins import Pin, pins, unpin
-from pages.parts.state.visit import how_long_work_is_kept, is_edited, work
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import GridCell, GridRequest, MapSettings
-from uncertainty_core.front.images import Input
-from uncertainty_core.front.models import CATALOGUE, Model
+from pages.parts.state.visit import Pin, how_long_work_is_kept, is_edited, work
+from uncertainty_core.analysis.explanation import GridCell, GridRequest
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.blocks import Input
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.text import escape
+
+MAX_PINS = 8
+
+
+def pins() -> dict[str, Pin]:
+    return work().pins
+
+
+def unpin(*keys: str) -> None:
+    work().pins = {key: pin for key, pin in pins().items() if key not in keys}
+
+
+def _add(pin: Pin) -> None:
+    work().pins = pins() | {pin.key: pin}
+
+
+def pin_button(pin: Pin) -> None:
+    if pin.key in pins():
+        st.button(
+            "Pinned",
+            on_click=unpin,
+            args=[pin.key],
+            icon=":material/check:",
+            help="Click to unpin.",
+        )
+        return
+    st.button(
+        "Pin",
+        on_click=_add,
+        args=[pin],
+        disabled=len(pins()) >= MAX_PINS,
+        icon=":material/keep:",
+        help=f"Keeps this result for a grid on the Figures page, which takes up to {MAX_PINS}.",
+    )
 
 
 def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
@@ -60,11 +94,11 @@ def compose(
     columns: Sequence[Any],
     by_model: bool,
     panels: Sequence[str],
-    shown: MapSettings,
+    weighing: dict[str, Any],
 ) -> tuple[GridRequest, list[Model], list[Input]]:
     """``columns`` are the names of models if ``by_model``, and otherwise of methods."""
     names = list(columns) if by_model else list(dict.fromkeys(pin.model for pin, _ in rows))
-    models, inputs = [CATALOGUE.model(name) for name in names], list[Input]()
+    models, inputs = [SERVER.catalogue.model(name) for name in names], list[Input]()
 
     def cell(pin: Pin, column: Any) -> GridCell:
         number = names.index(column if by_model else pin.model)
@@ -74,12 +108,12 @@ def compose(
         method = pin.options.method if by_model else column
         if by_model and method == "local" and not models[number].has_local_opinions:
             method = "fullgrad"
-        options = pin.options_for(models[number], method)
+        options = pin.options_for(models[number], method).model_copy(update=weighing)
         return GridCell(model=number, input=inputs.index(source), options=options)
 
     cells = tuple(tuple(cell(pin, column) for column in columns) for pin, _ in rows)
     labels = tuple(label for _, label in rows)
-    return GridRequest(rows=cells, labels=labels, panels=tuple(panels), shown=shown), models, inputs
+    return GridRequest(rows=cells, labels=labels, panels=tuple(panels)), models, inputs
 
 
 def _label_field(pin: Pin) -> str:

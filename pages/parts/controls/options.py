@@ -7,19 +7,12 @@ import streamlit as st
 
 from pages.parts.glossary import meaning
 from pages.parts.state import links
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import (
-    ALWAYS,
-    MAPS,
-    METHODS,
-    NO_POSITIONS,
-    MethodName,
-    Options,
-    available,
-    default_method,
-    usual_maps,
-)
-from uncertainty_core.front.models import Model
+from uncertainty_core.analysis.explanation import Options, usual_maps
+from uncertainty_core.attribution import METHODS, MethodName
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.maps import ALWAYS, MAPS, available, default_method
+from uncertainty_core.maps.local import NO_POSITIONS
+from uncertainty_core.text import escape
 
 NO_CLASS = -1
 
@@ -99,9 +92,9 @@ def more_maps(
     return (*usual, *links.several("More maps", titles, "maps", help=about, **more))
 
 
-def options_controls(model: Model, methods: Sequence[MethodName]) -> list[Options]:
+def options_controls(model: Model, methods: Sequence[MethodName], **more: Any) -> list[Options]:
     """A popover with all of the above, and the request that it makes by each of ``methods``."""
     with st.popover("Maps", icon=":material/layers:"):
         maps = more_maps(model, methods, ALWAYS if methods[1:] else usual_maps(methods[0]))
         classes = class_controls(model)
-    return [Options.of(method=method, maps=maps, **classes) for method in methods]
+    return [Options.of(method=method, maps=maps, **classes, **more) for method in methods]

@@ -5,14 +5,26 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts.controls.downloads import download
-from pages.parts.controls.export import export_control
+from pages.parts.controls.export import download, export_control
 from pages.parts.feedback import progress_bar
-from uncertainty_core.front import review
-from uncertainty_core.front.base import ACCESS
-from uncertainty_core.front.explaining import Findings, figure_of
-from uncertainty_core.front.figures import Text
-from uncertainty_core.front.models import Model
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import NOTICE
+from uncertainty_core.figures.content.blocks import Text
+from uncertainty_core.figures.requests import figure_of
+from uncertainty_core.maps.uam import Map
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.map_volumes import (
+    exported_maps,
+    maps_as_dicom,
+    maps_as_nifti,
+    why_no_dicom,
+)
+from uncertainty_core.review.report import case_report, slices_table
+from uncertainty_core.review.store import Review
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import volume_key
 
 IDENTIFIERS = (
     "**The DICOM files carry the patient's name, ID and birth date**, so that a hospital viewer "
@@ -22,8 +34,8 @@ IDENTIFIERS = (
 
 def case_exports(
     model: Model,
-    case: review.Case,
-    reviews: Sequence[review.Review],
+    case: Case,
+    reviews: Sequence[Review],
     index: int,
     shown: Findings | None,
 ) -> None:
@@ -37,24 +49,24 @@ def case_exports(
         case = replace(case, include_input=asked)
 
     def report() -> bytes:
-        return review.case_report(model, case, reviews)
+        return case_report(model, case, reviews, SERVER.run)
 
     download("Report as PDF", report, f"case-{case.code}.pdf")
     if case.reading.is_scan:
         with st.popover("Maps", icon=":material/layers:"), st.container(width=380, gap="xsmall"):
             st.caption("The whole scan's outlines and maps on its own grid, for another viewer.")
-            _volume_export(model, case, "NIfTI", review.maps_as_nifti)
+            _volume_export(model, case, "NIfTI", maps_as_nifti)
             if ACCESS.classroom:
                 st.caption("DICOM is off in classroom mode, because it names the patient.")
-            elif why := review.why_no_dicom(case.volume):
+            elif why := why_no_dicom(case.volume):
                 st.caption(why)
             else:
                 st.markdown(IDENTIFIERS)
-                _volume_export(model, case, "DICOM", review.maps_as_dicom)
+                _volume_export(model, case, "DICOM", maps_as_dicom)
     if shown and not case.why_not_pictured(index):
         figure = figure_of(shown)
-        notice = [] if shown.origin.notice == review.NOTICE else [Text(review.NOTICE, "notice")]
-        tables = {"slices": review.slices_table(case), **figure.tables}
+        notice = [] if shown.origin.notice == NOTICE else [Text(NOTICE, "notice")]
+        tables = {"slices": slices_table(case), **figure.tables}
         export_control(
             replace(figure, name="slice", blocks=[*figure.blocks, *notice], tables=tables)
         )
@@ -62,17 +74,17 @@ def case_exports(
 
 def _volume_export(
     model: Model,
-    case: review.Case,
+    case: Case,
     kind: str,
-    pack: Callable[[review.Case, Mapping[str, review.Map]], bytes],
+    pack: Callable[[Case, Mapping[str, Map]], bytes],
 ) -> None:
     """In two steps, so that its progress and any error are on the page."""
-    slot, key = st.empty(), (model.digest, review.volume_key(case.volume), case.include_input)
+    slot, key = st.empty(), (model.digest, volume_key(case.volume), case.include_input)
     if st.session_state.get(f"maps-{kind}", (None,))[0] != key:
         if not slot.button(f"Make {kind} files"):
             return
         with progress_bar(slot) as progress:
-            maps = review.exported_maps(model, case, progress)
+            maps = exported_maps(model, case, progress, SERVER.run)
             progress(f"Writing {kind}", 1)
             st.session_state[f"maps-{kind}"] = key, pack(case, maps)
     content = st.session_state[f"maps-{kind}"][1]

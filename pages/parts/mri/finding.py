@@ -1,13 +1,24 @@
-"""What the model says about a case, or why it says nothing."""
+"""What the model says about a case, or why it says nothing, and how one's own outline compares."""
 
 import streamlit as st
 
-from pages.parts.feedback import show_warning
+from pages.parts.feedback import show_error, show_warning
 from pages.parts.mri.intake import SYNTHETIC
-from pages.parts.mri.lesion_view import show_doubt
-from pages.parts.pickers.model import MRI_MODELS
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.review import Case, LesionReading, NoAnswer
+from pages.parts.mri.slice_viewer import go_to
+from pages.parts.mri.views import DISAGREEMENT, map_key, show_doubt
+from pages.parts.pickers.uploads import drop_zone
+from pages.parts.state.visit import work
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.outlines.read import read_outline
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.no_answer import NoAnswer
+from uncertainty_core.review.own_outline import Agreement, OwnOutline
+from uncertainty_core.server.suggest import model_for
+from uncertainty_core.server.uploads import Upload, volume_key
+from uncertainty_core.text import escape
+
+HELP = "A NIfTI label volume, a DICOM segmentation, or a mask picture for each slice."
 
 
 def show_headline(case: Case, source: str) -> None:
@@ -16,7 +27,7 @@ def show_headline(case: Case, source: str) -> None:
         synthetic = " :violet-badge[Synthetic lesion]" if SYNTHETIC in case.notes else ""
         st.markdown(f"**{escape(case.title)}** · {escape(source)}{synthetic}")
         st.header(escape(reading.headline()), anchor=False)
-        if reading.no_answer or not isinstance(reading, LesionReading):
+        if reading.no_answer or not case.outlined:
             st.markdown(escape(reading.summary()))
         if reading.no_answer:
             _next_step(reading.no_answer)
@@ -63,6 +74,54 @@ def _next_step(why: NoAnswer) -> None:
         link = f"[More in the manual](manual?chapter=mri-review#{why.section})"
         st.markdown(f"**Next:** {escape(why.step)} {link}")
         if why.cause == "whole head":
-            changes = {"mri_model": MRI_MODELS[0]}
-            label = f"Use {MRI_MODELS[0]}"
+            name = model_for("heads")
+            label, changes = f"Use {name}", {"mri_model": name}
             st.button(label, on_click=st.session_state.update, args=[changes], type="primary")
+
+
+def outline_control(case: Case) -> None:
+    own, key, state = work(), volume_key(case.volume), st.session_state
+
+    def take(uploads: list[Upload]) -> None:
+        try:
+            outline = OwnOutline.of(*read_outline([each.file for each in uploads], case.volume))
+        except InputError as error:
+            state.outline_errors = {key: str(error)}
+        else:
+            own.outlines, state.outline_errors = own.outlines | {key: outline}, {}
+            state[map_key(case)] = DISAGREEMENT
+
+    def remove() -> None:
+        own.outlines = {other: each for other, each in own.outlines.items() if other != key}
+
+    with st.popover("Your outline", icon=":material/draw:"):
+        drop_zone(f"An outline of {escape(case.title)}", HELP, take, name=f"outline-{key}")
+        st.caption(HELP)
+        if key in own.outlines:
+            st.button("Remove it", on_click=remove, icon=":material/close:", type="tertiary")
+
+
+def show_agreement(case: Case, reading: LesionReading) -> None:
+    key = volume_key(case.volume)
+    if error := st.session_state.get("outline_errors", {}).get(key):
+        show_error(error)
+    if (outline := work().outlines.get(key)) is None:
+        return
+    agreement = Agreement.of(reading, outline)
+
+    def show_worst(index: int) -> None:
+        go_to(case, index)
+        st.session_state[map_key(case)] = DISAGREEMENT
+
+    with st.container(border=True, gap=None, key="agreement"):
+        st.markdown(f"**Against your outline.** {escape(agreement.words(reading))}")
+        if agreement.worst is not None:
+            st.button(
+                f"The gravest disagreement, on slice {agreement.worst + 1}",
+                on_click=show_worst,
+                args=(agreement.worst,),
+                type="tertiary",
+                icon=":material/arrow_forward:",
+            )
+        if outline.notes:
+            st.caption(escape(" ".join(outline.notes)))

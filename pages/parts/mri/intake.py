@@ -7,14 +7,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.feedback import show_error
 from pages.parts.mri.slice_viewer import Overlays, SliceDisplay, draw_section
-from pages.parts.pickers.samples import FOLDER
+from pages.parts.pickers.gallery import FOLDER
 from pages.parts.pickers.uploads import drop_zone, show_file_errors
 from pages.parts.state.links import kept
 from pages.parts.state.visit import work
-from uncertainty_core.front import review
-from uncertainty_core.front.base import InputError, escape
-from uncertainty_core.front.images import Intake
-from uncertainty_core.front.models import Model
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.volumes.read import read_volume
+from uncertainty_core.review.sections import Section
+from uncertainty_core.server.intake import MAX_OFFERED, Intake, source_of, suggested
+from uncertainty_core.server.uploads import UploadBatch
+from uncertainty_core.text import escape
 
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
@@ -36,7 +39,7 @@ def scan_uploader() -> None:
 
 def offer_samples(model: Model, horizontal: bool) -> None:
     def add(title: str, name: str) -> None:
-        volume = review.read_volume(FOLDER / f"{name}.nii.gz")
+        volume = read_volume(FOLDER / f"{name}.nii.gz")
         notes = (SYNTHETIC,) if name.endswith("painted") else ()
         try:
             st.session_state.case = work().uploads.add_volume(replace(volume, notes=notes), title)
@@ -56,7 +59,7 @@ def open_uploads(preview: DeltaGenerator) -> None:
             if batch.contents is None:
                 if plane := intake.glimpse(batch):
                     with preview.container(width=560):
-                        cut, shown = review.Section(plane, "axial", 0), SliceDisplay(plane.scale)
+                        cut, shown = Section(plane, "axial", 0), SliceDisplay(plane.scale)
                         draw_section(cut, shown, Overlays(), f"glimpse-{batch.number}")
                         st.caption("The middle of the file, while the rest is decoded.")
                 with st.spinner("Reading the headers…"):
@@ -87,11 +90,11 @@ def _show_fates(intake: Intake) -> None:
         st.button("Dismiss", on_click=dismiss, icon=":material/close:", type="tertiary")
 
 
-def _ask(intake: Intake, batch: review.UploadBatch) -> None:
+def _ask(intake: Intake, batch: UploadBatch) -> None:
     assert batch.contents
-    stacks, offered = batch.contents.stacks, batch.undecided[: review.MAX_OFFERED]
+    stacks, offered = batch.contents.stacks, batch.undecided[:MAX_OFFERED]
     keys = {index: f"series-{batch.number}-{index}" for index in offered}
-    usual = review.suggested(stacks)
+    usual = suggested(stacks)
 
     def open_ticked() -> None:
         state = st.session_state
@@ -103,7 +106,7 @@ def _ask(intake: Intake, batch: review.UploadBatch) -> None:
         for index, key in keys.items():
             stack = stacks[index]
             with st.container(horizontal=True, vertical_alignment="center"):
-                title = f"{review.source_of(batch, index)}, {stack.extent}"
+                title = f"{source_of(batch, index)}, {stack.extent}"
                 st.checkbox(escape(title), index in usual, **kept(key))
                 if stack.frames > 1:
                     st.number_input("Frame", 0, stack.frames - 1, width=130, **kept(f"{key}-frame"))

@@ -1,4 +1,4 @@
-"""One cut through a case, under its map and outlines."""
+"""One cut through a case, under its map and outlines, and moving on to another."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,72 @@ import numpy as np
 import streamlit as st
 
 from pages.parts.component import component
-from pages.parts.mri.navigation import current_section, move
+from pages.parts.results.charts import show_chart
 from pages.parts.state.links import kept
-from uncertainty_core.front.figures import Panel, Style, colour_strip, data_url
-from uncertainty_core.front.images import shrink
-from uncertainty_core.front.review import Case, LesionReading, Orientation, Section, Window, extent
+from pages.parts.state.visit import remember
+from uncertainty_core.figures.content.panels import Panel, Style
+from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url
+from uncertainty_core.inputs.image import shrink
+from uncertainty_core.inputs.volumes.volume import Window
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.report import strip_chart
+from uncertainty_core.review.sections import Orientation, Section, extent
 
+_ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
 MAX_SIDE = 1024
 AHEAD = 16  # cuts that are sent in one answer
 CUTS = {"axial": "Slice", "coronal": "From front to back", "sagittal": "From side to side"}
 VIEWS = ("Radiological", "Neurological")
+
+
+def navigate(case: Case) -> Section:
+    """The strip chart, and for a classifier the jumps. Returns the current cut."""
+    state, volume, order = st.session_state, case.volume, case.reading.by_doubt()
+    has_planes = bool(case.outlined)
+    plane: Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
+    index = state.setdefault(_key(case, "axial"), order[0] + 1) - 1
+    if len(volume) > 1 or not has_planes:
+        chart, height = strip_chart(case.reading, index), 170 if has_planes else 220
+        show_chart(chart, "strip", height, on_click=lambda x: go_to(case, round(x) - 1))
+    if len(volume) > 1 and not has_planes:
+        with st.container(horizontal=True):
+            st.button("Most doubtful", on_click=go_to, args=(case, order[0]), help=_ORDER)
+            later = order[(order.index(index) + 1) % len(order)] if index in order else order[0]
+            st.button("Next", on_click=go_to, args=(case, later), help="The next most doubtful.")
+    return current_section(case, plane)
+
+
+def current_section(case: Case, plane: Orientation) -> Section:
+    number = st.session_state.setdefault(_key(case, plane), max(1, extent(case.volume, plane) // 2))
+    remember(_key(case, plane))
+    return Section(case.volume, plane, number - 1)
+
+
+def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None:
+    """Show that axial slice, and bring the other two planes through ``centre``."""
+    st.session_state[plane_key(case)] = "axial"
+    move(case, "axial", index)
+    if centre:
+        move(case, "coronal", centre[0])
+        move(case, "sagittal", centre[1])
+
+
+def move(case: Case, plane: Orientation, index: object) -> None:
+    if isinstance(index, int):
+        st.session_state[_key(case, plane)] = min(max(index + 1, 1), extent(case.volume, plane))
+
+
+def plane_key(case: Case) -> str:
+    return f"plane-{case_widget_key(case)}"
+
+
+def case_widget_key(case: Case) -> str:
+    """The same voxels under another header may have another number of rows and columns."""
+    return "{}-{}-{}".format(case.code, *case.volume.size)
+
+
+def _key(case: Case, plane: Orientation) -> str:
+    return f"{plane}-{case_widget_key(case)}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +122,7 @@ def slice_controls(case: Case) -> SliceDisplay:
         st.caption("These change the display only, never the model's input.")
         zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, help="Drag to pan.", **kept("zoom"))
         opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, **kept("slice_opacity"))
-        has_outlines = isinstance(case.reading, LesionReading)
+        has_outlines = bool(case.outlined)
         outlines = has_outlines and st.toggle("Outlines", True, **kept("outlines"))
         side = st.radio(
             "Convention",

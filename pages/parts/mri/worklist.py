@@ -5,33 +5,40 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.parts.controls.downloads import download
+from pages.parts.controls.export import download
 from pages.parts.feedback import progress_bar
-from pages.parts.mri.labels import label_field
-from pages.parts.mri.lesion_view import first_look
+from pages.parts.mri.reviews import label_field
+from pages.parts.mri.views import first_look
 from pages.parts.state.visit import work
-from uncertainty_core.front import review
-from uncertainty_core.front.base import escape, renamed
-from uncertainty_core.front.figures import to_csv
-from uncertainty_core.front.models import Model
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.storage.tables import to_csv
+from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.progress import renamed
+from uncertainty_core.review.case import LESION_RULE, RULE, Case, by_priority, read_case
+from uncertainty_core.review.reading import Reading
+from uncertainty_core.review.report import worklist_table
+from uncertainty_core.review.store import Review
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import volume_key
+from uncertainty_core.text import escape
 
 
-def source_of_case(case: review.Case) -> str:
+def source_of_case(case: Case) -> str:
     """For the screen only: a file's name may be the patient's."""
-    return work().uploads.sources.get(review.volume_key(case.volume), "")
+    return work().uploads.sources.get(volume_key(case.volume), "")
 
 
 def worklist(
     model: Model,
-    reviews: Sequence[review.Review],
+    reviews: Sequence[Review],
     labels: Mapping[str, str],
     bar: DeltaGenerator,
     preview: DeltaGenerator,
-) -> review.Case | None:
+) -> Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
     volumes = work().uploads.volumes.values()
-    cases = review.by_need(
-        review.Case(
+    cases = by_priority(
+        Case(
             each,
             _reading(model, each, f"case {n} of {len(volumes)}", bar, preview),
             labels.get(each.digest, ""),
@@ -40,13 +47,13 @@ def worklist(
     )
     if not cases:
         return None
-    by_key = {review.volume_key(case.volume): case for case in cases}
+    by_key = {volume_key(case.volume): case for case in cases}
     if st.session_state.get("case") not in by_key:
         st.session_state.case = next(iter(by_key))
-    table = review.worklist_table(cases, reviews)
+    table = worklist_table(cases, reviews)
     with st.sidebar:
         st.subheader("Worklist", anchor=False)
-        st.caption(review.LESION_RULE if model.finds_lesions else review.RULE)
+        st.caption(LESION_RULE if "outline" in model.spec.gives else RULE)
         with st.container(gap="xsmall", key="worklist"):
             decided = table[["decision", "earlier_decision"]].fillna("").to_numpy()
             for case, (now, earlier) in zip(cases, decided, strict=True):
@@ -56,12 +63,12 @@ def worklist(
     return by_key[st.session_state.case]
 
 
-def _case_controls(case: review.Case) -> None:
+def _case_controls(case: Case) -> None:
     """The case's label, and the way to close it."""
     own = work()
 
     def close() -> None:
-        closed = review.volume_key(case.volume)
+        closed = volume_key(case.volume)
         own.uploads.remove_volume(closed)
         own.readings = {key: each for key, each in own.readings.items() if key[1] != closed}
         own.outlines = {key: each for key, each in own.outlines.items() if key != closed}
@@ -76,8 +83,8 @@ def _case_controls(case: review.Case) -> None:
     )
 
 
-def _entry(case: review.Case, decision: str) -> None:
-    reading, key = case.reading, review.volume_key(case.volume)
+def _entry(case: Case, decision: str) -> None:
+    reading, key = case.reading, volume_key(case.volume)
     current = key == st.session_state.case
     if work().drafts.get(case.volume.digest):
         decision = f"{decision}, unsaved changes" if decision else "review not saved"
@@ -94,14 +101,14 @@ def _entry(case: review.Case, decision: str) -> None:
 
 
 def _reading(
-    model: Model, volume: review.Volume, name: str, bar: DeltaGenerator, preview: DeltaGenerator
-) -> review.Reading:
-    own, key = work(), (model.digest, review.volume_key(volume))
+    model: Model, volume: Volume, name: str, bar: DeltaGenerator, preview: DeltaGenerator
+) -> Reading:
+    own, key = work(), (model.digest, volume_key(volume))
     if key not in own.readings:
-        if model.finds_lesions and len(volume) > model.batch_size:
+        if "outline" in model.spec.gives and len(volume) > model.batch_size:
             with preview.container():
                 first_look(model, volume)
         with progress_bar(bar) as progress:
             report = renamed(progress, f"Reading the slices of {name}")
-            own.readings = own.readings | {key: review.read_case(model, volume, report)}
+            own.readings = own.readings | {key: read_case(model, volume, report, SERVER.run)}
     return own.readings[key]

@@ -1,17 +1,65 @@
-"""Browsing data sets, and downloading the public ones."""
+"""Browsing and downloading data sets, and saying whether one is in distribution for the model."""
+
+from functools import partial
 
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown, progress_bar
-from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
-from pages.parts.state.choice import Choice, choose, chosen
 from pages.parts.state.links import kept
-from uncertainty_core.front.base import ACCESS, counted
-from uncertainty_core.front.datasets import Dataset, named
-from uncertainty_core.front.images import Item
-from uncertainty_core.front.models import CATALOGUE, Model
+from pages.parts.state.visit import Choice, choose, chosen, work
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import counted
+from uncertainty_core.inputs.datasets import named
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.tasks.classification.in_distribution import (
+    InDistribution,
+    in_distribution_by_sample,
+)
+from uncertainty_core.text import escape
 
 ANY_CLASS = None
+
+
+def in_distribution_override(model: Model, dataset: str) -> bool | None:
+    """Whether the visitor has said that the set is the model's own, if they have said anything."""
+    return work().own_data.get((model.digest, dataset))
+
+
+def in_distribution_of(model: Model, dataset: str) -> InDistribution:
+    judge = partial(in_distribution_by_sample, model, SERVER.catalogue.dataset(dataset), SERVER.run)
+    found: InDistribution = SERVER.results(
+        (in_distribution_by_sample, model.digest, dataset), judge
+    )
+    return found.overruled(in_distribution_override(model, dataset))
+
+
+def own_dataset(model: Model) -> str | None:
+    """The first open set that may serve as the model's reference."""
+    names = SERVER.catalogue.candidates_for(model)
+    return next((name for name in names if in_distribution_of(model, name).is_reference), None)
+
+
+def show_in_distribution(model: Model, dataset: str, is_own: bool, reason: str, key: str) -> None:
+    """The decision, and a button that overrules it or takes that back."""
+    key_of_word, is_overruled = (
+        (model.digest, dataset),
+        in_distribution_override(model, dataset) is not None,
+    )
+
+    def change() -> None:
+        work().own_data = work().own_data | {key_of_word: None if is_overruled else not is_own}
+
+    label = "Treat as foreign" if is_own else "Treat as its own"
+    st.caption(escape(reason))
+    st.button(
+        "Let Doubtmap decide" if is_overruled else label,
+        f"ownership-{key}",
+        on_click=change,
+        type="tertiary",
+        icon=":material/swap_horiz:",
+    )
 
 
 def data_choice(dataset: str, item: Item) -> Choice:
@@ -20,10 +68,10 @@ def data_choice(dataset: str, item: Item) -> Choice:
 
 def first_of_own_data(model: Model) -> Choice | None:
     """For a user's model, an image from a set of its classes that was named at launch."""
-    name = own_dataset(model) if CATALOGUE.is_own(model.name) else None
+    name = own_dataset(model) if SERVER.catalogue.is_own(model.name) else None
     if name is None:
         return None
-    data = CATALOGUE.dataset(name)
+    data = SERVER.catalogue.dataset(name)
     for item, _ in (data.part("test") or data).images(skip=lambda _: None):
         return data_choice(name, item)
     return None
@@ -31,7 +79,7 @@ def first_of_own_data(model: Model) -> Choice | None:
 
 def browse_data(model: Model) -> None:
     """Menus for set, class and index. Changing any of them shows that image."""
-    names = CATALOGUE.datasets()
+    names = SERVER.catalogue.datasets()
     with st.expander("From a data set", expanded=bool(names)):
         if names:
             with input_errors_shown():
@@ -72,9 +120,9 @@ def offer_downloads(model: Model) -> None:
 def _browse(model: Model, names: list[str]) -> None:
     name = pick_dataset(model, names, "browse")
     with st.spinner("Reading the data set…"):
-        data = CATALOGUE.dataset(name)
-        ownership = ownership_of(model, name)
-    titles = {x: model.spec.class_name(x) if ownership.is_own else x for x in data.classes}
+        data = SERVER.catalogue.dataset(name)
+        in_distribution = in_distribution_of(model, name)
+    titles = {x: model.spec.class_name(x) if in_distribution.is_own else x for x in data.classes}
     label = st.selectbox(
         "Class",
         [ANY_CLASS, *data.classes],
@@ -100,8 +148,8 @@ def _browse(model: Model, names: list[str]) -> None:
         st.rerun()
     if data.notes:
         st.caption(f"The Data set page has {counted(len(data.notes), 'note')} on reading this set.")
-    if ownership.has_labels:
-        show_ownership(model, name, ownership.is_own, ownership.reason, "browse")
+    if in_distribution.has_labels:
+        show_in_distribution(model, name, in_distribution.is_own, in_distribution.reason, "browse")
 
 
 def _of_class(data: Dataset, label: str | None) -> list[Item]:

@@ -1,23 +1,34 @@
 """Where the Robustness page's report comes from: a run on a subset, a file, or the app itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 import streamlit as st
 
-from pages.parts import jobs
-from pages.parts.controls.downloads import download
-from pages.parts.feedback import input_errors_shown, show_error
+from pages.parts.controls.export import download
+from pages.parts.feedback import input_errors_shown, run, show_error
+from pages.parts.pickers.dataset import own_dataset
 from pages.parts.pickers.model import pick_model
-from pages.parts.pickers.ownership import own_dataset
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state import links
 from pages.parts.state.visit import how_long_work_is_kept, work
-from uncertainty_core.front import datasets
-from uncertainty_core.front.base import ACCESS, InputError, app_root, unused
-from uncertainty_core.front.images import Upload
-from uncertainty_core.front.models import CATALOGUE, Model
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.attacks import ATTACKS, is_installed
+from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
+from uncertainty_core.evaluation.report import Report, read_report
+from uncertainty_core.evaluation.rivals import TITLES, title_of
+from uncertainty_core.figures.content.evaluations import evaluation_figure
+from uncertainty_core.files import unused
+from uncertainty_core.inputs.file import reading
+from uncertainty_core.locations import app_root
+from uncertainty_core.progress import Progress
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import Upload
+from uncertainty_core.tasks.classification.evaluate import evaluate
 
 BUNDLED = "The run that comes with Doubtmap"
 MAX_REPORTS = 8
@@ -34,7 +45,7 @@ class ReportSource:
     is_public: bool = False
 
 
-def pick_report() -> tuple[datasets.Report, ReportSource]:
+def pick_report() -> tuple[Report, ReportSource]:
     """One of the visitor's under this model, or the one that comes with it."""
     model, slot = pick_model(), st.empty()
     with st.sidebar:
@@ -47,7 +58,7 @@ def pick_report() -> tuple[datasets.Report, ReportSource]:
     if wanted:
         with input_errors_shown():
             names, plan = wanted
-            report = jobs.run(partial(datasets.evaluate_sets, model, names, plan), plan, slot)
+            report = run(partial(_evaluate, model, names, plan), plan, slot)
             _keep(model, f"Run on a subset of {names[0]}", report)
     saved = _bundled(model.name)
     reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
@@ -71,7 +82,7 @@ def _menu_key(model: Model) -> str:
     return f"report-{model.name}"
 
 
-def _keep(model: Model, words: str, report: datasets.Report) -> None:
+def _keep(model: Model, words: str, report: Report) -> None:
     """Add ``report`` to the menu under a title of its own, and show it."""
     earlier = work().reports.get(model.digest, {})
     title = unused(words, [title for title, each in earlier.items() if each != report])
@@ -80,8 +91,8 @@ def _keep(model: Model, words: str, report: datasets.Report) -> None:
     st.session_state[_menu_key(model)] = title
 
 
-def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
-    names = CATALOGUE.datasets()
+def _run_form(model: Model) -> tuple[list[str], Plan] | None:
+    names = SERVER.catalogue.datasets()
     if ACCESS.classroom or len(names) < 2:
         off = "In classroom mode, evaluations cannot be run."
         st.caption(
@@ -106,16 +117,14 @@ def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
         with st.expander("Rivals and attacks"):
             rivals = st.multiselect(
                 "Methods",
-                list(datasets.TITLES),
-                datasets.USUAL_RIVALS,
-                partial(datasets.title_of, model),
+                list(TITLES),
+                USUAL_RIVALS,
+                partial(title_of, model),
                 **kept("rivals"),
             )
-            known: list[datasets.AttackName] = [
-                name for name in datasets.ATTACKS if datasets.is_installed(name)
-            ]
+            known: list[AttackName] = [name for name in ATTACKS if is_installed(name)]
             attacks = st.multiselect(
-                "Attacks", known, format_func=lambda x: datasets.ATTACKS[x].title, **kept("attacks")
+                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **kept("attacks")
             )
             corruptions = st.checkbox("Corruptions", **kept("corruptions"))
         if not st.button("Run", type="primary"):
@@ -124,8 +133,8 @@ def _run_form(model: Model) -> tuple[list[str], datasets.Plan] | None:
         show_error(f"No set here seems to be {model.name}'s own. Choose the one that is.")
         return None
     st.session_state.pop("cancelled", None)
-    plan = datasets.Plan(
-        rivals=tuple(rivals) or datasets.USUAL_RIVALS,
+    plan = Plan(
+        rivals=tuple(rivals) or USUAL_RIVALS,
         attacks=tuple((x, None) for x in attacks),
         corruptions=corruptions,
         images=images,
@@ -138,15 +147,23 @@ def _open(uploads: list[Upload], model: Model) -> None:
     errors = st.session_state.report_errors = []
     for upload in uploads:
         try:
-            report = datasets.read_report(upload.name, upload.content)
-            with datasets.reading(upload.name):  # sound parts may still not belong together
-                datasets.evaluation_figure(report)
+            report = read_report(upload.name, upload.content)
+            with reading(upload.name):  # sound parts may still not belong together
+                evaluation_figure(report)
             _keep(model, f"From {upload.name}", report)
         except InputError as error:
             errors.append(str(error))
 
 
 @cache
-def _bundled(model: str) -> datasets.Report | None:
+def _bundled(model: str) -> Report | None:
     path = app_root() / "assets" / "evaluations" / f"{model}.json"
-    return datasets.read_report(path.name, path.read_bytes()) if path.is_file() else None
+    return read_report(path.name, path.read_bytes()) if path.is_file() else None
+
+
+def _evaluate(model: Model, names: Sequence[str], plan: Plan, progress: Progress) -> Report:
+    """The first set is the model's own. Finished batches are cached, so a cancelled run resumes."""
+    data, *others = map(SERVER.catalogue.dataset, names)
+    return evaluate(
+        model, data, others, plan, run=SERVER.run, memo=SERVER.results, progress=progress
+    )

@@ -1,15 +1,26 @@
-"""Rows of thumbnails, each one a button."""
+"""The sample images, and rows of thumbnails that are each a button."""
 
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, partial
+from typing import Any
 
 import streamlit as st
 
 from pages.parts.component import component
-from uncertainty_core.front.figures import data_url
-from uncertainty_core.front.images import Image, shrink
+from pages.parts.state.visit import Choice
+from uncertainty_core.analysis.score import score_images
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.drawing.image_urls import data_url
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.inputs.read import read_image
+from uncertainty_core.locations import app_root
+from uncertainty_core.server.jobs import SERVER
 
 THUMBNAIL_SIDE = 128
+FOLDER = app_root() / "assets" / "samples"
 
 
 @dataclass(frozen=True)
@@ -48,3 +59,46 @@ def gallery(
 
     clicked = component("gallery")(key=key, data=data, on_clicked_change=changed).clicked
     return clicked if clicked in ids else None
+
+
+@cache
+def _index() -> dict[str, Any]:
+    return tomllib.loads((FOLDER / "samples.toml").read_text(encoding="utf-8"))
+
+
+def sample(name: str) -> Choice:
+    """Raises a ``KeyError`` for any name that is not in the index."""
+    entry = _index()["samples"][name]
+    item = Item(entry["title"], partial(read_image, FOLDER / f"{name}.png"), entry.get("label"))
+    return Choice("sample", name, item, _index()["credits"][entry["credit"]])
+
+
+def gallery_of(model: Model) -> str:
+    return model.spec.about.samples if model.spec.about.samples in _index()["galleries"] else "*"
+
+
+def first_sample(model: Model) -> Choice:
+    """Of samples that were not chosen for ``model``, the one that it finds most ordinary."""
+    samples = samples_for(gallery_of(model))
+    if gallery_of(model) != "*":
+        return samples[0]
+    if not model.calibrations:
+        return sample("digit-7") if model.spec.preprocessing.is_small_and_grey else samples[0]
+    scores = score_images(model, (each.item.read() for each in samples), run=SERVER.cached)
+    return samples[int(scores.check.ood_score.argmin())]
+
+
+def sample_groups(model: str) -> dict[str, list[str]]:
+    """The samples offered for a model, by group. The first of all is the one to open on."""
+    galleries = _index()["galleries"]
+    return galleries.get(model, galleries["*"])
+
+
+def samples_for(model: str) -> list[Choice]:
+    return [sample(name) for names in sample_groups(model).values() for name in names]
+
+
+@cache
+def sample_tile(name: str) -> Tile:
+    title = _index()["samples"][name]["title"]
+    return Tile(name, title, thumbnail(read_image(FOLDER / f"{name}.png")))

@@ -1,26 +1,32 @@
 """Choosing an image: an upload, a sample, or one from a data set."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from pages.parts.pickers import uploads
 from pages.parts.pickers.dataset import browse_data, first_of_own_data
-from pages.parts.pickers.gallery import gallery
-from pages.parts.pickers.samples import (
+from pages.parts.pickers.gallery import (
     first_sample,
+    gallery,
     gallery_of,
     sample,
     sample_groups,
     sample_tile,
     samples_for,
 )
+from pages.parts.pickers.uploads import show_upload_errors, uploader
 from pages.parts.results.large_view import photo_url
 from pages.parts.state import links
-from pages.parts.state.choice import Choice, choose, chosen
-from uncertainty_core.front.figures import ORIGINAL_SIDE
-from uncertainty_core.front.images import Fit, Image, Input, shrink
-from uncertainty_core.front.models import Model
+from pages.parts.state.visit import Choice, choose, chosen
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.blocks import Input
+from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
+from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.preprocessing.fitting import Fit
 
 RECENT_UPLOADS = 8
+MAX_SIDE = 1333  # the most that a detector looks at
 
 
 def pick_image(model: Model) -> tuple[Choice, Input, str]:
@@ -116,3 +122,26 @@ def show_gallery(name: str, choice: Choice) -> None:
         choose(next((each for each in own if each.id == tile), None) or sample(tile))
 
     gallery(groups, key="samples", selected=choice.id, on_click=clicked)
+
+
+def pick_photo(gallery: str) -> tuple[str, Image]:
+    """What to call it, and its pixels. An upload follows the visitor here; a digit does not."""
+    samples = samples_for(gallery)
+    if linked := links.linked_value("sample", sample):
+        choose(linked)
+    choice = chosen()
+    if choice is None or (choice.source != "upload" and choice.id not in [x.id for x in samples]):
+        choice = samples[0]
+    with st.sidebar:
+        uploader("Your own image")
+        show_gallery(gallery, choice)
+    show_upload_errors()
+    if choice.source == "sample":
+        links.put("sample", choice.id)
+    if st.session_state.get("photo", (None,))[0] != choice.id:
+        whole = choice.item.read()
+        crop = whole.crop_of((0, 0, *whole.size))
+        pixels = shrink(whole.pixels, MAX_SIDE)
+        small = replace(whole, pixels=pixels, crop=crop, place=None, reduced_from=None)
+        st.session_state.photo = choice.id, small
+    return f"{choice.item.name} · {choice.credit}", st.session_state.photo[1]

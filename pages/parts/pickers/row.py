@@ -11,15 +11,20 @@ from pages.parts.feedback import show_error
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state import links
 from pages.parts.state.visit import work
-from uncertainty_core.front import tasks
-from uncertainty_core.front.base import InputError, escape
-from uncertainty_core.front.images import Upload
+from uncertainty_core.analysis.score import share_unfamiliar
+from uncertainty_core.errors import InputError, capture_warnings
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import Upload
+from uncertainty_core.tasks.regression.cases import uploaded_cases
+from uncertainty_core.tasks.regression.estimate import score_cases, with_inputs
+from uncertainty_core.tasks.regression.regressor import Column, Regressor
+from uncertainty_core.text import escape
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 MAX_SHOWN = 5000
 
 
-def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
+def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     """What to call it, its ``(1, columns)`` values, and the scored table that it is from."""
     tables = work().tables
     with st.sidebar:
@@ -38,7 +43,7 @@ def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     if model.digest not in tables:
         return "The values on the sliders", _sliders(model), None
     cases, scores, notes = tables[model.digest]
-    flagged = f"{len(scores):,} rows, {tasks.share_unfamiliar(scores)}."
+    flagged = f"{len(scores):,} rows, {share_unfamiliar(scores)}."
     st.markdown(f"{flagged} The most unusual come first; tick one to see it.")
     if notes:
         st.caption(escape(" ".join(notes)))
@@ -61,29 +66,29 @@ def pick_row(model: tasks.Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     return (
         f"Row {cases.names[index]} of {cases.name}",
         one,
-        tasks.with_inputs(model, scores, cases.source),
+        with_inputs(model, scores, cases.source),
     )
 
 
-def _forget(model: tasks.Regressor) -> None:
+def _forget(model: Regressor) -> None:
     work().tables = {key: each for key, each in work().tables.items() if key != model.digest}
 
 
-def _take(model: tasks.Regressor, upload: Upload) -> None:
+def _take(model: Regressor, upload: Upload) -> None:
     try:
         if len(upload.content) > MAX_UPLOAD_BYTES:
             raise InputError(
                 f"{upload.name} is over {MAX_UPLOAD_BYTES >> 20} MB. Use doubtmap scan."
             )
-        with tasks.taking_notes() as notes:
-            cases = tasks.uploaded_cases(model.spec, upload.name, upload.content)
-        scored = cases, tasks.score_cases(model, cases), notes
+        with capture_warnings() as notes:
+            cases = uploaded_cases(model.spec, upload.name, upload.content)
+        scored = cases, score_cases(model, cases, run=SERVER.run), notes
         work().tables = work().tables | {model.digest: scored}
     except InputError as error:
         st.session_state.table_error = str(error)
 
 
-def _sliders(model: tasks.Regressor) -> Tensor:
+def _sliders(model: Regressor) -> Tensor:
     scales = [_scale(column) for column in model.spec.columns]
     keys = [f"column-{model.digest[:8]}-{place}" for place in range(len(scales))]
     typical = {key: scale[2] for key, scale in zip(keys, scales, strict=True)}
@@ -104,7 +109,7 @@ def _sliders(model: tasks.Regressor) -> Tensor:
     return torch.tensor([values])
 
 
-def _scale(column: tasks.Column) -> tuple[float, float, float, float, str]:
+def _scale(column: Column) -> tuple[float, float, float, float, str]:
     """Ends that reach past the training rows, the usual value, a round step, and its format."""
     span = (column.high - column.low) or abs(column.typical) or 1
     digits = 2 - math.floor(math.log10(span))

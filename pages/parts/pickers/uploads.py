@@ -8,10 +8,12 @@ import streamlit as st
 from streamlit.typing import UploadedFile
 
 from pages.parts.pickers.gallery import Tile, thumbnail
-from pages.parts.state.choice import Choice, choose
-from pages.parts.state.visit import forget, how_long_work_is_kept, work
-from uncertainty_core.front.base import InputError, escape
-from uncertainty_core.front.images import FORMATS, Item, Upload
+from pages.parts.state.visit import Choice, choose, forget, how_long_work_is_kept, work
+from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.formats import FORMATS
+from uncertainty_core.server.uploads import Upload
+from uncertainty_core.text import escape
 
 MAX_IN_ALERT = 100
 

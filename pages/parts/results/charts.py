@@ -10,10 +10,19 @@ import streamlit as st
 
 from pages.parts.feedback import show_warning
 from pages.parts.results.strips import show_rows
-from uncertainty_core.front import figures
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.explaining import Findings
-from uncertainty_core.front.images import Pixels
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.content.blocks import Chart, Row
+from uncertainty_core.figures.content.explanations import notes_of
+from uncertainty_core.figures.content.map_panels import class_panels, main_panels
+from uncertainty_core.figures.content.panels import Panel, Style
+from uncertainty_core.figures.drawing.plotly_figures import (
+    RowLayout,
+    chart_figure,
+    make_clickable,
+    panel_row,
+)
+from uncertainty_core.inputs.image import Pixels
+from uncertainty_core.text import escape
 
 CLASSES_PER_ROW, CLASS_SIDE = 6, 192
 PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": False}
@@ -21,18 +30,18 @@ PLOT_CONFIG = {"displayModeBar": False, "doubleClick": "reset", "showTips": Fals
 
 def show_maps(
     result: Findings,
-    style: figures.Style,
+    style: Style,
     key: str,
     titles: bool = True,
     bars: bool = True,
     original: Pixels | None = None,
 ) -> None:
     """The input and its maps, with any reason to doubt them."""
-    panels = list(figures.main_panels(result, original).values())
-    layout = figures.RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
-    _row(figures.panel_row(panels, style, layout), panels, key, layout, result.image.digest)
+    panels = list(main_panels(result, original).values())
+    layout = RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
+    _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
     if bars:
-        st.caption(escape(figures.notes_of(panels)))
+        st.caption(escape(notes_of(panels)))
     show_warnings(result)
 
 
@@ -41,9 +50,9 @@ def show_warnings(result: Findings) -> None:
         show_warning(warning)
 
 
-def show_class_maps(result: Findings, style: figures.Style) -> None:
-    panels = figures.class_panels(result)
-    show_rows([figures.Row(panels, CLASSES_PER_ROW, bars=False)], style, CLASS_SIDE)
+def show_class_maps(result: Findings, style: Style) -> None:
+    panels = class_panels(result)
+    show_rows([Row(panels, CLASSES_PER_ROW, bars=False)], style, CLASS_SIDE)
     others = len(result.origin.classes) - len(panels)
     if others and not result.ingredients.is_local and result.maps.skipped_belief < 0.004:
         rest = "The other class holds" if others == 1 else f"The other {others:,} classes hold"
@@ -51,8 +60,8 @@ def show_class_maps(result: Findings, style: figures.Style) -> None:
 
 
 def show_clickable(
-    panels: Sequence[figures.Panel],
-    style: figures.Style,
+    panels: Sequence[Panel],
+    style: Style,
     key: str,
     on_click: Callable[[float, float], None],
 ) -> None:
@@ -63,8 +72,8 @@ def show_clickable(
         for point in st.session_state[key].selection.points[:1]:
             on_click(point["y"] / height, point["x"] / width)
 
-    layout = figures.RowLayout(len(panels), 16)
-    figure = figures.make_clickable(figures.panel_row(panels, style, layout), panels)
+    layout = RowLayout(len(panels), 16)
+    figure = make_clickable(panel_row(panels, style, layout), panels)
     _row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
 
 
@@ -83,7 +92,7 @@ def show_table(table: pd.DataFrame, numbers: str) -> None:
 
 
 def show_charts(
-    charts: Sequence[figures.Chart], key: str, height: int, widths: Sequence[float] = ()
+    charts: Sequence[Chart], key: str, height: int, widths: Sequence[float] = ()
 ) -> None:
     """Side by side under their titles, and one above another in a narrow window."""
     shares = "".join(
@@ -100,7 +109,7 @@ def show_charts(
 
 
 def show_chart(
-    chart: figures.Chart,
+    chart: Chart,
     key: str,
     height: int = 300,
     on_click: Callable[[float], None] | None = None,
@@ -113,7 +122,7 @@ def show_chart(
 
     names = ", ".join(series.name for series in chart.series)
     st.plotly_chart(
-        figures.chart_figure(chart, clickable=on_click is not None),
+        chart_figure(chart, clickable=on_click is not None),
         height=height,
         key=key,
         config=PLOT_CONFIG,
@@ -135,9 +144,9 @@ def residual_note(result: Findings) -> str:
 
 def _row(
     figure: go.Figure,
-    panels: Sequence[figures.Panel],
+    panels: Sequence[Panel],
     key: str,
-    layout: figures.RowLayout,
+    layout: RowLayout,
     digest: str,
     **more: Any,
 ) -> None:

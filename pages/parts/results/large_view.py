@@ -10,9 +10,12 @@ import streamlit as st
 
 from pages.parts.component import component
 from pages.parts.state import links
-from uncertainty_core.front import figures
-from uncertainty_core.front.explaining import MAPS, Findings
-from uncertainty_core.front.images import Image, Pixels, shrink
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.figures.content.map_panels import INPUT, main_panels
+from uncertainty_core.figures.content.panels import Panel, Style
+from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url, hue_of, overlay_url
+from uncertainty_core.inputs.image import Image, Pixels, shrink
+from uncertainty_core.maps import MAPS
 
 PHOTO_SIDE = 1280
 READOUT_SIDE = 64
@@ -23,7 +26,7 @@ WHOLE = (0, 0, 1, 1)
 
 def photo_url(pixels: Pixels) -> str:
     small = shrink(pixels, PHOTO_SIDE)
-    return figures.data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
+    return data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
 
 
 def bring_forward(name: str) -> None:
@@ -37,10 +40,10 @@ def show_newest_map() -> None:
         bring_forward(name)
 
 
-def large_view(result: Findings, style: figures.Style, photo: str) -> None:
+def large_view(result: Findings, style: Style, photo: str) -> None:
     """``photo`` is from ``photo_url``."""
-    panels = figures.main_panels(result)
-    panels[figures.INPUT] = replace(panels[figures.INPUT], title="Image", subtitle="with no map")
+    panels = main_panels(result)
+    panels[INPUT] = replace(panels[INPUT], title="Image", subtitle="with no map")
     usual = result.origin.options.shown[0]
     data = {
         "panels": [panel_data(panel, style) | {"name": name} for name, panel in panels.items()],
@@ -65,9 +68,9 @@ def _viewer(data: dict[str, Any], usual: str) -> None:
 
 def _grounds(given: Image, photo: str) -> dict[str, Any]:
     """The photo, and what the model was given, if that is not simply the photo."""
-    assert given.frame
-    size, aspect = given.frame.size, given.size[1] / given.size[0]
-    box = (np.array(given.frame.box) / np.tile(size, 2)).tolist()
+    assert given.crop
+    size, aspect = given.crop.size, given.size[1] / given.size[0]
+    box = (np.array(given.crop.box) / np.tile(size, 2)).tolist()
     original = {
         "picture": photo,
         "box": box,
@@ -76,23 +79,23 @@ def _grounds(given: Image, photo: str) -> dict[str, Any]:
     }
     if tuple(box) == WHOLE and not given.notes and abs(aspect * size[0] / size[1] - 1) < 0.02:
         return {"photo": original, "given": None}
-    fitted = {"picture": figures.data_url(given.pixels), "box": WHOLE, "aspect": aspect}
+    fitted = {"picture": data_url(given.pixels), "box": WHOLE, "aspect": aspect}
     return {"photo": original, "given": fitted | {"coarse": max(given.size) <= COARSE}}
 
 
-def panel_data(panel: figures.Panel, style: figures.Style) -> dict[str, Any]:
+def panel_data(panel: Panel, style: Style) -> dict[str, Any]:
     words = {part: getattr(panel, part) for part in ("title", "subtitle", "note", "why_empty")}
     return words | {
-        "overlay": None if panel.values is None else figures.overlay_url(panel, style, PHOTO_SIDE),
+        "overlay": None if panel.values is None else overlay_url(panel, style, PHOTO_SIDE),
         "opacity": style.opacity,
-        "hue": figures.hue_of(panel),
+        "hue": hue_of(panel),
         "tags": list(map(asdict, panel.tags())),
-        "bar": figures.colour_strip(style.colour_map(panel.quantity)) if panel.has_bar else None,
+        "bar": colour_strip(style.colour_map(panel.quantity)) if panel.has_bar else None,
         "ends": panel.bar_ends(style) if panel.has_bar else None,
     }
 
 
-def _readout(result: Findings, panels: dict[str, figures.Panel]) -> dict[str, Any]:
+def _readout(result: Findings, panels: dict[str, Panel]) -> dict[str, Any]:
     """What is drawn, on a coarser grid: class indices, or values in hundredths."""
     height, width = shrink(result.image.pixels, READOUT_SIDE).shape[:2]
     rows = []

@@ -1,32 +1,29 @@
 """The parts of the latent views page."""
 
-from functools import partial
 from html import escape as html
 from typing import get_args
 
 import streamlit as st
 
-from pages.parts import jobs
-from pages.parts.feedback import input_errors_shown
+from pages.parts.feedback import input_errors_shown, run
 from pages.parts.glossary import meaning
 from pages.parts.image_page import ImagePage
-from pages.parts.pickers.ownership import own_dataset, ownership_of, show_ownership
+from pages.parts.pickers.dataset import in_distribution_of, own_dataset, show_in_distribution
 from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from uncertainty_core.front.base import ACCESS, escape
-from uncertainty_core.front.datasets import recalibrated
-from uncertainty_core.front.explaining import (
-    InversionRequest,
-    InversionSettings,
-    LatentSteps,
-    Preset,
-    Settings,
-    easiest_layer,
-    layer_name,
-)
-from uncertainty_core.front.figures import Charts, Row, inversion_note
-from uncertainty_core.front.models import CATALOGUE, Model
+from uncertainty_core.analysis.inversion import InversionRequest, easiest_layer
+from uncertainty_core.analysis.latent import LatentSteps
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import Preset, Settings
+from uncertainty_core.figures.content.blocks import Charts, Row
+from uncertainty_core.figures.content.latents import inversion_note
+from uncertainty_core.networks.layers import layer_name
+from uncertainty_core.progress import Progress
+from uncertainty_core.server.access import ACCESS
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.tasks.classification.recalibrate import trial_calibration
+from uncertainty_core.text import escape
 
 TAUS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
@@ -49,10 +46,16 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
     if tau == own or data is None:
         return model, preset
     settings = Settings(preset=preset, tau=tau)
+
+    def calibrated(progress: Progress) -> Model:
+        images = SERVER.catalogue.dataset(data)
+        return SERVER.cached(
+            trial_calibration, model, images, settings, progress=progress, here=True
+        )
+
     with input_errors_shown(ends_page=True):
-        job = partial(recalibrated, model, data, settings)
         slot = st.container(width="stretch").empty()
-        return jobs.run(job, (model.digest, settings), slot), preset
+        return run(calibrated, (model.digest, settings), slot), preset
 
 
 def _about_reference(model: Model, data: str | None) -> None:
@@ -62,9 +65,11 @@ def _about_reference(model: Model, data: str | None) -> None:
     else:
         how = "start Doubtmap with `--data` and labelled images that this model finds familiar"
         st.caption(f"{needed}. To calibrate one here, {how}.")
-    for name in [] if ACCESS.classroom else CATALOGUE.candidates_for(model):
-        found = ownership_of(model, name)
-        show_ownership(model, name, found.is_reference, f"{name}. {found.reason}", f"of-{name}")
+    for name in [] if ACCESS.classroom else SERVER.catalogue.candidates_for(model):
+        found = in_distribution_of(model, name)
+        show_in_distribution(
+            model, name, found.is_reference, f"{name}. {found.reason}", f"of-{name}"
+        )
 
 
 def show_steps(steps: LatentSteps) -> None:
@@ -101,21 +106,17 @@ def inversion_section(page: ImagePage, preset: Preset) -> None:
             "Enlarged τ",
             0.25,
             5.0,
-            InversionSettings().tau,
+            InversionRequest().tau,
             "enlarged",
             step=0.25,
             help=meaning("τ"),
         )
         views = links.slider(
-            "Views to invert", 1, 4, InversionSettings().views, "inverted", help=meaning("View")
+            "Views to invert", 1, 4, InversionRequest().views, "inverted", help=meaning("View")
         )
         about = meaning("Feature inversion")
         layer = links.choice(st.selectbox, "Layer", layers, "target", usual, help=about)
-    figure = page.show(
-        InversionRequest(
-            settings=InversionSettings(preset=preset, layer=layer, views=views, tau=tau)
-        )
-    )
+    figure = page.show(InversionRequest(preset=preset, layer=layer, views=views, tau=tau))
     page.say(f"What would have to change for this image to be an ordinary “{figure.result.label}”?")
     page.offer(figure)
     with st.container(horizontal=True, gap="large", key="film"):

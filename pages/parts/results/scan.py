@@ -3,19 +3,65 @@
 from collections.abc import Callable
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from pages.parts.controls.export import export_control
 from pages.parts.feedback import show_notes
+from pages.parts.pickers.dataset import show_in_distribution
 from pages.parts.pickers.gallery import Tile, gallery, thumbnail
-from pages.parts.pickers.ownership import show_ownership
 from pages.parts.results.charts import PLOT_CONFIG
-from pages.parts.state.choice import Choice, choose
-from uncertainty_core.front.datasets import ScoredDataset, doubt_scatter, scan_figure
-from uncertainty_core.front.images import Item
-from uncertainty_core.front.models import Model
+from pages.parts.state.visit import Choice, choose
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.panels import DISSONANCE, VACUITY
+from uncertainty_core.figures.drawing.plotly_figures import plain
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.tasks.classification.scan import ScoredDataset, points_by_kind, scan_figure
 
+CROWDED = 2000
+MOST_POINTS, SPOTS = 20_000, 400  # past so many images, those on one spot of an axis share a point
 PER_LIST = 6
+
+
+def doubt_scatter(table: pd.DataFrame) -> go.Figure:
+    """A point per row of a scan, with the row's number first in its custom data."""
+    kinds, is_merged = points_by_kind(table), len(table) > MOST_POINTS
+    if is_merged:
+        kinds = [(name, _one_per_spot(rows), mark, colour) for name, rows, mark, colour in kinds]
+    size = 9 if len(table) < CROWDED else 6
+    figure = go.Figure(
+        [
+            go.Scatter(
+                x=rows["vacuity"],
+                y=rows["dissonance"],
+                customdata=[[index] for index in rows.index],
+                text=[
+                    f"{plain(image)}<br>taken for <b>{plain(label)}</b>"
+                    for image, label in zip(rows["image"], rows["label"], strict=True)
+                ],
+                name=name,
+                mode="markers",
+                marker={"symbol": symbol, "color": colour, "size": size, "opacity": 0.75},
+                hovertemplate="%{text}<br>vacuity %{x:.2f}, dissonance %{y:.2f}<extra></extra>",
+            )
+            for name, rows, symbol, colour in kinds
+        ]
+    )
+    if is_merged:
+        note = "Images of one kind on the same spot share a point."
+        figure.add_annotation(x=1, y=0.9, text=note, xanchor="right", showarrow=False)
+    axis = {"range": [-0.03, 1.03], "showgrid": True, "zeroline": False}
+    return figure.update_layout(
+        xaxis=axis | {"title": f"{VACUITY.name}: {VACUITY.meaning}"},
+        yaxis=axis | {"title": f"{DISSONANCE.name}: {DISSONANCE.meaning}"},
+        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font": {"size": 14}},
+        showlegend=True,
+        margin={"l": 0, "r": 0, "t": 30, "b": 0},
+    )
+
+
+def _one_per_spot(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~(SPOTS * rows[["vacuity", "dissonance"]]).round().duplicated()]
 
 
 def show_scan(
@@ -27,9 +73,11 @@ def show_scan(
             f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
         )
         export_control(scan_figure(model, scan))
-    if scan.ownership.has_labels:
+    if scan.in_distribution.has_labels:
         with st.container(horizontal=True, vertical_alignment="center", key="ownership"):
-            show_ownership(model, name, scan.ownership.is_own, scan.ownership.reason, "scan")
+            show_in_distribution(
+                model, name, scan.in_distribution.is_own, scan.in_distribution.reason, "scan"
+            )
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(

@@ -1,4 +1,4 @@
-"""The opinion before and after CLEAR, and how familiar the image is."""
+"""An opinion before and after CLEAR, its most believed classes, and how familiar the image is."""
 
 import math
 from collections.abc import Mapping
@@ -7,19 +7,25 @@ from html import escape
 import numpy as np
 import streamlit as st
 
+from pages.parts.component import component
+from pages.parts.controls.options import NO_CLASS, class_keys
 from pages.parts.glossary import meaning
-from uncertainty_core.front.explaining import UNFAMILIAR_BELOW, Findings, Opinion
-from uncertainty_core.front.figures import (
+from pages.parts.results.large_view import bring_forward
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
+from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.figures.content.panels import (
     ACCENT,
     BELIEF,
     DISSONANCE,
     NEUTRAL,
-    SOFTMAX,
     UNFAMILIAR,
     VACUITY,
-    clear_effect,
-    familiarity,
 )
+from uncertainty_core.figures.content.words import clear_effect, familiarity
+
+BARS = 4
 
 
 def show_scores(result: Findings) -> None:
@@ -33,8 +39,8 @@ def show_familiarity(result: Findings) -> None:
     if not math.isnan(result.latent.p_value):
         st.html(_histogram(result))
     st.caption(familiarity(result))
-    if result.origin.is_softmax:
-        st.caption(SOFTMAX)
+    if result.origin.readout_note:
+        st.caption(result.origin.readout_note)
 
 
 def show_opinions(opinions: Mapping[str, Opinion], believed: int | None = None) -> None:
@@ -83,3 +89,44 @@ def _histogram(result: Findings) -> str:
 def _scores(opinion: Opinion, believed: int | None) -> tuple[float, float, float]:
     belief = opinion.belief.max() if believed is None else opinion.belief[believed]
     return float(belief), opinion.vacuity, opinion.dissonance
+
+
+def belief_chart(model: Model, result: Findings) -> None:
+    options, belief = result.origin.options, result.opinion.belief
+    things = result.ingredients.local.things() if result.ingredients.is_local else []
+    asked = {"mapped": options.target, "against": options.versus}
+    roles = {int(index): role for role, index in asked.items() if index is not None}
+    listed = {*np.argsort(-belief, kind="stable")[:BARS].tolist(), *things, *roles}
+    # A thing that the verdict names may hold its place firmly, and still lose the whole image.
+    notes = {
+        k: f"locally {result.maps.by_class[k].max():.2f}" for k in things if things[1:]
+    } | roles
+    bars = [
+        {"index": k, "name": model.classes[k], "belief": belief[k], "note": notes.get(k, "")}
+        | {"chosen": k in roles}
+        for k in sorted(listed, key=lambda index: -belief[index])
+    ]
+    component("beliefs")(key="beliefs", data=bars, on_clicked_change=lambda: _clicked(model))
+
+
+def show_chosen_classes(model: Model) -> None:
+    """Bring forward the map that the chosen classes are about."""
+    is_contrast = st.session_state[class_keys(model)[1]] != NO_CLASS
+    bring_forward("contrast" if is_contrast else "belief")
+
+
+def _clicked(model: Model) -> None:
+    state, keys = st.session_state, class_keys(model)
+    index, (target, versus) = state.beliefs.clicked, (state[key] for key in keys)
+    if index not in range(len(model.classes)):
+        return
+    if index == versus:
+        chosen = target, NO_CLASS
+    elif index == target:
+        chosen = versus, NO_CLASS
+    elif target == NO_CLASS:
+        chosen = index, versus
+    else:
+        chosen = target, index
+    state.update(zip(keys, chosen, strict=True))
+    show_chosen_classes(model)

@@ -1,20 +1,67 @@
-"""The token check, in front of everything: pages, the websocket, uploads and media."""
+"""What stands in front of every request: the token check, and the cookie that names a browser."""
 
 import hashlib
 import hmac
+import re
+import secrets
 import sys
 from urllib.parse import urlsplit
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from pages.parts.server.visitor_cookie import is_https
-from uncertainty_core.front.base import ACCESS, Access, app_root, is_loopback
+from uncertainty_core.locations import app_root
+from uncertainty_core.server.access import ACCESS, Access, is_loopback
 
+COOKIE = "doubtmap-visitor"
 HEALTH = "/health"
 COOKIE_SECONDS = 30 * 24 * 3600
+
+_BY_NAME = (
+    "Without a token, Doubtmap answers only as localhost or 127.0.0.1. To reach it by another "
+    "name or through a proxy, start it with --token."
+)
+
+
+class VisitorCookie:
+    """Gives it to a browser that has none, and over HTTPS makes every cookie ``Secure``.
+
+    It lasts until the browser closes, and no script can read it. It comes with any response, as a
+    browser may have the page in its cache; but not with one that a proxy may hand on to others.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_cookie(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                request, headers = HTTPConnection(scope), MutableHeaders(scope=message)
+                cookies = headers.getlist("set-cookie")
+                if not (
+                    request.cookies.get(COOKIE) or "public" in headers.get("cache-control", "")
+                ):
+                    name = secrets.token_urlsafe(24)
+                    cookies.append(f"{COOKIE}={name}; Path=/; HttpOnly; SameSite=Lax")
+                del headers["set-cookie"]
+                for cookie in cookies:
+                    secure = is_https(request) and "; Secure" not in cookie
+                    headers.append("set-cookie", f"{cookie}; Secure" if secure else cookie)
+            await send(message)
+
+        await self.app(scope, receive, send_with_cookie)
+
+
+def is_https(request: HTTPConnection) -> bool:
+    """Whether the browser's own connection is: to this server, or to the first of its proxies."""
+    usual, standard = (
+        request.headers.get(name, "").partition(",")[0].strip().lower()
+        for name in ("x-forwarded-proto", "forwarded")
+    )
+    return "https" in (request.url.scheme, usual, *re.findall(r'\bproto="?(\w+)', standard))
 
 
 class Guard:
@@ -59,9 +106,3 @@ class Guard:
 
 def _equal(given: str | None, secret: str) -> bool:
     return hmac.compare_digest((given or "").encode(errors="replace"), secret.encode())
-
-
-_BY_NAME = (
-    "Without a token, Doubtmap answers only as localhost or 127.0.0.1. To reach it by another "
-    "name or through a proxy, start it with --token."
-)

@@ -16,7 +16,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message
 
-from uncertainty_core.front.base import ACCESS, InputError, is_loopback
+from uncertainty_core.errors import InputError
+from uncertainty_core.server.access import ACCESS, is_loopback
 
 _IMPORTING = threading.Lock()
 
@@ -45,14 +46,14 @@ async def health(_request: Request) -> JSONResponse:
     return JSONResponse({"status": "ok"})
 
 
-def welcome() -> None:
+def identify_visitor() -> None:
     """Tell the backend whom this run works for."""
     with _IMPORTING:  # two threads that import torch at once can each find it half done
-        from uncertainty_core.front.models import VISITOR
+        from uncertainty_core.server.queue import VISITOR
     VISITOR.set(st.session_state.setdefault("visitor", secrets.token_hex(8)))
 
 
-def apologise(error: Exception) -> bool:
+def show_uncaught_error(error: Exception) -> bool:
     """Show a failure as a sentence. The traceback goes to the server's log and no further."""
     from pages.parts.feedback import show_error
 
@@ -93,7 +94,7 @@ def _warm_up() -> None:
             gc.freeze()
     finally:
         gc.enable()
-    from uncertainty_core.front.models import CATALOGUE
+    from uncertainty_core.server.jobs import SERVER
 
     with suppress(InputError):  # the page will say so
-        CATALOGUE.model(next(iter(CATALOGUE.models())))
+        SERVER.catalogue.model(next(iter(SERVER.catalogue.models())))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from uncertainty_core.front.base import app_root
+from uncertainty_core.locations import app_root
 
 
 def prepare_browser() -> None:

@@ -12,8 +12,8 @@ from typing import Any, NoReturn, TypeVar
 import streamlit as st
 
 from pages.parts.state import visit
-from uncertainty_core.front.base import escape
-from uncertainty_core.front.figures import shorten
+from uncertainty_core.figures.content.panels import shorten
+from uncertainty_core.text import escape
 
 T = TypeVar("T")
 N = TypeVar("N", int, float)

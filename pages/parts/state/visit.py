@@ -8,19 +8,23 @@ sleeping laptop looks the same from here, so what cannot be uploaded again is ke
 
 import threading
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import streamlit as st
 from cachetools import TTLCache
 
-from pages.parts.server.visitor_cookie import COOKIE
-from uncertainty_core.front.images import Intake, Uploads
-
-if TYPE_CHECKING:
-    from pages.parts.mri.review_form import Draft
-    from pages.parts.state.pins import Pin
-    from uncertainty_core.front.review import OwnOutline
+from pages.parts.server.guard import COOKIE
+from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.attribution import AnyMethod
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.blocks import Input
+from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.review.own_outline import OwnOutline
+from uncertainty_core.review.store import Decision
+from uncertainty_core.server.intake import Intake
+from uncertainty_core.server.uploads import Uploads
 
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (
@@ -28,6 +32,74 @@ _CHOICES = (
     *("scan", "case", "offered_columns", "opacity", "colours", "frame"),
 )
 _HANDMADE = ("drawings", "drafts", "labels", "reviewer")  # of ``Work``: these outlast its sessions
+
+_lock = threading.Lock()
+_handmade_by_browser: TTLCache[str | None, dict[str, Any]] = TTLCache(maxsize=500, ttl=24 * 3600)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An image and where it came from. ``id`` is unique among a visitor's."""
+
+    source: Literal["sample", "upload", "data"]
+    id: str
+    item: Item
+    credit: str = ""
+    dataset: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    choice: Choice
+    model: str
+    options: Options
+    input: Input
+
+    @property
+    def key(self) -> str:
+        asked = f"{self.options.method}-{self.options.target}-{self.options.versus}"
+        return f"{self.model}-{asked}-{self.input.image.digest[:16]}"
+
+    def row_key(self, by_model: bool) -> str:
+        """Pins that differ only in what the columns vary would give the same row."""
+        classes = f"{self.options.target}-{self.options.versus}"
+        if not by_model:
+            return f"{self.model}-{classes}-{self.input.image.digest[:16]}"
+        chose_classes = (self.options.target, self.options.versus) != (None, None)
+        return self.key if chose_classes else f"{self.options.method}-{self.choice.id}"
+
+    def options_for(self, model: Model, method: AnyMethod) -> Options:
+        """The pinned classes mean nothing to another model."""
+        if model.name != self.model:
+            return Options(method=method)
+        return Options(method=method, target=self.options.target, versus=self.options.versus)
+
+    def input_for(self, model: Model) -> Input:
+        """For another model, the image is fitted anew from its original."""
+        if model.name == self.model or self.input.original is None:
+            return self.input
+        image = self.input.image
+        original = Image(self.input.original, medical=image.medical, burned_in=image.burned_in)
+        fit = model.spec.preprocessing.fit
+        return Input(fit(original, "auto" if self.choice.source == "upload" else "resize"))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """It is false while it is empty.
+
+    Attributes:
+        number: Goes up with each save, which gives every tab new and empty fields.
+        model_digest: The model that ``decision`` is about.
+    """
+
+    number: int = 0
+    note: str = ""
+    decision: Decision | None = None
+    model_digest: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.note.strip() or self.decision)
 
 
 @dataclass(eq=False)
@@ -47,15 +119,15 @@ class Work:
 
     uploads: Uploads = field(default_factory=Uploads)
     thumbnails: dict[str, str] = field(default_factory=dict)
-    pins: "dict[str, Pin]" = field(default_factory=dict)
+    pins: dict[str, Pin] = field(default_factory=dict)
     row_labels: dict[str, str] = field(default_factory=dict)
     drawings: dict[tuple[str, str], list[Any]] = field(default_factory=dict)
     own_data: dict[tuple[str, str], bool | None] = field(default_factory=dict)
     reports: dict[str, dict[str, Any]] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
-    drafts: "dict[str, Draft]" = field(default_factory=dict)
-    outlines: "dict[str, OwnOutline]" = field(default_factory=dict)
+    drafts: dict[str, Draft] = field(default_factory=dict)
+    outlines: dict[str, OwnOutline] = field(default_factory=dict)
     reviewer: str = ""
     readings: dict[tuple[str, str], Any] = field(default_factory=dict)
     intake: Intake = field(init=False)
@@ -69,9 +141,7 @@ class _Tab:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-_lock = threading.Lock()
 _work_by_browser: WeakValueDictionary[str, Work] = WeakValueDictionary()
-_handmade_by_browser: TTLCache[str | None, dict[str, Any]] = TTLCache(maxsize=500, ttl=24 * 3600)
 _addresses: WeakKeyDictionary[_Tab, object] = WeakKeyDictionary()  # the latest to run is last
 
 
@@ -140,3 +210,15 @@ def _browser() -> str | None:
 
 def _address(page: str) -> object:
     return _browser(), page, frozenset(st.query_params.items())
+
+
+def chosen() -> Choice | None:
+    """An upload is chosen no longer once it is removed, in whichever tab."""
+    choice = st.session_state.get("choice")
+    is_removed = choice and choice.source == "upload" and choice.id not in work().uploads.files
+    return None if is_removed else choice
+
+
+def choose(choice: Choice | None) -> None:
+    st.session_state.choice = choice
+    st.session_state.upload_errors = []

@@ -1,14 +1,18 @@
-"""What a figure holds, apart from its size, its theme and the library that draws it."""
+"""What a figure holds, and what is exported beside it, apart from its size, theme and drawing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.inputs.anatomy import AnatomyMask
+from uncertainty_core.inputs.image import Image, Pixels
+from uncertainty_core.preprocessing.fitting import is_cropped
 
 Dash = Literal["solid", "dash", "dot", "dashdot"]
 DASHES: tuple[Dash, ...] = get_args(Dash)
@@ -118,3 +122,62 @@ class Legend:
 Block = Text | Row | Charts | Legend
 FigureContent = Sequence[Block]
 """A figure, from top to bottom."""
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An image fitted to its model, perhaps with the ``original`` at a size fit for drawing."""
+
+    image: Image
+    original: Pixels | None = None
+
+    def ground(self, over_original: bool) -> Pixels | None:
+        """The original if the maps go over that, as they always do where it was cropped."""
+        return self.original if over_original or is_cropped(self.image) else None
+
+
+@dataclass(frozen=True, eq=False)
+class FigureSource:
+    """What it takes to compute a figure again.
+
+    Attributes:
+        request: A ``Request`` as JSON: every parameter and seed.
+        models: The name and digest of each.
+    """
+
+    request: Mapping[str, Any]
+    models: Sequence[tuple[str, str]]
+    inputs: Sequence[Input]
+
+
+@dataclass(frozen=True, eq=False)
+class ResultFigure(Generic[R_co]):
+    """``result``, as a figure's blocks and as numbers.
+
+    Attributes:
+        name: Goes into file names.
+        arrays: Maps and other results; never the input's pixels, which the user may withhold.
+        film: The frames of an animation.
+        source: Missing for a figure that can be redrawn but not recomputed.
+        cuts: For each of the ``arrays`` that follows a scan's pixels.
+    """
+
+    name: str
+    result: R_co
+    blocks: FigureContent
+    caption: str
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)
+    film: Sequence[FigureContent] = ()
+    source: FigureSource | None = None
+    cuts: Mapping[str, AnatomyMask] = field(default_factory=dict)
+
+    def all_tables(self) -> dict[str, pd.DataFrame]:
+        """Its own tables, and one of every point in its charts."""
+        charts = [
+            chart for block in self.blocks if isinstance(block, Charts) for chart in block.charts
+        ]
+        points = [chart.numbers() for chart in charts]
+        return dict(self.tables) | ({"charts": pd.concat(points)} if points else {})

@@ -11,14 +11,13 @@ from uncertainty_core.figures.content.blocks import (
     FigureContent,
     Legend,
     Marker,
+    ResultFigure,
     Series,
     Text,
 )
 from uncertainty_core.figures.content.explanations import heading
 from uncertainty_core.figures.content.map_panels import map_panel
-from uncertainty_core.figures.content.palette import NEUTRAL, class_colour
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.content.panels import NEUTRAL, Panel, class_colour
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.maps import MAPS
 

@@ -5,11 +5,16 @@ import pandas as pd
 
 from uncertainty_core.evaluation.report import Plot, Report
 from uncertainty_core.evaluation.summary import is_ablation
-from uncertainty_core.figures.content.blocks import DASHES, Chart, Charts, FigureContent, Series
+from uncertainty_core.figures.content.blocks import (
+    DASHES,
+    Chart,
+    Charts,
+    FigureContent,
+    ResultFigure,
+    Series,
+)
 from uncertainty_core.figures.content.explanations import titled
-from uncertainty_core.figures.content.palette import NEUTRAL, UNFAMILIAR, class_colour
-from uncertainty_core.figures.content.panels import shorten
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.content.panels import NEUTRAL, UNFAMILIAR, class_colour, shorten
 
 UNIT = (-0.02, 1.02)
 

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.analysis.options import Options
+from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.errors import counted
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content import map_panels, words
-from uncertainty_core.figures.content.blocks import Block, Row, Text
+from uncertainty_core.figures.content.blocks import Block, R_co, ResultFigure, Row, Text
 from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.redaction import marked
-from uncertainty_core.figures.content.result import R_co, ResultFigure
-from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.inputs.image import Pixels
 
 CLASSES_PER_ROW = 6
@@ -175,9 +173,8 @@ def _scores(label: str, opinion: Opinion) -> str:
 
 def _caveats(results: Sequence[Findings]) -> str:
     """How a caption ends."""
-    softmax = [words.SOFTMAX for each in results if each.origin.is_softmax]
-    notices = [each.origin.notice for each in results if each.origin.notice]
-    return " ".join(dict.fromkeys([SCALES, *softmax, *notices]))
+    notes = [text for each in results for text in (each.origin.readout_note, each.origin.notice)]
+    return " ".join(dict.fromkeys(filter(None, [SCALES, *notes])))
 
 
 def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: bool) -> list[Panel]:
@@ -191,9 +188,9 @@ def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: boo
     return [replace(x, subtitle=f"{about}; {x.subtitle}".rstrip("; ")) for x in panels]
 
 
-def _cuts(result: Findings) -> dict[str, Cut]:
+def _cuts(result: Findings) -> dict[str, AnatomyMask]:
     """Local opinions are too coarse to trace a letter."""
-    cut = None if result.ingredients.is_local else Cut.of(result.image)
+    cut = None if result.ingredients.is_local else AnatomyMask.of(result.image)
     return dict.fromkeys([*result.maps, "class_maps"], cut) if cut else {}
 
 
@@ -221,7 +218,6 @@ def _footer(results: Sequence[Findings]) -> list[Text]:
         f"{words.clear_effect(first)} {vacuity} {words.weighing(first)}",
         words.familiarity(first),
         *warnings,
+        first.origin.readout_note,
     ]
-    if first.origin.is_softmax:
-        lines.append(words.SOFTMAX)
-    return [Text(line, "note") for line in lines]
+    return [Text(line, "note") for line in lines if line]

@@ -6,29 +6,30 @@ import pandas as pd
 from uncertainty_core.analysis.inversion import Inversion, Inverted
 from uncertainty_core.analysis.latent import LatentSteps
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.diagnostics import EDGES, IDEALS
+from uncertainty_core.clear.fit import EDGES, IDEALS
 from uncertainty_core.figures.content.blocks import (
     DASHES,
     Chart,
     Charts,
     FigureContent,
+    ResultFigure,
     Row,
     Series,
     Text,
 )
 from uncertainty_core.figures.content.explanations import titled
-from uncertainty_core.figures.content.palette import (
+from uncertainty_core.figures.content.panels import (
     ACCENT,
     CHANGE,
     NEUTRAL,
     UNFAMILIAR,
+    Panel,
     class_colour,
+    shorten,
 )
-from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.redaction import with_cut
-from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
-from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.networks.layers import layer_name
 
 
@@ -153,7 +154,7 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     named = {f"View {n}": view for n, view in enumerate(inversion.views, start=1)}
     named["Made ordinary"] = inversion.centre
     start, notice = inversion.start.image.pixels, model.spec.about.notice
-    cut = Cut.of(inversion.start.image)
+    cut = AnatomyMask.of(inversion.start.image)
     changes = {
         name: np.abs(np.atleast_3d(x.image.pixels - start)).mean(2) for name, x in named.items()
     }

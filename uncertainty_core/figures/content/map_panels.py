@@ -9,7 +9,7 @@ from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.belief import NO_SUPPORT
-from uncertainty_core.networks.preprocessing import is_cropped
+from uncertainty_core.preprocessing.fitting import is_cropped
 
 INPUT = "input"
 ORIGINAL_SIDE = 448
@@ -58,20 +58,20 @@ def ground_of(result: Findings, original: Pixels | None) -> Pixels | None:
     """``original`` at a size fit for drawing, dimmed where a processor cropped it away."""
     if original is None:
         return None
-    ground, frame = shrink(original, ORIGINAL_SIDE), result.image.frame
-    if frame is None or not is_cropped(result.image):
+    ground, crop = shrink(original, ORIGINAL_SIDE), result.image.crop
+    if crop is None or not is_cropped(result.image):
         return ground
-    light = frame.lay(np.ones(result.image.size, np.float32), ground.shape[:2], outside=UNSEEN)
+    light = crop.lay(np.ones(result.image.size, np.float32), ground.shape[:2], outside=UNSEEN)
     return ground * (light[..., None] if ground.ndim == 3 else light)
 
 
 def over_original(panel: Panel, result: Findings, original: Pixels | None) -> Panel:
     """A panel of ``result`` on the ``original``, if there is one."""
-    frame = result.image.frame
-    if original is None or frame is None:
+    crop = result.image.crop
+    if original is None or crop is None:
         return panel
     values, strength = (
-        None if each is None else frame.lay(each, original.shape[:2])
+        None if each is None else crop.lay(each, original.shape[:2])
         for each in (panel.values, panel.strength)
     )
     return replace(panel, image=original, values=values, strength=strength)

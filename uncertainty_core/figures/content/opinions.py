@@ -7,8 +7,14 @@ import numpy as np
 
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content.blocks import Chart, Series
-from uncertainty_core.figures.content.palette import ACCENT, BELIEF, DISSONANCE, VACUITY, Quantity
-from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.panels import (
+    ACCENT,
+    BELIEF,
+    DISSONANCE,
+    VACUITY,
+    Panel,
+    Quantity,
+)
 
 DENSITY = Quantity("Density", "as a share of its peak", ACCENT, hue=270)
 _CORNERS = {"A": (50, 320), "B": (350, 320), "C": (200, 60)}  # x and y in the picture

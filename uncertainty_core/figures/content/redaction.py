@@ -9,10 +9,16 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from uncertainty_core.errors import warn
-from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
+from uncertainty_core.figures.content.blocks import (
+    Block,
+    FigureContent,
+    R_co,
+    ResultFigure,
+    Row,
+    Text,
+)
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.result import R_co, ResultFigure
-from uncertainty_core.inputs.anatomy import Cut, anatomy_mask
+from uncertainty_core.inputs.anatomy import AnatomyMask, anatomy_mask
 from uncertainty_core.inputs.image import Image
 
 CUT = "Scans are cut to the anatomy. Outside it they are black, and each map shows its mean there."
@@ -27,10 +33,10 @@ HOW_TO_ASK = (
 class ScanPanel(Panel):
     """No archive can store one, so it has to be redacted first."""
 
-    cut: Cut = field(kw_only=True)
+    cut: AnatomyMask = field(kw_only=True)
 
 
-def with_cut(panels: Iterable[Panel], cut: Cut | None) -> list[Panel]:
+def with_cut(panels: Iterable[Panel], cut: AnatomyMask | None) -> list[Panel]:
     return [ScanPanel(**vars(each), cut=cut) if cut else each for each in panels]
 
 
@@ -40,7 +46,7 @@ def marked(panels: Iterable[Panel], image: Image) -> list[Panel]:
     if not image.medical:
         return panels
     pictures = {id(each.image): each.image for each in panels}
-    cuts = {key: Cut(anatomy_mask(each), image.burned_in) for key, each in pictures.items()}
+    cuts = {key: AnatomyMask(anatomy_mask(each), image.burned_in) for key, each in pictures.items()}
     return [ScanPanel(**vars(each), cut=cuts[id(each.image)]) for each in panels]
 
 
@@ -109,6 +115,6 @@ def _remarks(blocks: FigureContent, include_input: bool | None) -> list[str]:
     return sorted(said - {""})
 
 
-def _cuts(blocks: FigureContent) -> Iterator[Cut]:
+def _cuts(blocks: FigureContent) -> Iterator[AnatomyMask]:
     rows = (block for block in blocks if isinstance(block, Row))
     return (panel.cut for row in rows for panel in row.panels if isinstance(panel, ScanPanel))

@@ -5,14 +5,12 @@ import numpy as np
 from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.analysis.regions import Regions, RegionTest
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content.blocks import FigureContent, Row, Text
+from uncertainty_core.figures.content.blocks import FigureContent, ResultFigure, Row, Text
 from uncertainty_core.figures.content.explanations import titled
-from uncertainty_core.figures.content.palette import BELIEF, DISSONANCE, VACUITY
-from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.panels import BELIEF, DISSONANCE, VACUITY, Panel
 from uncertainty_core.figures.content.redaction import with_cut
-from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import unfamiliar_note
-from uncertainty_core.inputs.anatomy import Cut
+from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.inputs.image import to_grey
 
 DRAWN_SIDE = 196
@@ -22,7 +20,7 @@ REGION_NOTE = "Each scale ends at its own map's peak. Left-out pixels get the mo
 
 def region_figure(model: Model, regions: Regions) -> ResultFigure[Regions]:
     notice, story = model.spec.about.notice, region_story(regions)
-    mark, cut = unfamiliar_note(regions.unfamiliar), Cut.of(regions.image)
+    mark, cut = unfamiliar_note(regions.unfamiliar), AnatomyMask.of(regions.image)
     blocks: FigureContent = [
         *titled(story, model.name, notice, f"{regions.count} regions", *mark),
         Row(with_cut(region_panels(regions, "alone"), cut), 3, label="Kept alone"),

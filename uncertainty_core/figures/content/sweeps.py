@@ -13,16 +13,22 @@ from uncertainty_core.figures.content.blocks import (
     Charts,
     FigureContent,
     Marker,
+    ResultFigure,
     Row,
     Series,
     Text,
 )
 from uncertainty_core.figures.content.explanations import SCALES, heading
 from uncertainty_core.figures.content.map_panels import INPUT, main_panels
-from uncertainty_core.figures.content.palette import DISSONANCE, VACUITY, Quantity, class_colour
-from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.panels import (
+    DISSONANCE,
+    VACUITY,
+    Panel,
+    Quantity,
+    class_colour,
+    shorten,
+)
 from uncertainty_core.figures.content.redaction import with_cut
-from uncertainty_core.figures.content.result import ResultFigure
 from uncertainty_core.figures.content.words import answer, by_method, method_title, weighing
 
 STRIP_FRAMES = 7

@@ -8,11 +8,9 @@ import numpy as np
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.panels import shorten
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
-from uncertainty_core.networks.lesion import CLASSES as LESION_CLASSES
-from uncertainty_core.networks.preprocessing import WHOLE_HEAD
+from uncertainty_core.preprocessing.fitting import WHOLE_HEAD
 
 MOST_THINGS = 4
-SOFTMAX = "This is a softmax network, read as evidence. It was never trained to be evidential."
 
 
 def method_title(result: Findings) -> str:
@@ -68,8 +66,8 @@ def verdict(result: Findings) -> str:
         return f"The model is torn {between}: it finds evidence for {each}."
     if vacuity > 0.5:
         return f"The model finds little evidence for any class; its best guess is {best}."
-    if result.origin.classes == LESION_CLASSES and ranked[0] == 0:
-        return "The model sees no lesion on this one slice. That does not mean healthy."
+    if own := result.origin.verdicts.get(int(ranked[0])):
+        return own
     if belief.max() < 0.2:
         return f"No class stands out; the model's best guess is {best}."
     if belief.max() < 0.8:
@@ -83,7 +81,9 @@ def familiarity(result: Findings) -> str:
     """Where the image falls among the calibration images."""
     p_value, count = result.latent.p_value, len(result.origin.held_out_scores)
     if not count:
-        scale = ", and the scale of its vacuity is a rough one" if result.origin.is_softmax else ""
+        scale = (
+            ", and the scale of its vacuity is a rough one" if result.origin.readout_note else ""
+        )
         return f"Familiarity cannot be judged: the model has no calibration images{scale}."
     if math.isnan(p_value):
         return f"Familiarity cannot be judged from only {count} calibration images."

@@ -10,8 +10,7 @@ import PIL.Image
 from matplotlib.colors import Colormap
 from numpy.typing import NDArray
 
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.panels import Panel, Style
 from uncertainty_core.inputs.image import shrink, to_bytes
 
 LEVELS = 255

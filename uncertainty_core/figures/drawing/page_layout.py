@@ -26,16 +26,23 @@ from uncertainty_core.figures.content.blocks import (
     Row,
     Text,
 )
-from uncertainty_core.figures.content.palette import Style
-from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.drawing.fonts import fallbacks
-from uncertainty_core.figures.drawing.lettering import LEADING, letter, longest_word, width_of, wrap
-from uncertainty_core.figures.drawing.matplotlib_chart import draw_chart, draw_legend, legend_lines
-from uncertainty_core.figures.drawing.matplotlib_panel import (
+from uncertainty_core.figures.content.panels import Panel, Style
+from uncertainty_core.figures.drawing.lettering import (
+    LEADING,
+    fallbacks,
+    letter,
+    longest_word,
+    width_of,
+    wrap,
+)
+from uncertainty_core.figures.drawing.matplotlib_axes import (
     draw_bar,
+    draw_chart,
     draw_label,
+    draw_legend,
     draw_lines,
     draw_picture,
+    legend_lines,
 )
 from uncertainty_core.figures.drawing.paper import LIGHT, SCREEN, SMALLEST_TYPE, Paper, Theme
 

@@ -4,30 +4,87 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, fields, is_dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.errors import InputError, check_version
-from uncertainty_core.figures.content.blocks import FigureContent
-from uncertainty_core.figures.content.result import Input, ResultFigure
+from uncertainty_core.figures.content.blocks import (
+    Block,
+    Chart,
+    Charts,
+    FigureContent,
+    Input,
+    Legend,
+    ResultFigure,
+    Row,
+    Series,
+    Text,
+)
+from uncertainty_core.figures.content.panels import Panel, Quantity
 from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
-from uncertainty_core.figures.storage.blocks_file import pack_blocks, unpack_blocks
-from uncertainty_core.figures.storage.spreadsheet import to_csv
+from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.files import zipped
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.file import reading
-from uncertainty_core.inputs.image import Frame, Image, Pixels
+from uncertainty_core.inputs.image import Crop, Image, Pixels
 from uncertainty_core.inputs.read import read_file
 
+# These tags, and the names of the classes' fields, are part of the figure archive's format.
+_TYPES: dict[str, Any] = {"Text": Text, "Row": Row, "Charts": Charts, "Chart": Chart}
+_TYPES |= {"Series": Series, "Panel": Panel, "Quantity": Quantity, "Legend": Legend}
+_TAGS = {kind: tag for tag, kind in _TYPES.items()}
 FORMAT, FORMAT_VERSION = "doubtmap-figure", 3
 LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
+
+
+def pack_blocks(blocks: FigureContent) -> tuple[Any, Arrays]:
+    arrays: Arrays = {}
+    names: dict[int, str] = {}
+
+    def pack(value: Any) -> Any:
+        if is_dataclass(value):
+            parts = {each.name: getattr(value, each.name) for each in fields(value)}
+            return {"type": _TAGS[type(value)]} | {name: pack(x) for name, x in parts.items()}
+        if isinstance(value, np.ndarray | pd.Series):
+            value = np.asarray(value)
+            arrays[names.setdefault(id(value), str(len(names)))] = value  # which keeps the id taken
+            return {"array": names[id(value)]}
+        if isinstance(value, Mapping):
+            return {"pairs": pack(list(value.items()))}
+        if isinstance(value, list | tuple):
+            return [pack(each) for each in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    return pack(list(blocks)), arrays
+
+
+def unpack_blocks(layout: Any, arrays: Arrays) -> FigureContent:
+    blocks = _unpack(layout, arrays)
+    if not isinstance(blocks, tuple) or not all(isinstance(block, Block) for block in blocks):
+        raise ValueError("its layout is not a list of texts, rows and charts")
+    return blocks
+
+
+def _unpack(value: Any, arrays: Arrays) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(each, arrays) for each in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    if "pairs" in value:
+        return dict(_unpack(value["pairs"], arrays))
+    parts = {name: _unpack(part, arrays) for name, part in value.items() if name != "type"}
+    return _TYPES[value["type"]](**parts)
 
 
 class ModelRecord(BaseModel):
@@ -41,13 +98,13 @@ class InputRecord(BaseModel):
     digest: str
     included: bool
     notes: tuple[str, ...]
-    frame: Frame | None
+    frame: Crop | None
     warnings: tuple[str, ...] = ()
     medical: bool = False
 
     def image(self, pixels: Pixels) -> Image:
         return Image(
-            pixels, self.notes, frame=self.frame, medical=self.medical, warnings=self.warnings
+            pixels, self.notes, crop=self.frame, medical=self.medical, warnings=self.warnings
         )
 
 
@@ -88,7 +145,7 @@ def pack_archive(
                 digest=x.digest,
                 included=include_input,
                 notes=x.notes,
-                frame=x.frame,
+                frame=x.crop,
                 warnings=x.warnings,
                 medical=x.medical,
             )
@@ -138,6 +195,8 @@ def read_archive(path: Path) -> Archive:
         numbers = arrays("arrays.npz")
         if manifest.request and manifest.format_version == 1:
             manifest.request = _from_version_1(manifest.request, numbers)
+        if manifest.request and manifest.format_version <= 2:
+            manifest.request = from_version_2(manifest.request)
         blocks = unpack_blocks(
             json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
         )
@@ -173,6 +232,20 @@ def _from_version_1(request: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         request["options"] = request["options"] | {
             "maps": ["belief", "vacuity", "dissonance", "conflict"]
         }
+    return request
+
+
+def from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """It kept an experiment's settings in a part of their own, and repeated two options."""
+    request = deepcopy(stored)
+    for part in ("course", "dials", "aim"):
+        request |= request.pop(part, {})
+    if shown := request.pop("shown", None):
+        over_original = shown.pop("over_original", False)
+        request |= {} if request["kind"] == "sweep" else {"over_original": over_original}
+        own = request.get("options") or [cell["options"] for row in request["rows"] for cell in row]
+        for options in own if isinstance(own, list) else [own]:
+            options |= shown
     return request
 
 

@@ -1,20 +1,27 @@
-"""A figure as a file of any format. The app, the command line and the library all come here."""
+"""A figure as a file of any format, and an explanation as its three plain files."""
 
+import json
+import os
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
-from uncertainty_core.errors import InputError
+from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.figures.content.blocks import ResultFigure
 from uncertainty_core.figures.content.redaction import is_medical, redacted
-from uncertainty_core.figures.content.result import ResultFigure
+from uncertainty_core.figures.content.words import verdict
 from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
-from uncertainty_core.figures.storage.archive import pack_archive, to_npz
-from uncertainty_core.figures.storage.latex import to_latex
-from uncertainty_core.figures.storage.spreadsheet import to_csv
-from uncertainty_core.files import replace_file
+from uncertainty_core.figures.storage.archive import library_versions, pack_archive, to_npz
+from uncertainty_core.figures.storage.tables import to_csv, to_latex
+from uncertainty_core.files import locked, replace_file, writing_to
+from uncertainty_core.inputs.anatomy import AnatomyMask
+from uncertainty_core.inputs.image import Image, Pixels
 
 Format = Literal["png", "pdf", "svg", "gif", "csv", "tex", "npz", "zip"]
+MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
+MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
 
 
 def export(
@@ -55,3 +62,96 @@ def export(
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
     replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))
+
+
+def result_files(
+    explained: ResultFigure[Findings], include_input: bool | None = None
+) -> dict[str, bytes]:
+    """The manifest comes first, since it vouches for the others."""
+    figure, result = redacted(explained, include_input), explained.result
+    stored, pixels = _input(result.image, include_input)
+    fields = manifest(result)
+    fields["input"]["pixels"] = stored
+    return {
+        MANIFEST: json.dumps(fields, indent=2, ensure_ascii=False).encode(),
+        FIGURE: FigureOptions(dpi=180).file(figure.blocks, "png"),
+        ARRAYS: to_npz({**pixels, **figure.arrays}),
+    }
+
+
+def save_result(
+    explained: ResultFigure[Findings], folder: Path, include_input: bool | None = None
+) -> None:
+    """Write the three files, in place of an earlier result's but of nothing else."""
+    files = result_files(explained, include_input)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with writing_to(folder), locked(folder):
+        earlier = _subject(folder / MANIFEST)
+        for name, content in files.items():
+            if not _may_replace(folder / name, content, vouched_for=earlier is not None):
+                raise InputError(
+                    f"{folder / name} is not part of a saved result, and would be replaced. "
+                    "Choose another folder, or move that file away."
+                )
+        for name, content in files.items():
+            replace_file(folder / name, content)
+        if earlier not in (None, _subject(folder / MANIFEST)):
+            warn(f"Replaced the result in {folder}, which was of another image, model or options.")
+
+
+def manifest(result: Findings) -> dict[str, Any]:
+    origin = result.origin
+    return {
+        "format_version": MANIFEST_VERSION,
+        "model": {
+            "name": origin.model_name,
+            "digest": origin.model_digest,
+            "classes": list(origin.classes),
+            "notice": origin.notice,
+        },
+        "input": {"digest": result.image.digest, "notes": list(result.image.notes)},
+        "options": origin.options.model_dump()
+        | {"background": [each.digest for each in origin.background]},
+        "result": result.row()
+        | {
+            "verdict": verdict(result),
+            "target": result.ingredients.focus.target,
+            "versus": result.ingredients.focus.versus,
+            "skipped_belief": result.maps.skipped_belief,
+            "residual": result.residual,
+            "warnings": list(result.warnings),
+        },
+        "versions": library_versions(),
+    }
+
+
+def _input(image: Image, include_input: bool | None) -> tuple[str, dict[str, Pixels]]:
+    """How it is stored, and its array if it has one."""
+    if include_input is False or (image.burned_in and not include_input):
+        return "withheld", {}
+    if not include_input and (cut := AnatomyMask.of(image)) and not cut.anatomy.all():
+        return "cut to the anatomy", {"input": cut.picture(image.pixels)}
+    return "whole", {"input": image.pixels}
+
+
+def _subject(path: Path) -> tuple[object, ...] | None:
+    """What a saved result's manifest is about; ``None`` for any other file."""
+    try:
+        fields = json.loads(path.read_bytes())
+        return fields["model"]["digest"], fields["input"]["digest"], fields["options"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _may_replace(path: Path, content: bytes, vouched_for: bool) -> bool:
+    if not path.is_file():
+        return not os.path.lexists(path)
+    earlier = path.read_bytes()
+    if earlier == content or not vouched_for:
+        return earlier == content
+    if path.name == FIGURE:  # a program may have drawn it again, at another size
+        return b"tEXtSoftware\0Matplotlib" in earlier[:100]
+    if path.name == ARRAYS:
+        return b"adjusted_evidence.npy" in earlier
+    return path.name == MANIFEST

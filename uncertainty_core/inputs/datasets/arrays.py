@@ -18,7 +18,7 @@ from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.text import text_of
+from uncertainty_core.text import text_of
 
 IN_MEMORY_BYTES = 2**26
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.errors import some as some
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.spelling import key_of, tidy
+from uncertainty_core.inputs.spelling import normalised_label, tidy
 
 Split = Literal["train", "val", "test"]
 
@@ -97,7 +97,7 @@ class Dataset:
 
     def _spelt_here(self, name: str, exactly: bool = False) -> str:
         """The class that ``name`` means. ``exactly`` leaves a change of case as it is asked for."""
-        key = tidy if exactly else key_of
+        key = tidy if exactly else normalised_label
         alike = [label for label in self.classes if key(label) == key(name)]
         return alike[0] if len(alike) == 1 else name
 

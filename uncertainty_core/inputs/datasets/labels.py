@@ -7,15 +7,15 @@ from dataclasses import replace
 from uncertainty_core.errors import counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.spelling import (
-    key_of,
+    canonical_spellings,
     means_missing,
+    normalised_label,
     tidy,
-    usual_spellings,
     whole_number,
 )
 
 
-def respelt(data: Dataset, typed: bool = False) -> Dataset:
+def merged_labels(data: Dataset, typed: bool = False) -> Dataset:
     """``data`` with the spellings of each label, and of each subject, merged and named.
 
     Args:
@@ -23,7 +23,7 @@ def respelt(data: Dataset, typed: bool = False) -> Dataset:
             to differ, as ImageNet's Cardigan, a dog, does from its cardigan.
     """
     labels = [item.label for item in data.items if item.label is not None]
-    names = usual_spellings(labels, () if typed else _side_by_side(data))
+    names = canonical_spellings(labels, () if typed else _side_by_side(data))
     subjects = merged_subjects(data.name, [item.subject for item in data.items if item.subject])
     _name_changes(data.name, "label", labels, names)
     _name_doubts(data.name, Counter(names[label] for label in labels))
@@ -43,7 +43,7 @@ def respelt(data: Dataset, typed: bool = False) -> Dataset:
 
 def merged_subjects(name: str, subjects: Sequence[str]) -> dict[str, str]:
     """Two spellings of a subject would put one person on both sides of a split."""
-    usual = usual_spellings(subjects)
+    usual = canonical_spellings(subjects)
     spellings = Counter(usual.values())
     merged = {old: new if spellings[new] > 1 else old for old, new in usual.items()}
     _name_changes(name, "subject", subjects, merged)
@@ -55,7 +55,7 @@ def merged_subjects(name: str, subjects: Sequence[str]) -> dict[str, str]:
 def _side_by_side(data: Dataset) -> set[str]:
     given = {(item.split, item.label) for item in data.items if item.label}
     spelt = {(split, whole_number(tidy(label))) for split, label in given}
-    counts = Counter((split, key_of(label)) for split, label in spelt)
+    counts = Counter((split, normalised_label(label)) for split, label in spelt)
     return {key for (_, key), count in counts.items() if count > 1}
 
 
@@ -71,8 +71,10 @@ def _name_changes(name: str, kind: str, given: Sequence[str], usual: Mapping[str
 
 
 def _name_doubts(name: str, counts: Counter[str]) -> None:
-    keys = Counter(map(key_of, counts))
-    if twins := sorted((label for label in counts if keys[key_of(label)] > 1), key=key_of):
+    keys = Counter(map(normalised_label, counts))
+    if twins := sorted(
+        (label for label in counts if keys[normalised_label(label)] > 1), key=normalised_label
+    ):
         warn(
             f"The labels {some(twins)} of {name} look alike, but are kept apart. "
             "If they are the same, merge them with --rename OLD=NEW."

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, Split
-from uncertainty_core.inputs.datasets.labels import respelt
+from uncertainty_core.inputs.datasets.labels import merged_labels
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.folders import Within, is_within
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.spelling import usual_spellings, whole_number
+from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number
 from uncertainty_core.inputs.tables.read import Table, TableRow, plain, read_table
 
@@ -60,7 +60,7 @@ def read_manifest(manifest: Path, within: Within = None) -> Dataset:
         advice = f"Rename the column that has the classes to label: {some(unused)}."
     table.rows({"label": places["label"]})  # refuses errors; a regressor's #N/A is only a gap
     items = manifest_items(table, places, manifest.parent, within)
-    return respelt(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
+    return merged_labels(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
 
 
 def name_unused_columns(table: Table, places: dict[str, int | None]) -> list[str]:
@@ -139,7 +139,7 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     table = read_table(groups, columns)
     paths = manifest_places(table, groups.parent)["path"]
     rows = table.rows({"path": paths, "subject": table.place(*columns["subject"])}, list(columns))
-    usual = usual_spellings(row["subject"] for _, row in rows)
+    usual = canonical_spellings(row["subject"] for _, row in rows)
     whole: dict[str, set[str]] = defaultdict(set)
     by_ending: dict[str, set[str]] = defaultdict(set)
     for _, row in rows:

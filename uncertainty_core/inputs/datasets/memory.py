@@ -107,3 +107,17 @@ def _text(label: Any, classes: list[str]) -> str | None:
         value = None if np.isnan(value) else int(value) if value.is_integer() else value
     name = classes[value] if classes and isinstance(value, int) else value
     return None if name is None else str(name) or None
+
+
+def several(images: Any) -> Iterator[Any]:
+    """One by one, from a list, a batch, a Dataset or a DataLoader. Labels are passed over."""
+    one_array = getattr(images, "ndim", None) == 2
+    can_be_listed = isinstance(images, Iterable) or hasattr(images, "__getitem__")
+    if one_array or isinstance(images, str | bytes) or not can_be_listed:
+        raise InputError(
+            "Several images are expected. Put a single one in a list; for a folder, pass "
+            "sorted(Path(folder).iterdir())."
+        )
+    if isinstance(images, tuple) and [getattr(x, "ndim", 0) for x in images] == [4, 1]:
+        images = images[0]
+    return (image for image, _ in examples(images))

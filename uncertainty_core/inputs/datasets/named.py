@@ -13,7 +13,7 @@ import numpy as np
 import PIL.Image
 
 from uncertainty_core.errors import InputError, reason
-from uncertainty_core.files import clear_litter_beside, scratch_beside, writing_to
+from uncertainty_core.files import remove_stale_temporaries, temporary_path, writing_to
 from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.pictures.pages import from_pillow
@@ -75,8 +75,8 @@ def is_downloaded(name: str) -> bool:
 def download(name: str, progress: Progress) -> None:
     """Fetch a set into the user's cache. Only a complete download is kept."""
     source, folder = SOURCES[name], _folder(name)
-    clear_litter_beside(folder)
-    scratch = scratch_beside(folder)
+    remove_stale_temporaries(folder)
+    scratch = temporary_path(folder)
     with writing_to(folder):
         scratch.mkdir(parents=True)
 

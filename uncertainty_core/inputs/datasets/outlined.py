@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertainty_core.errors import InputError, counted, some, taking_notes, warn
+from uncertainty_core.errors import InputError, capture_warnings, counted, some, warn
 from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Split
 from uncertainty_core.inputs.datasets.read import is_table
@@ -20,7 +20,7 @@ from uncertainty_core.inputs.image import Mask, Pixels, resize, shrink, to_bytes
 from uncertainty_core.inputs.outlines import read as outlines
 from uncertainty_core.inputs.outlines.mask_pictures import Colour, background_of
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.spelling import usual_spellings, whole_number
+from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
 from uncertainty_core.inputs.tables.error_cells import cell_error
 from uncertainty_core.inputs.tables.read import Table, TableRow, read_table, rows_named
 from uncertainty_core.inputs.volumes.volume import Volume
@@ -55,7 +55,7 @@ def has_masks(path: Path) -> bool:
     """Whether this is a manifest whose ``mask`` column names files. One may say who wears one."""
     if not (is_table(path) and path.is_file()):
         return False
-    with taking_notes():  # they are given when it is read
+    with capture_warnings():  # they are given when it is read
         table = read_table(path, {"path": manifest.COLUMNS["path"]})
     place = table.place(*MASK)
     cells = [] if place is None else [cell for cell in table.cells(place) if cell]
@@ -102,7 +102,7 @@ def _respell(table: Table, rows: Sequence[TableRow]) -> None:
     if 0 < len(nobody) < len(rows):
         raise InputError(f"{table.name} has no subject in {rows_named(nobody)}. Give each one.")
     for column in ("subject", "sequence"):
-        usual = usual_spellings(row[column] for _, row in rows if column in row)
+        usual = canonical_spellings(row[column] for _, row in rows if column in row)
         for _, row in rows:
             if column in row:
                 row[column] = usual[row[column]]

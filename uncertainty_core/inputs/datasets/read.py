@@ -10,18 +10,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from uncertainty_core.errors import InputError, taking_notes, warn
+from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
 from uncertainty_core.inputs.datasets.arrays import idx_items, is_idx_images, npz_items
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
-from uncertainty_core.inputs.datasets.labels import respelt
+from uncertainty_core.inputs.datasets.labels import merged_labels
 from uncertainty_core.inputs.datasets.manifest import read_manifest, with_subjects
 from uncertainty_core.inputs.datasets.memory import memory_dataset
 from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
 from uncertainty_core.inputs.file import File, reading
-from uncertainty_core.inputs.folders import Folder, Within, is_stray, is_within, open_folder
+from uncertainty_core.inputs.folders import Folder, Within, is_system_file, is_within, open_folder
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.tables import workbook
 from uncertainty_core.progress import Progress, silent
@@ -51,13 +51,13 @@ def read_dataset(
         download: Whether a set given by name may be fetched.
         within: Folders that links and manifests may not lead out of.
     """
-    with taking_notes() as notes:
+    with capture_warnings() as notes:
         data = _listed(source, download, within, progress)
         if not data.items:
             raise InputError(
                 " ".join([f"No images were found in {data.name}.", *notes[-2:], f"Give {FORMS}."])
             )
-        data = respelt(with_subjects(data, groups) if groups else data)
+        data = merged_labels(with_subjects(data, groups) if groups else data)
     for note in notes:
         warn(note)
     return replace(data, notes=tuple(dict.fromkeys([*data.notes, *notes])))
@@ -89,7 +89,9 @@ def datasets_in(folder: Path) -> list[Path]:
     """The members of a folder that is a collection of data sets; none if it is one set itself."""
     if not folder.is_dir():
         return []
-    entries = sorted(x for x in folder.iterdir() if not is_stray(x.name) and is_within(x, [folder]))
+    entries = sorted(
+        x for x in folder.iterdir() if not is_system_file(x.name) and is_within(x, [folder])
+    )
     folders = [entry for entry in entries if entry.is_dir()]
     with_splits = [x for x in folders if (x / "train").is_dir() or (x / "test").is_dir()]
     if with_splits != folders:

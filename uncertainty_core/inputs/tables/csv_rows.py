@@ -9,7 +9,7 @@ from itertools import islice
 from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.tables.workbook import Line
-from uncertainty_core.inputs.text import text_of
+from uncertainty_core.text import text_of
 
 DELIMITERS = ",;\t|"
 

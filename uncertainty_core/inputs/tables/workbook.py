@@ -10,7 +10,7 @@ from uncertainty_core.errors import InputError, reason
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.tables.error_cells import MERGED, UNSEEN
-from uncertainty_core.inputs.tables.workbook_xml import spelt_out
+from uncertainty_core.inputs.tables.workbook_xml import expand_hidden_cells
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 Line = tuple[int, list[str]]
@@ -61,7 +61,7 @@ def _zipped(name: str, content: bytes) -> Iterator[_Sheet]:
     archive = zipfile.ZipFile(io.BytesIO(content))
     limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
     blank = UNSEEN if "xl/workbook.bin" in archive.namelist() else ""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(spelt_out(archive, name)))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(expand_hidden_cells(archive, name)))
     for title in book.sheet_names:
         sheet = book.get_sheet_by_name(title)
         rows = (

@@ -17,7 +17,7 @@ _CELL = rb"<(?:\w+:)?c "
 _AS_TEXT = b' office:value-type="string"'
 
 
-def spelt_out(archive: zipfile.ZipFile, name: str) -> bytes:
+def expand_hidden_cells(archive: zipfile.ZipFile, name: str) -> bytes:
     """The workbook, packed again."""
     strings = [x for x in archive.namelist() if x.lower().endswith("sharedstrings.xml")]
     shared = re.findall(rb"<si/>|<si>.*?</si>", archive.read(strings[0]), re.S) if strings else []

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs.dicom.origin import SourceSeries
-from uncertainty_core.inputs.image import Image, Pixels, Place, resize, to_grey
+from uncertainty_core.inputs.image import Image, Pixels, SlicePosition, resize, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.head import find_head
@@ -82,7 +82,7 @@ class Volume:
         return digest.hexdigest()
 
     @cached_property
-    def places(self) -> tuple[Place, ...]:
+    def places(self) -> tuple[SlicePosition, ...]:
         """Each slice's place, going by the outline of the tissue."""
         spread = range(0, len(self), math.ceil(len(self) / SAMPLED_SLICES))
         head = find_head([to_grey(self.shown(index, self.scale)) for index in spread])
@@ -105,7 +105,7 @@ class Volume:
         whole = known and (top - bottom) * self.spacing[0] >= WHOLE_HEAD_MM
         least = BLANK_SHARE * max(areas)
         return tuple(
-            Place(
+            SlicePosition(
                 area <= least,
                 pixel_mm,
                 (top - index) * self.spacing[0] if whole else None,

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import LOSSES, misleading_evidence
+from uncertainty_core.evidence.readout import ACTIVATIONS
 from uncertainty_core.training.methods.protocol import kl_weight
 from uncertainty_core.training.recipe import Recipe
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import misleading_evidence
+from uncertainty_core.evidence.readout import ACTIVATIONS
 from uncertainty_core.training.methods.protocol import annealing, kl_weight
 from uncertainty_core.training.recipe import Recipe
 

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.losses import digamma_loss
-from uncertainty_core.evidence.scores import differential_entropy
+from uncertainty_core.evidence.opinion import differential_entropy
+from uncertainty_core.evidence.readout import ACTIVATIONS
 from uncertainty_core.training.recipe import Recipe
 
 ENTROPY_WEIGHT = 1e-5

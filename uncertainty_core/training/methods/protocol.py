@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from uncertainty_core.evidence.activation import Activation
-from uncertainty_core.networks.architecture import HeadKind
+from uncertainty_core.bundles.architecture import HeadKind
+from uncertainty_core.evidence.readout import Activation
 from uncertainty_core.training.recipe import Recipe
 
 KL_ANNEALING = 0.3  # the share of training over which the KL term reaches its weight

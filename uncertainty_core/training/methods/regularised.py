@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.opinion import vacuity
+from uncertainty_core.evidence.readout import ACTIVATIONS
 from uncertainty_core.training.methods import edl
 from uncertainty_core.training.recipe import Recipe
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Dirichlet, kl_divergence
 
-from uncertainty_core.evidence.activation import ACTIVATIONS
 from uncertainty_core.evidence.opinion import probability
+from uncertainty_core.evidence.readout import ACTIVATIONS
 from uncertainty_core.training.methods.protocol import kl_weight
 from uncertainty_core.training.recipe import Recipe
 

@@ -1,0 +1,203 @@
+"""A model's view of a case: a lesion model's outlines on any plane, or a classifier's map."""
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from pages.parts.feedback import input_errors_shown
+from pages.parts.mri.slice_viewer import (
+    MAX_SIDE,
+    Overlays,
+    Shape,
+    SliceDisplay,
+    case_widget_key,
+    draw_section,
+    go_to,
+    plane_key,
+    show_slice,
+    show_stack,
+)
+from pages.parts.state import links
+from pages.parts.state.links import kept
+from pages.parts.state.visit import remember, work
+from uncertainty_core.analysis.explanation import Findings, Options
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.figures.content.map_panels import main_panels
+from uncertainty_core.inputs.image import shrink
+from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.uam import Map
+from uncertainty_core.review.case import Case
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.map_volumes import slice_maps
+from uncertainty_core.review.no_answer import other_modality
+from uncertainty_core.review.outline_figures import (
+    BAND_COLOUR,
+    LESION_MAPS,
+    SURE_COLOUR,
+    contours,
+    lesion_panel,
+)
+from uncertainty_core.review.own_outline import disputed
+from uncertainty_core.review.places import Doubt
+from uncertainty_core.review.sections import Section, planes_of
+from uncertainty_core.server.jobs import SERVER
+from uncertainty_core.server.uploads import volume_key
+from uncertainty_core.tasks.segmentation.model import POSSIBLE, SURE
+from uncertainty_core.text import escape
+
+NO_MAP, DISAGREEMENT = "no map", "disagreement"
+OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
+
+
+def open_on_doubt(case: Case, reading: LesionReading) -> None:
+    """Once for each case and model; after that, the view stays where the reviewer leaves it."""
+    key = f"opened-{case_widget_key(case)}"
+    if st.session_state.get(key) != reading.model_digest:
+        st.session_state[key] = reading.model_digest
+        usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
+        show_doubt(case, next(iter(reading.doubts), usual))
+    remember(key)
+
+
+def show_doubt(case: Case, doubt: Doubt) -> None:
+    go_to(case, doubt.index, doubt.centre)
+    st.session_state[map_key(case)] = doubt.map
+
+
+def map_key(case: Case) -> str:
+    return f"map-{case_widget_key(case)}"
+
+
+def show_lesions(
+    case: Case, reading: LesionReading, section: Section, display: SliceDisplay
+) -> None:
+    own = None if reading.unfamiliar else work().outlines.get(volume_key(case.volume))
+    names = ["vacuity"] if reading.unfamiliar else list(LESION_MAPS)
+    names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
+    if st.session_state.get(map_key(case)) not in names:
+        st.session_state[map_key(case)] = names[-1]
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        for label, options, key in (
+            ("Plane", planes_of(case.volume), plane_key(case)),
+            ("Map", names, map_key(case)),
+        ):
+            if len(options) > 1:
+                st.segmented_control(
+                    label,
+                    options,
+                    format_func=str.capitalize,
+                    required=True,
+                    label_visibility="collapsed",
+                    **kept(key),
+                )
+    which = st.session_state[map_key(case)]
+    series = hash(
+        (
+            reading.model_digest,
+            volume_key(case.volume),
+            display.window,
+            display.outlines,
+            which,
+            id(own),
+        )
+    )
+    show_stack(
+        case,
+        section.plane,
+        display,
+        partial(_layers, reading, own.inside if own else None, which, display),
+        str(series),
+    )
+    if which in LESION_MAPS:
+        quantity, _, note = LESION_MAPS[which]
+        st.caption(escape(f"{quantity.name} map. {note}"))
+
+
+def _layers(
+    reading: LesionReading,
+    own: np.ndarray | None,
+    which: str,
+    display: SliceDisplay,
+    section: Section,
+) -> Overlays:
+    maps = section.maps(reading.maps)
+    shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
+    if own is not None:
+        mine = section.mask(own)
+        if which == DISAGREEMENT:
+            answered = np.broadcast_to(reading.answered[:, None, None], own.shape)
+            doubted, certain = (x & section.mask(answered) for x in disputed(mine, maps))
+            shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
+            shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
+        shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
+    return Overlays(
+        lesion_panel(which, maps["belief"], maps) if which in LESION_MAPS else None,
+        shapes if display.outlines else [],
+        reading.about_slice(section.index) if section.plane == "axial" else "",
+    )
+
+
+def first_look(model: Model, volume: Volume) -> None:
+    """The middle slice by itself, to be on the screen while the others are read."""
+    section, shapes = Section(volume, "axial", len(volume) // 2), []
+    options = Options(method="local", target=1)
+    result = SERVER.explain(model, volume.slices[section.index], options)
+    if not (result.latent.unfamiliar or other_modality(model, volume)):
+        assert result.image.crop
+        shapes = outline_shapes(result.image.crop.lay(result.maps.belief, outside=0), filled=True)
+    with st.container(width=560):
+        display = SliceDisplay(volume.window or volume.scale)
+        draw_section(section, display, Overlays(shapes=shapes), f"first-look-{volume_key(volume)}")
+        st.caption("A first look at the middle slice, while the others are read.")
+
+
+def outline_shapes(belief: Map, filled: bool) -> list[Shape]:
+    """Under a map, the band is not ``filled``."""
+    sure, possible = (contours(belief, level) for level in (SURE, POSSIBLE))
+    band = Shape("Doubtful band", sure + possible, BAND_COLOUR, fill=0.35, width=0)
+    edge = Shape("" if filled else "Possible outline", possible, BAND_COLOUR, width=1, dashed=True)
+    return [*([band] if filled else []), edge, Shape("Sure outline", sure, SURE_COLOUR)]
+
+
+def _around(inside: np.ndarray) -> list[np.ndarray]:
+    return contours(inside.astype(np.float32), 0.5)
+
+
+def show_classified(
+    model: Model, case: Case, section: Section, display: SliceDisplay
+) -> Findings | None:
+    """Returns the slice's explanation, if its map is on."""
+    reading, image = case.reading, case.volume.slices[section.index]
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        overlay = st.toggle("Map", True, **links.kept("overlay"))
+        maps = _offered(model, answered=not reading.unfamiliar)
+        which = st.segmented_control(
+            "Which map",
+            maps,
+            default="conflict" if reading.unfamiliar and "conflict" in maps else "dissonance",
+            format_func=lambda name: MAPS[name].quantity.name,
+            required=True,
+            **links.kept(f"which_map-{len(maps)}-{reading.unfamiliar}"),
+            disabled=not overlay,
+            label_visibility="collapsed",
+        )
+    panel = result = None
+    with input_errors_shown():
+        if overlay:
+            options = Options(maps=_offered(model, reading.answers_for(section.index)))
+            result = SERVER.explain(model, image, options)
+            panel = main_panels(result, shrink(image.pixels, MAX_SIDE)).get(which)
+    show_slice(case, section, display, Overlays(panel, words=reading.about_slice(section.index)))
+    if panel:
+        about = f"{panel.why_empty}." if panel.why_empty else panel.note
+        st.caption(escape(f"{panel.title} map. {about}"))
+    elif result:
+        st.caption("The model gives no answer for this slice, so it has no belief map.")
+    return result
+
+
+def _offered(model: Model, answered: bool) -> tuple[str, ...]:
+    """The belief map is the support for an answer, so it is not shown without one."""
+    return tuple(name for name in slice_maps(model) if answered or name != "belief")

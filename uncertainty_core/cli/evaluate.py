@@ -1,0 +1,256 @@
+"""``doubtmap evaluate``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from uncertainty_core.cli import options, outputs
+from uncertainty_core.cli.console import progress_display, resumable, say
+from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.plan import Plan
+from uncertainty_core.files import real
+
+if TYPE_CHECKING:
+    from uncertainty_core.evaluation.report import Report
+
+USUAL = Plan()
+FILES = REPORT, *TABLES, FIGURE = (
+    "evaluation.json",
+    "summary.csv",
+    "summary.tex",
+    "intervals.csv",
+    "figure.pdf",
+)
+
+
+def ood(
+    model_name: options.ModelName,
+    own: Annotated[
+        str, Option("--id", metavar="DATA", help="Labelled data of the model's own kind.")
+    ],
+    foreign: Annotated[
+        list[str], Option("--ood", metavar="DATA...", help="One or more foreign sets.")
+    ],
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    rivals: Annotated[
+        list[str] | None,
+        Option(
+            "--rival",
+            help="edl, s-edl, c-edl, clear-paper or clear-default. Repeatable. "
+            "[default: all but s-edl]",
+        ),
+    ] = None,
+    attacks: Annotated[
+        list[str] | None,
+        Option(
+            "--attack",
+            metavar="NAME[:EPS]",
+            help="l2-pgd, linf-pgd, fgsm, salt-pepper, "
+            "autoattack, or evasion, which aims at CLEAR. Repeatable.",
+        ),
+    ] = None,
+    corruptions: Annotated[
+        bool, Option("--corruptions", help="Five kinds, at five severities.")
+    ] = False,
+    ablations: Annotated[
+        list[str] | None,
+        Option("--ablate", help="views, tau, delta, quantile or layer. Repeatable."),
+    ] = None,
+    images: Annotated[int, Option(help="The most test images or rows of each set.")] = USUAL.images,
+    attacked: Annotated[
+        int, Option(help="The most of those to attack or corrupt.")
+    ] = USUAL.attacked,
+    out: Annotated[
+        Path | None, options.out_option("A folder for the JSON, CSV, LaTeX and figure.")
+    ] = None,
+    force: options.Force = False,
+    seed: int = 0,
+    groups: options.Groups = None,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Tell a model's own data from foreign, attacked and corrupted data. Resumes if run again."""
+    from uncertainty_core.tasks.protocol import DataRequest
+    from uncertainty_core.tasks.registry import task_of
+
+    plan = Plan.of(
+        rivals=tuple(dict.fromkeys(rivals or USUAL.rivals)),
+        attacks=tuple(
+            (name, size or None)
+            for name, _, size in (x.partition(":") for x in dict.fromkeys(attacks or ()))
+        ),
+        corruptions=corruptions,
+        ablations=tuple(ablations or ()),
+        images=images,
+        attacked=attacked,
+        seed=seed,
+    )
+    model = options.load(model_name, device, model_factory)
+    sources = options.expanded([*foreign, *(more or ())])
+    read = {real(Path(each).expanduser()) for each in (own, *sources, groups) if each}
+    with progress_display() as progress, resumable("ood", model.digest, own) as memo:
+        data = DataRequest(own, sources, groups, download=download)
+        (first, *others), evaluate = task_of(model.spec).evaluation(model, data, plan, progress)
+        inputs, known_as = (f"own {first}", *others), outputs.identities(model_name, model.digest)
+        saved = out and outputs.ResultFiles(out, "", FILES, inputs, force, read, known_as)
+        report = evaluate(memo)
+        if saved:
+            saved.write(_files(report))
+    _print(report)
+
+
+def _files(report: "Report") -> dict[str, bytes]:
+    from uncertainty_core.figures.content.evaluations import evaluation_figure
+    from uncertainty_core.figures.drawing.options import FigureOptions
+    from uncertainty_core.figures.storage.export import export
+
+    figure, figure_options = evaluation_figure(report), FigureOptions.for_size("two-columns")
+    files = {REPORT: report.pack(), FIGURE: export(figure, "pdf", figure_options)}
+    for name in TABLES:
+        table, kind = name.split(".")
+        files[name] = export(figure, kind, figure_options, table=table)
+    return files
+
+
+def _print(report: "Report") -> None:
+    from uncertainty_core.figures.content.evaluations import figures_for
+
+    for name, record in report.sets.items():
+        table = figures_for(report, name).to_string(index=False, float_format="{:.4g}".format)
+        print(f"{name}: {record.kind}, n = {record.count:,}\n{table}\n")
+    for line in filter(None, (*report.notes, report.notice)):
+        say(line)
+
+
+def deletion(
+    data: options.Data,
+    model_name: options.ModelName,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            help="fullgrad, ig, shap, gradcam, local or MODULE:FUNCTION. Repeatable. "
+            "[default: the first three]",
+        ),
+    ] = None,
+    per_class: Annotated[int, Option(min=1, help="The most images to take of each class.")] = 200,
+    out: options.TableFile = None,
+    seed: options.SamplingSeed = 0,
+    groups: options.Groups = None,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
+    from uncertainty_core.figures.storage.export import write_table
+    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.tasks.classification.deletion_study import deletion_study
+
+    chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))
+    outputs.check_named_file(out, data, groups)
+    model = options.load_classifier(model_name, device, model_factory)
+    with progress_display() as progress:
+        dataset = read_dataset(data, groups=groups, download=download, progress=progress)
+        dataset = dataset.part("test") or dataset
+        table = deletion_study(model, dataset, chosen, per_class, seed, progress)
+    if out:
+        write_table(out, table)
+    shown = table[["map", "order", "images"]].copy()
+    for area in ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC"):
+        shown[area] = table[area].map("{:+.3f}".format) + table[f"{area} SE"].map(
+            " ± {:.3f}".format
+        )
+    print(shown.to_string(index=False))
+    say("A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity.")
+    if model.spec.about.notice:
+        say(model.spec.about.notice)
+
+
+def mosaics(
+    data: options.Data,
+    model_name: options.ModelName,
+    foreign: Annotated[
+        list[str] | None,
+        Option(
+            metavar="DATA", help="A set of none of the model's classes, for one tile. Repeatable."
+        ),
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            help="local, fullgrad, gradcam, ig, shap or MODULE:FUNCTION. Repeatable. "
+            "[default: the first two]",
+        ),
+    ] = None,
+    count: Annotated[int, Option("--mosaics", min=2, help="How many for each test.")] = 40,
+    out: options.TableFile = None,
+    seed: options.SamplingSeed = 0,
+    download: options.Download = False,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
+    from uncertainty_core.evaluation.samples import distinct_names
+    from uncertainty_core.figures.storage.export import write_table
+    from uncertainty_core.inputs.datasets.read import read_dataset
+    from uncertainty_core.tasks.classification.mosaics import CHANCE, mosaic_study
+
+    chosen = options.methods_named(methods or ())
+    sources = [data, *options.expanded(foreign or ())]
+    outputs.check_named_file(out, *sources)
+    model = options.load_classifier(model_name, device, model_factory)
+    if not chosen:
+        chosen = ["local", "fullgrad"] if model.has_local_opinions else ["fullgrad"]
+    with progress_display() as progress:
+        sets = [read_dataset(x, download=download, progress=progress) for x in sources]
+        names = distinct_names([each.name for each in sets])
+        own, *strange = (
+            replace(each.part("test") or each, name=name)
+            for each, name in zip(sets, names, strict=True)
+        )
+        table = mosaic_study(model, own, strange, chosen, count, seed, progress)
+    if out:
+        write_table(out, table)
+    cells = table["value"].map("{:.2f}".format) + table["SE"].map(" ± {:.2f}".format)
+    shown = table.assign(cell=cells).pivot_table("cell", "test", "method", "first", sort=False)
+    print(shown.assign(Chance=CHANCE).rename_axis(index=None, columns=None).to_string())
+    say(f"Each figure is the mean of {count} mosaics, with its standard error.")
+    if model.spec.about.notice:
+        say(model.spec.about.notice)
+
+
+def detection(
+    annotations: Annotated[Path, Argument(help="A COCO JSON file.")],
+    model_name: options.ModelName,
+    folds: Annotated[int, Option(min=2, max=20)] = 5,
+    severity: Annotated[
+        int | None,
+        Option(min=1, max=5, help="Also measure under five corruptions of this severity."),
+    ] = None,
+    out: options.TableFile = None,
+    device: options.Device = "auto",
+) -> None:
+    """Cross-validate a detection model's recipe by image. Run it again to resume."""
+    from uncertainty_core.figures.storage.export import write_table
+    from uncertainty_core.inputs.coco import read_coco
+    from uncertainty_core.tasks.detection.detector import Detector
+    from uncertainty_core.tasks.detection.evaluate import evaluate_detector
+
+    outputs.check_named_file(out, annotations)
+    scenes, model = read_coco(annotations), options.load(model_name, device)
+    if not isinstance(model, Detector):
+        raise InputError(f"{model.name} is not a detection model. Use doubtmap evaluate ood.")
+    with progress_display() as progress, resumable("detection", str(annotations.resolve())) as memo:
+        table = evaluate_detector(model, scenes, folds, severity, memo, progress)
+    if out:
+        write_table(out, table)
+    figures = table.apply("{0[value]:.2f} ({0[low]:.2f} to {0[high]:.2f})".format, axis=1)
+    rows = ["images", "boxes", "poor", "method"]
+    wide = table.assign(text=figures).pivot_table("text", rows, "measure", "first", "", sort=False)
+    print(wide.to_string())
+    if model.spec.about.notice:
+        say(model.spec.about.notice)

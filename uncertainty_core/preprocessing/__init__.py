@@ -1,0 +1,1 @@
+"""From an image as it was read to what one network expects."""

@@ -1,0 +1,191 @@
+"""Calibrate a network without training it: a bundle at a new site, or a user's own network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+
+from uncertainty_core.analysis.measure import count_of, true_classes
+from uncertainty_core.analysis.score import fitted_batches
+from uncertainty_core.bundles import migration
+from uncertainty_core.bundles.architecture import build_network
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Provenance, Spec
+from uncertainty_core.clear.calibration import Preset, Settings
+from uncertainty_core.errors import InputError, warn
+from uncertainty_core.evidence import readout
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.preprocessing.fitting import stack
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.tasks.classification.measures import assess
+from uncertainty_core.training.backbone import Backbone
+from uncertainty_core.training.batches import background_of
+from uncertainty_core.training.calibrate import calibrate, calibrate_local, check_labels
+from uncertainty_core.training.input_format import image_statistics, usable
+from uncertainty_core.training.split import Splits, hold_out, labelled
+
+POSITIONS_PER_IMAGE = 64
+MAX_IMAGES = 10_000
+TRIAL_IMAGES = 2000
+READING_IMAGES = 500
+
+
+def calibrated_softmax_model(
+    backbone: Backbone,
+    classes: Sequence[str],
+    aliases: Mapping[str, str],
+    parts: Splits,
+    device: torch.device,
+    progress: Progress,
+) -> Model:
+    """Fit the reading and CLEAR on ``parts.calibration``. ``parts.train`` adds to the clusters."""
+    recipe, preprocessing = backbone.recipe, backbone.preprocessing
+    spec = Spec(
+        classes=tuple(classes),
+        aliases=dict(aliases),
+        architecture=backbone.architecture,
+        preprocessing=preprocessing,
+        activation="exp",
+        about=recipe.about,
+        provenance=Provenance(
+            split=parts.describe(),
+            recipe=recipe.model_dump(mode="json", exclude={"about"}, exclude_unset=True),
+        ),
+    )
+    network = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))
+    background = background_of(parts.calibration, preprocessing, recipe.seed, progress)
+    model = Model(parts.train.name, spec, network.to(device), {}, background)
+    model = calibrate(
+        fit_softmax_readout(model, parts.calibration, use_labels=True, progress=progress),
+        parts.calibration,
+        trained_on=parts.train,
+        settings=[Settings()],
+        layers=recipe.layers,
+        seed=recipe.seed,
+        progress=progress,
+    )
+    return calibrate_local(model, parts.calibration, parts.train, recipe.seed, progress)
+
+
+@torch.no_grad()
+def fit_softmax_readout(
+    model: Model,
+    ordinary: Dataset,
+    *,
+    use_labels: bool,
+    are_samples: bool = False,
+    progress: Progress = silent,
+) -> Model:
+    """``model`` with its scales of evidence set by ``ordinary`` images."""
+    wholes: list[torch.Tensor] = []
+    places, generator = [], torch.Generator().manual_seed(0)
+    for batch in fitted_batches(model, (item.read() for item in ordinary.items)):
+        progress("Reading logits", sum(map(len, wholes)) / len(ordinary))
+        x = model.network_input(stack(batch))
+        if model.pooling:
+            whole, grid = model.positions(model.module, x)
+            rows = grid.flatten(0, 2).cpu()
+        else:
+            whole = rows = model.module(x).cpu()
+        wholes.append(whole.cpu())
+        places.append(
+            rows[torch.randperm(len(rows), generator=generator)[: POSITIONS_PER_IMAGE * len(x)]]
+        )
+    model.evidence(torch.cat(wholes))  # refuses NaN
+    labels = torch.from_numpy(true_classes(model.spec, ordinary)) if use_labels else None
+    sharpness = readout.TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
+    # Only a feature map has background: a token knows of the whole image.
+    is_map = model.pooling and model.pooling.layout.startswith("channels")
+    share = readout.SAMPLES_BACKGROUND_SHARE if are_samples and is_map else readout.BACKGROUND_SHARE
+    reading = readout.Softmax.fit(torch.cat(wholes), labels, torch.cat(places), sharpness, share)
+    return model.with_spec(softmax=reading)
+
+
+def recalibrate(
+    model: Model,
+    data: Dataset,
+    *,
+    presets: Sequence[Preset] = (),
+    layers: Sequence[str] | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """``model`` with every preset fitted anew, those in ``presets`` first. The weights stay.
+
+    A set with split folders is calibrated on its validation part, or failing that on its
+    training part, and measured on its test part.
+    """
+    data = _checked(model, data, progress)
+    held_out = data.part("val") or data.part(None) or data.part("train") or data
+    test = data.part("test") if held_out is not data else data.of(())
+    if {item.subject for item in test.items} & {item.subject for item in held_out.items} - {None}:
+        held_out, test = data, data.of(())  # the set's own split leaks subjects
+    if any(item.split == "train" for item in held_out.items):
+        warn(
+            f"Calibrating on the training split of {data.name}. If the network was trained on "
+            "these images, it will flag too many new ones: give images that it has not seen."
+        )
+    if len(held_out) > MAX_IMAGES:
+        held_out = hold_out(held_out, MAX_IMAGES / len(held_out), seed=0)[1]
+
+    wanted = _wanted(model, presets, data)
+    if not model.calibrations:  # until now, a few samples stood in for ordinary images
+        model = _with_levels_of(held_out, model)
+        model = replace(model, background=background_of(held_out, model.spec.preprocessing))
+        if not model.spec.readout.is_learnt:
+            ordinary = held_out.spread(READING_IMAGES)
+            model = fit_softmax_readout(
+                model, ordinary, use_labels=bool(data.classes), progress=progress
+            )
+    model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
+    model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
+    source = f"{count_of(held_out, 'calibration')} from {data.name}."
+    notes = tuple(x for x in model.spec.provenance.warnings if x not in migration.NOTES)
+    changes = {"recalibration": source, "warnings": notes}
+    provenance = model.spec.provenance.model_copy(update=changes)
+    measures = tuple(each for each in model.spec.measures if not each.of_clear)
+    model = model.with_spec(provenance=provenance, measures=measures)
+    if "label" not in model.spec.gives or not data.classes:
+        return model
+    return assess(model, test or held_out, "test" if test else "calibration", (), progress)
+
+
+def trial_calibration(
+    model: Model, data: Dataset, settings: Settings, progress: Progress = silent
+) -> Model:
+    """``model`` with only a quick calibration under ``settings``, to look at and not to keep."""
+    check_labels(model.spec, data)
+    data = labelled(data.part("val") or data.part("test") or data)
+    if len(data) > TRIAL_IMAGES:
+        data = hold_out(data, TRIAL_IMAGES / len(data), seed=0)[1]
+    data = usable(data, progress, model.spec.preprocessing.atlas)
+    return calibrate(model, data, settings=[settings], layers=None, seed=0, progress=progress)
+
+
+def _with_levels_of(data: Dataset, model: Model) -> Model:
+    """A model's first data set gives it the one scale for pictures of more than 8 bits."""
+    preprocessing = model.spec.preprocessing
+    levels = preprocessing.levels or image_statistics(data).levels
+    return model.with_spec(preprocessing=preprocessing.model_copy(update={"levels": levels}))
+
+
+def _checked(model: Model, data: Dataset, progress: Progress) -> Dataset:
+    """The images that can be used: all labelled, or none."""
+    if "label" not in model.spec.gives:  # CLEAR then groups images by their look
+        return usable(data, progress)
+    if len(data.classes) == 1:
+        warn(f'Every label in {data.name} is "{data.classes[0]}", so the labels are not used.')
+        data = data.of(replace(item, label=None) for item in data.items)
+    check_labels(model.spec, data)
+    readable = usable(data, progress, model.spec.preprocessing.atlas)
+    return labelled(readable) if data.classes else readable
+
+
+def _wanted(model: Model, presets: Sequence[Preset], data: Dataset) -> list[Settings]:
+    names = dict.fromkeys([*presets, *(model.spec.presets or ["default"])])
+    if "paper" in names and not data.classes:
+        why = f'The preset "paper" needs labels, and {data.name} has none.'
+        if "paper" in presets:
+            raise InputError(f"{why} {data.label_advice}")
+        warn(f'{why} The model is calibrated for "default" alone.')
+        names = {"default": None}
+    return [Settings(preset=name) for name in names]

@@ -1,0 +1,56 @@
+"""Every kind of model, and the way from a bundle or a request to its task."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from uncertainty_core.bundles.architecture import Factory
+from uncertainty_core.bundles.folder import declared_task, name_of, read_description
+from uncertainty_core.bundles.model import AnyModel
+from uncertainty_core.bundles.spec import Description
+from uncertainty_core.devices import device_lock
+from uncertainty_core.errors import InputError
+from uncertainty_core.tasks.classification.task import Classification
+from uncertainty_core.tasks.detection.task import Detection
+from uncertainty_core.tasks.protocol import Task, TrainingRequest
+from uncertainty_core.tasks.regression.task import Regression
+from uncertainty_core.tasks.segmentation.task import Segmentation
+
+TASKS: list[Task[Any]] = [
+    Regression(),
+    Detection(),
+    Segmentation(),
+    Classification(),
+]
+"""Training takes the first that suits its data, and else makes a classifier."""
+
+
+def task_of(spec: Description) -> Task[Any]:
+    return next(task for task in TASKS if task.name == spec.task)
+
+
+def task_to_train(request: TrainingRequest) -> Task[Any]:
+    return next((task for task in TASKS if task.suits(request)), Classification())
+
+
+def description_type(folder: Path) -> type[Description]:
+    declared = declared_task(folder)
+    return next((task.description for task in TASKS if task.name == declared), Description)
+
+
+def describe(folder: Path) -> Description:
+    if (kind := description_type(folder)) is Description:
+        raise InputError(
+            f'The bundle {folder} is for the task "{declared_task(folder)}", which this Doubtmap '
+            "does not know. Upgrade Doubtmap."
+        )
+    return read_description(folder, kind)
+
+
+def load(
+    folder: Path, device: torch.device, factory: Factory | None = None, name: str = ""
+) -> AnyModel:
+    spec = describe(folder)
+    with device_lock(device):
+        return task_of(spec).load(spec, folder, device, factory, name or name_of(folder))

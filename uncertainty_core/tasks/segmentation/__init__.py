@@ -1,0 +1,1 @@
+"""An opinion at every position. A lesion model is segmentation with two classes."""

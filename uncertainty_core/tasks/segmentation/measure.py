@@ -1,0 +1,135 @@
+"""A lesion model's figures, by subject, from the same maps that a reviewer sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertainty_core.analysis import metrics
+from uncertainty_core.analysis.measure import measure_ood, share, with_measures
+from uncertainty_core.analysis.metrics import Array, auroc
+from uncertainty_core.analysis.score import Scores, score_dataset
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Measure
+from uncertainty_core.errors import counted, warn
+from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.datasets.outlined import OutlinedScan
+from uncertainty_core.progress import Progress, renamed
+from uncertainty_core.tasks.segmentation.model import LIKELY, find_lesions
+
+HANDED_OVER = (0.1, 0.2, 0.4)
+MOST_SEQUENCES = 6
+POOR_DICE = 0.3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One scan against its outline.
+
+    Attributes:
+        seen, marked, doubt: For the pixels within either outline: the model's answer, the true
+            one, and vacuity plus dissonance.
+        lesion, has_lesion, is_shown: For each slice: the model's belief, the truth, and whether it
+            shows anything.
+    """
+
+    scan: OutlinedScan
+    scores: Scores
+    seen: Array
+    marked: Array
+    doubt: Array
+    lesion: Array
+    has_lesion: Array
+    is_shown: Array
+
+    def dice(self, handed_over: float = 0) -> float:
+        """With that share of those pixels, the most doubtful, put right by a person."""
+        seen = self.seen.copy()
+        rows = np.argsort(-self.doubt, kind="stable")[: round(handed_over * len(seen))]
+        seen[rows] = self.marked[rows]
+        return float(2 * (seen & self.marked).sum() / (seen.sum() + self.marked.sum()))
+
+
+def compare(model: Model, scan: OutlinedScan) -> Comparison:
+    scores, maps = find_lesions(model, scan.volume)
+    seen, marked = maps.outline(), scan.outline()
+    either = seen | marked
+    doubt = [np.empty(0)]
+    for index in np.flatnonzero(either.any((1, 2))).tolist():
+        laid = maps.laid(index)
+        doubt.append((laid["vacuity"] + laid["dissonance"])[either[index]])
+    pixels = seen[either], marked[either], np.concatenate(doubt)
+    is_shown = np.array([not place.blank for place in scan.volume.places])
+    return Comparison(scan, scores, *pixels, maps.by_slice, marked.sum((1, 2)) > 0, is_shown)
+
+
+def assess_lesions(
+    model: Model,
+    scans: Sequence[OutlinedScan],
+    role: str,
+    ood_sets: Sequence[Dataset],
+    progress: Progress,
+) -> Model:
+    """``model`` with its figures on ``scans``, and against each ``ood_sets`` set, on its card."""
+    found: list[Comparison] = []
+    for scan in scans:
+        progress("Measuring", len(found) / len(scans))
+        found.append(compare(model, scan))
+    sequences = sorted({scan.sequence for scan in scans})
+    measures = []
+    for sequence in sequences if len(sequences) <= MOST_SEQUENCES else [None]:
+        own = [each for each in found if sequence in (each.scan.sequence, None)]
+        measures += measure_outlines(own, f", {sequence}" if sequence else "", role)
+
+    shown = np.concatenate([each.is_shown for each in found])
+    familiar = Scores.join((each.scores for each in found), len(model.classes))
+    if role != "calibration" and not familiar.check.p_value.isnan().any():
+        flagged, on = familiar.check.unfamiliar.numpy()[shown], _on(found, role)
+        measure = share("Slices flagged unfamiliar", flagged, _subjects(found)[shown], on)
+        measures.append(measure.model_copy(update={"of_clear": True}))
+    for other in ood_sets:
+        part = other.part("test") or other
+        _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
+        measures += measure_ood(familiar, other.name, strange)
+    dice = [each.dice() for each in found if each.marked.any()]
+    if dice and np.mean(dice) < POOR_DICE:
+        warn(
+            f"The outlines are poor: their mean Dice is {np.mean(dice):.2f}. Train for longer, and "
+            "check that each mask lies on its own picture."
+        )
+    return with_measures(model, measures)
+
+
+def measure_outlines(found: Sequence[Comparison], suffix: str, role: str) -> list[Measure]:
+    measures, on, subjects = [], _on(found, role), _subjects(found)
+
+    def add(name: str, value: float, interval: tuple[float, float] | None = None) -> None:
+        if np.isfinite(value):
+            figure = {"value": value, "interval": interval, "on": on, "unit": "number"}
+            measures.append(Measure.model_validate({"name": name + suffix} | figure))
+
+    if ill := [each for each in found if each.marked.any()]:
+        dice, units = np.array([x.dice() for x in ill]), np.array([x.scan.subject for x in ill])
+        means = metrics.mean(dice, metrics.resampled(units, 0))
+        add("Dice per scan", means[0], metrics.interval(means))
+        for part in HANDED_OVER:
+            mean = float(np.mean([each.dice(part) for each in ill]))
+            add(f"Dice with the most doubtful {part:.0%} put right", mean)
+        wrong = np.concatenate([each.seen != each.marked for each in found])
+        add("Doubt finds wrong pixels, AUROC", auroc(np.hstack([x.doubt for x in found]), wrong))
+    lesion = np.concatenate([each.lesion for each in found])
+    truth = np.concatenate([each.has_lesion for each in found])
+    add("Slices with a lesion, AUROC", auroc(lesion, truth))
+    if (clean := ~truth & np.concatenate([each.is_shown for each in found])).any():
+        name = f"Clean slices called lesion{suffix}"
+        measures.append(share(name, lesion[clean] > LIKELY, subjects[clean], on))
+    return measures
+
+
+def _subjects(found: Sequence[Comparison]) -> Array:
+    """Of each slice."""
+    return np.repeat([each.scan.subject for each in found], [len(each.lesion) for each in found])
+
+
+def _on(found: Sequence[Comparison], role: str) -> str:
+    return counted(len({each.scan.subject for each in found}), f"{role} subject")

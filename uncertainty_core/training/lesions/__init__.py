@@ -1,1 +1,0 @@
-"""Train a lesion model from slices and their outlines."""
