@@ -25,7 +25,7 @@ from tests.inputs.test_outlines import (
 )
 from tests.scans import nifti, saved, series, zipped
 from uncertainty_core.inputs.file import File
-from uncertainty_core.inputs.outlines.mask_values import outline_in
+from uncertainty_core.inputs.outlines.masks import outline_in
 from uncertainty_core.inputs.outlines.read import read_picture_outline
 
 HEAD = (ROWS - 24) ** 2 + (COLUMNS - 32) ** 2 < 23**2

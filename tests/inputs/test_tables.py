@@ -20,7 +20,7 @@ NAMES = ["größe cm", "price"]
 def read(content):
     content = content.encode() if isinstance(content, str) else content
     table = parse_table("t.csv", content, {name: [name] for name in NAMES})
-    return read_numbers(table, [table.place(name) for name in NAMES])
+    return read_numbers(table, [table.column(name) for name in NAMES])
 
 
 @given(

@@ -52,7 +52,7 @@ def table(content):
 
 def column(content):
     found = table(content)
-    return [row.get("b") for _, row in found.rows({"b": found.place("b")})]
+    return [row.get("b") for _, row in found.rows({"b": found.column("b")})]
 
 
 @pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!", "#NAME?"])

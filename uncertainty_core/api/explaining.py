@@ -24,7 +24,7 @@ from uncertainty_core.bundles.spec import Description
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.devices import network_lock, reset_grad_mode
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.inputs.datasets.memory import several
+from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.maps import conflict
 from uncertainty_core.networks import own
@@ -96,7 +96,7 @@ def explain(
         seed=seed,
     )
     read = reader_for(model.spec.preprocessing, preprocessed)
-    picture, others = read(image), list(several(background))
+    picture, others = read(image), list(iter_images(background))
     backdrop = list(map(read, others))
     found = analysis.explain_image(model, picture, options, backdrop, run=locked)
     for warning in found.warnings:
@@ -124,11 +124,11 @@ def explain_many(
     request = Options.for_model(require_opinions(model), method, **{"fit": "auto"} | options)
     preprocessing = model.spec.preprocessing
     analysis.check_request(model, request)
-    read, others = reader_for(preprocessing, preprocessed), list(several(background))
+    read, others = reader_for(preprocessing, preprocessed), list(iter_images(background))
     backdrop = list(map(read, others))
     shared = Sources.of(others, backdrop)
     backdrop = [preprocessing.fit(each, request.fit) for each in backdrop]
-    waiting, results = several(images), list[Explanation]()
+    waiting, results = iter_images(images), list[Explanation]()
     with tqdm(
         total=_count(images), unit="image", delay=BAR_AFTER_SECONDS, disable=not progress
     ) as bar:

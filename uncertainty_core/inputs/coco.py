@@ -15,7 +15,7 @@ from uncertainty_core.inputs.datasets.manifest import exists, located
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image, read_file
-from uncertainty_core.inputs.spelling import tidy, whole_number
+from uncertainty_core.inputs.spelling import normalise_text, whole_number
 from uncertainty_core.text import text_of
 
 Corners = tuple[float, float, float, float]
@@ -73,7 +73,7 @@ def read_coco(path: Path) -> Scenes:
         ) from error
     _check_distinct(path, "image", ((x.id, x.file_name) for x in content.images))
     _check_distinct(path, "category", ((x.id, x.name) for x in content.categories))
-    names, found = {x.id: tidy(x.name) for x in content.categories}, defaultdict(list)
+    names, found = {x.id: normalise_text(x.name) for x in content.categories}, defaultdict(list)
     known, doubts = {image.id: image for image in content.images}, defaultdict(list)
     for number, each in enumerate(content.annotations):
         if each.category_id not in names or each.image_id not in known:

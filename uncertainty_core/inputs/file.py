@@ -135,8 +135,8 @@ def reading(name: str) -> Iterator[None]:
                 f"Cannot read {name}: {reason(error)}. Check its permissions, and that the "
                 "temporary folder has room."
             ) from error
-        raise damaged(name, reason(error)) from error
+        raise damage_error(name, reason(error)) from error
 
 
-def damaged(name: str, cause: str) -> InputError:
+def damage_error(name: str, cause: str) -> InputError:
     return InputError(f"{name} {DAMAGED} ({cause}). Save or copy it again.")

@@ -19,7 +19,7 @@ from typing import IO, Any, Self
 
 from uncertainty_core.errors import InputError, counted, reason, some, warn
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.file import File, damaged, reading
+from uncertainty_core.inputs.file import File, damage_error, reading
 from uncertainty_core.text import text_of
 
 Within = Sequence[Path] | None
@@ -153,7 +153,7 @@ def _zip(file: File) -> Folder:
     try:
         archive = zipfile.ZipFile(file.content if isinstance(file.content, Path) else file.raw())
     except zipfile.BadZipFile as error:  # which says, of a zip, that it "is not a zip file"
-        raise damaged(file.name, "its list of files cannot be read") from error
+        raise damage_error(file.name, "its list of files cannot be read") from error
 
     def open_member(member: zipfile.ZipInfo, name: str) -> IO[bytes]:
         if member.flag_bits & 1:

@@ -9,13 +9,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.levels import Levels
 from uncertainty_core.inputs.volumes.head import HeadBox
+
+Levels = tuple[float, float]
+"""The sample values that become 0 and 1."""
 
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.float32]
 Box = tuple[float, float, float, float]
 """Top, left, bottom and right, measured from an image's corner in its pixels."""
+
+Samples = NDArray[Any]
 
 
 @dataclass(frozen=True)

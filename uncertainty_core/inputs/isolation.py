@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.file import damaged, reading
+from uncertainty_core.inputs.file import damage_error, reading
 
 WORKERS = 4
 SECONDS = 180
@@ -64,7 +64,7 @@ def isolated(name: str, function: Callable[..., T], *arguments: object) -> T:
         try:
             answer = worker.ask((name, function, arguments))
         except (EOFError, OSError, pickle.UnpicklingError) as error:
-            raise damaged(name, "its decoder crashed or hung") from error
+            raise damage_error(name, "its decoder crashed or hung") from error
         _idle.append(worker)
     if isinstance(answer, InputError):
         raise answer

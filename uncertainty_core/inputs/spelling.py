@@ -12,7 +12,7 @@ _WHOLE = re.compile(r"(?:\+|(-))?0*([0-9]+?)(?:[.,]0+)?")
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-"}
 
 
-def tidy(text: str) -> str:
+def normalise_text(text: str) -> str:
     """As it looks: composed accents, single spaces, and nothing invisible."""
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
@@ -25,7 +25,7 @@ def whole_number(text: str) -> str:
 @lru_cache(2**16)  # a label is compared with every class of a model
 def normalised_label(label: str) -> str:
     """The same for all spellings of a label."""
-    text = tidy(tidy(label).replace("_", " ").casefold())
+    text = normalise_text(normalise_text(label).replace("_", " ").casefold())
     number = _WHOLE.fullmatch(text)
     return f"{number[1] or ''}{number[2]}" if number else text
 
@@ -41,15 +41,15 @@ def canonical_spellings(labels: Iterable[str], apart: Collection[str] = ()) -> d
     and those whose key is in ``apart``.
     """
     counts = Counter(labels)
-    only_whole = all(_WHOLE.fullmatch(tidy(label)) for label in counts)
+    only_whole = all(_WHOLE.fullmatch(normalise_text(label)) for label in counts)
     alike = defaultdict(list)
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         key = normalised_label(label)
         as_spelt = key in apart or (key.isalpha() and len(key) <= 2)
-        alike[whole_number(tidy(label)) if as_spelt else key].append(label)
+        alike[whole_number(normalise_text(label)) if as_spelt else key].append(label)
     usual: dict[str, str] = {}
     for spellings in alike.values():
-        name = tidy(spellings[0]) or spellings[0]
+        name = normalise_text(spellings[0]) or spellings[0]
         if only_whole or len(spellings) > 1:  # beside 1.5, a lone 1.0 is spelt as it should be
             name = whole_number(name)
         usual |= dict.fromkeys(spellings, name)

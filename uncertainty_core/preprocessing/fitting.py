@@ -14,8 +14,7 @@ from torch import Tensor
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.arrays import from_normalised, with_levels
 from uncertainty_core.inputs.datasets.memory import Reader
-from uncertainty_core.inputs.image import Box, Image, as_fitted, resize, shrink, to_grey
-from uncertainty_core.inputs.levels import Levels
+from uncertainty_core.inputs.image import Box, Image, Levels, as_fitted, resize, shrink, to_grey
 from uncertainty_core.inputs.read import read_for_model
 from uncertainty_core.inputs.volumes.head import find_head, has_skull
 from uncertainty_core.parameters import Record

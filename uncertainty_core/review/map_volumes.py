@@ -20,12 +20,11 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import zipped
-from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.image import resize
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outlines.read import resize_outline
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
-from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.inputs.volumes.volume import SourceSeries, Volume
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.progress import Progress, Run, directly, silent

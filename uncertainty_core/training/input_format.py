@@ -11,10 +11,9 @@ from torch import nn
 from uncertainty_core.bundles.architecture import NetworkSource
 from uncertainty_core.errors import InputError, counted, reason, some, warn
 from uncertainty_core.hub.repository import Repository, timm_processor
-from uncertainty_core.inputs.arrays import with_levels
+from uncertainty_core.inputs.arrays import USUAL_LEVELS, with_levels
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.inputs.image import resize
-from uncertainty_core.inputs.levels import USUAL, Levels
+from uncertainty_core.inputs.image import Levels, resize
 from uncertainty_core.preprocessing.fitting import Preprocessing
 from uncertainty_core.preprocessing.processor import Processor
 from uncertainty_core.preprocessing.scans import Atlas, is_in_range
@@ -78,7 +77,7 @@ def image_statistics(data: Dataset, levels: Levels | None = None) -> ImageStatis
         own_levels += [image.deep.levels] if image.deep else []
     if own_levels and not levels:
         blacks, whites = zip(*own_levels, strict=True)
-        if (widest := (min(blacks), max(whites))) not in USUAL:
+        if (widest := (min(blacks), max(whites))) not in USUAL_LEVELS:
             return image_statistics(data, widest)
     pixels = np.stack(thumbnails).astype(np.float64)
     if np.ptp(pixels, axis=-1).max() < 0.02:

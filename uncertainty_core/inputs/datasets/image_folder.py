@@ -11,7 +11,7 @@ from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.folders import natural_order
 from uncertainty_core.inputs.formats import SUFFIXES
 from uncertainty_core.inputs.read import decode_image
-from uncertainty_core.inputs.spelling import tidy
+from uncertainty_core.inputs.spelling import normalise_text
 
 _NOTES = {"readme", "license", "licence", "copying", "notice"}
 _TEXT = {".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml"}
@@ -81,7 +81,7 @@ def _name_the_rest(
 
 
 def _split_named(folder: str) -> Split | None:
-    return SPLIT_NAMES.get(tidy(folder).lower())
+    return SPLIT_NAMES.get(normalise_text(folder).lower())
 
 
 def _may_be_picture(path: PurePosixPath) -> bool:

@@ -3,24 +3,38 @@
 import os
 import posixpath
 import re
+import threading
 import unicodedata
+import warnings
 from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from uncertainty_core.errors import InputError, counted, some, warn
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, Split
-from uncertainty_core.inputs.datasets.labels import merged_labels
-from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
+from cachetools import LRUCache, cached
+
+from uncertainty_core.errors import DoubtmapWarning, InputError, counted, some, warn
+from uncertainty_core.inputs.datasets.dataset import (
+    SPLIT_NAMES,
+    Dataset,
+    Item,
+    Split,
+    merged_labels,
+)
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.folders import Within, is_within
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number
-from uncertainty_core.inputs.tables.read import Table, TableRow, plain, read_table
+from uncertainty_core.inputs.tables.read import Table, TableRow, heading_key, read_table
+from uncertainty_core.inputs.volumes.read import choose_volume, list_volumes
+from uncertainty_core.inputs.volumes.volume import Volume
 
+CACHE_BYTES = 2**30
+
+_RANGE = re.compile(r"([0-9]{1,9})(?:\s*(?:to|[-–—:]|\.\.+)\s*([0-9]{1,9}))?", re.IGNORECASE)
 COLUMNS: dict[str, tuple[str, ...]] = {
     "path": (
         "path",
@@ -41,49 +55,104 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 }
 LIKE_LABEL = ("labels", "class_name", "class_label", "diagnosis", "dx", "category", "target")
 """Taken for the label if there is no other, and only one of these."""
+
 SAMPLE = 20
 
 _FILE_NAME = re.compile(r".\.[A-Za-z][A-Za-z0-9]{1,4}$")
 
 
+@cached(LRUCache(CACHE_BYTES, lambda volume: volume.values.nbytes), lock=threading.Lock())
+def _loaded(load: Callable[[], Volume]) -> Volume:
+    return load()
+
+
+def is_volume(file: File) -> bool:
+    """A lone DICOM image is not: it is read through its window, like any picture."""
+    if file.is_folder or file.kind in ("nifti", "zip"):
+        return True
+    return file.kind == "dicom" and list_volumes([file]).stacks[0].slices > 1
+
+
+def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within) -> list[Item]:
+    """The slices of one subject's volume, as ``name#number``, with the numbers starting at 1.
+
+    Args:
+        whole: The row as if it were one image.
+        row: May choose ``series``, ``frame`` and ``slices``.
+    """
+    load = volume_loader(file, row, within)
+    count = len(_loaded(load))
+
+    def read(index: int) -> Image:
+        with warnings.catch_warnings(action="ignore", category=DoubtmapWarning):  # given above
+            return _loaded(load).slices[index]
+
+    subject = whole.subject or whole.name
+    return [
+        Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
+        for index in chosen_slices(row.get("slices"), count, file.name)
+    ]
+
+
+def volume_loader(file: File, row: Mapping[str, str], within: Within) -> Callable[[], Volume]:
+    frame, series = whole_number(row.get("frame", "0")), row.get("series")
+    if not re.fullmatch("[0-9]{1,9}", frame):
+        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
+    return partial(choose_volume, [file], series and whole_number(series), int(frame), within)
+
+
+def chosen_slices(text: str | None, count: int, name: str) -> range:
+    if text is None:
+        return range(count)
+    found = _RANGE.fullmatch(whole_number(text))
+    ends = [int(end) for end in found.groups() if end] if found else []
+    if not ends or not 1 <= ends[0] <= ends[-1] <= count:
+        raise InputError(f'{name} has no slices "{text}". Write a range within "1 to {count}".')
+    return range(ends[0] - 1, ends[-1])
+
+
 def read_manifest(manifest: Path, within: Within = None) -> Dataset:
     """From a table with a path, and any of label, subject and split. Paths start at it."""
     table = read_table(manifest, {"path": COLUMNS["path"]})
-    places = manifest_places(table, manifest.parent)
-    alike = [place for heading in LIKE_LABEL if (place := table.place(heading)) is not None]
-    if places["label"] is None and len(alike) == 1:
-        places["label"] = alike[0]
+    columns = manifest_columns(table, manifest.parent)
+    alike = [column for heading in LIKE_LABEL if (column := table.column(heading)) is not None]
+    if columns["label"] is None and len(alike) == 1:
+        columns["label"] = alike[0]
         warn(f'Took the column "{table.header[alike[0]]}" of {table.name} for the labels.')
-    unused = name_unused_columns(table, places)
+    unused = name_unused_columns(table, columns)
     advice = "Give each row its class in a column called label."
-    if places["label"] is None and unused:
+    if columns["label"] is None and unused:
         advice = f"Rename the column that has the classes to label: {some(unused)}."
-    table.rows({"label": places["label"]})  # refuses errors; a regressor's #N/A is only a gap
-    items = manifest_items(table, places, manifest.parent, within)
+    table.rows({"label": columns["label"]})  # refuses errors; a regressor's #N/A is only a gap
+    items = manifest_items(table, columns, manifest.parent, within)
     return merged_labels(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
 
 
-def name_unused_columns(table: Table, places: dict[str, int | None]) -> list[str]:
-    unused = [own for place, own in enumerate(table.header) if own and place not in places.values()]
+def name_unused_columns(table: Table, columns: dict[str, int | None]) -> list[str]:
+    unused = [
+        own for column, own in enumerate(table.header) if own and column not in columns.values()
+    ]
     if unused:
         warn(f"Did not use {counted(len(unused), 'column')} of {table.name}: {some(unused)}.")
     return unused
 
 
-def manifest_places(table: Table, folder: Path) -> dict[str, int | None]:
-    places = {name: table.place(*headings) for name, headings in COLUMNS.items()}
-    paths = path_place(table, folder)
-    return places if paths is None else places | {"path": paths}
+def manifest_columns(table: Table, folder: Path) -> dict[str, int | None]:
+    columns = {name: table.column(*headings) for name, headings in COLUMNS.items()}
+    paths = path_column(table, folder)
+    return columns if paths is None else columns | {"path": paths}
 
 
-def path_place(table: Table, folder: Path) -> int | None:
+def path_column(table: Table, folder: Path) -> int | None:
     """The column that names files. A heading is not enough: a volume may be in litres."""
     for heading in COLUMNS["path"]:
-        for place in (x for x, own in enumerate(table.header) if plain(own) == plain(heading)):
-            cells = [cell for cell in table.cells(place) if cell][:SAMPLE]
+        for column in (
+            x for x, own in enumerate(table.header) if heading_key(own) == heading_key(heading)
+        ):
+            cells = [cell for cell in table.cells(column) if cell][:SAMPLE]
             files = [x for x in cells if names_a_file(folder, x)]
             if len(files) > len(cells) / 2:
-                return table.place(table.header[place])
+                return table.column(table.header[column])
     return None
 
 
@@ -92,12 +161,12 @@ def names_a_file(folder: Path, cell: str) -> bool:
 
 
 def manifest_items(
-    table: Table, places: dict[str, int | None], folder: Path, within: Within = None
+    table: Table, columns: dict[str, int | None], folder: Path, within: Within = None
 ) -> list[Item]:
     """A row that is a volume is one subject, and gives an item for each slice."""
-    items, rows = [], table.rows(places, required=["path"], unchecked=["path", "label"])
+    items, rows = [], table.rows(columns, required=["path"], unchecked=["path", "label"])
     for line, row in rows:
-        name = _tidy(row["path"])
+        name = _posix_path(row["path"])
         file = File(name, (path := located(folder, name)).absolute())
         split = split_of(table, (line, row))
         item = Item(name, partial(decode_image, file), row.get("label"), row.get("subject"), split)
@@ -107,7 +176,7 @@ def manifest_items(
         except InputError as error:  # it is named and skipped when the set is read, like any image
             items.append(replace(item, read=partial(_refuse, str(error))))
     if rows and not any(exists(located(folder, row["path"])) for _, row in rows):
-        heading, first = table.header[places["path"] or 0], rows[0][1]["path"]
+        heading, first = table.header[columns["path"] or 0], rows[0][1]["path"]
         advice = "Give paths that start at its folder."
         if is_number(first):
             advice = "To train on a table of numbers, give --target COLUMN."
@@ -137,13 +206,13 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     # Only here does "group" mean a subject. In a manifest it is more likely a diagnosis.
     columns = {"path": COLUMNS["path"], "subject": (*COLUMNS["subject"], "group")}
     table = read_table(groups, columns)
-    paths = manifest_places(table, groups.parent)["path"]
-    rows = table.rows({"path": paths, "subject": table.place(*columns["subject"])}, list(columns))
+    paths = manifest_columns(table, groups.parent)["path"]
+    rows = table.rows({"path": paths, "subject": table.column(*columns["subject"])}, list(columns))
     usual = canonical_spellings(row["subject"] for _, row in rows)
     whole: dict[str, set[str]] = defaultdict(set)
     by_ending: dict[str, set[str]] = defaultdict(set)
     for _, row in rows:
-        path = unicodedata.normalize("NFC", _tidy(row["path"]))
+        path = unicodedata.normalize("NFC", _posix_path(row["path"]))
         whole[path].add(row["subject"])
         for ending in _endings(path):
             by_ending[ending].add(row["subject"])
@@ -168,7 +237,10 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
 def name_repeats(name: str, rows: list[TableRow]) -> None:
     """A repeat can land on both sides of a split, or give one image two labels."""
     counts = Counter(
-        (_tidy(row["path"]), *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")))
+        (
+            _posix_path(row["path"]),
+            *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")),
+        )
         for _, row in rows
     )
     if repeats := [path for (path, *_), count in counts.items() if count > 1]:
@@ -180,7 +252,7 @@ def name_repeats(name: str, rows: list[TableRow]) -> None:
 
 def located(folder: Path, name: str) -> Path:
     """macOS stores a name's accents apart from their letters, and a keyboard types them joined."""
-    name = _tidy(name)
+    name = _posix_path(name)
     if name.isascii():
         return folder / name
     forms = name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
@@ -202,7 +274,7 @@ def _refuse(message: str) -> Image:
     raise InputError(message)
 
 
-def _tidy(path: str) -> str:
+def _posix_path(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
 
 

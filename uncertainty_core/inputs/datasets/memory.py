@@ -109,7 +109,7 @@ def _text(label: Any, classes: list[str]) -> str | None:
     return None if name is None else str(name) or None
 
 
-def several(images: Any) -> Iterator[Any]:
+def iter_images(images: Any) -> Iterator[Any]:
     """One by one, from a list, a batch, a Dataset or a DataLoader. Labels are passed over."""
     one_array = getattr(images, "ndim", None) == 2
     can_be_listed = isinstance(images, Iterable) or hasattr(images, "__getitem__")

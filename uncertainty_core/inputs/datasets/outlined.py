@@ -13,16 +13,16 @@ import numpy as np
 from uncertainty_core.errors import InputError, capture_warnings, counted, some, warn
 from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Split
+from uncertainty_core.inputs.datasets.manifest import chosen_slices, is_volume, volume_loader
 from uncertainty_core.inputs.datasets.read import is_table
-from uncertainty_core.inputs.datasets.volumes import chosen_slices, is_volume, volume_loader
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask, Pixels, resize, shrink, to_bytes, to_grey
 from uncertainty_core.inputs.outlines import read as outlines
-from uncertainty_core.inputs.outlines.mask_pictures import Colour, background_of
+from uncertainty_core.inputs.outlines.masks import Colour, edge_colour
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
-from uncertainty_core.inputs.tables.error_cells import cell_error
 from uncertainty_core.inputs.tables.read import Table, TableRow, read_table, rows_named
+from uncertainty_core.inputs.tables.workbook import cell_error
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.progress import Progress, silent
 
@@ -57,7 +57,7 @@ def has_masks(path: Path) -> bool:
         return False
     with capture_warnings():  # they are given when it is read
         table = read_table(path, {"path": manifest.COLUMNS["path"]})
-    place = table.place(*MASK)
+    place = table.column(*MASK)
     cells = [] if place is None else [cell for cell in table.cells(place) if cell]
     known = [cell for cell in cells if not cell_error(cell)][: manifest.SAMPLE]
     return any(manifest.names_a_file(path.parent, x) for x in known) if known else bool(cells)
@@ -66,11 +66,11 @@ def has_masks(path: Path) -> bool:
 def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]:
     """A row is a volume or a picture. Pictures with a ``subject`` and a ``slice`` form volumes."""
     table = read_table(path, {"path": manifest.COLUMNS["path"], "mask": MASK})
-    places = manifest.manifest_places(table, path.parent) | {"label": None}
-    places |= {name: table.place(name) for name in ("slice", "sequence")}
-    places["mask"] = table.place(*MASK)
-    manifest.name_unused_columns(table, places)
-    rows = table.rows(places, required=["path"], unchecked=["path", "mask"])
+    columns = manifest.manifest_columns(table, path.parent) | {"label": None}
+    columns |= {name: table.column(name) for name in ("slice", "sequence")}
+    columns["mask"] = table.column(*MASK)
+    manifest.name_unused_columns(table, columns)
+    rows = table.rows(columns, required=["path"], unchecked=["path", "mask"])
     manifest.name_repeats(table.name, rows)
     _respell(table, rows)
     if blank := sum("mask" not in row for _, row in rows):
@@ -187,7 +187,7 @@ class _RowReader:
             with suppress(InputError):
                 if outlines.is_picture(mask):
                     pictures = outlines.picture_masks(mask)
-                    found += [background_of(pictures)] if np.ptp(pictures, (1, 2)).any() else []
+                    found += [edge_colour(pictures)] if np.ptp(pictures, (1, 2)).any() else []
             if len(found) == manifest.SAMPLE:
                 break
         return found[0] if len(set(found)) == 1 else None

@@ -14,12 +14,15 @@ from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
 from uncertainty_core.inputs.datasets.arrays import idx_items, is_idx_images, npz_items
-from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item, merged_labels
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
-from uncertainty_core.inputs.datasets.labels import merged_labels
-from uncertainty_core.inputs.datasets.manifest import read_manifest, with_subjects
+from uncertainty_core.inputs.datasets.manifest import (
+    is_volume,
+    read_manifest,
+    slice_items,
+    with_subjects,
+)
 from uncertainty_core.inputs.datasets.memory import memory_dataset
-from uncertainty_core.inputs.datasets.volumes import is_volume, slice_items
 from uncertainty_core.inputs.file import File, reading
 from uncertainty_core.inputs.folders import Folder, Within, is_system_file, is_within, open_folder
 from uncertainty_core.inputs.read import decode_image

@@ -21,7 +21,7 @@ from pydicom.datadict import dictionary_description, dictionary_VR
 from pydicom.dataset import Dataset
 from pydicom.valuerep import DA, TM, format_number_as_ds
 
-from uncertainty_core.inputs.dicom.origin import SourceImage, SourceSeries
+from uncertainty_core.inputs.volumes.volume import SourceImage, SourceSeries
 
 _SERIES_NUMBER = 9000  # after the scanner's own
 _LONG_STRING = 64

@@ -8,12 +8,18 @@ from pydicom import pixels as pydicom_pixels
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.dicom.attributes import attribute, numbers
-from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count, frame_notes, read_whole
-from uncertainty_core.inputs.dicom.mosaic import mosaic_of
-from uncertainty_core.inputs.file import File, damaged, reading
+from uncertainty_core.inputs.dicom.header import (
+    DicomHeader,
+    frame_attribute,
+    frame_count,
+    frame_notes,
+    numbers,
+    read_whole,
+)
+from uncertainty_core.inputs.dicom.planes import mosaic_of
+from uncertainty_core.inputs.file import File, damage_error, reading
 from uncertainty_core.inputs.image import Image, Mask, Pixels, resize
-from uncertainty_core.inputs.volumes.volume import Window, square_size, tidy, windowed
+from uncertainty_core.inputs.volumes.volume import Window, sanitise, square_size, windowed
 
 BURNED_IN = "The header declares text burned into the pixels, which may name the patient."
 
@@ -35,7 +41,7 @@ def dicom_image(file: File) -> Image:
         tile = (mosaic.count - 1) // 2
         values, padding = mosaic.tile(values, tile), mosaic.tile(padding, tile)
         shown = (f"Slice {tile + 1} of {mosaic.count} in a Siemens mosaic is shown.",)
-    values, notes = tidy(values)
+    values, notes = sanitise(values)
     notes += (*shown, *frame_notes(dataset))
     notes += (BURNED_IN,) if has_burned_in_text(dataset) else ()
     if values.ndim == 3:
@@ -110,7 +116,7 @@ def has_burned_in_text(dataset: DicomHeader) -> bool:
 
 
 def _window_function(dataset: DicomHeader, frame: int) -> str:
-    return attribute(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction") or "LINEAR"
+    return frame_attribute(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction") or "LINEAR"
 
 
 def _decode(dataset: DicomHeader, frame: int, name: str) -> Values:
@@ -126,7 +132,9 @@ def _decode(dataset: DicomHeader, frame: int, name: str) -> Values:
                 f'{name} is encoded as "{syntax.name}" at {dataset.get("BitsStored")} bits, which '
                 "Doubtmap cannot decode. Export it uncompressed, or as JPEG 2000 or JPEG-LS."
             ) from error
-        raise damaged(name, "its pixel data is incomplete or does not match its header") from error
+        raise damage_error(
+            name, "its pixel data is incomplete or does not match its header"
+        ) from error
 
 
 def _rescaled(stored: Values, dataset: DicomHeader, frame: int) -> Values:

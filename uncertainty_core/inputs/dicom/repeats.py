@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from uncertainty_core.errors import counted
-from uncertainty_core.inputs.dicom import labels
-from uncertainty_core.inputs.dicom.labels import LABELS, Label, Value
+from uncertainty_core.inputs.dicom import dimensions
+from uncertainty_core.inputs.dicom.dimensions import LABELS, Label, Value
 from uncertainty_core.inputs.dicom.planes import Plane
 
 SAME_PLACE_MM = 0.01
@@ -18,7 +18,12 @@ _BY_NUMBER = (
     "matched by their times and numbers."
 )
 # What rises from one repeat to the next, even where it differs from slice to slice.
-_RISING = (labels.ECHO_TIME, labels.INVERSION_TIME, labels.ACQUIRED, labels.TRIGGER_TIME)
+_RISING = (
+    dimensions.ECHO_TIME,
+    dimensions.INVERSION_TIME,
+    dimensions.ACQUIRED,
+    dimensions.TRIGGER_TIME,
+)
 
 Places = Mapping[Plane, int]
 """Each plane's position, counted along the stack."""
@@ -56,7 +61,7 @@ def into_frames(planes: list[Plane]) -> list[SeriesFrame]:
 
 def _differences(planes: list[Plane]) -> Iterator[str]:
     for label in LABELS:
-        if label.defining and label is not labels.TIME_POINT:
+        if label.defining and label is not dimensions.TIME_POINT:
             titles = [*_titles(label, _by_value(label, planes).keys() - {()}).values()]
             if len(titles) > 1:
                 yield f"The slices differ, from {titles[0]} to {titles[-1]}."
@@ -134,10 +139,10 @@ def _by_definition(label: Label, planes: list[Plane], places: Places) -> PlanesB
     if len(parts.keys() - {()}) < 2:
         return {}
     if max(places.values()) == 0:
-        is_film = label is labels.TIME_POINT and len(planes) < 2 * len(parts)
+        is_film = label is dimensions.TIME_POINT and len(planes) < 2 * len(parts)
         return {} if is_film else parts
     by_slice = (
-        (len(exact) > FEW or label in (labels.TIME_POINT, labels.INVERSION_TIME))
+        (len(exact) > FEW or label in (dimensions.TIME_POINT, dimensions.INVERSION_TIME))
         and _spread(exact.values(), places).total() < 2 * len(exact)
         and max(_spread(parts.values(), places).values()) < len(parts)
     )

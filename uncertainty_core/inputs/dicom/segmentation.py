@@ -7,15 +7,13 @@ from pydicom.pixels import pixel_array
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.dicom.attributes import numbers
-from uncertainty_core.inputs.dicom.files import DicomHeader, read_whole
-from uncertainty_core.inputs.dicom.identifiers import text
-from uncertainty_core.inputs.dicom.origin import SourceSeries
-from uncertainty_core.inputs.dicom.planes import Plane, planes_of
+from uncertainty_core.inputs.dicom.header import DicomHeader, numbers, read_whole, text
+from uncertainty_core.inputs.dicom.planes import Plane, read_planes
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
-from uncertainty_core.inputs.outlines.mask_values import above_half
+from uncertainty_core.inputs.outlines.masks import above_half
 from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
+from uncertainty_core.inputs.volumes.volume import SourceSeries
 
 OUTLINE = "Outline"
 """The label of the segment that stands for all, as in Doubtmap's own export."""
@@ -28,7 +26,7 @@ def read_segmentation(
     file: File, scan: VoxelGrid, origin: SourceSeries | None
 ) -> tuple[Mask, VoxelGrid, list[str]]:
     """The outline in its own voxel order, where that lies, and notes."""
-    dataset, planes = read_whole(file), planes_of(file)
+    dataset, planes = read_whole(file), read_planes(file)
     notes = _check_references(dataset, origin, file.name)
     frames, chosen = _frames(dataset, file.name)
     if origin and (indices := _source_planes(planes, scan, origin)):

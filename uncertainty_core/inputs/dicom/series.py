@@ -11,9 +11,6 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import counted
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.dicom import tags
-from uncertainty_core.inputs.dicom.attributes import numbers, private
-from uncertainty_core.inputs.dicom.files import DicomHeader, frame_count, frame_notes, read_whole
 from uncertainty_core.inputs.dicom.frames import (
     frame_values,
     has_burned_in_text,
@@ -22,13 +19,27 @@ from uncertainty_core.inputs.dicom.frames import (
     pixel_shape,
     window_of,
 )
-from uncertainty_core.inputs.dicom.identifiers import origin_of
+from uncertainty_core.inputs.dicom.header import (
+    DicomHeader,
+    frame_count,
+    frame_notes,
+    numbers,
+    private,
+    read_whole,
+)
+from uncertainty_core.inputs.dicom.metadata import origin_of, technical_tags
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
 from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, into_frames
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
 from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
-from uncertainty_core.inputs.volumes.volume import Volume, frame_note, own_scale, shortfall, tidy
+from uncertainty_core.inputs.volumes.volume import (
+    Volume,
+    frame_note,
+    percentile_window,
+    sanitise,
+    shortfall_note,
+)
 
 
 @dataclass(frozen=True)
@@ -98,18 +109,18 @@ def read_series(series: DicomSeries, frame: int, name: str) -> Volume:
             window = mirror - window[1], mirror - window[0]
 
     geometry = _geometry(planes) if _has_positions(planes) else None
-    values, notes = tidy(geometry.to_axial(stored.swapaxes(0, 2)) if geometry else stored)
+    values, notes = sanitise(geometry.to_axial(stored.swapaxes(0, 2)) if geometry else stored)
     real = None
     if padding.any() and not padding.all():
         real = ~(geometry.to_axial(padding.swapaxes(0, 2)) if geometry else padding)
         notes += _darken_padding(values, real)
     return Volume(
         values,
-        (0, 255) if colour else own_scale(values, real),
+        (0, 255) if colour else percentile_window(values, real),
         geometry.spacing if geometry else (1, *pixel_shape(middle.header, middle.frame)),
         geometry,
         window,
-        tags.technical_tags(middle.header, middle.frame),
+        technical_tags(middle.header, middle.frame),
         any(has_burned_in_text(plane.header) for plane in planes),
         tuple(dict.fromkeys((*_notes(series, frame, geometry), *file_notes, *notes))),
         origin_of(planes),
@@ -210,7 +221,7 @@ def _shortfalls(series: DicomSeries) -> Iterator[str]:
         of_one_frame = len(series.frames) > 1 and slices < count < series.images and count % slices
         if count > series.images or of_one_frame:
             found = slices if of_one_frame else series.images
-            yield shortfall(count, found)
+            yield shortfall_note(count, found)
             break
     times = int(sum(numbers(header, 0, "", "NumberOfTemporalPositions")[:1]))
     if times > len(series.frames) and _has_positions(series.frames[0]):

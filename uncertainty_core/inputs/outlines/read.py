@@ -7,23 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertainty_core.errors import InputError, counted, some
-from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.folders import unpacked
-from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.image import Mask, Samples
 from uncertainty_core.inputs.isolation import isolated
 from uncertainty_core.inputs.outlines.grids import placed
-from uncertainty_core.inputs.outlines.mask_pictures import (
+from uncertainty_core.inputs.outlines.masks import (
     Colour,
+    check_background,
     decode_masks,
     is_lossy,
+    outline_in,
     outline_in_pictures,
 )
-from uncertainty_core.inputs.outlines.mask_values import check_background, outline_in
-from uncertainty_core.inputs.pictures.deep import Samples
 from uncertainty_core.inputs.volumes import stacks
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
-from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.inputs.volumes.volume import SourceSeries, Volume
 
 _FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each slice"
 
@@ -113,7 +112,7 @@ def _read(files: Sequence[File], scan: _TargetGrid, name: str) -> tuple[Mask, li
 
 
 def _modality(file: File) -> str:
-    from uncertainty_core.inputs.dicom.files import modality_of  # only a worker loads pydicom
+    from uncertainty_core.inputs.dicom.header import modality_of
 
     with suppress(InputError):  # listing the stacks says what is wrong with it
         return modality_of(file) if file.kind == "dicom" else ""

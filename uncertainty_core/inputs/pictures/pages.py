@@ -1,29 +1,112 @@
 """Ordinary picture files, decoded by Pillow."""
 
-import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import IO
+from functools import lru_cache, partial
+from typing import IO, Any
 
+import cv2
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageCms, ImageOps, JpegImagePlugin
+from PIL import ExifTags, ImageOps, JpegImagePlugin
 
+from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.arrays import from_samples
-from uncertainty_core.inputs.file import File, damaged, reading
+from uncertainty_core.inputs.file import File, damage_error, reading
 from uncertainty_core.inputs.formats import FILE_FORMATS
-from uncertainty_core.inputs.image import Image, to_bytes
-from uncertainty_core.inputs.pictures import hdr
-from uncertainty_core.inputs.pictures.deep import Samples, open_deep
-from uncertainty_core.inputs.pictures.tiff import Tiff
+from uncertainty_core.inputs.image import Image, Samples
+from uncertainty_core.inputs.pictures.colour import check_header, deep_to_srgb, plain_mode, to_srgb
+from uncertainty_core.inputs.pictures.tiff import Tiff, has_grey_channels
 
+_ORIENTATION, _PROFILE = 0x0112, 0x8773
+_WHITE_IS_ZERO, _GREY_OR_RGB, _PALETTE = 0, (0, 1, 2), 3  # of PhotometricInterpretation
+_PLANAR, _JPEG = 2, 7
 LARGE_PIXELS, REDUCED_PIXELS = 16_000_000, 700_000  # no model or screen sees more than the second
 REDUCIBLE = {"JPEG", "PNG", "WEBP", "BMP", "HEIF"}
 HUGE_FACTOR = 4  # for a JPEG that is too large to hold; its decoder skips the rest
+
+
+@dataclass(frozen=True)
+class DeepPicture:
+    """``read`` leaves the pages among ``negatives``, in which zero is white, as they are stored."""
+
+    count: int
+    size: tuple[int, int]
+    read: Callable[[int], Samples]
+    profile: bytes | None
+    negatives: frozenset[int] = frozenset()
+
+
+def open_deep(stream: IO[bytes], name: str, tiff: Tiff | None) -> DeepPicture | None:
+    """The picture in ``stream``, unless Pillow does it justice."""
+    stream.seek(0)
+    head = stream.read(26)
+    stream.seek(0)
+    if head.startswith(b"\x89PNG") and head[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06"):
+        return _png(stream, name, grey=head[25] == 4)
+    return _tiff(name, tiff) if tiff else None
+
+
+def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
+    stream.seek(16)
+    width, height = (int.from_bytes(stream.read(4)) for _ in range(2))
+    limits.check_picture(name, height, width)
+    header = PIL.Image.open(stream, formats=["PNG"])
+
+    def read(page: int) -> Samples:
+        stream.seek(0)
+        content = np.frombuffer(stream.read(limits.MAX_BYTES), np.uint8)
+        if (samples := cv2.imdecode(content, cv2.IMREAD_UNCHANGED)) is None:
+            raise ValueError("its pixels cannot be decoded")
+        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
+        return _upright(samples[..., 2:] if grey else samples, header.getexif().get(_ORIENTATION))
+
+    return DeepPicture(1, (height, width), read, header.info.get("icc_profile"))
+
+
+def _tiff(name: str, tiff: Tiff) -> DeepPicture | None:
+    planes, first = tiff.planes, tiff.planes[0].page
+    is_deep = first.bitspersample >= 16 and first.photometric in _GREY_OR_RGB
+    is_hidden = any(x.series is not None or x.page.is_subifd for x in planes)
+    if not (is_deep or is_hidden or has_grey_channels(first)):
+        return None
+    limits.check_picture(name, *planes[0].size)
+
+    @lru_cache(1)
+    def whole(series: Any) -> Samples:
+        limits.check_bytes(name, series.nbytes)
+        return np.asarray(series.asarray())
+
+    def read(number: int) -> Samples:
+        plane, page = planes[number], planes[number].page
+        limits.check_picture(name, *plane.size)
+        if plane.series is None and page.samplesperpixel > 4:
+            raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
+        if page.photometric > _PALETTE and page.compression != _JPEG:
+            raise InputError(f"{name} is a stack in CMYK, Lab or YCbCr. Convert it to RGB.")
+        samples = page.asarray() if plane.series is None else plane.out_of(whole(plane.series))
+        if page.planarconfig == _PLANAR and samples.size > math.prod(plane.size):
+            samples = np.moveaxis(samples.reshape(-1, *plane.size), 0, -1)
+        samples = samples.reshape(*plane.size, -1)
+        samples = samples[..., 0] if samples.shape[2] == 1 else samples
+        if page.photometric == _PALETTE and page.bitspersample <= 8:
+            samples = (page.colormap.T // 256).astype(np.uint8)[samples]
+        return _upright(samples, page.tags.valueof(_ORIENTATION))
+
+    negatives = frozenset(n for n, x in enumerate(planes) if x.page.photometric == _WHITE_IS_ZERO)
+    return DeepPicture(len(planes), planes[0].size, read, first.tags.valueof(_PROFILE), negatives)
+
+
+def _upright(samples: Samples, orientation: int | None) -> Samples:
+    """Undo an EXIF orientation: 2 to 4 mirror or turn the picture, and 5 to 8 also transpose it."""
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    return samples[::rows, ::columns]
 
 
 @dataclass(frozen=True)
@@ -48,14 +131,14 @@ class Pages:
 def open_pages(file: File) -> Iterator[Pages]:
     """Read no more than the header, until a page is asked for."""
     with file.open() as stream:
-        hdr.check_header(stream, file.name)
+        check_header(stream, file.name)
         stream.seek(0)
         tiff = Tiff(stream, file.name) if stream.read(2) in (b"II", b"MM") else None
         if deep := open_deep(stream, file.name, tiff):
             yield Pages(
                 deep.count,
                 deep.size,
-                lambda page: _managed(deep.read(page), deep.profile, file.name),
+                lambda page: deep_to_srgb(deep.read(page), deep.profile, file.name),
                 tiff,
                 deep.negatives,
             )
@@ -103,7 +186,7 @@ def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
         notes = _page_note(picture.tell(), _page_count(picture))
         _check_size(picture, name)
         if picture.format in ("PNG", "AVIF", "HEIF") and (unread := getattr(picture, "fp", None)):
-            hdr.check_header(unread, name)
+            check_header(unread, name)
         if picture.width * picture.height <= limits.MAX_PIXELS:
             return from_samples(_samples(picture, name), name, notes)
         picture.load()  # or the caller's own picture would shrink
@@ -141,7 +224,7 @@ def _open(stream: IO[bytes], name: str) -> PIL.Image.Image:
     except PIL.Image.DecompressionBombError as error:
         raise limits.too_many_pixels(name) from error
     except (PIL.UnidentifiedImageError, SyntaxError) as error:
-        raise damaged(name, "its header is incomplete") from error
+        raise damage_error(name, "its header is incomplete") from error
 
 
 def _page_count(picture: PIL.Image.Image) -> int:
@@ -158,7 +241,7 @@ def _samples(picture: PIL.Image.Image, name: str) -> Samples:
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         return np.asarray(picture)
-    return _in_srgb(picture, picture.info.get("icc_profile"), name)
+    return to_srgb(picture, picture.info.get("icc_profile"), name)
 
 
 def _reduced(picture: PIL.Image.Image, name: str, factor: int) -> tuple[Samples, tuple[int, int]]:
@@ -168,40 +251,6 @@ def _reduced(picture: PIL.Image.Image, name: str, factor: int) -> tuple[Samples,
     _, box = picture.draft(None, size) or (None, None)
     orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
     if picture.mode in ("1", "P") or "transparency" in picture.info:
-        picture = picture.convert(_plain_mode(picture))
+        picture = picture.convert(plain_mode(picture))
     small = _samples(picture.resize(size, PIL.Image.Resampling.BOX, box), name)
     return small, (width, height) if orientation in (5, 6, 7, 8) else (height, width)
-
-
-def _managed(samples: Samples, profile: bytes | None, name: str) -> Samples:
-    """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
-    if not profile or samples.ndim == 2:
-        return samples
-    hdr.check_range(samples, name)
-    return _in_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile, name)
-
-
-def _plain_mode(picture: PIL.Image.Image) -> str:
-    colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-    return f"{colours}A" if picture.has_transparency_data else colours
-
-
-def _in_srgb(picture: PIL.Image.Image, profile: bytes | None, name: str) -> Samples:
-    mode = _plain_mode(picture)
-    grey = mode.startswith("L")
-    plain = picture if picture.mode == mode else picture.convert(mode)
-    if profile:
-        hdr.check_profile(profile, name)
-        source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))
-        try:
-            managed = ImageCms.profileToProfile(
-                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-            )
-        except ImageCms.PyCMSError:
-            managed = None  # viewers ignore a broken profile too
-        if managed is not None:
-            managed = managed.getchannel("G") if grey else managed
-            if mode.endswith("A"):
-                managed.putalpha(plain.getchannel("A"))
-            plain = managed
-    return np.asarray(plain)

@@ -4,19 +4,20 @@ import math
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 from xml.etree import ElementTree
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted
-from uncertainty_core.inputs import formats
-from uncertainty_core.inputs.file import damaged
-from uncertainty_core.inputs.pictures.tiff_series import PlaneGrid, TiffPlane, planes_of
+from uncertainty_core.inputs import formats, limits
+from uncertainty_core.inputs.file import damage_error
 
+MAX_PLANES = 1_000_000
 MAX_CHANNELS = 7  # of a composite in ImageJ
 
 _PREVIEW_OR_MASK = 0b101  # of NewSubfileType
@@ -27,6 +28,87 @@ _AS_COLOURS = (
     "The file calls its planes the colours of one picture, as tifffile does with any three or "
     'four. If they are slices, save them with photometric="minisblack".'
 )
+
+
+@dataclass(frozen=True, eq=False)
+class TiffPlane:
+    """One picture. It is all of ``page``, or else it lies ``at`` an index of a ``series``."""
+
+    page: Any
+    size: tuple[int, int]
+    series: Any
+    shape: tuple[int, ...]
+    at: tuple[int | slice, ...]
+
+    def out_of(self, samples: NDArray[Any]) -> NDArray[Any]:
+        """This plane of the series' ``samples``."""
+        return samples.reshape(self.shape)[self.at].copy()
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneGrid:
+    """``grid`` has a plane, or ``None``, at each place along ``axes``. They fill the ``pages``."""
+
+    axes: str
+    grid: Any
+    pages: Sequence[Any] = ()
+
+    @property
+    def present(self) -> list[TiffPlane]:
+        return [plane for plane in self.grid.flat if plane]
+
+
+def _plane_grid(series: Any, pages: dict[int, Any], name: str) -> PlaneGrid:
+    """``pages`` are the file's, by their offsets."""
+    first, shape = pages[series.keyframe.offset], series.shape
+    count, depth = series.size // first.size, 0
+    while math.prod(shape[:depth]) < count:  # the axes that run from page to page
+        depth += 1
+    # A page's samples are colours, unless the header calls them slices or time points.
+    axes = series.axes[:depth].upper() + series.axes[depth:].upper().replace("C", "S")
+    if not {"X", "Y"} <= set(axes):
+        axes = axes[:depth].replace("X", "Q").replace("Y", "Q") + first.axes
+        shape = (*shape[:depth], *first.shape)
+    is_split = has_grey_channels(first) and first.samplesperpixel != 3  # three are shown as RGB
+    across = [
+        n
+        for n, axis in enumerate(axes)
+        if axis not in "XY" and shape[n] > 1 and (axis != "S" or is_split or n < depth)
+    ]
+    lengths = [shape[n] for n in across]
+    height, width = (length for axis, length in zip(axes, shape, strict=True) if axis in "XY")
+    if math.prod(lengths) > MAX_PLANES:
+        limits.check_volume(name, math.prod(lengths), height, width)
+
+    is_paged = across == [n for n in range(depth) if shape[n] > 1]
+    if not series.is_truncated:
+        own = [page and pages.get(page.offset) for page in series]
+    elif _has_room(series, pages):  # one header for all, as ImageJ and MetaMorph write
+        own, is_paged = [first] * count, False
+    else:
+        own = [first]
+    own += [None] * (count - len(own))
+    grid = np.full(math.prod(lengths), None)
+    for number, place in enumerate(np.ndindex(*lengths)):
+        if page := own[number * count // len(grid)]:
+            at = dict(zip(across, place, strict=True))
+            index = tuple(at.get(n, slice(None)) for n in range(len(axes)))
+            grid[number] = TiffPlane(
+                page, (height, width), None if is_paged else series, shape, index
+            )
+    return PlaneGrid("".join(axes[n] for n in across), grid.reshape(lengths), own)
+
+
+def _has_room(series: Any, pages: dict[int, Any]) -> bool:
+    """A slice that was saved by itself may still carry the header of its whole stack."""
+    start = series.keyframe.dataoffsets[0]
+    end = start + series.nbytes
+    return end <= series.parent.filehandle.size and not any(start < x < end for x in pages)
+
+
+def has_grey_channels(page: Any) -> bool:
+    """Whether a grey page has several samples, and none is transparency."""
+    return page.photometric in (0, 1) and page.samplesperpixel > 1 and not any(page.extrasamples)
 
 
 @dataclass(frozen=True)
@@ -50,7 +132,7 @@ class Tiff:
         self._file, self._name = _open(stream), name
         self._pages = [page.aspage() for page in self._file.pages]
         if not self._pages:
-            raise damaged(name, "it has no pages")
+            raise damage_error(name, "it has no pages")
         _check_developed(self._pages, name)
         # A page may have others under it. The smaller ones are a pyramid's levels.
         pages = [x for top in self._pages for x in (top, *(top.pages or ())) if x.size >= top.size]
@@ -103,7 +185,7 @@ class Tiff:
         full = {page.offset: page for page in self._full}
         for series in self._file.series:
             if series.kind not in ("generic", "uniform") and series.keyframe.offset in full:
-                yield planes_of(series, full, self._name)
+                yield _plane_grid(series, full, self._name)
 
     def _joined(self) -> list[PlaneGrid]:
         """With the pages that no header describes. Plain runs of one size are one stack."""
@@ -111,7 +193,7 @@ class Tiff:
 
         used = {page.offset for stack in self._described for page in stack.pages if page}
         stacks = self._described + [
-            planes_of(tifffile.TiffPageSeries([page]), {page.offset: page}, self._name)
+            _plane_grid(tifffile.TiffPageSeries([page]), {page.offset: page}, self._name)
             for page in self._full
             if page.offset not in used
         ]
@@ -135,12 +217,12 @@ class Tiff:
         handle.seek(self._file.pages.next_page_offset)
         pointer = handle.read(form.offsetsize).ljust(form.offsetsize, b"\0")
         if struct.unpack(form.offsetformat, pointer)[0] >= handle.size:
-            raise damaged(self._name, f"it breaks off after page {len(self._pages):,}")
+            raise damage_error(self._name, f"it breaks off after page {len(self._pages):,}")
         first = self._full[0]  # if it is the one header of a stack, the other slices follow it
         if len(self.planes) == 1 and first.is_final and first.offset < first.dataoffsets[0]:
             count = (handle.size - first.dataoffsets[0]) // first.nbytes
             if 1 < count < self.declared:
-                raise damaged(self._name, f"it breaks off after {counted(count, 'image')}")
+                raise damage_error(self._name, f"it breaks off after {counted(count, 'image')}")
 
     def _sizes(self) -> dict[str, int]:
         """The first image's, in pages. They are known even where tifffile cannot find the pages."""

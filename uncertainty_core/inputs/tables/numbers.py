@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.spelling import means_missing, tidy
-from uncertainty_core.inputs.tables.error_cells import cell_error
+from uncertainty_core.inputs.spelling import means_missing, normalise_text
 from uncertainty_core.inputs.tables.read import Table
+from uncertainty_core.inputs.tables.workbook import cell_error
 
 _WITH_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?", re.ASCII)
 _GROUP_GAP = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
@@ -20,7 +20,7 @@ Readings = tuple[float | None, float | None]
 
 
 def read_numbers(
-    table: Table, places: Sequence[int], optional: int | None = None
+    table: Table, columns: Sequence[int], optional: int | None = None
 ) -> NDArray[np.float64]:
     """``(rows, columns)``. What 1,234 means is told by its column, or else by the rest.
 
@@ -29,31 +29,31 @@ def read_numbers(
     """
     if not table.lines:
         raise InputError(f"{table.name} has no rows below its header. Add some.")
-    readings = [list(map(_readings, table.cells(place))) for place in places]
-    marks = [_marks(column) for column in readings]
-    columns = [
-        _column(table, place, column, own or set().union(*marks), place == optional)
-        for place, column, own in zip(places, readings, marks, strict=True)
+    readings = [list(map(_readings, table.cells(column))) for column in columns]
+    marks = list(map(_marks, readings))
+    values = [
+        _values(table, column, cells, own or set().union(*marks), column == optional)
+        for column, cells, own in zip(columns, readings, marks, strict=True)
     ]
-    return np.array(columns).T
+    return np.array(values).T
 
 
 def is_number(cell: str) -> bool:
     return _readings(cell) != (None, None)
 
 
-def _column(
-    table: Table, place: int, readings: list[Readings], marks: set[int], optional: bool
+def _values(
+    table: Table, column: int, readings: list[Readings], marks: set[int], optional: bool
 ) -> list[float]:
     values = []
-    for (line, _), cell, both in zip(table.lines, table.cells(place), readings, strict=True):
+    for (line, _), cell, both in zip(table.lines, table.cells(column), readings, strict=True):
         possible = set(both) - {None}
         if len(possible) == 2 and (len(marks) == 1 or (not marks and "," not in cell)):
             possible = {both[min(marks, default=0)]}
         if optional and means_missing(cell):
             possible = {math.nan}
         if len(possible) != 1:
-            where = f'{table.name}, row {line}, column "{table.header[place]}",'
+            where = f'{table.name}, row {line}, column "{table.header[column]}",'
             raise InputError(f"{where} {_complaint(cell, both)}")
         values.append(possible.pop())
     return values  # type: ignore[return-value]
@@ -65,7 +65,8 @@ def _complaint(cell: str, both: Readings) -> str:
     if error := cell_error(cell):
         return error
     if both == (None, None):
-        return f'holds "{tidy(cell)[:40]}", which is not a number. Correct it, or remove the row.'
+        shown = normalise_text(cell)[:40]
+        return f'holds "{shown}", which is not a number. Correct it, or remove the row.'
     return (
         f'holds "{cell}", which could be {both[0]:g} or {both[1]:g}. '
         "Save the table with decimal points, and without thousands separators."

@@ -9,10 +9,16 @@ from pathlib import Path
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.read import read_file
-from uncertainty_core.inputs.spelling import tidy
+from uncertainty_core.inputs.spelling import normalise_text
 from uncertainty_core.inputs.tables import csv_rows
-from uncertainty_core.inputs.tables.error_cells import MERGED, UNSEEN, cell_error
-from uncertainty_core.inputs.tables.workbook import Line, is_workbook, read_sheets
+from uncertainty_core.inputs.tables.workbook import (
+    MERGED,
+    UNSEEN,
+    Line,
+    cell_error,
+    is_workbook,
+    read_sheets,
+)
 
 Headings = Mapping[str, Sequence[str]]
 """For each column of interest, the headings that mean it, best first."""
@@ -28,7 +34,7 @@ class Table:
     header: list[str]
     lines: list[Line]
 
-    def place(self, *headings: str, beside: Iterable[str] = ()) -> int | None:
+    def column(self, *headings: str, beside: Iterable[str] = ()) -> int | None:
         """The column with the first of ``headings`` that is there, in any case and spacing.
 
         Args:
@@ -38,26 +44,28 @@ class Table:
         for heading in headings:
             others = {_folded(each) for each in theirs} - {_folded(heading)}
             free = [
-                (place, own)
-                for place, own in enumerate(self.header)
-                if plain(own) == plain(heading) and own not in theirs and _folded(own) not in others
+                (column, own)
+                for column, own in enumerate(self.header)
+                if heading_key(own) == heading_key(heading)
+                and own not in theirs
+                and _folded(own) not in others
             ]
-            closest = [place for place, own in free if _folded(own) == _folded(heading)]
-            found = closest or [place for place, _ in free]
+            closest = [column for column, own in free if _folded(own) == _folded(heading)]
+            found = closest or [column for column, _ in free]
             if len(found) > 1:
-                first, second = (self.header[place] for place in found[:2])
+                first, second = (self.header[column] for column in found[:2])
                 called = first if first == second else f'{first}" and "{second}'
                 raise InputError(f'{self.name} has two columns called "{called}". Rename one.')
             if found:
                 return found[0]
         return None
 
-    def cells(self, place: int) -> list[str]:
-        return [cells[place] if place < len(cells) else "" for _, cells in self.lines]
+    def cells(self, column: int) -> list[str]:
+        return [cells[column] if column < len(cells) else "" for _, cells in self.lines]
 
     def rows(
         self,
-        places: Mapping[str, int | None],
+        columns: Mapping[str, int | None],
         required: Sequence[str] = (),
         unchecked: Collection[str] = (),
     ) -> list[TableRow]:
@@ -66,7 +74,7 @@ class Table:
         Args:
             unchecked: The columns whose spreadsheet errors the caller deals with.
         """
-        found = {name: self.cells(place) for name, place in places.items() if place is not None}
+        found = {name: self.cells(column) for name, column in columns.items() if column is not None}
         rows = [
             (line, {name: cells[index] for name, cells in found.items() if cells[index]})
             for index, (line, _) in enumerate(self.lines)
@@ -109,7 +117,7 @@ def parse_table(name: str, content: bytes, required: Headings) -> Table:
     return _table(name, [row for row in starts[delimiter] if row[0] < rows[0][0]], rows)
 
 
-def plain(heading: str) -> str:
+def heading_key(heading: str) -> str:
     return re.sub(r"[\s_.-]+", "", _folded(heading))
 
 
@@ -120,7 +128,7 @@ def rows_named(numbers: Sequence[int]) -> str:
 
 
 def _folded(heading: str) -> str:
-    return unicodedata.normalize("NFKC", tidy(heading)).casefold()
+    return unicodedata.normalize("NFKC", normalise_text(heading)).casefold()
 
 
 def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
@@ -157,15 +165,17 @@ def _header(rows: list[Line], required: Headings) -> Line | None:
 
 
 def _absent(cells: list[str], required: Headings) -> list[str]:
-    own = set(map(plain, filter(None, cells)))
-    return [name for name, headings in required.items() if not own & set(map(plain, headings))]
+    own = set(map(heading_key, filter(None, cells)))
+    return [
+        name for name, headings in required.items() if not own & set(map(heading_key, headings))
+    ]
 
 
 def _is_title(cells: list[str], below: list[Line]) -> bool:
     """A title may be the very word that is looked for. Then the real header has it again."""
-    words = set(map(plain, filter(None, cells)))
+    words = set(map(heading_key, filter(None, cells)))
     return len(words) == 1 and any(
-        words < set(map(plain, filter(None, others))) for _, others in below
+        words < set(map(heading_key, filter(None, others))) for _, others in below
     )
 
 
@@ -175,7 +185,11 @@ def _no_header(name: str, readings: Iterable[list[Line]], required: Headings) ->
         tried, key=lambda x: (len(_absent(x, required)), -sum(map(bool, x))), default=list[str]()
     )
     missing = _absent(nearest, required) or list(required)
-    has = f" Its header seems to be: {tidy(', '.join(nearest))[:200]}." if nearest[1:] else ""
+    has = (
+        f" Its header seems to be: {normalise_text(', '.join(nearest))[:200]}."
+        if nearest[1:]
+        else ""
+    )
     advice = "Add that, or rename a column."
     if any("\n" in cell for cell in nearest):
         advice = "Look for a quotation mark that is not closed."
@@ -200,14 +214,14 @@ def _table(name: str, above: list[Line], rows: list[Line]) -> Table:
                 f"{name}, row {line}, has more cells than the header. "
                 "Put quotes around any cell that holds the separator."
             )
-    width = max(place + 1 for place, heading in enumerate(header) if heading)
+    width = max(column + 1 for column, heading in enumerate(header) if heading)
     if short := [line for line, cells in lines if len(cells) < width]:
         warn(
             f"{name} has fewer cells than its header in {rows_named(short)}. The last ones are "
             "taken as empty: check that no earlier one is missing."
         )
-    return Table(name, list(map(tidy, header)), lines)
+    return Table(name, list(map(normalise_text, header)), lines)
 
 
 def _is_repeat(cells: list[str], header: list[str]) -> bool:
-    return cells[1:] == header[1:] and tidy(cells[0]) == tidy(header[0])
+    return cells[1:] == header[1:] and normalise_text(cells[0]) == normalise_text(header[0])

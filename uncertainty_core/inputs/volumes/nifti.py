@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.file import File, damaged
+from uncertainty_core.inputs.file import File, damage_error
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
-from uncertainty_core.inputs.volumes.volume import Volume, frame_note, own_scale, tidy
+from uncertainty_core.inputs.volumes.volume import Volume, frame_note, percentile_window, sanitise
 
 _CIFTI = range(3000, 3100)
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by NIfTI's codes for metres and micrometres
@@ -37,14 +37,14 @@ def read_nifti(file: File, frame: int) -> Volume:
         voxels = _voxels(stream, header, shape, frame, file.name)
 
     geometry = _geometry(header, shape)
-    values, notes = tidy(geometry.to_axial(voxels))
+    values, notes = sanitise(geometry.to_axial(voxels))
     if frames > 1:
         notes += (frame_note(frame, frames),)
     colour = values.ndim == 4
     window = float(header["cal_min"]), float(header["cal_max"])
     return Volume(
         values,
-        (0, 255) if colour else own_scale(values),
+        (0, 255) if colour else percentile_window(values),
         geometry.spacing,
         geometry,
         window=window if -np.inf < window[0] < window[1] < np.inf and not colour else None,
@@ -71,8 +71,10 @@ def middle_plane(file: File) -> Volume:
     slab = geometry.to_axial(voxels)
     thin = slab.shape.index(1)
     plane = slab.take(0, thin)[:: -1 if thin else 1]  # in an upright cut, the top of the head is up
-    values, (down, across) = tidy(plane[None])[0], np.delete(geometry.spacing, thin).tolist()
-    return Volume(values, (0, 255) if values.ndim == 4 else own_scale(values), (1, down, across))
+    values, (down, across) = sanitise(plane[None])[0], np.delete(geometry.spacing, thin).tolist()
+    return Volume(
+        values, (0, 255) if values.ndim == 4 else percentile_window(values), (1, down, across)
+    )
 
 
 def _header(stream: IO[bytes], name: str) -> Any:
@@ -82,7 +84,7 @@ def _header(stream: IO[bytes], name: str) -> Any:
     if int(header["intent_code"]) in _CIFTI:
         raise InputError(f"{name} is a CIFTI matrix and holds no volume. Choose a NIfTI scan.")
     if min(header.get_data_shape(), default=0) < 1:
-        raise damaged(name, "its header declares no voxels")
+        raise damage_error(name, "its header declares no voxels")
     (x, y, z), frames = _shape(header)
     dtype = header.get_data_dtype()
     limits.check_volume(name, z, y, x, 3 if dtype.names else 1)
@@ -120,7 +122,7 @@ def _voxels(
         voxels = array_from_file(shape, dtype, stream, offset, mmap=False)
         stream.read(1)  # at the end of a gzipped file, this checks its sum
     except (OSError, EOFError) as error:
-        raise damaged(name, "its voxels are incomplete") from error
+        raise damage_error(name, "its voxels are incomplete") from error
     if dtype.names:
         return np.stack([voxels[channel] for channel in "RGB"], axis=-1)
     if dtype.kind == "c":

@@ -3,14 +3,13 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.dicom.origin import SourceSeries
 from uncertainty_core.inputs.image import Image, Pixels, SlicePosition, resize, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
@@ -24,6 +23,40 @@ BLANK_SHARE = 0.05  # of the largest cross-section of tissue
 WHOLE_HEAD_MM = 100
 SAMPLED_VOXELS = 4_000_000
 SAMPLED_SLICES = 48
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class SourceImage:
+    """One plane of the series. ``frame`` counts from 1, and is for multi-frame files only."""
+
+    sop_class: str
+    sop_instance: str
+    frame: int | None
+    position: tuple[float, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SourceSeries:
+    """A series as its headers have it, valid or not.
+
+    Attributes:
+        identifiers: By DICOM keyword, and empty where the header has none.
+        images: In the order of the geometry's last axis.
+        orientation: The six direction cosines, if there are any.
+        pixel_spacing: Between rows and between columns, if known.
+        obstacle: Why nothing can be laid on these images, as a sentence.
+    """
+
+    identifiers: Mapping[str, str]
+    images: tuple[SourceImage, ...]
+    orientation: tuple[float, ...]
+    pixel_spacing: tuple[float, ...]
+    thickness: float
+    obstacle: str | None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(ascii(astuple(self)).encode()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +185,7 @@ def windowed(values: NDArray[Any], window: Window) -> Pixels:
     return pixels.clip(0, 1, out=pixels)
 
 
-def own_scale(values: NDArray[Any], real: NDArray[np.bool_] | None = None) -> Window:
+def percentile_window(values: NDArray[Any], real: NDArray[np.bool_] | None = None) -> Window:
     """From the 0.1st percentile to the 99.9th of what is brighter: hot voxels must not set it.
 
     Args:
@@ -171,11 +204,11 @@ def frame_note(frame: int, count: int, title: str = "") -> str:
     return f"This is frame {frame} of the frames 0 to {count - 1}{f': {title}' if title else ''}."
 
 
-def shortfall(declared: int, found: int) -> str:
+def shortfall_note(declared: int, found: int) -> str:
     return f"The header counts {declared:,} images, against {found:,} here: some may be missing."
 
 
-def tidy(values: NDArray[Any]) -> tuple[NDArray[Any], tuple[str, ...]]:
+def sanitise(values: NDArray[Any]) -> tuple[NDArray[Any], tuple[str, ...]]:
     """``values`` without NaN or infinity, and as 16-bit integers if that loses nothing."""
     if values.dtype.kind != "f":
         return np.ascontiguousarray(values, values.dtype.newbyteorder("=")), ()

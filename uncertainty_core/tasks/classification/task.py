@@ -15,7 +15,7 @@ from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.manifest import COLUMNS
-from uncertainty_core.inputs.datasets.memory import several
+from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.datasets.read import is_table
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.inputs.tables.read import parse_table
@@ -60,7 +60,9 @@ class Classification(Task[Model]):
         return train(data, recipe, run, network=network, weights=weights, ood_sets=foreign)
 
     def score(self, model: Model, inputs: Any, options: ScoreOptions) -> pd.DataFrame:
-        images = map(reader_for(model.spec.preprocessing, options.preprocessed), several(inputs))
+        images = map(
+            reader_for(model.spec.preprocessing, options.preprocessed), iter_images(inputs)
+        )
         scores = score_images(model, images, fit=options.fit, preset=options.preset, run=locked)
         table = scores.table(model.classes)
         return table.join(scores.by_class(model.spec)) if options.by_class else table

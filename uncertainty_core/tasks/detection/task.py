@@ -13,7 +13,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.coco import read_coco
-from uncertainty_core.inputs.datasets.memory import several
+from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.progress import Progress
@@ -53,7 +53,7 @@ class Detection(Task[Detector]):
         return train_detector(read_coco(request.data.path), request.recipe, run, memo)
 
     def score(self, model: Detector, inputs: Any, options: ScoreOptions) -> pd.DataFrame:
-        return _boxes(model, enumerate(map(read_image, several(inputs))))
+        return _boxes(model, enumerate(map(read_image, iter_images(inputs))))
 
     def scan(
         self, model: Detector, data: DataRequest, options: ScoreOptions, progress: Progress

@@ -16,13 +16,18 @@ from uncertainty_core.analysis.measure import units_of
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets import manifest
-from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.inputs.datasets.labels import merged_subjects
+from uncertainty_core.inputs.datasets.dataset import Dataset, merged_subjects
 from uncertainty_core.inputs.datasets.manifest import COLUMNS
 from uncertainty_core.inputs.datasets.read import is_table, read_dataset
-from uncertainty_core.inputs.spelling import means_missing, tidy, whole_number
+from uncertainty_core.inputs.spelling import means_missing, normalise_text, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number, read_numbers
-from uncertainty_core.inputs.tables.read import Table, parse_table, plain, read_table, rows_named
+from uncertainty_core.inputs.tables.read import (
+    Table,
+    heading_key,
+    parse_table,
+    read_table,
+    rows_named,
+)
 from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.tasks.regression.regressor import RegressorSpec
 
@@ -36,7 +41,7 @@ def role_places(table: Table, taken: Collection[int | None]) -> dict[str, int | 
     """The columns that say how to split the rows, unless they are ``taken`` for something else."""
     theirs = [table.header[place] for place in taken if place is not None]
     free = Table(table.name, [x if x not in theirs else "" for x in table.header], table.lines)
-    places = {name: free.place(*COLUMNS[name]) for name in ("split", "subject")}
+    places = {name: free.column(*COLUMNS[name]) for name in ("split", "subject")}
     if places["split"] is not None and all(map(is_number, table.cells(places["split"]))):
         places["split"] = None  # a measurement, such as a split time
     return places
@@ -78,7 +83,7 @@ def input_columns(table: Table, taken: Collection[int | None]) -> list[str]:
 
 def _is_index(heading: str, cells: list[str]) -> bool:
     """A name is not enough: a refractive index is an input."""
-    if plain(heading) not in _LIKE_INDEX and not _NUMBERING.search(heading):
+    if heading_key(heading) not in _LIKE_INDEX and not _NUMBERING.search(heading):
         return False
     return all(whole_number(cell).isdecimal() for cell in cells) and len(set(cells)) == len(cells)
 
@@ -140,11 +145,11 @@ class Cases:
 def training_cases(path: Path, target: str, ignore: Sequence[str]) -> Cases:
     """A manifest if the table has a column of paths. Otherwise all other columns are inputs."""
     table = read_table(path, {target: [target]})
-    places = {name: table.place(name, beside=_others(table, name)) for name in (target, *ignore)}
+    places = {name: table.column(name, beside=_others(table, name)) for name in (target, *ignore)}
     if unknown := [name for name, place in places.items() if place is None]:
         raise InputError(f'{path.name} has no column "{unknown[0]}" to ignore. Check the name.')
     taken = set(places.values())
-    if manifest.path_place(table, path.parent) not in (None, *taken):
+    if manifest.path_column(table, path.parent) not in (None, *taken):
         return _image_cases(table, path, target).with_targets(target)
     columns = input_columns(table, taken)
     if not columns:
@@ -174,8 +179,10 @@ def uploaded_cases(spec: RegressorSpec, name: str, content: bytes) -> Cases:
 def frame_cases(spec: RegressorSpec, frame: pd.DataFrame) -> Cases:
     """With the same checks as a file. Its header is row 1, and every row of it counts."""
     columns = [column.name for column in spec.columns]
-    header = [tidy(str(heading)) for heading in frame.columns]
-    used = [place for place, own in enumerate(header) if plain(own) in map(plain, columns)]
+    header = [normalise_text(str(heading)) for heading in frame.columns]
+    used = [
+        place for place, own in enumerate(header) if heading_key(own) in map(heading_key, columns)
+    ]
     rows = frame.iloc[:, used].to_numpy(object).tolist()
     lines = [(n, [str(cell).strip() for cell in row]) for n, row in enumerate(rows, start=2)]
     return _row_cases(Table("The table", [header[place] for place in used], lines), columns, None)
@@ -195,13 +202,13 @@ def image_cases(data: Dataset, values: dict[str, float] | None = None) -> Cases:
 
 
 def _image_cases(table: Table, path: Path, target: str) -> Cases:
-    place, values = _filled(table, table.place(target, beside=_others(table, target))), None
+    place, values = _filled(table, table.column(target, beside=_others(table, target))), None
     if place is not None:
         numbers = read_numbers(table, [place], optional=place)[:, 0]
         values = dict(zip(table.cells(place), numbers, strict=True))
     places = {
         k: None if x == place else x
-        for k, x in manifest.manifest_places(table, path.parent).items()
+        for k, x in manifest.manifest_columns(table, path.parent).items()
     }
     if places["path"] is None:
         raise InputError(f"{path.name} has no column of paths beside {target}. Add one.")
@@ -224,7 +231,7 @@ def _row_cases(
 ) -> Cases:
     wanted = [*columns, *([target] if target else [])]
     inputs = _input_places(table, columns, wanted)
-    place = _filled(table, table.place(target, beside=wanted)) if target else None
+    place = _filled(table, table.column(target, beside=wanted)) if target else None
     place = None if place in inputs else place
     numbers = read_numbers(table, inputs if place is None else [*inputs, place], optional=place)
     source, targets = numbers[:, : len(columns)], None if place is None else numbers[:, -1]
@@ -245,7 +252,7 @@ def _row_cases(
 def _input_places(table: Table, columns: Sequence[str], wanted: Sequence[str]) -> list[int]:
     places: dict[int, str] = {}
     for name in columns:
-        place = table.place(name, beside=wanted)
+        place = table.column(name, beside=wanted)
         if place is None:
             raise InputError(f"{table.name} has no header row with the column {name}. Add that.")
         if place in places:

@@ -13,7 +13,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.files import file_digest
-from uncertainty_core.inputs.datasets.memory import several
+from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress
@@ -49,7 +49,8 @@ class Regression(Task[Regressor]):
 
     def score(self, model: Regressor, inputs: Any, options: ScoreOptions) -> pd.DataFrame:
         if pictures := model.spec.pictures:
-            fitted, tables = map(pictures.preprocessing.fit, map(read_image, several(inputs))), []
+            fitted = map(pictures.preprocessing.fit, map(read_image, iter_images(inputs)))
+            tables = []
             while batch := list(islice(fitted, model.batch_size)):
                 tables.append(estimates_table(model, locked(estimate, model, stack(batch))))
             if not tables:

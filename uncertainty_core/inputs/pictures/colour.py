@@ -10,11 +10,14 @@ from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 from PIL import ImageCms
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import formats
+from uncertainty_core.inputs.arrays import from_samples
+from uncertainty_core.inputs.image import Samples, to_bytes
 
 CURVES = {8: "linear light", 16: "PQ", 18: "HLG"}
 
@@ -64,3 +67,37 @@ def _heif_curve(stream: IO[bytes]) -> int:
     stream.seek(0)
     main_picture = pi_heif.open_heif(stream).info.get("nclx_profile", {})
     return int(main_picture.get("transfer_characteristics", 0))
+
+
+def deep_to_srgb(samples: Samples, profile: bytes | None, name: str) -> Samples:
+    """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
+    if not profile or samples.ndim == 2:
+        return samples
+    check_range(samples, name)
+    return to_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile, name)
+
+
+def plain_mode(picture: PIL.Image.Image) -> str:
+    colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    return f"{colours}A" if picture.has_transparency_data else colours
+
+
+def to_srgb(picture: PIL.Image.Image, profile: bytes | None, name: str) -> Samples:
+    mode = plain_mode(picture)
+    grey = mode.startswith("L")
+    plain = picture if picture.mode == mode else picture.convert(mode)
+    if profile:
+        check_profile(profile, name)
+        source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))
+        try:
+            managed = ImageCms.profileToProfile(
+                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
+        except ImageCms.PyCMSError:
+            managed = None  # viewers ignore a broken profile too
+        if managed is not None:
+            managed = managed.getchannel("G") if grey else managed
+            if mode.endswith("A"):
+                managed.putalpha(plain.getchannel("A"))
+            plain = managed
+    return np.asarray(plain)

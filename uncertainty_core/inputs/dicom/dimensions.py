@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from uncertainty_core.inputs.dicom.attributes import attribute, numbers, private, words
-from uncertainty_core.inputs.dicom.mosaic import SIEMENS, csa
-from uncertainty_core.inputs.dicom.planes import Plane
+from uncertainty_core.inputs.dicom.header import frame_attribute, numbers, private, words
+from uncertainty_core.inputs.dicom.planes import SIEMENS, Plane, csa
 
 Value = tuple[float, ...] | tuple[str, ...]
 """Empty if the header does not say."""
@@ -89,8 +88,8 @@ def _only_in_csa(name: str, plane: Plane) -> tuple[float, ...]:
 
 def _gradient(plane: Plane) -> Value:
     header, keyword = plane.header, "DiffusionGradientOrientation"
-    inner = attribute(header, plane.frame, _DIFFUSION, "DiffusionGradientDirectionSequence")
-    matrix = attribute(header, plane.frame, _DIFFUSION, "DiffusionBMatrixSequence")
+    inner = frame_attribute(header, plane.frame, _DIFFUSION, "DiffusionGradientDirectionSequence")
+    matrix = frame_attribute(header, plane.frame, _DIFFUSION, "DiffusionBMatrixSequence")
     found = (
         numbers(inner[0] if inner else header, plane.frame, _DIFFUSION, keyword)
         or [x for item in matrix or [] for each in item for x in numbers(item, 0, "", each.keyword)]

@@ -1,17 +1,20 @@
-"""Open one DICOM file, or say what it is instead of an image."""
+"""Open one DICOM file, and look up its attributes wherever its header keeps them."""
 
 import io
 import zlib
+from contextlib import suppress
 from typing import IO, Any
 
+import numpy as np
 import pydicom
 from pydicom import encaps, uid
 from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
 from pydicom.pixels.utils import get_expected_length
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
-from uncertainty_core.inputs.file import File, damaged
+from uncertainty_core.inputs.file import File, damage_error
 
 DicomHeader = Any
 
@@ -29,6 +32,13 @@ _NOT_IMAGES = {  # by a word in the name of the SOP class
     "Palette": "a colour palette",
     "Spectroscopy": "a spectrum",
 }
+# Where files that were converted to the enhanced form keep what has no functional group.
+_CONVERTED = (
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "UnassignedSharedConvertedAttributesSequence",
+)
+_BINARY = {"US": "<u2", "SS": "<i2", "SL": "<i4", "FL": "<f4", "FD": "<f8"}
+_LONGEST = 200  # a name in three scripts
 
 
 def read_header(file: File) -> DicomHeader:
@@ -52,7 +62,7 @@ def read_whole(file: File) -> DicomHeader:
         limits.check_bytes(file.name, size)
         dataset = _parse(stream, 2 * size + _HEADER_BYTES, pixels=True)
     if not any(dataset.get(keyword) for keyword in _PIXELS):
-        raise damaged(file.name, "its pixel data is missing")
+        raise damage_error(file.name, "its pixel data is missing")
     return dataset
 
 
@@ -121,8 +131,65 @@ def _check_is_image(header: DicomHeader, name: str) -> None:
     if kind is None and header.get("Rows") and header.get("Columns"):
         return
     if kind is None and ("Image" in title or not title):
-        raise damaged(name, "its DICOM header describes no image")
+        raise damage_error(name, "its DICOM header describes no image")
     raise InputError(
         f"{name} is {kind or f'a DICOM file of the class {title}'} and holds no image. "
         "Choose a file from an image series."
     )
+
+
+def frame_attribute(dataset: DicomHeader, frame: int, group: str, keyword: str) -> Any:
+    """Enhanced files keep an attribute in a functional group: the frame's own, or a shared one."""
+    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
+    shared = dataset.get("SharedFunctionalGroupsSequence") or []
+    for groups in (own[frame], *shared) if frame < len(own) else shared:
+        for name in (group, *_CONVERTED):
+            for item in groups.get(name) or []:
+                if keyword in item:
+                    return item.get(keyword)
+    return dataset.get(keyword)
+
+
+def numbers(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[float]:
+    """An attribute's numbers for one frame; none if it is absent, empty or garbled."""
+    with suppress(TypeError, ValueError):
+        return as_numbers(frame_attribute(dataset, frame, group, keyword))
+    return []
+
+
+def words(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[str]:
+    """An attribute's values for one frame, in capitals."""
+    found = frame_attribute(dataset, frame, group, keyword) or []
+    return [
+        str(word).strip().upper()
+        for word in (found if isinstance(found, MultiValue | list) else [found])
+    ]
+
+
+def private(dataset: DicomHeader, creator: str, group: int, element: int, vr: str) -> list[float]:
+    """A maker's own numbers. ``vr`` is for a file that passed a system which did not know them."""
+    with suppress(Exception):  # absent, or garbled in any of the ways that pydicom complains of
+        found = dataset.private_block(group, creator)[element].value
+        if isinstance(found, bytes):
+            binary = _BINARY.get(vr)
+            found = np.frombuffer(found, binary) if binary else found.strip(b"\0 ").split(b"\\")
+        return as_numbers(found)
+    return []
+
+
+def as_numbers(value: Any) -> list[float]:
+    if value is None:
+        return []
+    found = np.array(value, float).ravel()
+    return found.tolist() if np.isfinite(found).all() else []
+
+
+def text(header: DicomHeader, keyword: str) -> str:
+    """An attribute's first value; empty if it is absent or garbled."""
+    try:
+        value = header.get(keyword) or ""
+        value = value[0] if isinstance(value, MultiValue) else value
+        value = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+    except Exception:  # pydicom parses an element only now, and raises whatever that trips
+        return ""
+    return value.strip("\0 ")[:_LONGEST]
