@@ -131,9 +131,33 @@ def apply_diff(diff):
     Path(name).write_text(text, encoding="utf-8")
 
 
-def test_a_copy_that_is_extended_as_the_manual_says_has_the_map_method_and_format(desk):
+IN_THE_APP = """
+import contextlib, io
+from streamlit.testing.v1 import AppTest
+from tests.pages.driver import opened
+from uncertainty_core.cli import main
+from uncertainty_core.server.jobs import SERVER
+
+digit = "assets/samples/ambiguous-1.png"
+for command in ("explain", digit, "--json"), ("scan", digit, "--out", "scan.csv"):
+    with contextlib.redirect_stdout(printed := io.StringIO()):
+        assert main([*command, "--model", "many-fours"]) == 0
+    assert '"label": "4"' in printed.getvalue() or ",4," in Path("scan.csv").read_text()
+assert uc.load_model("many-fours").digest != uc.load_model("mnist").digest
+
+SERVER.catalogue.offer([Path("many-fours").absolute()], [], None)
+app = opened("explore", model="many-fours", sample="ambiguous-1")
+assert app.header[0].value.index("4") < app.header[0].value.index("9")
+next(each for each in app.button if each.label == "Pin").click().run()
+figures = AppTest.from_file(Path("pages/figures.py").absolute(), default_timeout=120)
+figures.session_state["work"] = app.session_state["work"]
+assert "under many-fours" in figures.run().text[0].value, figures.main
+"""
+
+
+def test_a_copy_that_is_extended_as_the_manual_says_has_the_model_map_method_and_format(desk):
     shutil.copytree(ROOT / "uncertainty_core", "uncertainty_core")
-    for name in ("app.py", "models", "pages"):
+    for name in ("app.py", "models", "pages", "tests"):
         (desk / name).symlink_to(ROOT / name)
     for diff in blocks(PAGES["extending"], "diff"):
         apply_diff(diff)
@@ -143,7 +167,7 @@ def test_a_copy_that_is_extended_as_the_manual_says_has_the_map_method_and_forma
             Path(name[1]).write_text(block, encoding="utf-8")
         else:
             uses.append(block)
-    assert len(uses) == 3
+    assert len(uses) == 4
     here = os.environ | {"PYTHONPATH": str(desk)}
-    subprocess.run([sys.executable, "-c", "\n".join(uses)], env=here, check=True)
+    subprocess.run([sys.executable, "-c", "\n".join([*uses, IN_THE_APP])], env=here, check=True)
     assert np.ptp(PIL.Image.open(desk / "entropy.png")) > 200

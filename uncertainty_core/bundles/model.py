@@ -129,6 +129,7 @@ class Model:
         why it leaves out defaults, which a release may add to, and how files are laid out.
         """
         parts = {"classes", "preprocessing", "activation", "softmax", "position_scale", "presets"}
+        parts |= type(self.spec).model_fields.keys() - Spec.model_fields.keys()  # of another kind
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
         facts += [weights.digest_of({"": self.background})]
         if self.spec.function:  # known by what it does

@@ -1,6 +1,7 @@
 """Every kind of model, and the way from a bundle or a request to its task."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -12,16 +13,16 @@ from uncertainty_core.bundles.spec import Description
 from uncertainty_core.devices import device_lock
 from uncertainty_core.errors import InputError
 from uncertainty_core.tasks.classification.task import Classification
-from uncertainty_core.tasks.detection.task import Detection
 from uncertainty_core.tasks.protocol import Task, TrainingRequest
-from uncertainty_core.tasks.regression.task import Regression
-from uncertainty_core.tasks.segmentation.task import Segmentation
 
 TASKS: list[Task[Any]] = [
-    Regression(),
-    Detection(),
-    Segmentation(),
-    Classification(),
+    resolve_name(f"uncertainty_core.tasks.{path}")()
+    for path in (
+        "regression.task:Regression",
+        "detection.task:Detection",
+        "segmentation.task:Segmentation",
+        "classification.task:Classification",
+    )
 ]
 """Training takes the first that suits its data, and else makes a classifier."""
 
