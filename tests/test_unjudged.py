@@ -17,7 +17,7 @@ from uncertainty_core.analysis.score import share_unfamiliar
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.progress import silent
 from uncertainty_core.review.case import Case, read_case
-from uncertainty_core.review.report import slices_table, worklist_table
+from uncertainty_core.review.tables import slices_table, worklist_table
 from uncertainty_core.tasks.classification.scan import scan_dataset, scan_figure
 from uncertainty_core.tasks.detection.figures import detection_story
 from uncertainty_core.tasks.regression.estimate import explain_case

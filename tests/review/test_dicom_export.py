@@ -20,7 +20,7 @@ import uncertainty_core as uc
 from tests.scans import AXIAL, PATIENT, SECRETS, dicom_dataset, group, lopsided, nifti, saved
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.outlines.read import read_outline, resize_outline
-from uncertainty_core.review.map_volumes import as_dicom, why_no_dicom
+from uncertainty_core.review.dicom_export import as_dicom, why_no_dicom
 from uncertainty_core.server.uploads import volume_key
 
 REAL = Path(pydicom.__file__).parent / "data" / "test_files"

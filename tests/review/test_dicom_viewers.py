@@ -15,7 +15,7 @@ import uncertainty_core as uc
 from tests.helpers import skip_outside_ci
 from tests.review.test_dicom_export import ORIENTATIONS, STUDY
 from tests.scans import dicom
-from uncertainty_core.review.map_volumes import as_dicom
+from uncertainty_core.review.dicom_export import as_dicom
 
 PLANES = np.random.default_rng(0).integers(0, 500, (5, 6, 7)).astype(np.uint16)
 PLANES[1, 3, 2] = PLANES[3, 0, 5] = 1000

@@ -11,8 +11,8 @@ import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from tests.review.test_exports import report_pages
 from tests.scans import dicom, nifti
+from uncertainty_core.review.appearance import appearance
 from uncertainty_core.review.case import by_priority
-from uncertainty_core.review.no_answer import appearance
 
 WORDS = "Plantedgiven Plantedsurname, born 17 April 1931"
 BRAIN = PIL.Image.open(SAMPLES / "template-12.png").convert("L").resize((600, 800))

@@ -6,8 +6,8 @@ import pypdf
 
 import uncertainty_core as uc
 from tests.review.test_exports import report_pages, unspaced
-from uncertainty_core.review.report import worklist_table
 from uncertainty_core.review.store import Review, Reviews
+from uncertainty_core.review.tables import worklist_table
 
 
 def earlier(case):

@@ -15,8 +15,9 @@ from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.map_volumes import as_nifti
-from uncertainty_core.review.report import case_report, reviews_table, worklist_table
+from uncertainty_core.review.report import case_report
 from uncertainty_core.review.store import Review, Reviews
+from uncertainty_core.review.tables import reviews_table, worklist_table
 
 
 def report_pages(model, case, reviews=()):

@@ -83,7 +83,8 @@ class VolumeExplanation:
         from uncertainty_core.figures.drawing.page_layout import encode
         from uncertainty_core.figures.storage.archive import to_npz
         from uncertainty_core.figures.storage.tables import to_csv
-        from uncertainty_core.review.report import case_report, slices_table
+        from uncertainty_core.review.report import case_report
+        from uncertainty_core.review.tables import slices_table
 
         case, kind = self._asked(include_input), name.rpartition(".")[2]
         arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
@@ -105,7 +106,7 @@ class VolumeExplanation:
                 f'A scan cannot be exported as ".{kind}". '
                 "Choose .pdf, .png, .svg, .csv, .npz, .nii.gz or .zip."
             )
-        if outlines := map_volumes.outlines_of(case):
+        if outlines := case.reading.outlines():
             return map_volumes.as_nifti(case.volume, outlines["Outline"])
         why = "This case has no answer" if case.reading.unfamiliar else "This is no lesion model"
         raise InputError(f"{why}, so there is no outline. Export the maps as .zip.")
@@ -122,20 +123,15 @@ def explain_volume(
     Args:
         volume: From ``read_volume``, or anything that it takes.
     """
-    model, scan = (
-        require_opinions(model),
-        volume if isinstance(volume, Volume) else read_volume(volume),
-    )
-    case, outline = Case(scan, reading := read_case(model, scan, run=locked)), None
-    if case.outlined:
-        maps = map_volumes.laid_maps(case.outlined.everywhere)
-        outline = maps["belief"] > LIKELY
-    else:
-        maps = map_volumes.attributed_maps(model, scan, range(len(scan)), run=locked)
+    require_opinions(model)
+    scan = volume if isinstance(volume, Volume) else read_volume(volume)
+    case = Case(scan, read_case(model, scan, run=locked))
+    maps = map_volumes.volume_maps(model, case, range(len(scan)), run=locked)
+    outline = maps["belief"] > LIKELY if case.outlined else None
     for array in maps.values():
         array.setflags(write=False)
-    if why := reading.no_answer:
+    if why := case.reading.no_answer:
         warn(f"{why.headline} {why.reason} {why.step}")
     sources = Sources.of([volume], [scan.slices[len(scan) // 2]])  # type: ignore[list-item]
-    table = reading.slices.copy()
+    table = case.reading.slices.copy()
     return VolumeExplanation(Maps(maps, {}, 0), outline, table, model, case, sources)

@@ -58,8 +58,8 @@ def review(
     from uncertainty_core.bundles.spec import NOTICE
     from uncertainty_core.figures.storage.tables import to_csv
     from uncertainty_core.review.case import Case, priority_of, read_case
-    from uncertainty_core.review.report import worklist_table
     from uncertainty_core.review.store import reviews_of
+    from uncertainty_core.review.tables import worklist_table
 
     model = options.load_classifier(model_name, device, model_factory)
     rows, failures = [], list[str]()
@@ -161,9 +161,10 @@ def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
 def _names(dicom: bool) -> list[str]:
     """Of all the files that a case may get."""
     from uncertainty_core.maps import ALWAYS
-    from uncertainty_core.review.map_volumes import OUTLINES
+    from uncertainty_core.review.lesion_reading import OUTLINES
+    from uncertainty_core.review.map_volumes import nifti_name
 
-    volumes = (f"-{name.lower().replace(' ', '-')}.nii.gz" for name in (*OUTLINES, *ALWAYS))
+    volumes = (f"-{nifti_name(name)}" for name in (*OUTLINES, *ALWAYS))
     return ["-report.pdf", "-slices.csv", *volumes, *(["-dicom.zip"] if dicom else [])]
 
 
@@ -171,13 +172,10 @@ def _files(
     model: "Model", case: "Case", reviews: "list[Review]", dicom: bool, progress: "Progress"
 ) -> dict[str, bytes]:
     from uncertainty_core.figures.storage.tables import to_csv
-    from uncertainty_core.review.map_volumes import (
-        exported_maps,
-        maps_as_dicom,
-        nifti_files,
-        why_no_dicom,
-    )
-    from uncertainty_core.review.report import case_report, slices_table
+    from uncertainty_core.review.dicom_export import why_no_dicom
+    from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, nifti_files
+    from uncertainty_core.review.report import case_report
+    from uncertainty_core.review.tables import slices_table
 
     files = {"-report.pdf": case_report(model, case, reviews)}
     files["-slices.csv"] = to_csv(slices_table(case))

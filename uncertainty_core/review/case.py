@@ -12,21 +12,15 @@ from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.preprocessing.scans import is_in_range
 from uncertainty_core.progress import Progress, Run, directly, silent
+from uncertainty_core.review.appearance import NO_SCANS, Appearance, appearances
 from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.no_answer import (
-    NO_SCANS,
-    Appearance,
-    appearances,
-    other_modality,
-    why_no_answer,
-)
+from uncertainty_core.review.no_answer import other_modality, why_no_answer
 from uncertainty_core.review.places import unit_of
 from uncertainty_core.review.reading import Reading
 from uncertainty_core.tasks.segmentation.model import find_lesions
 
 RULE = "Scans with no answer come first, then the most doubtful."
 LESION_RULE = "Scans with no answer come first, then findings, the most doubtful first."
-CODE_LENGTH = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +65,7 @@ class Case:
         return None
 
     def redacted(self, maps: Mapping[str, Map]) -> Mapping[str, Map]:
-        """``(slices, H, W)`` maps for an export. A lesion model's trace no letters."""
+        """``(slices, H, W)`` maps for an export. A lesion model's are too coarse to show text."""
         if self.include_input or self.outlined:
             return maps
         anatomy = np.stack([anatomy_mask(each.pixels) for each in self.volume.slices])
@@ -88,7 +82,7 @@ class Case:
 
 
 def code_of(digest: str) -> str:
-    return digest[:CODE_LENGTH].upper()
+    return digest[:6].upper()
 
 
 def read_case(

@@ -1,5 +1,6 @@
 """What a lesion model makes of a volume: is there a finding, how large, and where to look twice."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from uncertainty_core.review.places import Doubt, Region, Unit, doubts_of, regio
 from uncertainty_core.review.reading import Reading
 from uncertainty_core.tasks.segmentation.model import LIKELY, POSSIBLE, SURE, LesionMaps
 
+OUTLINES = {"Outline": LIKELY, "Sure outline": SURE, "Possible outline": POSSIBLE}
 NOT_HEALTHY = "That does not mean healthy: the model knows only the lesions that it was trained on."
 
 
@@ -43,7 +45,8 @@ class LesionReading(Reading):
 
     @cached_property
     def regions(self) -> list[Region]:
-        return regions_of(self.maps, self.has_sides)
+        """The parts of the possible outline."""
+        return regions_of(self.maps, self.maps.belief, POSSIBLE, self.has_sides)
 
     @cached_property
     def doubts(self) -> list[Doubt]:
@@ -74,6 +77,22 @@ class LesionReading(Reading):
 
     def size(self, level: float = LIKELY) -> float:
         return float(self.areas[level].sum() * self.unit.per_voxel)
+
+    def outlines(self) -> dict[str, NDArray[np.bool_]]:
+        levels = {} if self.unfamiliar else OUTLINES
+        return {title: self.maps.outline(level) for title, level in levels.items()}
+
+    def sizes(self) -> Mapping[str, object]:
+        levels = {"size": LIKELY, "sure_size": SURE, "possible_size": POSSIBLE}
+        if self.unfamiliar:
+            return dict.fromkeys([*levels, "unit"])
+        sizes = {name: round(self.size(level), 2) for name, level in levels.items()}
+        return sizes | {"unit": self.unit.name}
+
+    def second_look(self, index: int) -> tuple[str, str]:
+        if self.doubts:
+            return "Where to look twice", " ".join(f"{each.words}." for each in self.doubts)
+        return "The middle slice", self.about_slice(index)
 
     def by_doubt(self) -> list[int]:
         if self.unfamiliar:

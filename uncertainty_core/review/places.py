@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.tasks.segmentation.model import (
     LEAST_HEAD_MM,
     LIKELY,
@@ -53,11 +54,6 @@ class Doubt:
     centre: tuple[int, int] | None = None
 
 
-def regions_of(maps: LesionMaps, has_sides: bool) -> list[Region]:
-    """The parts of the possible outline, the largest first."""
-    return _regions(maps, maps.belief, POSSIBLE, has_sides)
-
-
 def doubts_of(
     maps: LesionMaps,
     regions: Sequence[Region],
@@ -65,7 +61,7 @@ def doubts_of(
     answered: NDArray[np.bool_],
     unanswered: NDArray[np.bool_],
 ) -> list[Doubt]:
-    """The gravest first: what may be a lesion unseen, what is unknown, and then a border.
+    """The most serious first: what may be a lesion unseen, what is unknown, and then a border.
 
     Args:
         maps: With what the model sees on the ``unanswered`` slices too.
@@ -84,7 +80,7 @@ def doubts_of(
             gaps.append(Doubt((run.start + run.stop) // 2, "vacuity", words))
     unknown = [
         Doubt(each.widest, "vacuity", f"Unknown tissue {each.where}", each.centre)
-        for each in _regions(maps, maps.vacuity * answered[:, None, None], LIKELY, False)
+        for each in regions_of(maps, maps.vacuity * answered[:, None, None], LIKELY, False)
         if each.area >= LEAST_POSITIONS
     ]
     unsure = [
@@ -102,7 +98,8 @@ def doubts_of(
     return [*hidden[:1], *unknown[:1], *border, *likely, *gaps[:1], *faint][:MOST_DOUBTS]
 
 
-def _regions(maps: LesionMaps, values: NDArray[Any], level: float, has_sides: bool) -> list[Region]:
+def regions_of(maps: LesionMaps, values: Map, level: float, has_sides: bool) -> list[Region]:
+    """The connected components of ``values`` above ``level``, the largest first."""
     labels, regions = ndimage.label(values > level, np.ones((3, 3, 3)))[0], []
     for label, (across, *_) in enumerate(ndimage.find_objects(labels), start=1):
         inside = labels[across] == label

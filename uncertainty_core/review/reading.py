@@ -1,12 +1,15 @@
-"""What a classifier makes of a whole volume, and how badly that needs a second look."""
+"""What a classifier makes of a whole volume, and how much that needs a second look."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from uncertainty_core.analysis.score import flagged
-from uncertainty_core.review.no_answer import NO_SCANS, Appearance, NoAnswer
+from uncertainty_core.review.appearance import NO_SCANS, Appearance
+from uncertainty_core.review.no_answer import NoAnswer
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +32,6 @@ class Reading:
     probability: np.ndarray
     appearances: tuple[Appearance, ...]
     no_answer: NoAnswer | None
-
-    @property
-    def non_scans(self) -> int:
-        """How many slices are documents or photos."""
-        return sum(each in NO_SCANS for each in self.appearances)
 
     @property
     def is_scan(self) -> bool:
@@ -65,14 +63,14 @@ class Reading:
         """The class with the highest mean probability; for an unfamiliar case there is none."""
         if self.unfamiliar:
             return None
-        means = self.probability[self._telling.index].mean(0)
+        means = self.probability[self._counted_slices.index].mean(0)
         return self.classes[int(means.argmax())], float(means.max())
 
     def answers_for(self, index: int) -> bool:
         return not self.unfamiliar and bool(self.slices["accepted"].iloc[index])
 
     def mean(self, column: str) -> float:
-        return float(self._telling[column].mean())
+        return float(self._counted_slices[column].mean())
 
     def by_doubt(self) -> list[int]:
         """The slices in range, in the order of the worklist's rule."""
@@ -82,6 +80,19 @@ class Reading:
         if self.unfamiliar:  # all are alike in that, and the middle shows best what the scan is
             order.sort(key=lambda index: index != rows.index[len(rows) // 2])
         return order
+
+    def outlines(self) -> dict[str, NDArray[np.bool_]]:
+        """By title, each ``(slices, H, W)``. A classifier has none."""
+        return {}
+
+    def sizes(self) -> Mapping[str, object]:
+        """The outlines' columns in the worklist."""
+        return {}
+
+    def second_look(self, index: int) -> tuple[str, str]:
+        """A heading and a text for a report that shows the slice at ``index``."""
+        heading = "The middle slice" if self.unfamiliar else "The most doubtful slice"
+        return heading, self.about_slice(index)
 
     def status(self) -> str:
         """For the worklist."""
@@ -103,7 +114,7 @@ class Reading:
             judged = self.familiarity() if self.in_range else ""
             return f"{self.no_answer.reason} {judged}".strip()
         assert self.answer
-        votes = int((self._telling["label"] == self.answer[0]).sum())
+        votes = int((self._counted_slices["label"] == self.answer[0]).sum())
         several = len(self.slices) > 1
         over = f"Over those, {votes} give that answer, with a mean" if several else "It has a"
         return (
@@ -122,8 +133,8 @@ class Reading:
             )
         if not self.is_judged:
             judged = "The model has too few calibration images to judge familiarity."
-        if self.non_scans:
-            judged += f" Documents or photos among its slices ({self.non_scans}) do not count."
+        if others := sum(each in NO_SCANS for each in self.appearances):
+            judged += f" Documents or photos among its slices ({others}) do not count."
         return judged
 
     def about_slice(self, index: int) -> str:
@@ -139,7 +150,7 @@ class Reading:
         return f"Slice {index + 1}: {answer}{scores}."
 
     @property
-    def _telling(self) -> pd.DataFrame:
+    def _counted_slices(self) -> pd.DataFrame:
         """The slices that the model is fit for; for an unfamiliar case, all in its range."""
         rows = self.slices[self.slices["in_range" if self.unfamiliar else "accepted"]]
         return rows if len(rows) else self.slices

@@ -59,7 +59,8 @@ class Section:
         volume = self.volume
         if self.plane == "axial":
             return volume.shown(self.index, window)
-        stored = int((self.index + 0.5) * volume.values.shape[self._axis] / self._count)
+        count = extent(volume, self.plane)
+        stored = int((self.index + 0.5) * volume.values.shape[self._axis] / count)
         return resize(windowed(volume.values.take(stored, self._axis)[::-1], window), self.size)
 
     def maps(self, maps: LesionMaps) -> dict[str, Map]:
@@ -89,7 +90,3 @@ class Section:
     @property
     def _axis(self) -> int:
         return PLANES.index(self.plane)
-
-    @property
-    def _count(self) -> int:
-        return extent(self.volume, self.plane)

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from platformdirs import user_data_path
 
@@ -40,22 +41,14 @@ _SCHEMA = (
         for change in ("update", "delete")
     ),
 )
-_LABELS_SCHEMA = ("CREATE TABLE labels (case_digest TEXT PRIMARY KEY, label TEXT NOT NULL)",)
 
 
-@dataclass(frozen=True)
 class Database:
-    """Each call is a connection and a transaction of its own. The first write makes the file.
-
-    Attributes:
-        holds: What is in it, for messages.
-        schema: The statements that set up ``version``.
-    """
+    """Each call is a connection and a transaction of its own. The first write makes the file."""
 
     path: Path
-    holds: str
-    version: int
-    schema: Sequence[str]
+    holds: ClassVar[str]  # what is in it, for messages
+    schema: ClassVar[Sequence[str]]
 
     def write(self, statement: str, values: Sequence[object]) -> None:
         with self._reporting():
@@ -63,7 +56,7 @@ class Database:
             self.path.touch(0o600)
         with self._transaction("BEGIN IMMEDIATE") as (database, version):
             if not version:
-                for each in (*self.schema, f"PRAGMA user_version = {self.version}"):
+                for each in (*self.schema, f"PRAGMA user_version = {SCHEMA_VERSION}"):
                     database.execute(each)
             database.execute(statement, values)
 
@@ -75,16 +68,12 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[tuple[sqlite3.Connection, int]]:
-        with (
-            self._reporting(),
-            closing(
-                sqlite3.connect(self.path, timeout=WAIT_SECONDS, isolation_level=None)
-            ) as database,
-        ):
+        connect = partial(sqlite3.connect, timeout=WAIT_SECONDS, isolation_level=None)
+        with self._reporting(), closing(connect(self.path)) as database:
             database.execute("PRAGMA secure_delete = ON")  # a label may be a name, typed by mistake
             database.execute(begin)
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            check_version(f"The file of {self.holds}, {self.path},", version, self.version)
+            check_version(f"The file of {self.holds}, {self.path},", version, SCHEMA_VERSION)
             if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise InputError(
                     f"{self.path} is another program's database. "
@@ -155,23 +144,24 @@ class Review:
 _COLUMNS = ", ".join(field.name for field in fields(Review))
 
 
-class Reviews:
+class Reviews(Database):
     """The database at ``path``: by default ``DOUBTMAP_REVIEWS``, or in the user's data folder."""
+
+    holds, schema = "reviews", _SCHEMA
 
     def __init__(self, path: Path | None = None) -> None:
         usual = user_data_path("doubtmap", appauthor=False) / "reviews.sqlite"
         self.path = path or Path(os.environ.get("DOUBTMAP_REVIEWS") or usual).expanduser()
-        self._database = Database(self.path, "reviews", SCHEMA_VERSION, _SCHEMA)
 
     def append(self, review: Review) -> None:
         places = ", ".join("?" * len(fields(Review)))
-        self._database.write(f"INSERT INTO reviews ({_COLUMNS}) VALUES ({places})", astuple(review))
+        self.write(f"INSERT INTO reviews ({_COLUMNS}) VALUES ({places})", astuple(review))
 
     def find(self, case_digest: str | None = None) -> list[Review]:
         """One case's reviews under any model, or all of them, newest first."""
         where, values = ("WHERE case_digest = ?", [case_digest]) if case_digest else ("", [])
         query = f"SELECT {_COLUMNS} FROM reviews {where} ORDER BY id DESC"
-        return [Review(*row) for row in self._database.read(query, values)]
+        return [Review(*row) for row in self.read(query, values)]
 
 
 def reviews_of(case: Case) -> list[Review]:
@@ -183,16 +173,18 @@ def reviews_of(case: Case) -> list[Review]:
         return []
 
 
-class Labels:
+class Labels(Database):
     """The database at ``path``: by default, beside the reviews."""
+
+    holds = "labels"
+    schema = ("CREATE TABLE labels (case_digest TEXT PRIMARY KEY, label TEXT NOT NULL)",)
 
     def __init__(self, path: Path | None = None) -> None:
         reviews = Reviews().path
         self.path = path or reviews.with_stem(f"{reviews.stem}-labels")
-        self._database = Database(self.path, "labels", SCHEMA_VERSION, _LABELS_SCHEMA)
 
     def set(self, case_digest: str, label: str) -> None:
-        self._database.write("INSERT OR REPLACE INTO labels VALUES (?, ?)", (case_digest, label))
+        self.write("INSERT OR REPLACE INTO labels VALUES (?, ?)", (case_digest, label))
 
     def all(self) -> dict[str, str]:
-        return dict(self._database.read("SELECT case_digest, label FROM labels"))
+        return dict(self.read("SELECT case_digest, label FROM labels"))

@@ -14,14 +14,11 @@ from uncertainty_core.figures.content.blocks import Text
 from uncertainty_core.figures.requests import figure_of
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.map_volumes import (
-    exported_maps,
-    maps_as_dicom,
-    maps_as_nifti,
-    why_no_dicom,
-)
-from uncertainty_core.review.report import case_report, slices_table
+from uncertainty_core.review.dicom_export import why_no_dicom
+from uncertainty_core.review.map_volumes import exported_maps, maps_as_dicom, maps_as_nifti
+from uncertainty_core.review.report import case_report
 from uncertainty_core.review.store import Review
+from uncertainty_core.review.tables import slices_table
 from uncertainty_core.server.access import ACCESS
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.uploads import volume_key

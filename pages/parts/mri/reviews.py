@@ -13,8 +13,8 @@ from pages.parts.state.visit import Draft, work
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.review.case import Case, code_of
-from uncertainty_core.review.report import reviews_table
 from uncertainty_core.review.store import Decision, Labels, Review, Reviews
+from uncertainty_core.review.tables import reviews_table
 from uncertainty_core.server.access import ACCESS
 from uncertainty_core.text import escape
 

@@ -16,7 +16,7 @@ from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volumes.volume import Window
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.report import strip_chart
+from uncertainty_core.review.case_figures import strip_chart
 from uncertainty_core.review.sections import Orientation, Section, extent
 
 _ORDER = "Unfamiliar slices first, then by dissonance plus vacuity."
@@ -33,7 +33,7 @@ def navigate(case: Case) -> Section:
     plane: Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
     index = state.setdefault(_key(case, "axial"), order[0] + 1) - 1
     if len(volume) > 1 or not has_planes:
-        chart, height = strip_chart(case.reading, index), 170 if has_planes else 220
+        chart, height = strip_chart(case, index), 170 if has_planes else 220
         show_chart(chart, "strip", height, on_click=lambda x: go_to(case, round(x) - 1))
     if len(volume) > 1 and not has_planes:
         with st.container(horizontal=True):

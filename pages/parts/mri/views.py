@@ -29,16 +29,16 @@ from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.review.map_volumes import slice_maps
-from uncertainty_core.review.no_answer import other_modality
-from uncertainty_core.review.outline_figures import (
+from uncertainty_core.review.case_figures import (
     BAND_COLOUR,
     LESION_MAPS,
     SURE_COLOUR,
     contours,
     lesion_panel,
 )
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.map_volumes import slice_maps
+from uncertainty_core.review.no_answer import other_modality
 from uncertainty_core.review.own_outline import disputed
 from uncertainty_core.review.places import Doubt
 from uncertainty_core.review.sections import Section, planes_of

@@ -16,8 +16,8 @@ from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.progress import renamed
 from uncertainty_core.review.case import LESION_RULE, RULE, Case, by_priority, read_case
 from uncertainty_core.review.reading import Reading
-from uncertainty_core.review.report import worklist_table
 from uncertainty_core.review.store import Review
+from uncertainty_core.review.tables import worklist_table
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.uploads import volume_key
 from uncertainty_core.text import escape
