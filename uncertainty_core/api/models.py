@@ -89,7 +89,7 @@ def adapt(
     dataset, recipe = _read(data, network, recipe, groups, preprocessed)
     with device_lock(chosen := choose_device(device)):
         model = train(dataset, recipe, TrainingRun(chosen), network=own)
-    return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
+        return replace(model, name=name_of(network)) if dataset.name == memory.NAME else model
 
 
 @reset_grad_mode()

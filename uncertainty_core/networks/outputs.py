@@ -214,7 +214,7 @@ def _scoring_layer(network: nn.Module, example: Tensor) -> str | None:
 
 def are_probabilities(scores: Tensor) -> bool:
     """Whether each row of ``(N, K)`` is shares of 1, or a single value in [0, 1]."""
-    excess = scores.double().sum(1) - 1
+    excess = scores.cpu().double().sum(1) - 1
     adds_up = excess <= 0 if scores.shape[1] == 1 else excess.abs() <= TOLERANCE
     return bool((scores >= 0).all() and adds_up.all())
 

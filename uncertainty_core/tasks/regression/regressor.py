@@ -31,7 +31,7 @@ from uncertainty_core.bundles.weights import (
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.bins import binned_evidence
 from uncertainty_core.clear.calibration import Calibration, Observations
-from uncertainty_core.devices import device_of
+from uncertainty_core.devices import device_lock, device_of
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.hub import HubWeights
@@ -207,7 +207,8 @@ class Regressor:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there."""
         target = Path(folder).expanduser()
-        files = bundle_files(target, self.spec, self.module, self.weights_digest)
+        with device_lock(device_of(self.module)):
+            files = bundle_files(target, self.spec, self.module, self.weights_digest)
         files[CALIBRATION] = pack_calibration(self.calibration, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.typical.contiguous()})
         write_bundle(target, files)
