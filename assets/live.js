@@ -58,9 +58,10 @@ function start(canvas, hint, state) {
       clearInterval(timer);
       return stream?.getTracks().forEach((track) => track.stop());
     }
+    if (!window.sendFromFragment) return; // the page's scripts have not run yet
     if (document.hidden || (picture && !state.isNew) || !draw() || Date.now() - state.sentAt < LOST_MS) return;
     [state.isNew, state.sentAt, state.frame] = [false, Date.now(), canvas.toDataURL("image/jpeg", 0.92)];
-    state.send("frame", { number: ++state.sent, picture: state.frame });
+    window.sendFromFragment(state.component, "frame", { number: ++state.sent, picture: state.frame });
   }
 
   const move = (across, down) => ([place, state.isNew] = [[clamp(across), clamp(down)], true]);
@@ -81,11 +82,12 @@ function start(canvas, hint, state) {
   const timer = setInterval(tick, 33);
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function (component) {
+  const { data, parentElement } = component;
   const part = (name) => parentElement.querySelector(`.${name}`);
   const canvas = part("source");
   const isFirst = !canvas.state;
-  const state = Object.assign((canvas.state ??= { sent: 0 }), { data, send: setTriggerValue });
+  const state = Object.assign((canvas.state ??= { sent: 0 }), { data, component });
   if (isFirst) {
     canvas.ariaLabel = part("hint").textContent = data.hint;
     start(canvas, part("hint"), state);

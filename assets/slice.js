@@ -24,7 +24,8 @@ function keyEntry({ name, colour, fill, dashed }) {
   return entry;
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function (component) {
+  const { data, parentElement } = component;
   const part = (name) => parentElement.querySelector(`.${name}`);
   const view = part("view");
   const state = (view.state ??= { pan: [0, 0], turned: 0 });
@@ -63,7 +64,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     state.askedAt = Date.now();
     state.timer = undefined;
     const index = Date.now() - state.turnedAt < LOST_MS ? state.wanted : null;
-    setTriggerValue("wanted", { index, missing: missing().slice(0, data.ahead) });
+    window.sendFromFragment?.(component, "wanted", { index, missing: missing().slice(0, data.ahead) });
   }
 
   function fetchAhead() {

@@ -10,7 +10,8 @@ function colour(image, source, { hue }) {
   window.doubtmap?.restyle(image);
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function (component) {
+  const { data, parentElement } = component;
   const part = (name) => parentElement.querySelector(`.${name}`);
   const [root, stage, readout] = ["viewer", "stage", "readout"].map(part);
   const state = (root.state ??= { asGiven: false });
@@ -50,7 +51,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     button.onclick = () => {
       state.selected = panel.name;
       draw();
-      setTriggerValue("clicked", panel.name);
+      window.sendFromFragment(component, "chosen", panel.name);
     };
     covered.append(overlay);
     button.append(image, covered, make("b", { textContent: panel.title }));

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts.controls.options import options_controls
-from pages.parts.feedback import input_errors_shown, show
+from pages.parts.feedback import compute_figure, input_errors_shown
 from pages.parts.image_page import ImagePage
 from pages.parts.results.charts import residual_note, show_maps
 from uncertainty_core.analysis.explanation import CompareRequest, ExplainRequest, Options
@@ -32,12 +32,13 @@ for options, row, (titles, bars) in zip(asked, rows, labelled_rows(asked), stric
     slot, note, shows, status = row
     with slot.container(gap="xxsmall"), input_errors_shown():
         request = ExplainRequest(options=options)
-        result = show(request, page.model, [page.input], status).result
+        result = compute_figure(request, [page.model], [page.input], status).result
         if not done:
-            page.say(verdict(result))
-        original, key = page.input.ground(page.over_original), f"maps-{options.method}"
+            page.headline(verdict(result))
+        original, key = page.input.ground(page.display.over_original), f"maps-{options.method}"
         show_maps(result, page.style, key, titles, bars or page.style.stretch, original)
         note.caption(f"{shows} {residual_note(result)}")
         done.append(options)
 if done:
-    page.offer(page.show(CompareRequest(options=tuple(done), over_original=page.over_original)))
+    comparison = CompareRequest(options=tuple(done), over_original=page.display.over_original)
+    page.offer_export(page.compute(comparison))

@@ -5,13 +5,8 @@ from functools import partial
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown, progress_bar, show_notes
-from pages.parts.pickers.dataset import (
-    data_choice,
-    in_distribution_override,
-    offer_downloads,
-    pick_dataset,
-)
-from pages.parts.pickers.gallery import gallery_of, samples_for
+from pages.parts.pickers import dataset as picker
+from pages.parts.pickers.gallery import samples_for
 from pages.parts.pickers.model import pick_model
 from pages.parts.pickers.uploads import show_upload_errors, uploaded, uploader
 from pages.parts.results.scan import show_scan
@@ -28,16 +23,16 @@ UPLOADS, SAMPLES = "Your uploads", "The samples"
 SCANNED_UNASKED = 200
 
 model = pick_model()
-own = {UPLOADS: uploaded(), SAMPLES: samples_for(gallery_of(model))}
+own = {UPLOADS: uploaded(), SAMPLES: samples_for(model.spec.about.samples)}
 with st.sidebar:
     uploader("Your own images")
     sets = [] if ACCESS.classroom else SERVER.catalogue.datasets()
     names = [UPLOADS, *sets, SAMPLES] if own[UPLOADS] else [*sets, SAMPLES]
     # A new upload starts the menu afresh, on the uploads.
-    name = pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
+    name = picker.pick_dataset(model, names, f"scan-{len(own[UPLOADS])}", usual=not own[UPLOADS])
     part_slot = st.empty()
     with st.expander("More data"):
-        offer_downloads(model)
+        picker.offer_downloads(model)
 
 st.header("Where does the model doubt?", anchor=False)
 with st.container():
@@ -50,7 +45,7 @@ with input_errors_shown():
     splits = [split for split in ("test", "val", "train") if data.part(split)]
     part = "all"
     if splits:
-        part = part_slot.selectbox("Split", [*splits, "all"], **links.kept(f"split-{name}"))
+        part = part_slot.selectbox("Split", [*splits, "all"], **links.persist(f"split-{name}"))
     if part != "all":
         data = data.of(item for item in data.items if item.split == part)
 
@@ -69,5 +64,5 @@ with input_errors_shown():
             scan = scan_dataset(model, data, options, progress)
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
-    scored = scan(in_distribution_override(model, name))
-    show_scan(model, scored, name, lambda item: choices.get(item) or data_choice(name, item))
+    scored = scan(picker.in_distribution_override(model, name))
+    show_scan(model, scored, name, lambda item: choices.get(item) or picker.data_choice(name, item))

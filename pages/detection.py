@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.parts.controls.export import export_control
-from pages.parts.feedback import input_errors_shown, run
+from pages.parts.feedback import input_errors_shown, progress_bar
 from pages.parts.pickers.image import pick_photo
 from pages.parts.pickers.model import pick_for_task
 from pages.parts.results.charts import show_table
@@ -20,9 +20,8 @@ from uncertainty_core.text import escape
 model: Detector = pick_for_task("boxes", "detection")
 with input_errors_shown(ends_page=True):
     about, image = pick_photo(model.spec.about.samples or "people")
-    boxes = run(
-        lambda tick: SERVER.cached(detect, model, image, progress=tick), image.digest, st.empty()
-    )
+    with progress_bar(st.empty(), image.digest) as progress:
+        boxes = SERVER.cached(detect, model, image, progress=progress)
 figure = detection_figure(model, image, boxes)
 boxes = figure.result  # in the pixels of the visitor's file
 with st.container(horizontal=True, vertical_alignment="top"):

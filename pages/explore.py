@@ -4,18 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from pages.parts.controls.grid import pin_button
 from pages.parts.controls.options import class_controls, method_control, more_maps, question_of
-from pages.parts.glossary import meaning
+from pages.parts.controls.pins import pin_button
+from pages.parts.feedback import was_computed
+from pages.parts.glossary import help_for
 from pages.parts.image_page import ImagePage
+from pages.parts.results import score_card
 from pages.parts.results.charts import residual_note, show_class_maps, show_warnings
 from pages.parts.results.large_view import COARSE, large_view, show_newest_map
-from pages.parts.results.score_card import (
-    belief_chart,
-    show_chosen_classes,
-    show_familiarity,
-    show_scores,
-)
 from pages.parts.state import links
 from pages.parts.state.visit import Pin
 from uncertainty_core.analysis.explanation import ExplainRequest, Options, usual_maps
@@ -26,7 +22,7 @@ page = ImagePage(original="Export the maps over the original")
 model = page.model
 with page.tools:
     method = method_control(model)
-st.markdown(question_of(method), help=meaning("Local opinions", "Attribution method"))
+st.markdown(question_of(method), help=help_for("Local opinions", "Attribution method"))
 
 with st.container(horizontal=True, gap="medium", key="result"):
     with st.container(key="maps-column", gap="xsmall"):
@@ -38,36 +34,36 @@ with st.container(horizontal=True, gap="medium", key="result"):
     with st.container(border=True, key="scores-column", gap="xsmall"):
         scores = st.container(gap="xsmall")
         with st.container(horizontal=True, gap="xsmall", wrap=False):
-            classes = class_controls(model, partial(show_chosen_classes, model))
+            classes = class_controls(model, partial(score_card.show_chosen_classes, model))
         familiarity = st.container(gap="xsmall")
 
 options = Options.of(method=method, maps=maps, **classes)
 whole = ExplainRequest(options=options)
 is_slow = options.rough() != options and max(page.input.image.size) > COARSE
-is_rough = is_slow and not page.is_done(whole)
+is_rough = is_slow and not was_computed(whole, [model], [page.input])
 shown = (options.rough() if is_rough else options).model_copy(update=page.weighing)
-figure = page.show(ExplainRequest(options=shown, over_original=page.over_original))
+figure = page.compute(ExplainRequest(options=shown, over_original=page.display.over_original))
 result = figure.result
-page.say(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
+page.headline(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
 if not is_rough:
-    page.offer(figure)
+    page.offer_export(figure)
 
 with picture:
     show_warnings(result)
     large_view(result, page.style, page.photo)
 with scores:
-    show_scores(result)
+    score_card.show_scores(result)
     st.caption("Beliefs before CLEAR. Click one to map it, and a second to compare.")
-    belief_chart(model, result)
+    score_card.belief_chart(model, result)
 with familiarity:
-    show_familiarity(result)
+    score_card.show_familiarity(result)
 with pin:
     pin_button(Pin(page.choice, model.name, options, page.input))
 with below:
-    st.subheader(about_class_panels(result), anchor=False, help=meaning("Evidence"))
+    st.subheader(about_class_panels(result), anchor=False, help=help_for("Evidence"))
     show_class_maps(result, page.style)
     st.caption(f"{method_title(result)}. {residual_note(result)}")
 if is_rough:
     links.publish()
-    page.show(whole)
+    page.compute(whole)
     st.rerun()

@@ -4,12 +4,11 @@ import streamlit as st
 
 from pages.parts.controls.display import display_controls
 from pages.parts.controls.export import export_buttons, figure_controls
-from pages.parts.controls.grid import compose, pick_several, pinned_rows, pins
-from pages.parts.feedback import input_errors_shown, run
+from pages.parts.controls.pins import compose, pick_several, pinned_rows, pins
+from pages.parts.feedback import compute_figure, input_errors_shown
 from pages.parts.state import links
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.figures.content.map_panels import INPUT
-from uncertainty_core.figures.requests import make_figure
 from uncertainty_core.maps import MAPS
 from uncertainty_core.server.jobs import SERVER
 
@@ -22,9 +21,7 @@ if not pins():
     links.stop()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    across = st.segmented_control(
-        "Columns", ["Methods", "Models"], default="Methods", required=True, **links.kept("across")
-    )
+    across = links.select(st.segmented_control, "Columns", ["Methods", "Models"], "across")
     pinned = pins().values()
     if across == "Methods":
         methods: dict[str, str] = {name: method.title for name, method in METHODS.items()}
@@ -50,14 +47,12 @@ if not (columns and set(panels) - {INPUT}):
 
 with input_errors_shown(ends_page=True):
     request, models, inputs = compose(rows, columns, across == "Models", panels, display.weighing)
-    figure = run(
-        lambda tick: make_figure(request, models, inputs, tick, SERVER.cached), request, st.empty()
-    )
+    figure = compute_figure(request, models, inputs, st.empty())
 with st.container(horizontal=True, gap="medium", key="result"):
     preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):
         figure_options = figure_controls(display.style)
-        exported = export_buttons(figure, figure_options)
+        exported = export_buttons(figure, figure_options, display)
 small = figure_options.at_width(PREVIEW_WIDTH)
 preview.image(
     small.file(exported.blocks, "png"), output_format="PNG", width="stretch", alt=exported.caption

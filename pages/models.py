@@ -13,13 +13,8 @@ from uncertainty_core.text import escape
 
 folders = SERVER.catalogue.models(None)
 current = st.session_state.get("model")  # the classifier of the image pages
-name = links.choice(
-    st.sidebar.selectbox,
-    "Model",
-    list(folders),
-    "card_model",
-    current if current in folders else None,
-)
+usual = current if current in folders else None
+name = links.choice(st.sidebar.selectbox, "Model", list(folders), "card_model", usual)
 
 with st.container(width=900):
     top = st.container(horizontal=True, vertical_alignment="center")

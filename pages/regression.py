@@ -5,8 +5,9 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.parts.controls.export import export_control
-from pages.parts.feedback import input_errors_shown, run
-from pages.parts.glossary import meaning
+from pages.parts.feedback import input_errors_shown, progress_bar
+from pages.parts.glossary import help_for
+from pages.parts.pickers.gallery import ANY_MODEL
 from pages.parts.pickers.image import pick_photo
 from pages.parts.pickers.model import pick_for_task
 from pages.parts.pickers.row import pick_row
@@ -28,21 +29,20 @@ with st.container(horizontal=True, gap="large", key="halves"):
 fitted = None
 with left, input_errors_shown(ends_page=True):
     if model.spec.pictures:
-        about, image = pick_photo("*")
+        about, image = pick_photo(ANY_MODEL)
         fitted = model.spec.pictures.preprocessing.fit(image)
         one, scanned = stack([fitted]), None
     else:
         about, one, scanned = pick_row(model)
-    row, drivers = run(
-        lambda tick: SERVER.cached(explain_case, model, one, progress=tick), about, status
-    )
+    with progress_bar(status, about) as progress:
+        row, drivers = SERVER.cached(explain_case, model, one, progress=progress)
     if model.spec.takes == "images":
         show_rows([Row(figures.driver_panels(one, drivers, row["conflict"]), 2)], Style())
 
 with headline:
     with st.container(gap="xsmall"):
         st.header(
-            escape(figures.regression_story(model, row)), anchor=False, help=meaning("Interval")
+            escape(figures.regression_story(model, row)), anchor=False, help=help_for("Interval")
         )
         st.caption(escape(f"{about} · {figures.findings_note(row)}"))
     figure = figures.regression_figure(model, one, row, drivers, fitted)

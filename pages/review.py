@@ -3,23 +3,16 @@
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
+from pages.parts.mri import reviews
 from pages.parts.mri.exports import case_exports
 from pages.parts.mri.finding import outline_control, show_agreement, show_answers, show_headline
 from pages.parts.mri.intake import offer_samples, open_uploads, scan_uploader
-from pages.parts.mri.reviews import (
-    all_reviews,
-    current_labels,
-    review_form,
-    saved_reviews,
-    show_reviews,
-)
 from pages.parts.mri.slice_viewer import navigate, slice_controls
 from pages.parts.mri.views import open_on_doubt, show_classified, show_lesions
 from pages.parts.mri.worklist import source_of_case, worklist
 from pages.parts.pickers.model import pick_mri_model
 from pages.parts.results.charts import show_maps
 from pages.parts.state import links
-from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.panels import Style
 from uncertainty_core.text import escape
 
@@ -31,17 +24,17 @@ Scans stay in this server's memory and are never written to disk. Their file nam
 screen, to tell the cases apart, and in no export or saved review.
 """
 
-model = pick_mri_model(NOTICE)
+model = pick_mri_model()
 with st.sidebar:
     scan_uploader()
 with st.container(gap="xsmall"):
     notices, bar, preview = st.container(), st.empty(), st.empty()
     with notices:
         open_uploads(preview)
-    reviews = saved_reviews()
-    labels, case = current_labels(reviews), None
+    saved = reviews.saved_reviews()
+    labels, case = reviews.current_labels(saved), None
     with input_errors_shown():
-        case = worklist(model, reviews, labels, bar, preview)
+        case = worklist(model, saved, labels, bar, preview)
     preview.empty()
 
 if case is None:
@@ -49,14 +42,14 @@ if case is None:
         st.header("Which slices need a second look?", anchor=False)
         st.markdown(WELCOME)
         offer_samples(model, horizontal=True)
-    all_reviews(reviews, labels, expanded=True)
+    reviews.all_reviews(saved, labels, expanded=True)
     links.stop()
 
 with st.sidebar.expander("Samples"):
     offer_samples(model, horizontal=False)
 source, result = source_of_case(case), None
 lesions = case.outlined
-own = [each for each in reviews if each.case_digest == case.volume.digest]
+own = [each for each in saved if each.case_digest == case.volume.digest]
 show_headline(case, source)
 if lesions:
     open_on_doubt(case, lesions)
@@ -73,8 +66,8 @@ with right:
             show_answers(case, lesions)
             show_agreement(case, lesions)
     section = navigate(case)
-    review_form(case, source)
-    show_reviews(own, model.digest)
+    reviews.review_form(case, source)
+    reviews.show_reviews(own, model.digest)
 with left:
     if lesions:
         show_lesions(case, lesions, section, display)
@@ -88,4 +81,4 @@ with st.expander("What the model is given, and technical details" if result else
             show_maps(result, Style(), key="maps-slice")
         st.caption(escape(" ".join(result.image.notes)))
     st.caption(escape(" · ".join(f"{title}: {text}" for title, text in case.facts().items())))
-all_reviews(reviews, labels, expanded=False)
+reviews.all_reviews(saved, labels, expanded=False)

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from pages.parts.controls.export import export_control
-from pages.parts.glossary import meaning
-from pages.parts.pickers.evaluation import pick_report
+from pages.parts.glossary import help_for
+from pages.parts.pickers.evaluation import BUNDLED, pick_report
 from pages.parts.results.charts import show_charts, show_table
 from pages.parts.state import links
 from uncertainty_core.evaluation.summary import is_ablation
@@ -22,16 +22,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     scores = {"own": "Each method's own"} | {name: name.capitalize() for name in offered}
     score = links.choice(st.selectbox, "Score in the table", scores, "score", width=210)
     export_control(figures.evaluation_figure(report, against))
-if not origin.is_public:  # the names of somebody's sets are theirs
-    links.withhold("against")
+if origin != BUNDLED:  # the names of somebody's sets are theirs
+    links.omit("against")
 headline.header(escape(figures.evaluation_story(report, against)), anchor=False)
 counts = f"n = {report.sets[own].count:,} and {report.sets[against].count:,}"
-headline.caption(escape(" · ".join([report.model, origin.words, counts, *report.notes])))
-if report.notice and not origin.is_public:
+headline.caption(escape(" · ".join([report.model, origin, counts, *report.notes])))
+if report.notice and origin != BUNDLED:
     headline.badge(escape(report.notice), icon=":material/warning:", color="orange")
 
 show_charts(figures.detection_charts(report, against, method), "detection", 300)
-st.subheader("Telling them apart", anchor=False, help=meaning("AUROC", "FPR95", "Coverage"))
+st.subheader("Telling them apart", anchor=False, help=help_for("AUROC", "FPR95", "Coverage"))
 table = figures.figures_for(report, against, None if score == "own" else score)
 varied = table["method"].map(is_ablation)
 show_table(table[~varied], "{:.4f}")
@@ -40,7 +40,7 @@ if varied.any() and score == "own":
     with st.expander("Ablations of the printed algorithm"):
         show_table(table[varied], "{:.4f}")
 
-st.subheader(f"On {escape(own)} alone", anchor=False, help=meaning("Calibration error"))
+st.subheader(f"On {escape(own)} alone", anchor=False, help=help_for("Calibration error"))
 show_charts(figures.answer_charts(report), "answers", 300)
 table = figures.figures_for(report, own)
 show_table(table[~table["method"].map(is_ablation)], "{:.4f}")

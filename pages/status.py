@@ -1,4 +1,4 @@
-"""The backend's device, queue, cache and memory."""
+"""The server's device, queue, cache and memory."""
 
 import pandas as pd
 import streamlit as st

@@ -11,12 +11,7 @@ from pages.parts.results.charts import show_charts
 from pages.parts.results.strips import show_frames, show_rows
 from pages.parts.state import links
 from uncertainty_core.analysis.sweep import CHANGES, CornerFill, SweepRequest
-from uncertainty_core.figures.content.sweeps import (
-    film_strip,
-    strip_note,
-    sweep_charts,
-    sweep_story,
-)
+from uncertainty_core.figures.content import sweeps
 from uncertainty_core.text import escape
 
 CORNERS: dict[CornerFill, str] = {
@@ -36,7 +31,7 @@ with page.tools:
     change = CHANGES[name]
     with st.popover("Range", icon=":material/straighten:"):
         step = 1.0 if change.limits[1] > 20 else 0.05
-        span = links.span(
+        span = links.range_slider(
             change.axis, change.limits, change.usual, "span", f"span-{name}", step=step
         )
         frames = links.slider(
@@ -50,10 +45,10 @@ with page.tools:
     (options,) = options_controls(page.model, [method_control(page.model)], **page.weighing)
 
 request = SweepRequest(options=options, change=name, span=span, frames=frames, corners=corners)
-figure = page.show(request, inputs)
+figure = page.compute(request, inputs)
 sweep = figure.result
-page.say(sweep_story(sweep), sweep.note)
-page.offer(figure)
+page.headline(sweeps.sweep_story(sweep), sweep.note)
+page.offer_export(figure)
 
 charts = st.container()
 with st.container(horizontal=True, gap="large", key="film"):
@@ -61,9 +56,8 @@ with st.container(horizontal=True, gap="large", key="film"):
 with scrubber:
     index = show_frames(sweep, page.style)
 with charts:
-    show_charts(
-        [replace(x, cursor=sweep.amounts[index]) for x in sweep_charts(sweep)], "sweep", 230
-    )
+    marked = [replace(chart, cursor=sweep.amounts[index]) for chart in sweeps.sweep_charts(sweep)]
+    show_charts(marked, "sweep", 230)
 with strip:
-    show_rows(film_strip(sweep), page.style, side=128)
-    st.caption(escape(strip_note(sweep)))
+    show_rows(sweeps.film_strip(sweep), page.style, side=128)
+    st.caption(escape(sweeps.strip_note(sweep)))

@@ -12,7 +12,6 @@ from pages.parts.results.live import live_view
 from pages.parts.results.score_card import show_opinions
 from pages.parts.results.strips import show_rows
 from pages.parts.state import links
-from pages.parts.state.links import kept
 from uncertainty_core.analysis.explanation import ExplainRequest
 from uncertainty_core.figures.content.blocks import Input, Row
 from uncertainty_core.figures.content.map_panels import map_panel
@@ -35,13 +34,13 @@ with page.tools:
     elif start != CAMERA:
         (options,) = options_controls(page.model, [method_control(page.model)], **page.weighing)
 if start == PATCH:
-    page.say("Drag the patch, and the maps follow.")
+    page.headline("Drag the patch, and the maps follow.")
     name = page.input.image.digest[:12] + patch.digest[:12]
-    live_view(page.model, page.weighing, name, page.input.image.pixels, patch.pixels)
+    live_view(page.model, page.display, name, page.input.image.pixels, patch.pixels)
     links.stop()
 if start == CAMERA:
-    page.say_only("Show the camera something.", "The maps follow as fast as the model can.")
-    live_view(page.model, page.weighing, "camera", None, None)
+    page.plain_headline("Show the camera something.", "The maps follow as fast as the model can.")
+    live_view(page.model, page.display, "camera", None, None)
     links.stop()
 blank = start == BLANK
 ground = unstack(preprocessing.blank())[0] if blank else page.input.image
@@ -52,21 +51,23 @@ with easel, input_errors_shown(ends_page=True):
     canvas = st.container()
     brush = brush_controls(preprocessing)
     centre = blank and preprocessing.handwriting
-    centre = centre and st.toggle("Centre and resize the digit", True, **kept("centre-drawing"))
+    centre = centre and st.toggle(
+        "Centre and resize the digit", True, **links.persist("centre-drawing")
+    )
     with canvas:
         source = "" if blank else page.choice.id
         image = painted(ground, source, brush, preprocessing if centre else None)
 
 request = ExplainRequest(options=options)
-before = page.show(request, [Input(ground)]).result
-figure = page.show(request, [Input(image)])
+before = page.compute(request, [Input(ground)]).result
+figure = page.compute(request, [Input(image)])
 result, untouched = figure.result, image.digest == ground.digest
 if blank:
     hint = "Draw on the square. The opinion follows each stroke."
-    page.say_only("Draw something." if untouched else verdict(result), hint)
+    page.plain_headline("Draw something." if untouched else verdict(result), hint)
 else:
-    page.say(verdict(result), "Paint on it; the opinion follows each stroke.")
-page.offer(figure)
+    page.headline(verdict(result), "Paint on it; the opinion follows each stroke.")
+page.offer_export(figure)
 
 with outcome:
     if len(options.shown) <= len(ALWAYS):

@@ -1,8 +1,9 @@
 """Tell the visitor what is going on: errors, notes, and a job's progress with a way to stop it."""
 
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 import streamlit as st
@@ -19,10 +20,11 @@ from uncertainty_core.server.jobs import SERVER, Busy
 from uncertainty_core.text import escape
 
 MAX_NOTES = 50
-
-QUIET_SECONDS = 0.3  # a job that is over sooner shows no bar
+QUIET_SECONDS = 0.3  # a job that can be cancelled and is over sooner shows no bar
 SECONDS_BETWEEN_REPORTS = 0.1
-REMEMBERED = 50
+REMEMBERED_REQUESTS = 50
+
+R = TypeVar("R")
 
 
 def show_error(message: str) -> None:
@@ -56,81 +58,56 @@ def input_errors_shown(ends_page: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(slot: DeltaGenerator) -> Iterator[Progress]:
-    """A bar in ``slot`` while the block runs.
-
-    Streamlit interrupts a script at its next drawing call, so a visitor who changes their mind
-    cancels the job at its next report.
-    """
-
-    def report(stage: str, done: float) -> None:
-        slot.progress(min(done, 1.0), f"{escape(stage)}: {done:.0%}")
-
-    try:
-        yield report
-    except InputError:
-        slot.empty()
-        raise
-    slot.empty()
-
-
-R = TypeVar("R")
-
-
-def show(
-    request: Request[R], model: Model, inputs: Sequence[Input], slot: DeltaGenerator
-) -> ResultFigure[R]:
-    key = _key(request, model, inputs)
-    figure = run(
-        lambda progress: make_figure(request, [model], inputs, progress, SERVER.cached), key, slot
-    )
-    st.session_state.done = (hash(key), *st.session_state.get("done", ()))[:REMEMBERED]
-    return figure
-
-
-def is_done(request: Request[R], model: Model, inputs: Sequence[Input]) -> bool:
-    return hash(_key(request, model, inputs)) in st.session_state.get("done", ())
-
-
-def _key(request: Request[R], model: Model, inputs: Sequence[Input]) -> Hashable:
-    return request, model.digest, *(each.image.digest for each in inputs)
-
-
-def run(job: Callable[[Progress], R], key: Hashable, slot: DeltaGenerator) -> R:
-    """``job``'s result; but if the job that ``key`` names was cancelled, the page ends here.
+def progress_bar(slot: DeltaGenerator, job: Hashable = None) -> Iterator[Progress]:
+    """A bar in ``slot`` while the block runs, with a Cancel button if ``job`` names the work.
 
     Streamlit interrupts a script at its next drawing call, so any click stops a job at its next
-    report. Cancelling only keeps the new run from starting it again.
+    report. Cancelling only keeps the new run from starting it again: the page ends here instead.
     """
     state = st.session_state
-    if state.get("cancelled") == key:
+    if job and state.get("cancelled") == job:
         with slot.container(horizontal=True, vertical_alignment="center"):
             st.markdown("Cancelled.")
             st.button("Run again", on_click=state.pop, args=["cancelled"], icon=":material/replay:")
         links.stop()
 
-    due, bar = time.monotonic() + QUIET_SECONDS, None
+    due, bar = time.monotonic() + QUIET_SECONDS, None if job else slot
 
     def report(stage: str, done: float) -> None:
         nonlocal due, bar
-        if time.monotonic() < due:
+        if job and time.monotonic() < due:
             return
         if bar is None:
             with slot.container(horizontal=True, vertical_alignment="center"):
                 bar = st.container(width="stretch").empty()
-                st.button(
-                    "Cancel",
-                    f"cancel-{hash(key)}",
-                    on_click=state.update,
-                    args=[{"cancelled": key}],
-                )
+                cancel = partial(state.update, cancelled=job)
+                st.button("Cancel", f"cancel-{hash(job)}", on_click=cancel)
         bar.progress(min(done, 1.0), f"{escape(stage)}: {done:.0%}")
         due = time.monotonic() + SECONDS_BETWEEN_REPORTS
 
     try:
-        result = job(report)
+        yield report
     except Exception:  # Streamlit's own interruptions are no Exceptions, and must not draw
         slot.empty()
         raise
     slot.empty()
-    return result
+
+
+def compute_figure(
+    request: Request[R], models: Sequence[Model], inputs: Sequence[Input], slot: DeltaGenerator
+) -> ResultFigure[R]:
+    """Through the server's queue and cache, with a progress bar in ``slot``."""
+    job, state = _job(request, models, inputs), st.session_state
+    with progress_bar(slot, job) as progress:
+        figure = make_figure(request, models, inputs, progress, SERVER.cached)
+    state.computed = (hash(job), *state.get("computed", ()))[:REMEMBERED_REQUESTS]
+    return figure
+
+
+def was_computed(request: Request[R], models: Sequence[Model], inputs: Sequence[Input]) -> bool:
+    """Lately and for this tab, so that it is likely to be in the cache."""
+    return hash(_job(request, models, inputs)) in st.session_state.get("computed", ())
+
+
+def _job(request: Request[R], models: Sequence[Model], inputs: Sequence[Input]) -> Hashable:
+    return request, *(model.digest for model in models), *(each.image.digest for each in inputs)

@@ -13,7 +13,7 @@ def glossary() -> dict[str, str]:
     return texts("glossary") | {f"{x.quantity.name} map": x.definition for x in MAPS.values()}
 
 
-def meaning(*terms: str) -> str:
+def help_for(*terms: str) -> str:
     """A help text. Several terms are each named."""
     if len(terms) == 1:
         return glossary()[terms[0]]

@@ -1,18 +1,17 @@
 """The frame that every page about one image shares: pickers, a headline and a toolbar."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import streamlit as st
 
-from pages.parts import feedback
-from pages.parts.controls.display import display_controls, latest_style
+from pages.parts.controls.display import display_controls
 from pages.parts.controls.export import export_control
 from pages.parts.controls.options import forget_classes_of_other_images
-from pages.parts.feedback import input_errors_shown
+from pages.parts.feedback import compute_figure, input_errors_shown
 from pages.parts.pickers.dataset import in_distribution_of
 from pages.parts.pickers.image import pick_image
-from pages.parts.pickers.model import follow_upload, pick_model, show_model_advice
+from pages.parts.pickers.model import choose_model_for_upload, pick_model, show_model_advice
 from uncertainty_core.analysis.explanation import Request
 from uncertainty_core.figures.content.blocks import Input, ResultFigure
 from uncertainty_core.text import escape
@@ -29,12 +28,12 @@ class ImagePage:
     def __init__(self, maps: bool = True, original: str = "") -> None:
         try:
             with st.container(key="status-following"):
-                follow_upload()
+                choose_model_for_upload()
             self.model = pick_model()
             with input_errors_shown(ends_page=True):
                 self.choice, self.input, self.photo = pick_image(self.model)
                 with st.container(gap="xxsmall"):
-                    self._headline = st.container(gap="xsmall")
+                    self._top = st.container(gap="xsmall")
                     show_model_advice(self.model, self.choice)
         finally:
             st.session_state.pop("decoded", None)
@@ -44,28 +43,20 @@ class ImagePage:
             with st.container(horizontal=True, width="content", gap="xsmall"):
                 self._export = st.container(width="content")
                 # Last, as it opens over the page's edge.
-                display = display_controls(maps, original)
-        self.style, self.weighing, self.over_original = (
-            display.style,
-            display.weighing,
-            display.over_original,
-        )
-        self.status = st.container(key="status").empty()
+                self.display = display_controls(maps, original)
+        self.style, self.weighing = self.display.style, self.display.weighing
+        self._status = st.container(key="status").empty()
 
-    def show(self, request: Request[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
+    def compute(self, request: Request[R], inputs: Sequence[Input] = ()) -> ResultFigure[R]:
         """``request`` of the current image, unless other ``inputs`` are given."""
         with input_errors_shown(ends_page=True):
-            return feedback.show(request, self.model, inputs or [self.input], self.status)
+            return compute_figure(request, [self.model], inputs or [self.input], self._status)
 
-    def is_done(self, request: Request[R]) -> bool:
-        """Whether this tab has had ``request``'s work done lately."""
-        return feedback.is_done(request, self.model, [self.input])
-
-    def say(self, headline: str, *details: str) -> None:
+    def headline(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
         name, notes = self.choice.item.name, self.input.image.notes
         parts = name, self._truth(), self.choice.credit, *notes, *details
-        self.say_only(headline, " · ".join(filter(None, parts)))
+        self.plain_headline(headline, " · ".join(filter(None, parts)))
 
     def _truth(self) -> str:
         label, dataset = self.choice.item.label, self.choice.dataset
@@ -75,10 +66,10 @@ class ImagePage:
             return f"Labelled {label} in a foreign set"
         return f"True label: {self.model.spec.class_name(label)}"
 
-    def say_only(self, headline: str, caption: str) -> None:
-        self._headline.header(escape(headline), anchor=False)
-        self._headline.caption(escape(caption))
+    def plain_headline(self, headline: str, caption: str) -> None:
+        self._top.header(escape(headline), anchor=False)
+        self._top.caption(escape(caption))
 
-    def offer(self, figure: ResultFigure[object], more: Callable[[], None] | None = None) -> None:
+    def offer_export(self, figure: ResultFigure[object]) -> None:
         with self._export:
-            export_control(figure, latest_style(), more)
+            export_control(figure, self.display)

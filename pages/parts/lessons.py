@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from pages.parts.controls.options import method_control
-from pages.parts.feedback import show
-from pages.parts.glossary import meaning
+from pages.parts.feedback import compute_figure
+from pages.parts.glossary import help_for
 from pages.parts.pickers.gallery import sample, sample_groups
-from pages.parts.pickers.model import load
+from pages.parts.pickers.model import load_with_progress
 from pages.parts.state import links
 from uncertainty_core.analysis.deletion import RANDOM, DeletionRequest
 from uncertainty_core.analysis.explanation import ExplainRequest, Findings, Options, Request
-from uncertainty_core.analysis.sweep import ChangeName, Sweep, SweepRequest
+from uncertainty_core.analysis.sweep import ChangeName, SweepRequest
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content.blocks import Charts, FigureContent, Input, Row
 from uncertainty_core.figures.content.deletions import deletion_charts, deletion_panels
@@ -49,21 +49,18 @@ def evidence() -> Lesson:
 
 def causes() -> Lesson:
     names = {name: sample(name).item.name for name in sample_groups("digits")["Ambiguous"]}
-    torn = _of(ExplainRequest(), links.choice(st.selectbox, "Digit", names, "digit"))
-    turns = _of(
-        SweepRequest(span=(0, 90), frames=181),
-        "digit-9",
-    ).frames
+    torn = _compute(ExplainRequest(), links.choice(st.selectbox, "Digit", names, "digit"))
+    turns = _compute(SweepRequest(span=(0, 90), frames=181), "digit-9").frames
     wanted = torn.opinion.probability.max()
     turned = min(turns, key=lambda frame: abs(frame.opinion.probability.max() - wanted))
     first, second = (torn.origin.classes[k] for k in torn.opinion.belief.argsort()[:-3:-1])
     numbers = {"first": first, "second": second} | _scores(turns[0].opinion, "clear_")
     numbers |= _scores(torn.opinion, "torn_") | _scores(turned.opinion, "turned_")
-    return [_maps(torn, "Could be either"), _maps(turned, "Don't know")], numbers
+    return [_map_row(torn, "Could be either"), _map_row(turned, "Don't know")], numbers
 
 
 def turning() -> Lesson:
-    sweep = _of(SweepRequest(frames=37), "digit-9")
+    sweep = _compute(SweepRequest(frames=37), "digit-9")
     angle = links.slider("Angle", 0, 180, 0, "angle", step=5, format="%d°")
     frame, last = sweep.frames[round(angle / 5)], sweep.frames[-1]
     table = sweep.table()
@@ -74,11 +71,11 @@ def turning() -> Lesson:
     numbers |= {"last_label": last.label} | _scores(last.opinion, "last_")
     charts = [replace(chart, cursor=angle) for chart in sweep_charts(sweep)[::2]]
     charts[1] = replace(charts[1], title="Doubt", series=charts[1].series[::2])  # before CLEAR
-    return [_maps(frame), Charts(charts)], numbers
+    return [_map_row(frame), Charts(charts)], numbers
 
 
 def attack() -> Lesson:
-    about = meaning("Attack")
+    about = help_for("Attack")
     radius = links.slider(
         "Strength", 0.0, STRONGEST, 1.75, "strength", step=STRENGTH_STEP, help=about
     )
@@ -86,25 +83,25 @@ def attack() -> Lesson:
     request = SweepRequest(
         change=change, span=(0, STRONGEST), frames=round(STRONGEST / STRENGTH_STEP) + 1
     )
-    digit, shoe = (_of(request, name) for name in ("digit-7", "sneaker"))
+    digit, shoe = (_compute(request, name) for name in ("digit-7", "sneaker"))
     wrong = [frame for frame in digit.frames if frame.label != digit.frames[0].label]
     numbers: dict[str, Any] = {"count": request.frames, "digit_wrong": len(wrong)}
     numbers["digit_caught"] = sum(frame.latent.unfamiliar for frame in wrong)
     numbers["shoe_caught"] = sum(frame.latent.unfamiliar for frame in shoe.frames)
     rows = []
     for name, sweep in (("digit", digit), ("shoe", shoe)):
-        frame = _at(sweep, radius)
+        frame = sweep.frames[round(radius / STRENGTH_STEP)]
         numbers |= {f"{name}_label": frame.label, f"{name}_p": frame.latent.p_value}
         numbers[f"{name}_verdict"] = "flagged" if frame.latent.unfamiliar else "not flagged"
         numbers[f"{name}_adjusted"] = frame.adjusted.belief.max()
         numbers |= _scores(frame.opinion, f"{name}_")
-        rows.append(_maps(frame, name.capitalize()))
+        rows.append(_map_row(frame, name.capitalize()))
     return rows, numbers
 
 
 def trust() -> Lesson:
     options = Options(method=method_control(SERVER.catalogue.model(FIRST_MODEL), st.selectbox))
-    deletion = _of(DeletionRequest(options=(options,)), "digit-4")
+    deletion = _compute(DeletionRequest(options=(options,)), "digit-4")
     percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
     gaps = {
         order: each.areas("belief")["ΔAOPC"] for order, each in deletion.curves["belief"].items()
@@ -115,20 +112,17 @@ def trust() -> Lesson:
     numbers |= {"lead": own - blind, "blind_lead": blind - random}
     fill = SERVER.catalogue.model(FIRST_MODEL).spec.preprocessing.fill
     panels = deletion_panels(deletion, method, "belief", fill, round(percent / 5))
-    return [
-        Row(panels, 4),
-        Charts(deletion_charts(deletion, method, percent)[:1], 0.4),
-    ], numbers
+    return [Row(panels, 4), Charts(deletion_charts(deletion, method, percent)[:1], 0.4)], numbers
 
 
 def parts() -> Lesson:
-    load(PHOTO_MODEL)
+    load_with_progress(PHOTO_MODEL)
     halves = {"Egyptian cat": "left", "espresso": "right"}
     name = links.choice(st.segmented_control, "Class", list(halves), "thing")
     requests = (
         ExplainRequest(options=Options(method=x, target=name)) for x in ("fullgrad", "local")
     )
-    looked, taken = (_of(request, "cat-and-coffee", PHOTO_MODEL) for request in requests)
+    looked, taken = (_compute(request, "cat-and-coffee", PHOTO_MODEL) for request in requests)
     numbers: dict[str, Any] = {"name": name, "half": halves[name]}
     numbers["cat"] = taken.opinion.belief[taken.origin.classes.index("Egyptian cat")]
     for key, result in (("looked", looked), ("taken", taken)):
@@ -139,10 +133,8 @@ def parts() -> Lesson:
         replace(map_panel(looked, "belief"), title="What was looked at"),
         replace(map_panel(taken, "belief"), title="What is taken for it"),
     ]
-    return [
-        Row(panels, 2),
-        Row([map_panel(taken, x) for x in ("classes", "dissonance")], 2),
-    ], numbers
+    below = [map_panel(taken, name) for name in ("classes", "dissonance")]
+    return [Row(panels, 2), Row(below, 2)], numbers
 
 
 LESSONS: dict[str, Callable[[], Lesson]] = {
@@ -150,17 +142,13 @@ LESSONS: dict[str, Callable[[], Lesson]] = {
 }
 
 
-def _of(request: Request[R], name: str, model: str = FIRST_MODEL) -> R:
+def _compute(request: Request[R], name: str, model: str = FIRST_MODEL) -> R:
     """``request`` of the sample of that name."""
     inputs = [Input(sample(name).item.read())]
-    return show(request, SERVER.catalogue.model(model), inputs, st.empty()).result
+    return compute_figure(request, [SERVER.catalogue.model(model)], inputs, st.empty()).result
 
 
-def _at(sweep: Sweep, amount: float) -> Findings:
-    return min(zip(sweep.amounts, sweep.frames, strict=True), key=lambda x: abs(x[0] - amount))[1]
-
-
-def _maps(result: Findings, label: str | None = None) -> Row:
+def _map_row(result: Findings, label: str | None = None) -> Row:
     first, *maps = main_panels(result).values()
     return Row([replace(first, subtitle=answer(result)), *maps], 4, label=label)
 

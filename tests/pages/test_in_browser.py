@@ -60,11 +60,13 @@ def test_map_colours_and_opacity_change_in_the_browser_and_reach_the_link_and_th
     assert runs(page) > 0
 
 
-def test_a_click_on_the_page_is_not_lost_to_a_fragments_at_the_same_instant(page, server):
+@pytest.mark.parametrize("order", ["[thumbnail, control]", "[control, thumbnail]"])
+def test_a_click_on_the_page_is_not_lost_to_a_fragments_at_the_same_instant(page, server, order):
     def click_at_once(control, shown):
         settle(page)
+        page.wait_for_timeout(500)  # or the fragment would still wait because of the last click
         page.locator(f".thumbnail[data-name={shown}]").evaluate(
-            "(thumbnail, control) => { thumbnail.click(); control.click(); }",
+            f"(thumbnail, control) => {order}.forEach(each => each.click())",
             control.element_handle(),
         )
         expect(page).to_have_url(re.compile(f"show={shown}"))

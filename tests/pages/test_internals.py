@@ -17,7 +17,6 @@ runpy.run_module("uncertainty_core", run_name="__main__")
 """
 RENAMED_IN_THE_BROWSER = {
     "data-test-script-state": "data-run-state",
-    "scheduleFlush": "planFlush",
     "window.Plotly=": "window.Charts=",
 }
 

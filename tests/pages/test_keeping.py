@@ -241,7 +241,7 @@ def test_a_reload_during_a_pages_first_run_keeps_the_settings(one_browser):
         from pages.parts.state import links
 
         links.begin("slow page")
-        st.text_input("Title", **links.kept("title"))  # and the run never gets to its end
+        st.text_input("Title", **links.persist("title"))  # and the run never gets to its end
 
     app = AppTest.from_function(script).run()
     app.text_input[0].input("Mine").run()

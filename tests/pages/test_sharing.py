@@ -133,7 +133,7 @@ def test_a_control_that_stays_on_the_page_is_not_set_again():
 
         links.begin("explore")
         links.publish()
-        st.text_input("Title", **links.kept("title"))
+        st.text_input("Title", **links.persist("title"))
         links.stop()
 
     app = AppTest.from_function(script).run()

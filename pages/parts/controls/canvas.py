@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 from matplotlib.colors import to_rgb
 
-from pages.parts.component import component
 from pages.parts.feedback import show_warning
-from pages.parts.state.links import kept
+from pages.parts.state import links
 from pages.parts.state.visit import is_edited, work
+from pages.parts.widgets import component
 from uncertainty_core.figures.drawing.image_urls import data_url
 from uncertainty_core.inputs.image import Image, resize
 from uncertainty_core.inputs.painting import MAX_POINTS, Stroke, paint
@@ -23,19 +23,13 @@ def brush_controls(preprocessing: Preprocessing) -> dict[str, Any]:
     brushes = ["White", "Erase", "Colour"] if len(preprocessing.fill) == 3 else ["White", "Erase"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Erasing paints in the model's fill colour."
-        brush = st.segmented_control(
-            "Brush",
-            brushes,
-            default=brushes[0],
-            required=True,
-            help=about,
-            **kept(f"brush-{len(brushes)}"),
+        key = f"brush-{len(brushes)}"
+        brush = links.select(st.segmented_control, "Brush", brushes, key, help=about)
+        colour = {"White": (1, 1, 1), "Erase": fill}.get(brush)
+        colour = colour or to_rgb(
+            st.color_picker("Colour", "#d6455d", **links.persist("brush-colour"))
         )
-        colours = {"White": (1, 1, 1), "Erase": fill}
-        colour = colours.get(brush) or to_rgb(
-            st.color_picker("Colour", "#d6455d", **kept("brush-colour"))
-        )
-    width = st.slider("Width", 2, 30, 9, format="%d%%", **kept("brush-width"))
+    width = st.slider("Width", 2, 30, 9, format="%d%%", **links.persist("brush-width"))
     return {"colour": colour, "width": width / 100}
 
 
@@ -64,7 +58,7 @@ def painted(
         "most_points": MAX_POINTS,
         "alt": "The image to paint on",
     }
-    component("canvas")(key=key, data=data, on_strokes_change=keep)
+    component("canvas", key, data, on_strokes_change=keep)
     if len(drawing) == MAX_STROKES:
         show_warning(f"The canvas takes {MAX_STROKES} strokes. Undo or clear some to paint more.")
     strokes = [Stroke.of(**each) for each in drawing]

@@ -2,16 +2,16 @@
 
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, get_args
 
 import streamlit as st
 from matplotlib import colormaps
 
-from pages.parts.component import component
-from pages.parts.glossary import meaning
+from pages.parts.glossary import help_for
 from pages.parts.state import links
+from pages.parts.widgets import component
 from uncertainty_core.analysis.explanation import LEAST_REDRAWN
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.panels import CHANGE, OWN_COLOURS, ColourMap, Style
@@ -30,20 +30,18 @@ html { font-size: clamp(17px, 100vh * 22 / 900, 28px); }
 </style>"""
 
 
-@dataclass(frozen=True)
-class Display:
-    """``weighing`` has the options that change a finished explanation, with no model pass."""
-
-    style: Style
-    weighing: dict[str, Any] = field(default_factory=dict)
-    over_original: bool = False
-
-
 @dataclass
-class LatestStyle:
-    """For a download, which is made later and in another thread."""
+class Display:
+    """What the Display popover is set to.
+
+    Attributes:
+        style: The browser changes it with no run of the page, so a download reads it when clicked.
+        weighing: The fields of ``Options`` that change a finished explanation with no model pass.
+    """
 
     style: Style = field(default_factory=Style)
+    weighing: dict[str, Any] = field(default_factory=dict)
+    over_original: bool = False
 
 
 def display_controls(maps: bool = True, original: str = "", has_preview: bool = False) -> Display:
@@ -54,52 +52,46 @@ def display_controls(maps: bool = True, original: str = "", has_preview: bool = 
         original: The label of the switch that lays them over the original, if it has one.
         has_preview: Whether it shows a figure's file, which only the server can restyle.
     """
-    links.held_share("opacity", Style.opacity)
-    st.session_state.colours = links.held("colours", get_args(ColourMap), Style.colours)
+    opacity = links.fraction("opacity", Style.opacity)
+    display = Display(Style(links.option("colours", get_args(ColourMap), Style.colours), opacity))
     with st.popover("Display", icon=":material/tune:"):
-        _look_controls(has_preview)
-        stretch, weighing, over_original = False, dict[str, Any](), False
+        _style_controls(display, has_preview)
         if maps:
-            about = "Shows faint detail, but two images can then no longer be compared."
-            stretch = links.toggle("Stretch each colour scale", "stretch", help=about)
-            weighing = _weighing_controls()
+            _map_controls(display)
+        if original:
             about = "Shows the image as it came, not as the model sees it, with the maps in place."
-            over_original = bool(original) and links.toggle(original, "original", help=about)
+            display.over_original = links.toggle(original, "original", help=about)
         presentation_toggle()
-    st.session_state.setdefault("style", LatestStyle()).style = _style(stretch)
-    return Display(current_style(), weighing, over_original)
-
-
-def current_style() -> Style:
-    """Also after the browser has changed it, with no run of the page."""
-    return latest_style().style
-
-
-def latest_style() -> LatestStyle:
-    return st.session_state.get("style", LatestStyle())
-
-
-def _style(stretch: bool) -> Style:
-    return Style(st.session_state.colours, st.session_state.opacity, stretch)
+    return display
 
 
 @st.fragment
-def _look_controls(has_preview: bool) -> None:
-    state = st.session_state
-
+def _style_controls(display: Display, has_preview: bool) -> None:
     def chosen() -> None:
         with suppress(InputError, TypeError):  # no browser of ours sends anything else
-            look = FigureOptions.of(**state.look.chosen)
-            links.revise("opacity", look.opacity, Style.opacity)
-            links.revise("colours", look.colours, Style.colours)
-            state.style.style = _style(current_style().stretch)
+            look = FigureOptions.of(**st.session_state.look.chosen)
+            links.update("opacity", look.opacity, Style.opacity)
+            links.update("colours", look.colours, Style.colours)
+            display.style = replace(display.style, colours=look.colours, opacity=look.opacity)
+        if has_preview:
+            st.rerun()
 
-    data = {"opacity": state.opacity, "colours": state.colours, "names": get_args(ColourMap)}
-    look = component("look")(
-        key="look", data=data | {"palettes": _palettes()}, on_chosen_change=chosen
+    data = vars(display.style) | {"names": get_args(ColourMap), "palettes": _palettes()}
+    component("look", "look", data, on_chosen_change=chosen)
+
+
+def _map_controls(display: Display) -> None:
+    about = "Shows faint detail, but two images can then no longer be compared."
+    stretch = links.toggle("Stretch each colour scale", "stretch", help=about)
+    about = "A class counts as a rival once its belief is above this."
+    least, usual = LEAST_REDRAWN, DISSONANCE_THRESHOLD
+    threshold = links.slider(
+        "Dissonance threshold", least, 0.5, usual, "threshold", step=0.01, help=about
     )
-    if look.chosen and has_preview:
-        st.rerun()
+    about = help_for("CLEAR")
+    adjusted = links.toggle("Weigh maps by the opinion after CLEAR", "adjusted", help=about)
+    display.style = replace(display.style, stretch=stretch)
+    display.weighing = {"threshold": threshold, "adjusted_maps": adjusted}
 
 
 @cache
@@ -116,21 +108,4 @@ def presentation_toggle() -> None:
 
 
 def apply_presentation() -> None:
-    st.html(PRESENTING if links.switch("present") else "<style></style>")
-
-
-def _weighing_controls() -> dict[str, Any]:
-    about = "A class counts as a rival once its belief is above this."
-    threshold = links.slider(
-        "Dissonance threshold",
-        LEAST_REDRAWN,
-        0.5,
-        DISSONANCE_THRESHOLD,
-        "threshold",
-        step=0.01,
-        help=about,
-    )
-    adjusted = links.toggle(
-        "Weigh maps by the opinion after CLEAR", "adjusted", help=meaning("CLEAR")
-    )
-    return {"threshold": threshold, "adjusted_maps": adjusted}
+    st.html(PRESENTING if links.flag("present") else "<style></style>")

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from pages.parts.controls.display import LatestStyle
-from pages.parts.state.links import kept
+from pages.parts.controls.display import Display
+from pages.parts.state import links
 from uncertainty_core.errors import capture_warnings
 from uncertainty_core.figures.content.blocks import ResultFigure
 from uncertainty_core.figures.content.panels import Style
@@ -22,6 +22,8 @@ SIZES = {
     "two-columns": "Two columns",
     "slide": "Slide",
 }
+THEMES = {"light": "Light", "dark": "Dark"}
+SWITCHES = {"words": "Sentences", "bars": "Colour bars", "letters": "Panel letters"}
 TO_REPRODUCE = "With it, the figure can be computed anew from the ZIP alone."
 UNDECLARED = "Scans are cut to the anatomy. Text on the anatomy itself stays, so look first."
 DECLARED = "The header declares text in the pixels, so the files show no picture unless you ask."
@@ -41,69 +43,51 @@ def download(label: str, make: Callable[[], bytes], name: str) -> None:
     )
 
 
-def export_control(
-    figure: ResultFigure[object],
-    latest: LatestStyle | None = None,
-    more: Callable[[], None] | None = None,
-) -> None:
-    """Files are made when they are clicked. ``more`` draws a page's own additions."""
+def export_control(figure: ResultFigure[object], display: Display | None = None) -> None:
+    """The Export popover. Files are made when they are clicked."""
     with st.popover("Export", icon=":material/download:", key=f"export-{figure.name}"):
-        _contents(figure, latest or LatestStyle())
-        if more:
-            more()
+        _contents(figure, display or Display())
+
+
+@st.fragment
+def _contents(figure: ResultFigure[object], display: Display) -> None:
+    with st.container(gap="xsmall", width=420):
+        options = figure_controls(display.style) if figure.blocks else FigureOptions()
+        export_buttons(figure, options, display)
 
 
 def figure_controls(style: Style) -> FigureOptions:
     """The same on every page, since a paper's figures should match."""
-
-    def pick(label: str, options: dict[str, str], **more: Any) -> str:
-        usual, name = next(iter(options)), f"print-{label}"
-        return st.segmented_control(
-            label,
-            list(options),
-            default=usual,
-            required=True,
-            format_func=options.__getitem__,
-            **kept(name),
-            **more,
-        )
-
-    size = pick(
-        "Size", SIZES, help="The columns are 3.35 and 7 inches wide. Type is at least 7 pt."
-    )
+    about = "The columns are 3.35 and 7 inches wide. Type is at least 7 pt."
+    size = links.select(st.segmented_control, "Size", SIZES, "print-Size", help=about)
     usual = FigureOptions.for_size(size)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        theme = pick("Theme", {"light": "Light", "dark": "Dark"})
+        theme = links.select(st.segmented_control, "Theme", THEMES, "print-Theme")
         dpi = st.number_input(
-            "Dots per inch", 50, 1200, usual.dpi, 50, width=150, **kept("print-dpi")
+            "Dots per inch", 50, 1200, usual.dpi, 50, width=150, **links.persist("print-dpi")
         )
     with st.container(horizontal=True):
         switches = {
-            name: st.checkbox(label, getattr(usual, name), **kept(f"print-{size}-{name}"))
-            for name, label in {
-                "words": "Sentences",
-                "bars": "Colour bars",
-                "letters": "Panel letters",
-            }.items()
+            name: st.checkbox(label, getattr(usual, name), **links.persist(f"print-{size}-{name}"))
+            for name, label in SWITCHES.items()
         }
     return FigureOptions.of(size=size, theme=theme, dpi=dpi, **switches, **vars(style))
 
 
 def export_buttons(
-    figure: ResultFigure[object], figure_options: FigureOptions, latest: LatestStyle | None = None
+    figure: ResultFigure[object], options: FigureOptions, display: Display
 ) -> ResultFigure[object]:
     """Returns the figure as its files show it."""
     is_scan = is_medical(figure)
     asked = _ask_about_scan(figure) if is_scan else None
 
-    @capture_warnings()  # the page has said what is withheld
-    def made(kind: str, include_input: bool | None = asked, **choices: Any) -> bytes:
-        look = figure_options.model_copy(update=vars(latest.style)) if latest else figure_options
-        return export(figure, kind, look, include_input=include_input, **choices)
+    def button(label: str, kind: str, include_input: bool | None = asked, **table: Any) -> None:
+        @capture_warnings()  # the page has said what is withheld
+        def make() -> bytes:
+            styled = options.model_copy(update=vars(display.style))
+            return export(figure, kind, styled, include_input=include_input, **table)
 
-    def button(label: str, kind: str, suffix: str = "", **choices: Any) -> None:
-        name = f"{figure.name}{suffix}.{kind}"
-        download(label, lambda: made(kind, **choices), name)
+        download(label, make, f"{'-'.join([figure.name, *table.values()])}.{kind}")
 
     if figure.blocks:
         with st.container(horizontal=True, gap="xsmall"):
@@ -112,9 +96,10 @@ def export_buttons(
     tables = list(figure.all_tables())
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):
         if tables:
-            table = st.selectbox("Numbers", tables, width=130, **kept(f"table-{'-'.join(tables)}"))
-            button("CSV", "csv", f"-{table}", table=table)
-            button("LaTeX", "tex", f"-{table}", table=table)
+            key = f"table-{'-'.join(tables)}"
+            table = links.select(st.selectbox, "Numbers", tables, key, width=130)
+            button("CSV", "csv", table=table)
+            button("LaTeX", "tex", table=table)
         if figure.arrays:
             button("NPZ", "npz")
     if figure.blocks:
@@ -141,11 +126,3 @@ def _ask_about_scan(figure: ResultFigure[object]) -> bool | None:
         help=f"The ZIP then holds the scan uncut, and maps are stored whole. {TO_REPRODUCE}",
     )
     return ticked or None
-
-
-@st.fragment
-def _contents(figure: ResultFigure[object], latest: LatestStyle) -> None:
-    with st.container(gap="xsmall", width=420):
-        export_buttons(
-            figure, figure_controls(latest.style) if figure.blocks else FigureOptions(), latest
-        )

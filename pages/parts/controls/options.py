@@ -1,11 +1,12 @@
 """Controls for what is asked of the model: the method, the classes and the maps."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from pages.parts.glossary import meaning
+from pages.parts.glossary import help_for
 from pages.parts.state import links
 from uncertainty_core.analysis.explanation import Options, usual_maps
 from uncertainty_core.attribution import METHODS, MethodName
@@ -54,30 +55,15 @@ def forget_classes_of_other_images(model: Model, image: str) -> None:
     st.session_state.classes_for = image
 
 
-def class_controls(
-    model: Model, on_change: Callable[[], None] | None = None
-) -> dict[str, int | None]:
+def class_controls(model: Model, on_change: Callable[[], None] | None = None) -> dict[str, Any]:
     """Menus that can be searched, for ``target`` and ``versus``."""
     names, (target_key, versus_key) = dict(enumerate(model.classes)), class_keys(model)
-    target = links.choice(
-        st.selectbox,
-        "Map of",
-        {NO_CLASS: "The answer"} | names,
-        "target",
-        key=target_key,
-        on_change=on_change,
-        help="Any class, believed or not. Type to search.",
-    )
+    menu = partial(links.choice, st.selectbox, on_change=on_change)
+    about = "Any class, believed or not. Type to search."
+    target = menu("Map of", {NO_CLASS: "The answer"} | names, "target", key=target_key, help=about)
     names.pop(target, None)
-    versus = links.choice(
-        st.selectbox,
-        "Against",
-        {NO_CLASS: "None"} | names,
-        "versus",
-        key=versus_key,
-        on_change=on_change,
-        help=meaning("Contrast map"),
-    )
+    about = help_for("Contrast map")
+    versus = menu("Against", {NO_CLASS: "None"} | names, "versus", key=versus_key, help=about)
     chosen = {"target": target, "versus": versus}
     return {name: None if index == NO_CLASS else index for name, index in chosen.items()}
 
@@ -88,8 +74,8 @@ def more_maps(
     """The ``usual`` maps, and any that the visitor adds of those that all ``methods`` make."""
     possible = set(MAPS).intersection(*(available(model, method) for method in methods))
     titles = {x: kind.quantity.name for x, kind in MAPS.items() if x in possible and x not in usual}
-    about = meaning(*(f"{title} map" for title in titles.values()))
-    return (*usual, *links.several("More maps", titles, "maps", help=about, **more))
+    about = help_for(*(f"{title} map" for title in titles.values()))
+    return (*usual, *links.multiselect("More maps", titles, "maps", help=about, **more))
 
 
 def options_controls(model: Model, methods: Sequence[MethodName], **more: Any) -> list[Options]:

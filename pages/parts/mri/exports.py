@@ -30,11 +30,7 @@ IDENTIFIERS = (
 
 
 def case_exports(
-    model: Model,
-    case: Case,
-    reviews: Sequence[Review],
-    index: int,
-    shown: Findings | None,
+    model: Model, case: Case, reviews: Sequence[Review], index: int, shown: Findings | None
 ) -> None:
     """``shown`` is a classifier's explanation of the slice at ``index``, if its map is on."""
     if case.volume.burned_in and case.reading.is_scan:
@@ -70,10 +66,7 @@ def case_exports(
 
 
 def _volume_export(
-    model: Model,
-    case: Case,
-    kind: str,
-    pack: Callable[[Case, Mapping[str, Map]], bytes],
+    model: Model, case: Case, kind: str, pack: Callable[[Case, Mapping[str, Map]], bytes]
 ) -> None:
     """In two steps, so that its progress and any error are on the page."""
     slot, key = st.empty(), (model.digest, volume_key(case.volume), case.include_input)

@@ -8,6 +8,7 @@ from pages.parts.mri.slice_viewer import go_to
 from pages.parts.mri.views import DISAGREEMENT, map_key, show_doubt
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state.visit import work
+from pages.parts.widgets import text_button
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.outlines.read import read_outline
 from uncertainty_core.review.case import Case
@@ -18,6 +19,7 @@ from uncertainty_core.server.suggest import model_for
 from uncertainty_core.server.uploads import Upload, volume_key
 from uncertainty_core.text import escape
 
+GO = ":material/arrow_forward:"
 HELP = "A NIfTI label volume, a DICOM segmentation, or a mask picture for each slice."
 
 
@@ -49,15 +51,8 @@ def show_answers(case: Case, reading: LesionReading) -> None:
         with _row("Size"):
             st.markdown(f"{f'**{size}.** ' if reading.lesions else ''}{reading.about_size()}")
         with _row("Look twice"):
-            for number, doubt in enumerate(reading.doubts):
-                st.button(
-                    escape(doubt.words),
-                    f"doubt-{number}",
-                    on_click=show_doubt,
-                    args=(case, doubt),
-                    type="tertiary",
-                    icon=":material/arrow_forward:",
-                )
+            for n, doubt in enumerate(reading.doubts):
+                text_button(escape(doubt.words), show_doubt, case, doubt, key=f"doubt-{n}", icon=GO)
             if not reading.doubts:
                 st.markdown("No place stands out.")
             st.caption(reading.familiarity())
@@ -98,7 +93,7 @@ def outline_control(case: Case) -> None:
         drop_zone(f"An outline of {escape(case.title)}", HELP, take, name=f"outline-{key}")
         st.caption(HELP)
         if key in own.outlines:
-            st.button("Remove it", on_click=remove, icon=":material/close:", type="tertiary")
+            text_button("Remove it", remove, icon=":material/close:")
 
 
 def show_agreement(case: Case, reading: LesionReading) -> None:
@@ -116,12 +111,7 @@ def show_agreement(case: Case, reading: LesionReading) -> None:
     with st.container(border=True, gap=None, key="agreement"):
         st.markdown(f"**Against your outline.** {escape(agreement.words(reading))}")
         if agreement.worst is not None:
-            st.button(
-                f"The gravest disagreement, on slice {agreement.worst + 1}",
-                on_click=show_worst,
-                args=(agreement.worst,),
-                type="tertiary",
-                icon=":material/arrow_forward:",
-            )
+            label = f"The gravest disagreement, on slice {agreement.worst + 1}"
+            text_button(label, show_worst, agreement.worst, icon=GO)
         if outline.notes:
             st.caption(escape(" ".join(outline.notes)))

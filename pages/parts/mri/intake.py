@@ -1,16 +1,18 @@
 """Dropped files: a choice where they hold several series or frames, and what became of each."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.feedback import show_error
-from pages.parts.mri.slice_viewer import Overlays, SliceDisplay, draw_section
+from pages.parts.mri.slice_viewer import show_preview
 from pages.parts.pickers.gallery import FOLDER
 from pages.parts.pickers.uploads import drop_zone, show_file_errors
-from pages.parts.state.links import kept
+from pages.parts.state.links import persist
 from pages.parts.state.visit import work
+from pages.parts.widgets import text_button
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.volumes.read import read_volume
@@ -34,7 +36,7 @@ BRAINS = {"Try the MNI152 template": ("MNI152 template", "mni152")}
 def scan_uploader() -> None:
     folders = st.session_state.get("whole_folder", False)
     drop_zone("Add cases", HELP, work().intake.receive, folders=folders)
-    st.toggle("Choose a whole folder", **kept("whole_folder"))
+    st.toggle("Choose a whole folder", **persist("whole_folder"))
 
 
 def offer_samples(model: Model, horizontal: bool) -> None:
@@ -58,10 +60,9 @@ def open_uploads(preview: DeltaGenerator) -> None:
         for batch in intake.uploads.unopened:
             if batch.contents is None:
                 if plane := intake.glimpse(batch):
-                    with preview.container(width=560):
-                        cut, shown = Section(plane, "axial", 0), SliceDisplay(plane.scale)
-                        draw_section(cut, shown, Overlays(), f"glimpse-{batch.number}")
-                        st.caption("The middle of the file, while the rest is decoded.")
+                    caption = "The middle of the file, while the rest is decoded."
+                    with preview:
+                        show_preview(Section(plane, "axial", 0), f"glimpse-{batch.number}", caption)
                 with st.spinner("Reading the headers…"):
                     intake.read_headers(batch)
             for index, frame in batch.wanted.items():
@@ -87,7 +88,7 @@ def _show_fates(intake: Intake) -> None:
             show_file_errors([each.text for each in fates if each.kind == "problem"])
             if notes := [escape(each.text) for each in fates if each.kind == "note"]:
                 st.container(key="file-notes").caption("  \n".join(notes))
-        st.button("Dismiss", on_click=dismiss, icon=":material/close:", type="tertiary")
+        text_button("Dismiss", dismiss, icon=":material/close:")
 
 
 def _ask(intake: Intake, batch: UploadBatch) -> None:
@@ -107,17 +108,16 @@ def _ask(intake: Intake, batch: UploadBatch) -> None:
             stack = stacks[index]
             with st.container(horizontal=True, vertical_alignment="center"):
                 title = f"{source_of(batch, index)}, {stack.extent}"
-                st.checkbox(escape(title), index in usual, **kept(key))
+                st.checkbox(escape(title), index in usual, **persist(key))
                 if stack.frames > 1:
-                    st.number_input("Frame", 0, stack.frames - 1, width=130, **kept(f"{key}-frame"))
+                    st.number_input(
+                        "Frame", 0, stack.frames - 1, width=130, **persist(f"{key}-frame")
+                    )
         if later := len(batch.undecided) - len(offered):
             st.caption(f"{later:,} more are offered after these.")
         with st.container(horizontal=True):
             name = f"{batch.number}-{offered[0]}"
             st.button("Open these", f"open-{name}", type="primary", on_click=open_ticked)
-            st.button(
-                f"Discard all {len(batch.undecided):,}" if later else "Discard",
-                f"discard-{name}",
-                on_click=intake.decide,
-                args=(batch, batch.undecided, {}),
-            )
+            label = f"Discard all {len(batch.undecided):,}" if later else "Discard"
+            discard = partial(intake.decide, batch, batch.undecided, {})
+            st.button(label, f"discard-{name}", on_click=discard)

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.parts.controls.export import download
 from pages.parts.feedback import input_errors_shown, show_error
-from pages.parts.state.links import kept
+from pages.parts.state.links import persist
 from pages.parts.state.visit import Draft, work
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.storage.tables import to_csv
@@ -55,7 +55,7 @@ def all_reviews(reviews: Sequence[Review], labels: Mapping[str, str], expanded: 
             return
         with st.container(horizontal=True, vertical_alignment="bottom"):
             hint = "A label, code, reviewer or word"
-            wanted = st.text_input("Find", placeholder=hint, live=True, **kept("find_review"))
+            wanted = st.text_input("Find", placeholder=hint, live=True, **persist("find_review"))
             download(
                 "Reviews as CSV", lambda: to_csv(reviews_table(reviews, labels)), "reviews.csv"
             )
@@ -115,15 +115,15 @@ def _fields(case: Case) -> None:
     if case.reading.answer is None:
         question = "This case should get no answer"
     with st.container(horizontal=True):
-        st.text_input("Your name", max_chars=80, on_change=keep, live=True, **kept("reviewer"))
+        st.text_input("Your name", max_chars=80, on_change=keep, live=True, **persist("reviewer"))
         st.segmented_control(
             question,
             get_args(Decision),
             format_func=str.capitalize,
             on_change=keep,
-            **kept(decision_key),
+            **persist(decision_key),
         )
-    st.text_area("Note", draft.note, height=100, on_change=keep, **kept(note_key))
+    st.text_area("Note", draft.note, height=100, on_change=keep, **persist(note_key))
     with st.container(horizontal=True, vertical_alignment="center"):
         # Its own key, or a tap during a change of case would save the next case's draft.
         key = f"save-review-{digest}"

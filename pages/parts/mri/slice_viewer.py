@@ -1,16 +1,16 @@
 """One cut through a case, under its map and outlines, and moving on to another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
-from pages.parts.component import component
 from pages.parts.results.charts import show_chart
-from pages.parts.state.links import kept
+from pages.parts.state.links import persist
 from pages.parts.state.visit import remember
+from pages.parts.widgets import component
 from uncertainty_core.figures.content.panels import Panel, Style
 from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url
 from uncertainty_core.inputs.image import shrink
@@ -114,25 +114,22 @@ def slice_controls(case: Case) -> SliceDisplay:
     def slider(label: str, least: float, most: float, value: float, about: str) -> float:
         least, most, value = (step * round(x / step) for x in (least, most, value))
         key = f"{label}-{case.code}"
-        return st.slider(label, least, most, value, step, "%.4g", help=about, **kept(key))
+        return st.slider(label, least, most, value, step, "%.4g", help=about, **persist(key))
 
     with st.popover("View", icon=":material/tune:"):
         level = slider("Level", min(ends), max(ends), (low + high) / 2, "The value shown as grey.")
         width = slider("Window", step, 2 * reach, max(high - low, step), "From black to white.")
         st.caption("These change the display only, never the model's input.")
-        zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, help="Drag to pan.", **kept("zoom"))
-        opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, **kept("slice_opacity"))
-        has_outlines = bool(case.outlined)
-        outlines = has_outlines and st.toggle("Outlines", True, **kept("outlines"))
+        zoom = st.slider("Zoom", 1.0, 6.0, 1.0, 0.25, help="Drag to pan.", **persist("zoom"))
+        opacity = st.slider("Overlay opacity", 0.0, 1.0, 0.7, 0.05, **persist("slice_opacity"))
+        outlines = bool(case.outlined) and st.toggle("Outlines", True, **persist("outlines"))
+        captions = [f"The patient's right is on the {side}." for side in ("left", "right")]
         side = st.radio(
             "Convention",
             VIEWS,
-            captions=[
-                "The patient's right is on the left.",
-                "The patient's right is on the right.",
-            ],
+            captions=captions,
             disabled=not volume.is_axial,
-            **kept("convention"),
+            **persist("convention"),
         )
     window = level - width / 2, level + width / 2
     return SliceDisplay(window, zoom, opacity, volume.is_axial and side == VIEWS[1], outlines)
@@ -154,7 +151,8 @@ def show_slice(case: Case, section: Section, display: SliceDisplay, layers: Over
     def scrolled() -> None:
         move(case, section.plane, st.session_state[key].wanted["index"])
 
-    draw_section(section, display, layers, key, scrolled)
+    data = _viewer_data(section, display, {section.index: layers})
+    component("slice", key, data, on_wanted_change=scrolled)
 
 
 @st.fragment
@@ -163,38 +161,37 @@ def show_stack(
     plane: Orientation,
     display: SliceDisplay,
     layers_of: Callable[[Section], Overlays],
-    series: str,
+    depends_on: Hashable,
 ) -> None:
     """The browser fetches the cuts ahead, and scrubs through them by itself.
 
     Args:
-        series: Names all that the cuts depend on. Under another, the browser forgets them.
+        depends_on: All that the cuts depend on. When it changes, the browser forgets them.
     """
     key = f"viewer-{case.code}-{plane}"
     wanted = st.session_state.get(key, {}).get("wanted") or {}
     move(case, plane, wanted.get("index"))
     section, count = current_section(case, plane), extent(case.volume, plane)
     ahead = [index for index in wanted.get("missing", ())[:AHEAD] if index in range(count)]
-    sections = (replace(section, index=index) for index in {section.index, *ahead})
-    cuts = {each.index: _cut(each, display, layers_of(each)) for each in sections}
-    data = _frame(section, display) | {"cuts": cuts, "series": series, "ahead": AHEAD}
-    component("slice")(key=key, data=data, on_wanted_change=lambda: None)
+    layers = {index: layers_of(replace(section, index=index)) for index in {section.index, *ahead}}
+    data = _viewer_data(section, display, layers)
+    data |= {"series": str(hash(depends_on)), "ahead": AHEAD}
+    component("slice", key, data, on_wanted_change=lambda: None)
 
 
-def draw_section(
-    section: Section,
-    display: SliceDisplay,
-    layers: Overlays,
-    key: str,
-    on_scroll: Callable[[], None] | None = None,
-) -> None:
-    data = _frame(section, display) | {"cuts": {section.index: _cut(section, display, layers)}}
-    data |= {} if on_scroll else {"is_still": True}
-    component("slice")(key=key, data=data, on_wanted_change=on_scroll or (lambda: None))
+def show_preview(section: Section, key: str, caption: str, shapes: Sequence[Shape] = ()) -> None:
+    """One cut that cannot be scrolled, to look at while the others are read."""
+    display = SliceDisplay(section.volume.window or section.volume.scale)
+    data = _viewer_data(section, display, {section.index: Overlays(shapes=shapes)})
+    with st.container(width=560):
+        component("slice", key, data | {"is_still": True})
+        st.caption(caption)
 
 
-def _frame(section: Section, display: SliceDisplay) -> dict[str, Any]:
-    """What is the same for every cut in the plane."""
+def _viewer_data(
+    section: Section, display: SliceDisplay, layers: Mapping[int, Overlays]
+) -> dict[str, Any]:
+    """For assets/slice.js, with a cut in ``section``'s plane for each index in ``layers``."""
     mirrored = display.mirrored and section.plane != "sagittal"
     left, right = section.sides[::-1] if mirrored else section.sides
     return {
@@ -208,6 +205,7 @@ def _frame(section: Section, display: SliceDisplay) -> dict[str, Any]:
         "zoom": display.zoom,
         "opacity": display.opacity,
         "mirrored": mirrored,
+        "cuts": {i: _cut(replace(section, index=i), display, x) for i, x in layers.items()},
     }
 
 

@@ -6,20 +6,9 @@ import numpy as np
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
-from pages.parts.mri.slice_viewer import (
-    MAX_SIDE,
-    Overlays,
-    Shape,
-    SliceDisplay,
-    case_widget_key,
-    draw_section,
-    go_to,
-    plane_key,
-    show_slice,
-    show_stack,
-)
+from pages.parts.mri import slice_viewer as viewer
+from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay
 from pages.parts.state import links
-from pages.parts.state.links import kept
 from pages.parts.state.visit import remember, work
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.bundles.model import Model
@@ -28,14 +17,9 @@ from uncertainty_core.inputs.image import shrink
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.uam import Map
+from uncertainty_core.review import case_figures
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.case_figures import (
-    BAND_COLOUR,
-    LESION_MAPS,
-    SURE_COLOUR,
-    contours,
-    lesion_panel,
-)
+from uncertainty_core.review.case_figures import BAND_COLOUR, LESION_MAPS, SURE_COLOUR, contours
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.map_volumes import slice_maps
 from uncertainty_core.review.no_answer import other_modality
@@ -53,7 +37,7 @@ OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
 
 def open_on_doubt(case: Case, reading: LesionReading) -> None:
     """Once for each case and model; after that, the view stays where the reviewer leaves it."""
-    key = f"opened-{case_widget_key(case)}"
+    key = f"opened-{viewer.case_widget_key(case)}"
     if st.session_state.get(key) != reading.model_digest:
         st.session_state[key] = reading.model_digest
         usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
@@ -62,12 +46,12 @@ def open_on_doubt(case: Case, reading: LesionReading) -> None:
 
 
 def show_doubt(case: Case, doubt: Doubt) -> None:
-    go_to(case, doubt.index, doubt.centre)
+    viewer.go_to(case, doubt.index, doubt.centre)
     st.session_state[map_key(case)] = doubt.map
 
 
 def map_key(case: Case) -> str:
-    return f"map-{case_widget_key(case)}"
+    return f"map-{viewer.case_widget_key(case)}"
 
 
 def show_lesions(
@@ -76,40 +60,17 @@ def show_lesions(
     own = None if reading.unfamiliar else work().outlines.get(volume_key(case.volume))
     names = ["vacuity"] if reading.unfamiliar else list(LESION_MAPS)
     names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
-    if st.session_state.get(map_key(case)) not in names:
-        st.session_state[map_key(case)] = names[-1]
+    menu = partial(
+        links.select, st.segmented_control, format_func=str.capitalize, label_visibility="collapsed"
+    )
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        for label, options, key in (
-            ("Plane", planes_of(case.volume), plane_key(case)),
-            ("Map", names, map_key(case)),
-        ):
-            if len(options) > 1:
-                st.segmented_control(
-                    label,
-                    options,
-                    format_func=str.capitalize,
-                    required=True,
-                    label_visibility="collapsed",
-                    **kept(key),
-                )
-    which = st.session_state[map_key(case)]
-    series = hash(
-        (
-            reading.model_digest,
-            volume_key(case.volume),
-            display.window,
-            display.outlines,
-            which,
-            id(own),
-        )
-    )
-    show_stack(
-        case,
-        section.plane,
-        display,
-        partial(_layers, reading, own.inside if own else None, which, display),
-        str(series),
-    )
+        if len(planes := planes_of(case.volume)) > 1:
+            menu("Plane", planes, viewer.plane_key(case))
+        which = menu("Map", names, map_key(case), names[-1])
+    layers = partial(_layers, reading, own.inside if own else None, which, display)
+    drawn = which, display.window, display.outlines, id(own)
+    depends_on = reading.model_digest, volume_key(case.volume), drawn
+    viewer.show_stack(case, section.plane, display, layers, depends_on)
     if which in LESION_MAPS:
         quantity, _, note = LESION_MAPS[which]
         st.caption(escape(f"{quantity.name} map. {note}"))
@@ -133,7 +94,7 @@ def _layers(
             shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
         shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
     return Overlays(
-        lesion_panel(which, maps["belief"], maps) if which in LESION_MAPS else None,
+        case_figures.lesion_panel(which, maps["belief"], maps) if which in LESION_MAPS else None,
         shapes if display.outlines else [],
         reading.about_slice(section.index) if section.plane == "axial" else "",
     )
@@ -147,10 +108,8 @@ def first_look(model: Model, volume: Volume) -> None:
     if not (result.latent.unfamiliar or other_modality(model, volume)):
         assert result.image.crop
         shapes = outline_shapes(result.image.crop.lay(result.maps.belief, outside=0), filled=True)
-    with st.container(width=560):
-        display = SliceDisplay(volume.window or volume.scale)
-        draw_section(section, display, Overlays(shapes=shapes), f"first-look-{volume_key(volume)}")
-        st.caption("A first look at the middle slice, while the others are read.")
+    caption = "A first look at the middle slice, while the others are read."
+    viewer.show_preview(section, f"first-look-{volume_key(volume)}", caption, shapes)
 
 
 def outline_shapes(belief: Map, filled: bool) -> list[Shape]:
@@ -171,15 +130,14 @@ def show_classified(
     """Returns the slice's explanation, if its map is on."""
     reading, image = case.reading, case.volume.slices[section.index]
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        overlay = st.toggle("Map", True, **links.kept("overlay"))
-        maps = _offered(model, answered=not reading.unfamiliar)
-        which = st.segmented_control(
+        overlay = st.toggle("Map", True, **links.persist("overlay"))
+        maps = {x: MAPS[x].quantity.name for x in _offered(model, answered=not reading.unfamiliar)}
+        which = links.select(
+            st.segmented_control,
             "Which map",
             maps,
-            default="conflict" if reading.unfamiliar and "conflict" in maps else "dissonance",
-            format_func=lambda name: MAPS[name].quantity.name,
-            required=True,
-            **links.kept(f"which_map-{len(maps)}-{reading.unfamiliar}"),
+            f"which_map-{len(maps)}-{reading.unfamiliar}",
+            "conflict" if reading.unfamiliar and "conflict" in maps else "dissonance",
             disabled=not overlay,
             label_visibility="collapsed",
         )
@@ -188,8 +146,10 @@ def show_classified(
         if overlay:
             options = Options(maps=_offered(model, reading.answers_for(section.index)))
             result = SERVER.explain(model, image, options)
-            panel = main_panels(result, shrink(image.pixels, MAX_SIDE)).get(which)
-    show_slice(case, section, display, Overlays(panel, words=reading.about_slice(section.index)))
+            panel = main_panels(result, shrink(image.pixels, viewer.MAX_SIDE)).get(which)
+    viewer.show_slice(
+        case, section, display, Overlays(panel, words=reading.about_slice(section.index))
+    )
     if panel:
         about = f"{panel.why_empty}." if panel.why_empty else panel.note
         st.caption(escape(f"{panel.title} map. {about}"))

@@ -10,6 +10,7 @@ from pages.parts.feedback import progress_bar
 from pages.parts.mri.reviews import label_field
 from pages.parts.mri.views import first_look
 from pages.parts.state.visit import work
+from pages.parts.widgets import text_button
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.inputs.volumes.volume import Volume
@@ -37,14 +38,11 @@ def worklist(
 ) -> Case | None:
     """Score what is new, list the cases in the sidebar, and return the current one."""
     volumes = work().uploads.volumes.values()
-    cases = by_priority(
-        Case(
-            each,
-            _reading(model, each, f"case {n} of {len(volumes)}", bar, preview),
-            labels.get(each.digest, ""),
-        )
-        for n, each in enumerate(volumes, start=1)
-    )
+    cases = []
+    for number, volume in enumerate(volumes, start=1):
+        reading = _reading(model, volume, f"case {number} of {len(volumes)}", bar, preview)
+        cases.append(Case(volume, reading, labels.get(volume.digest, "")))
+    cases = by_priority(cases)
     if not cases:
         return None
     by_key = {volume_key(case.volume): case for case in cases}
@@ -74,13 +72,8 @@ def _case_controls(case: Case) -> None:
         own.outlines = {key: each for key, each in own.outlines.items() if key != closed}
 
     label_field(case)
-    st.button(
-        "Close case",
-        on_click=close,
-        icon=":material/close:",
-        type="tertiary",
-        help="Frees its memory, and removes your outline of it. Its reviews, saved or not, stay.",
-    )
+    about = "Frees its memory, and removes your outline of it. Its reviews, saved or not, stay."
+    text_button("Close case", close, icon=":material/close:", help=about)
 
 
 def _entry(case: Case, decision: str) -> None:

@@ -5,12 +5,13 @@ from functools import partial
 import streamlit as st
 
 from pages.parts.feedback import input_errors_shown, progress_bar
-from pages.parts.state.links import kept
+from pages.parts.state import links
 from pages.parts.state.visit import Choice, choose, chosen, work
+from pages.parts.widgets import text_button
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import counted
 from uncertainty_core.inputs.datasets import named
-from uncertainty_core.inputs.datasets.dataset import Dataset, Item
+from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.server.access import ACCESS
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.tasks.classification.in_distribution import (
@@ -43,23 +44,16 @@ def own_dataset(model: Model) -> str | None:
 
 def show_in_distribution(model: Model, dataset: str, is_own: bool, reason: str, key: str) -> None:
     """The decision, and a button that overrules it or takes that back."""
-    key_of_word, is_overruled = (
-        (model.digest, dataset),
-        in_distribution_override(model, dataset) is not None,
-    )
+    is_overruled = in_distribution_override(model, dataset) is not None
 
     def change() -> None:
-        work().own_data = work().own_data | {key_of_word: None if is_overruled else not is_own}
+        override = None if is_overruled else not is_own
+        work().own_data = work().own_data | {(model.digest, dataset): override}
 
     label = "Treat as foreign" if is_own else "Treat as its own"
+    label = "Let Doubtmap decide" if is_overruled else label
     st.caption(escape(reason))
-    st.button(
-        "Let Doubtmap decide" if is_overruled else label,
-        f"ownership-{key}",
-        on_click=change,
-        type="tertiary",
-        icon=":material/swap_horiz:",
-    )
+    text_button(label, change, key=f"overrule-{key}", icon=":material/swap_horiz:")
 
 
 def data_choice(dataset: str, item: Item) -> Choice:
@@ -90,26 +84,23 @@ def browse_data(model: Model) -> None:
 def pick_dataset(model: Model, names: list[str], key: str, usual: bool = True) -> str:
     """A menu of ``names``, which starts on the model's ``usual`` set, or else on the first."""
     own = own_dataset(model) if usual else None
-    index = names.index(own) if own in names else 0
-    return st.selectbox("Data set", names, index, **kept(f"{key}-{model.name}"))
+    first = own if own in names else None
+    return links.select(st.selectbox, "Data set", names, f"{key}-{model.name}", first)
 
 
 def offer_downloads(model: Model) -> None:
     if ACCESS.classroom:
         st.caption("In classroom mode, data sets are neither downloaded nor scored whole.")
         return
-    missing = [name for name in named.SOURCES if not named.is_downloaded(name)]
+    missing = {
+        name: f"{source.title} ({source.megabytes} MB)"
+        for name, source in named.SOURCES.items()
+        if not named.is_downloaded(name)
+    }
     if missing:
-        name = st.selectbox(
-            "Download a public set",
-            missing,
-            missing.index(model.name) if model.name in missing else 0,
-            format_func=lambda key: (
-                f"{named.SOURCES[key].title} ({named.SOURCES[key].megabytes} MB)"
-            ),
-            **kept(f"download-{model.name}"),
-            help="Fetched through torchvision, to the computer that Doubtmap runs on.",
-        )
+        about = "Fetched through torchvision, to the computer that Doubtmap runs on."
+        key, usual = f"download-{model.name}", model.name if model.name in missing else None
+        name = links.select(st.selectbox, "Download a public set", missing, key, usual, help=about)
         if st.button("Download", icon=":material/cloud_download:"):
             with input_errors_shown(), progress_bar(st.empty()) as progress:
                 named.download(name, progress)
@@ -127,17 +118,13 @@ def _browse(model: Model, names: list[str]) -> None:
         "Class",
         [ANY_CLASS, *data.classes],
         format_func=lambda label: "All classes" if label is None else titles[label],
-        **kept(f"class-{name}"),
+        **links.persist(f"class-{name}"),
         placeholder="All classes",
     )
-    items = _of_class(data, label)
-    index = st.number_input(
-        f"Index, 0 to {len(items) - 1:,}",
-        0,
-        len(items) - 1,
-        **kept(f"index-{name}-{label}"),
-        help="Test images come first.",
-    )
+    items = [item for item in data.items if label in (ANY_CLASS, item.label)]
+    items.sort(key=lambda item: item.split != "test")
+    last, about, key = len(items) - 1, "Test images come first.", f"index-{name}-{label}"
+    index = st.number_input(f"Index, 0 to {last:,}", 0, last, help=about, **links.persist(key))
     choice, current = data_choice(name, items[index]), chosen()
     before = st.session_state.get("browsed")
     st.session_state.browsed = model.name, choice.id
@@ -150,8 +137,3 @@ def _browse(model: Model, names: list[str]) -> None:
         st.caption(f"The Data set page has {counted(len(data.notes), 'note')} on reading this set.")
     if in_distribution.has_labels:
         show_in_distribution(model, name, in_distribution.is_own, in_distribution.reason, "browse")
-
-
-def _of_class(data: Dataset, label: str | None) -> list[Item]:
-    items = [item for item in data.items if label in (ANY_CLASS, item.label)]
-    return sorted(items, key=lambda item: item.split != "test")

@@ -1,14 +1,14 @@
 """Where the Robustness page's report comes from: a run on a subset, a file, or the app itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.controls.export import download
-from pages.parts.feedback import input_errors_shown, run, show_error
+from pages.parts.feedback import input_errors_shown, progress_bar, show_error
 from pages.parts.pickers.dataset import own_dataset
 from pages.parts.pickers.model import pick_model
 from pages.parts.pickers.uploads import drop_zone
@@ -24,7 +24,6 @@ from uncertainty_core.figures.content.evaluations import evaluation_figure
 from uncertainty_core.files import unused
 from uncertainty_core.inputs.file import reading
 from uncertainty_core.locations import app_root
-from uncertainty_core.progress import Progress
 from uncertainty_core.server.access import ACCESS
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.uploads import Upload
@@ -39,14 +38,8 @@ There is no saved evaluation of this model. Make one, and open its file on the l
 """
 
 
-@dataclass(frozen=True)
-class ReportSource:
-    words: str
-    is_public: bool = False
-
-
-def pick_report() -> tuple[Report, ReportSource]:
-    """One of the visitor's under this model, or the one that comes with it."""
+def pick_report() -> tuple[Report, str]:
+    """One of the visitor's under this model, or the ``BUNDLED`` one, and its title."""
     model, slot = pick_model(), st.empty()
     with st.sidebar:
         menu = st.container(gap="xsmall")
@@ -57,9 +50,7 @@ def pick_report() -> tuple[Report, ReportSource]:
         show_error(error)
     if wanted:
         with input_errors_shown():
-            names, plan = wanted
-            report = run(partial(_evaluate, model, names, plan), plan, slot)
-            _keep(model, f"Run on a subset of {names[0]}", report)
+            _evaluate(model, *wanted, slot)
     saved = _bundled(model.name)
     reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
     reports |= work().reports.get(model.digest, {})
@@ -68,14 +59,11 @@ def pick_report() -> tuple[Report, ReportSource]:
         st.markdown(NONE_YET)
         links.stop()
     with menu:
-        key = _menu_key(model)
-        if st.session_state.get(key) not in reports:
-            st.session_state[key] = next(iter(reports))
-        title = st.selectbox("Run", list(reports), **links.kept(key))
+        title = links.select(st.selectbox, "Run", list(reports), _menu_key(model))
         download("Save this run", reports[title].pack, "evaluation.json")
         if title != BUNDLED:
             st.caption(f"Your last {MAX_REPORTS} runs are {how_long_work_is_kept()}.")
-    return reports[title], ReportSource(title, is_public=title == BUNDLED)
+    return reports[title], title
 
 
 def _menu_key(model: Model) -> str:
@@ -93,40 +81,35 @@ def _keep(model: Model, words: str, report: Report) -> None:
 
 def _run_form(model: Model) -> tuple[list[str], Plan] | None:
     names = SERVER.catalogue.datasets()
-    if ACCESS.classroom or len(names) < 2:
-        off = "In classroom mode, evaluations cannot be run."
-        st.caption(
-            off
-            if ACCESS.classroom
-            else "To run one here, start Doubtmap with `--data` for at least two sets."
-        )
+    if ACCESS.classroom:
+        st.caption("In classroom mode, evaluations cannot be run.")
+        return None
+    if len(names) < 2:
+        st.caption("To run one here, start Doubtmap with `--data` for at least two sets.")
         return None
     usual = own_dataset(model)
 
-    def kept(name: str) -> dict[str, Any]:
-        return links.kept(f"evaluate-{model.name}-{name}")
+    def persist(name: str) -> dict[str, Any]:
+        return links.persist(f"evaluate-{model.name}-{name}")
 
     with st.container():  # a form would lose its choices on a reload
         first = names.index(usual) if usual else None
-        own = st.selectbox("Its own kind of data", names, first, **kept("own"))
+        own = st.selectbox("Its own kind of data", names, first, **persist("own"))
         others = [x for x in names if x != usual][:1] if usual else []
-        foreign = st.multiselect("Foreign data", names, others, **kept("foreign"))
+        foreign = st.multiselect("Foreign data", names, others, **persist("foreign"))
         images = st.select_slider(
-            "Images of each", [50, 100, 200, 500, 1000], 200, **kept("images")
+            "Images of each", [50, 100, 200, 500, 1000], 200, **persist("images")
         )
         with st.expander("Rivals and attacks"):
+            title = partial(title_of, model)
             rivals = st.multiselect(
-                "Methods",
-                list(TITLES),
-                USUAL_RIVALS,
-                partial(title_of, model),
-                **kept("rivals"),
+                "Methods", list(TITLES), USUAL_RIVALS, title, **persist("rivals")
             )
             known: list[AttackName] = [name for name in ATTACKS if is_installed(name)]
             attacks = st.multiselect(
-                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **kept("attacks")
+                "Attacks", known, format_func=lambda x: ATTACKS[x].title, **persist("attacks")
             )
-            corruptions = st.checkbox("Corruptions", **kept("corruptions"))
+            corruptions = st.checkbox("Corruptions", **persist("corruptions"))
         if not st.button("Run", type="primary"):
             return None
     if own is None:
@@ -161,9 +144,11 @@ def _bundled(model: str) -> Report | None:
     return read_report(path.name, path.read_bytes()) if path.is_file() else None
 
 
-def _evaluate(model: Model, names: Sequence[str], plan: Plan, progress: Progress) -> Report:
+def _evaluate(model: Model, names: Sequence[str], plan: Plan, slot: DeltaGenerator) -> None:
     """The first set is the model's own. Finished batches are cached, so a cancelled run resumes."""
-    data, *others = map(SERVER.catalogue.dataset, names)
-    return evaluate(
-        model, data, others, plan, run=SERVER.run, memo=SERVER.results, progress=progress
-    )
+    with progress_bar(slot, plan) as progress:
+        data, *others = map(SERVER.catalogue.dataset, names)
+        report = evaluate(
+            model, data, others, plan, run=SERVER.run, memo=SERVER.results, progress=progress
+        )
+    _keep(model, f"Run on a subset of {names[0]}", report)

@@ -8,8 +8,8 @@ from typing import Any
 
 import streamlit as st
 
-from pages.parts.component import component
 from pages.parts.state.visit import Choice
+from pages.parts.widgets import component
 from uncertainty_core.analysis.score import score_images
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.drawing.image_urls import data_url
@@ -20,6 +20,7 @@ from uncertainty_core.locations import app_root
 from uncertainty_core.server.jobs import SERVER
 
 THUMBNAIL_SIDE = 128
+ANY_MODEL = "*"  # the gallery of a model that names none
 FOLDER = app_root() / "assets" / "samples"
 
 
@@ -37,18 +38,14 @@ def thumbnail(image: Image) -> str:
     return data_url(shrink(image.pixels, THUMBNAIL_SIDE))
 
 
-def gallery(
+def show_tiles(
     groups: Mapping[str, Sequence[Tile]],
-    *,
     key: str,
-    columns: int = 4,
+    columns: int,
+    on_click: Callable[[str], None],
     selected: str = "",
-    on_click: Callable[[str], None] = lambda _tile: None,
-) -> str | None:
-    """Draw the tiles under their groups' titles, and return the id of one that was just clicked.
-
-    ``on_click`` gets that id before the page is run.
-    """
+) -> None:
+    """The tiles under their groups' titles. ``on_click`` gets an id before the page is run."""
     rows = [{"title": title, "tiles": list(map(asdict, tiles))} for title, tiles in groups.items()]
     data = {"groups": rows, "columns": columns, "selected": selected}
     ids = [tile.id for tiles in groups.values() for tile in tiles]
@@ -57,8 +54,7 @@ def gallery(
         if st.session_state[key].clicked in ids:
             on_click(st.session_state[key].clicked)
 
-    clicked = component("gallery")(key=key, data=data, on_clicked_change=changed).clicked
-    return clicked if clicked in ids else None
+    component("gallery", key, data, on_clicked_change=changed)
 
 
 @cache
@@ -73,14 +69,10 @@ def sample(name: str) -> Choice:
     return Choice("sample", name, item, _index()["credits"][entry["credit"]])
 
 
-def gallery_of(model: Model) -> str:
-    return model.spec.about.samples if model.spec.about.samples in _index()["galleries"] else "*"
-
-
 def first_sample(model: Model) -> Choice:
     """Of samples that were not chosen for ``model``, the one that it finds most ordinary."""
-    samples = samples_for(gallery_of(model))
-    if gallery_of(model) != "*":
+    samples = samples_for(model.spec.about.samples)
+    if sample_groups(model.spec.about.samples) is not sample_groups(ANY_MODEL):
         return samples[0]
     if not model.calibrations:
         return sample("digit-7") if model.spec.preprocessing.is_small_and_grey else samples[0]
@@ -88,14 +80,14 @@ def first_sample(model: Model) -> Choice:
     return samples[int(scores.check.ood_score.argmin())]
 
 
-def sample_groups(model: str) -> dict[str, list[str]]:
-    """The samples offered for a model, by group. The first of all is the one to open on."""
+def sample_groups(gallery: str) -> dict[str, list[str]]:
+    """A gallery's samples, by group. The first of all is the one to open on."""
     galleries = _index()["galleries"]
-    return galleries.get(model, galleries["*"])
+    return galleries.get(gallery, galleries[ANY_MODEL])
 
 
-def samples_for(model: str) -> list[Choice]:
-    return [sample(name) for names in sample_groups(model).values() for name in names]
+def samples_for(gallery: str) -> list[Choice]:
+    return [sample(name) for names in sample_groups(gallery).values() for name in names]
 
 
 @cache

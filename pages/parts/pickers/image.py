@@ -4,28 +4,20 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.parts.pickers import uploads
+from pages.parts.pickers import gallery, uploads
 from pages.parts.pickers.dataset import browse_data, first_of_own_data
-from pages.parts.pickers.gallery import (
-    first_sample,
-    gallery,
-    gallery_of,
-    sample,
-    sample_groups,
-    sample_tile,
-    samples_for,
-)
-from pages.parts.pickers.uploads import show_upload_errors, uploader
-from pages.parts.results.large_view import photo_url
 from pages.parts.state import links
 from pages.parts.state.visit import Choice, choose, chosen
+from pages.parts.widgets import text_button
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import Input
 from uncertainty_core.figures.content.map_panels import ORIGINAL_SIDE
-from uncertainty_core.inputs.image import Image, shrink
+from uncertainty_core.figures.drawing.image_urls import data_url
+from uncertainty_core.inputs.image import Image, Pixels, shrink
 from uncertainty_core.preprocessing.fitting import Fit
 
 RECENT_UPLOADS = 8
+PHOTO_SIDE = 1280  # the most that a browser is sent
 MAX_SIDE = 1333  # the most that a detector looks at
 
 
@@ -35,7 +27,7 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
     with st.sidebar:
         uploads.uploader("Your own image")
         fit = _upload_controls(model, choice)
-        show_gallery(gallery_of(model), choice)
+        _show_gallery(model.spec.about.samples, choice)
         browse_data(model)
     with st.container():
         uploads.show_upload_errors()
@@ -49,7 +41,7 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
         fitted = Input(
             model.spec.preprocessing.fit(image, fit), shrink(image.pixels, ORIGINAL_SIDE)
         )
-        st.session_state.fitted = key, fitted, photo_url(image.pixels)
+        st.session_state.fitted = key, fitted, _photo_url(image.pixels)
     _, fitted, photo = st.session_state.fitted
     return choice, fitted, photo
 
@@ -63,79 +55,80 @@ def decoded(choice: Choice) -> Image:
 
 def pick_second_image(model: Model, first: Choice, role: str = "Towards") -> Input:
     """A menu of the samples and the uploads. Only a sample goes into the link."""
-    samples = {x.id: x for x in samples_for(gallery_of(model)) if x.id != first.id}
+    samples = {x.id: x for x in gallery.samples_for(model.spec.about.samples) if x.id != first.id}
     own = {x.id: x for x in uploads.uploaded() if x.id != first.id}
     titles = {key: f"{role}: {each.item.name}" for key, each in (samples | own).items()}
     key = links.choice(
         st.selectbox, "Second image", titles, "towards", width=220, label_visibility="collapsed"
     )
     if key in own:
-        links.withhold("towards")
+        links.omit("towards")
     image = (samples | own)[key].item.read()
     return Input(model.spec.preprocessing.fit(image, "auto" if key in own else "resize"))
 
 
+def _photo_url(pixels: Pixels) -> str:
+    small = shrink(pixels, PHOTO_SIDE)
+    return data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
+
+
 def _current(model: Model) -> Choice:
     """The last choice; but a sample belongs to its model, and gives way when the model changes."""
-    choice, samples = chosen(), samples_for(gallery_of(model))
+    choice, samples = chosen(), gallery.samples_for(model.spec.about.samples)
     same_model = st.session_state.get("samples_of", model.name) == model.name
     if choice is None:
-        choice = links.linked_value("sample", sample)
+        choice = links.linked_value("sample", gallery.sample)
     elif choice.source == "sample" and not same_model and choice.id not in [x.id for x in samples]:
         choice = None
-    st.session_state.choice = choice or first_of_own_data(model) or first_sample(model)
+    st.session_state.choice = choice or first_of_own_data(model) or gallery.first_sample(model)
     st.session_state.samples_of = model.name  # last, as a click may end this run at any line
     return st.session_state.choice
 
 
 def _upload_controls(model: Model, choice: Choice) -> Fit:
     with st.container():
-        centre = (
-            choice.source == "upload"
-            and model.spec.preprocessing.handwriting
-            and st.toggle(
-                "Find and centre the digit",
-                value=True,
-                **links.kept("centre"),
-                help="Inverts, crops and centres a digit on paper. Off, the image is only resized.",
+        centre = False
+        if choice.source == "upload" and model.spec.preprocessing.handwriting:
+            about = "Inverts, crops and centres a digit on paper. Off, the image is only resized."
+            centre = st.toggle(
+                "Find and centre the digit", True, help=about, **links.persist("centre")
             )
-        )
         if uploads.uploaded():
-            st.button(
-                "Remove my uploads",
-                on_click=uploads.forget_uploads,
-                help="Removes your uploaded images, with their pins and what you painted on them.",
-                type="tertiary",
-                icon=":material/delete:",
+            about = "Removes your uploaded images, with their pins and what you painted on them."
+            text_button(
+                "Remove my uploads", uploads.forget_uploads, help=about, icon=":material/delete:"
             )
     return "auto" if centre else "resize"
 
 
-def show_gallery(name: str, choice: Choice) -> None:
+def _show_gallery(name: str, choice: Choice) -> None:
     """The recent uploads, and the samples that go by ``name``."""
     every = uploads.uploaded()
     own = [x for x in every[:-RECENT_UPLOADS] if x.id == choice.id] + every[-RECENT_UPLOADS:]
     groups = {"Yours": [uploads.upload_tile(each) for each in own]} if own else {}
-    groups |= {title: list(map(sample_tile, names)) for title, names in sample_groups(name).items()}
+    groups |= {
+        title: list(map(gallery.sample_tile, names))
+        for title, names in gallery.sample_groups(name).items()
+    }
 
     def clicked(tile: str) -> None:
-        choose(next((each for each in own if each.id == tile), None) or sample(tile))
+        choose(next((each for each in own if each.id == tile), None) or gallery.sample(tile))
 
-    gallery(groups, key="samples", selected=choice.id, on_click=clicked)
+    gallery.show_tiles(groups, "samples", 4, clicked, choice.id)
 
 
-def pick_photo(gallery: str) -> tuple[str, Image]:
-    """What to call it, and its pixels. An upload follows the visitor here; a digit does not."""
-    samples = samples_for(gallery)
-    if linked := links.linked_value("sample", sample):
+def pick_photo(name: str) -> tuple[str, Image]:
+    """A caption and pixels: an upload, which follows the visitor here, or of gallery ``name``."""
+    samples = gallery.samples_for(name)
+    if linked := links.linked_value("sample", gallery.sample):
         choose(linked)
     choice = chosen()
     if choice is None or (choice.source != "upload" and choice.id not in [x.id for x in samples]):
         choice = samples[0]
     with st.sidebar:
-        uploader("Your own image")
-        show_gallery(gallery, choice)
-    show_upload_errors()
+        uploads.uploader("Your own image")
+        _show_gallery(name, choice)
+    uploads.show_upload_errors()
     if choice.source == "sample":
         links.put("sample", choice.id)
     if st.session_state.get("photo", (None,))[0] != choice.id:

@@ -10,7 +10,7 @@ from pages.parts.pickers.image import decoded
 from pages.parts.state import links
 from pages.parts.state.visit import Choice, chosen, work
 from uncertainty_core.bundles.model import AnyModel, Model, require_opinions
-from uncertainty_core.bundles.spec import Answer
+from uncertainty_core.bundles.spec import NOTICE, Answer
 from uncertainty_core.errors import InputError
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.suggest import better_model, suited_model
@@ -19,42 +19,41 @@ from uncertainty_core.text import escape
 
 def pick_model() -> Model:
     """The sidebar's model menu. A model that cannot be loaded says why, and the page ends there."""
-    return require_opinions(_pick(list(SERVER.catalogue.models()), "model", ""))
+    return require_opinions(_pick(list(SERVER.catalogue.models()), "model"))
 
 
-def load(name: str) -> AnyModel:
+def load_with_progress(name: str) -> AnyModel:
     """With a progress bar, if its backbone must be downloaded first."""
     with progress_bar(st.empty()) as progress, st.spinner("Loading the model…"):
         return SERVER.catalogue.model_of_any_task(name, progress)
 
 
-def recognises(name: str) -> str:
+def short_summary(name: str) -> str:
     """The first clause of the model's summary, to go on after a dash or a verb."""
     try:
         summary = SERVER.catalogue.description(name).about.summary
     except InputError:  # which is shown once the model is chosen
         return ""
     clause = re.split(r"[,.:;] |\.$", summary)[0]
-    return (
-        clause[:1].lower() + clause[1:] if clause[1:2].islower() or clause[1:2] == " " else clause
-    )
+    is_plain_word = clause[1:2].islower() or clause[1:2] == " "
+    return clause[:1].lower() + clause[1:] if is_plain_word else clause
 
 
-def pick_mri_model(notice: str) -> Model:
-    """The same, among the bundled MRI models and the user's own, and always with ``notice``."""
+def pick_mri_model() -> Model:
+    """The same, among the bundled MRI models and the user's own, and always with a notice."""
     catalogue = SERVER.catalogue
     names = [*catalogue.reading("heads"), *catalogue.reading("brains")]
     names += filter(catalogue.is_own, catalogue.models())
-    return require_opinions(_pick(names, "mri_model", notice))
+    return require_opinions(_pick(names, "mri_model", NOTICE))
 
 
 def pick_for_task(gives: Answer, task: str) -> Any:
     """A regressor or a detector."""
-    return _pick(list(SERVER.catalogue.models(gives)), f"{task}_model", "")
+    return _pick(list(SERVER.catalogue.models(gives)), f"{task}_model")
 
 
-def _pick(names: list[str], key: str, notice: str) -> AnyModel:
-    titles = {name: " – ".join(filter(None, [name, recognises(name)])) for name in names}
+def _pick(names: list[str], key: str, notice: str = "") -> AnyModel:
+    titles = {name: " – ".join(filter(None, [name, short_summary(name)])) for name in names}
     name = links.choice(st.sidebar.selectbox, "Model", titles, key)
     with input_errors_shown(ends_page=True):
         spec = SERVER.catalogue.description(name)
@@ -64,7 +63,7 @@ def _pick(names: list[str], key: str, notice: str) -> AnyModel:
         if name == names[0] and (repository := SERVER.catalogue.to_download(name)):
             _ask_to_download(repository)
         with st.container(key="status-loading"):
-            model = load(name)
+            model = load_with_progress(name)
     with st.container():
         for each in filter(None, dict.fromkeys([notice, model.spec.about.notice])):
             st.badge(escape(each), icon=":material/warning:", color="orange")
@@ -82,7 +81,7 @@ def _ask_to_download(repository: str) -> None:
     question.empty()
 
 
-def follow_upload() -> None:
+def choose_model_for_upload() -> None:
     """Set the model menu for a new upload, unless the visitor or the launcher chose a model."""
     state, choice = st.session_state, chosen()
     if choice is None or choice.source != "upload" or state.get("followed") == choice.id:
@@ -91,7 +90,7 @@ def follow_upload() -> None:
     if not (links.is_chosen("model") or SERVER.catalogue.is_own(current)):
         try:
             name = suited_model(decoded(choice))
-            load(name)
+            load_with_progress(name)
         except InputError as error:
             show_warning(f"{error} Until then, {current} is used.")
         else:
@@ -107,7 +106,7 @@ def show_model_advice(model: Model, choice: Choice) -> None:
     if choice.source != "upload":
         return
     if state.get("chosen_for") == choice.id and not links.is_chosen("model"):
-        words = f"Doubtmap chose {model.name} for this image: it reads {recognises(model.name)}."
+        words = f"Doubtmap chose {model.name} for this image: it reads {short_summary(model.name)}."
         st.caption(f":material/auto_awesome: {escape(words)} The sidebar has the other models.")
     if "outline" in model.spec.gives and st.button(
         "Read every slice in MRI review", type="primary"
@@ -119,7 +118,7 @@ def show_model_advice(model: Model, choice: Choice) -> None:
         state.advice = (choice.id, model.digest), better_model(decoded(choice), model, suited)
     if better := state.advice[1]:
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            words = f"{better} suits this image better: it reads {recognises(better)}."
+            words = f"{better} suits this image better: it reads {short_summary(better)}."
             st.markdown(f":material/lightbulb: {escape(words)}", width="content")
             st.button(
                 f"Use {better}", on_click=state.update, args=[{"model": better}], type="primary"

@@ -1,6 +1,7 @@
 """Choosing a table's row: with a slider per column, or from an uploaded file."""
 
 import math
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -11,6 +12,7 @@ from pages.parts.feedback import show_error
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state import links
 from pages.parts.state.visit import work
+from pages.parts.widgets import text_button
 from uncertainty_core.analysis.score import share_unfamiliar
 from uncertainty_core.errors import InputError, capture_warnings
 from uncertainty_core.server.jobs import SERVER
@@ -31,13 +33,7 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
         about = "A CSV or Excel file with the model's columns, in any order."
         drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
         if model.digest in tables:
-            st.button(
-                "Remove my table",
-                on_click=_forget,
-                args=[model],
-                type="tertiary",
-                icon=":material/delete:",
-            )
+            text_button("Remove my table", _forget, model, icon=":material/delete:")
     if error := st.session_state.pop("table_error", None):
         show_error(error)
     if model.digest not in tables:
@@ -63,11 +59,8 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     ).selection.rows
     index = shown.index[picked[0] if picked else 0]
     one = cases.take(slice(index, index + 1)).inputs(model.spec)
-    return (
-        f"Row {cases.names[index]} of {cases.name}",
-        one,
-        with_inputs(model, scores, cases.source),
-    )
+    about = f"Row {cases.names[index]} of {cases.name}"
+    return about, one, with_inputs(model, scores, cases.source)
 
 
 def _forget(model: Regressor) -> None:
@@ -89,31 +82,28 @@ def _take(model: Regressor, upload: Upload) -> None:
 
 
 def _sliders(model: Regressor) -> Tensor:
-    scales = [_scale(column) for column in model.spec.columns]
-    keys = [f"column-{model.digest[:8]}-{place}" for place in range(len(scales))]
-    typical = {key: scale[2] for key, scale in zip(keys, scales, strict=True)}
-    unusual = typical | {key: scale[1] for key, scale in zip(keys[:2], scales[:2], strict=True)}
+    columns = {f"column-{model.digest[:8]}-{n}": x for n, x in enumerate(model.spec.columns)}
+    scales = {key: _scale(column) for key, column in columns.items()}
+    typical = {key: usual for key, (_, _, usual, _) in scales.items()}
+    unusual = typical | {key: high for key, (_, high, _, _) in list(scales.items())[:2]}
     with st.container(horizontal=True):
         st.button("A typical row", on_click=st.session_state.update, args=[typical])
         about = "Sets the first two values beyond nearly all of the training rows'."
         st.button("An unusual row", on_click=st.session_state.update, args=[unusual], help=about)
+    values = []
     with st.container(horizontal=True, gap="medium", key="columns"):
-        values = [
-            links.slider(
-                escape(column.name), low, high, usual, f"x{place}", key, step=step, format=digits
-            )
-            for place, (column, key, (low, high, usual, step, digits)) in enumerate(
-                zip(model.spec.columns, keys, scales, strict=True)
-            )
-        ]
+        for n, (key, (low, high, usual, digits)) in enumerate(scales.items()):
+            steps: dict[str, Any] = {"step": 10.0**-digits, "format": f"%.{max(0, digits)}f"}
+            label = escape(columns[key].name)
+            values.append(links.slider(label, low, high, usual, f"x{n}", key, **steps))
     return torch.tensor([values])
 
 
-def _scale(column: Column) -> tuple[float, float, float, float, str]:
-    """Ends that reach past the training rows, the usual value, a round step, and its format."""
+def _scale(column: Column) -> tuple[float, float, float, int]:
+    """Ends that reach past the training rows, the usual value, and the decimals of a step."""
     span = (column.high - column.low) or abs(column.typical) or 1
     digits = 2 - math.floor(math.log10(span))
     low = max(column.low - span / 2, 0 if column.low >= 0 else -math.inf)
     ends = (round(each, digits) for each in (low, column.high + span / 2, column.typical))
     low, high, usual = map(float, ends)
-    return low, high, usual, 10.0**-digits, f"%.{max(0, digits)}f"
+    return low, high, usual, digits

@@ -39,7 +39,7 @@ def show_maps(
     """The input and its maps, with any reason to doubt them."""
     panels = list(main_panels(result, original).values())
     layout = RowLayout(len(panels), 18 if len(panels) < 5 else 17, titles, bars)
-    _row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
+    _show_panel_row(panel_row(panels, style, layout), panels, key, layout, result.image.digest)
     if bars:
         st.caption(escape(notes_of(panels)))
     show_warnings(result)
@@ -60,10 +60,7 @@ def show_class_maps(result: Findings, style: Style) -> None:
 
 
 def show_clickable(
-    panels: Sequence[Panel],
-    style: Style,
-    key: str,
-    on_click: Callable[[float, float], None],
+    panels: Sequence[Panel], style: Style, key: str, on_click: Callable[[float, float], None]
 ) -> None:
     """``on_click`` is told how far down and across a panel the click was, as shares."""
     height, width = panels[0].image.shape[:2]
@@ -74,7 +71,7 @@ def show_clickable(
 
     layout = RowLayout(len(panels), 16)
     figure = make_clickable(panel_row(panels, style, layout), panels)
-    _row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
+    _show_panel_row(figure, panels, key, layout, "", on_select=clicked, selection_mode="points")
 
 
 def show_table(table: pd.DataFrame, numbers: str) -> None:
@@ -109,10 +106,7 @@ def show_charts(
 
 
 def show_chart(
-    chart: Chart,
-    key: str,
-    height: int = 300,
-    on_click: Callable[[float], None] | None = None,
+    chart: Chart, key: str, height: int, on_click: Callable[[float], None] | None = None
 ) -> None:
     """``on_click`` is told the place on the x axis."""
 
@@ -142,7 +136,7 @@ def residual_note(result: Findings) -> str:
     return f"Completeness residual {share}."
 
 
-def _row(
+def _show_panel_row(
     figure: go.Figure,
     panels: Sequence[Panel],
     key: str,

@@ -1,6 +1,7 @@
 """One large map over the photo as it was uploaded, with the other maps beside it."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,25 +9,19 @@ import cv2
 import numpy as np
 import streamlit as st
 
-from pages.parts.component import component
+from pages.parts.pickers.image import PHOTO_SIDE
 from pages.parts.state import links
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.map_panels import INPUT, main_panels
 from uncertainty_core.figures.content.panels import Panel, Style
 from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url, hue_of, overlay_url
-from uncertainty_core.inputs.image import Image, Pixels, shrink
+from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.maps import MAPS
 
-PHOTO_SIDE = 1280
 READOUT_SIDE = 64
 COARSE = 64  # up to this side, an image keeps its square pixels
 SHOWN = "show"
 WHOLE = (0, 0, 1, 1)
-
-
-def photo_url(pixels: Pixels) -> str:
-    small = shrink(pixels, PHOTO_SIDE)
-    return data_url(small, "png" if max(small.shape) <= 256 else "jpeg")
 
 
 def bring_forward(name: str) -> None:
@@ -41,46 +36,32 @@ def show_newest_map() -> None:
 
 
 def large_view(result: Findings, style: Style, photo: str) -> None:
-    """``photo`` is from ``photo_url``."""
+    """``photo`` is the data URL of the image as it came."""
     panels = main_panels(result)
     panels[INPUT] = replace(panels[INPUT], title="Image", subtitle="with no map")
-    usual = result.origin.options.shown[0]
     data = {
         "panels": [panel_data(panel, style) | {"name": name} for name, panel in panels.items()],
         "coarse": max(result.image.size) <= COARSE,
         "readout": _readout(result, panels),
     }
-    _viewer(data | _grounds(result.image, photo), usual)
+    data |= _backgrounds(result.image, photo)
+    links.option_component("viewer", data, SHOWN, list(panels), result.origin.options.shown[0])
 
 
-@st.fragment
-def _viewer(data: dict[str, Any], usual: str) -> None:
-    """The browser has switched the map already. That is only noted, for the link."""
-    names = [panel["name"] for panel in data["panels"]]
-
-    def clicked() -> None:
-        if st.session_state.viewer.clicked in names:
-            links.revise(SHOWN, st.session_state.viewer.clicked, usual)
-
-    selected = {"selected": links.held(SHOWN, names, usual)}
-    component("viewer")(key="viewer", data=data | selected, on_clicked_change=clicked)
-
-
-def _grounds(given: Image, photo: str) -> dict[str, Any]:
+def _backgrounds(given: Image, photo: str) -> dict[str, Any]:
     """The photo, and what the model was given, if that is not simply the photo."""
+
+    def background(picture: str, size: tuple[int, int], box: Sequence[float]) -> dict[str, Any]:
+        aspect, is_coarse = size[1] / size[0], max(size) <= COARSE
+        return {"picture": picture, "box": box, "aspect": aspect, "coarse": is_coarse}
+
     assert given.crop
-    size, aspect = given.crop.size, given.size[1] / given.size[0]
-    box = (np.array(given.crop.box) / np.tile(size, 2)).tolist()
-    original = {
-        "picture": photo,
-        "box": box,
-        "aspect": size[1] / size[0],
-        "coarse": max(size) <= COARSE,
-    }
-    if tuple(box) == WHOLE and not given.notes and abs(aspect * size[0] / size[1] - 1) < 0.02:
+    box = tuple((np.array(given.crop.box) / np.tile(given.crop.size, 2)).tolist())
+    original = background(photo, given.crop.size, box)
+    stretch = given.size[1] / given.size[0] / original["aspect"]
+    if box == WHOLE and not given.notes and abs(stretch - 1) < 0.02:
         return {"photo": original, "given": None}
-    fitted = {"picture": data_url(given.pixels), "box": WHOLE, "aspect": aspect}
-    return {"photo": original, "given": fitted | {"coarse": max(given.size) <= COARSE}}
+    return {"photo": original, "given": background(data_url(given.pixels), given.size, WHOLE)}
 
 
 def panel_data(panel: Panel, style: Style) -> dict[str, Any]:
@@ -99,28 +80,17 @@ def _readout(result: Findings, panels: dict[str, Panel]) -> dict[str, Any]:
     """What is drawn, on a coarser grid: class indices, or values in hundredths."""
     height, width = shrink(result.image.pixels, READOUT_SIDE).shape[:2]
     rows = []
+
+    def add(title: str, panel: Panel, values: np.ndarray, **more: object) -> None:
+        grid = cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        packed = base64.b64encode(np.rint(grid).astype("<i2").tobytes()).decode()
+        rows.append({"title": title, "colour": panel.quantity.colour, "values": packed, **more})
+
     for name, panel in panels.items():
-        if panel.values is None:
-            continue
-        row: dict[str, Any] = {"title": MAPS[name].quantity.name, "colour": panel.quantity.colour}
-        grid = cv2.resize(panel.values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-        if panel.has_bar:
-            grid = np.rint(100 * grid)
-        else:
-            row |= {
-                "title": "Taken for",
-                "names": {int(k): result.origin.classes[k] for k in np.unique(grid)},
-            }
-            assert panel.strength is not None
-            strength = cv2.resize(
-                panel.strength, (width, height), interpolation=cv2.INTER_NEAREST_EXACT
-            )
-            rows.append(row | {"values": _packed(grid)})
-            row = {"title": "with belief", "colour": panel.quantity.colour}
-            grid = np.rint(100 * strength)
-        rows.append(row | {"values": _packed(grid)})
+        if panel.values is not None and panel.has_bar:
+            add(MAPS[name].quantity.name, panel, 100 * panel.values)
+        elif panel.values is not None and panel.strength is not None:
+            names = {int(k): result.origin.classes[k] for k in np.unique(panel.values)}
+            add("Taken for", panel, panel.values, names=names)
+            add("with belief", panel, 100 * panel.strength)
     return {"height": height, "width": width, "rows": rows}
-
-
-def _packed(grid: Any) -> str:
-    return base64.b64encode(grid.astype("<i2").tobytes()).decode()

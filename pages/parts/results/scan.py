@@ -9,7 +9,7 @@ import streamlit as st
 from pages.parts.controls.export import export_control
 from pages.parts.feedback import show_notes
 from pages.parts.pickers.dataset import show_in_distribution
-from pages.parts.pickers.gallery import Tile, gallery, thumbnail
+from pages.parts.pickers.gallery import Tile, show_tiles, thumbnail
 from pages.parts.results.charts import PLOT_CONFIG
 from pages.parts.state.visit import Choice, choose
 from uncertainty_core.bundles.model import Model
@@ -68,16 +68,20 @@ def show_scan(
     model: Model, scan: ScoredDataset, name: str, choice_of: Callable[[Item], Choice]
 ) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
+
+    def open_in_explore(row: str | int) -> None:
+        choose(choice_of(scan.data.items[int(row)]))
+        st.switch_page("pages/explore.py")
+
+    found = scan.in_distribution
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
             f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
         )
         export_control(scan_figure(model, scan))
-    if scan.in_distribution.has_labels:
-        with st.container(horizontal=True, vertical_alignment="center", key="ownership"):
-            show_in_distribution(
-                model, name, scan.in_distribution.is_own, scan.in_distribution.reason, "scan"
-            )
+    if found.has_labels:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show_in_distribution(model, name, found.is_own, found.reason, "scan")
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(
@@ -90,11 +94,9 @@ def show_scan(
             ).selection.points
             show_notes([*scan.data.notes, *scan.notes])
         with st.container(key="scan-lists"):
-            clicked = gallery(_lists(scan), key="worth-a-look", columns=PER_LIST)
-    row = clicked or (points[0]["customdata"][0] if points else None)
-    if row is not None:
-        choose(choice_of(scan.data.items[int(row)]))
-        st.switch_page("pages/explore.py")
+            show_tiles(_lists(scan), "worth-a-look", PER_LIST, open_in_explore)
+    if points:
+        open_in_explore(points[0]["customdata"][0])
 
 
 def _lists(scan: ScoredDataset) -> dict[str, list[Tile]]:

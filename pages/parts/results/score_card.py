@@ -1,41 +1,34 @@
 """An opinion before and after CLEAR, its most believed classes, and how familiar the image is."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
 import streamlit as st
 
-from pages.parts.component import component
 from pages.parts.controls.options import NO_CLASS, class_keys
-from pages.parts.glossary import meaning
+from pages.parts.glossary import help_for
 from pages.parts.results.large_view import bring_forward
+from pages.parts.widgets import component
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.figures.content.panels import (
-    ACCENT,
-    BELIEF,
-    DISSONANCE,
-    NEUTRAL,
-    UNFAMILIAR,
-    VACUITY,
-)
+from uncertainty_core.figures.content import panels
 from uncertainty_core.figures.content.words import clear_effect, familiarity
 
 BARS = 4
 
 
 def show_scores(result: Findings) -> None:
-    st.subheader("Opinion", anchor=False, help=meaning("Opinion", "CLEAR"))
+    st.subheader("Opinion", anchor=False, help=help_for("Opinion", "CLEAR"))
     show_opinions({"Before CLEAR": result.opinion, "After CLEAR": result.adjusted})
     st.caption(clear_effect(result))
 
 
 def show_familiarity(result: Findings) -> None:
-    st.subheader("Familiarity", anchor=False, help=meaning("Familiarity", "Calibration images"))
+    st.subheader("Familiarity", anchor=False, help=help_for("Familiarity", "Calibration images"))
     if not math.isnan(result.latent.p_value):
         st.html(_histogram(result))
     st.caption(familiarity(result))
@@ -45,20 +38,24 @@ def show_familiarity(result: Findings) -> None:
 
 def show_opinions(opinions: Mapping[str, Opinion], believed: int | None = None) -> None:
     """A column for each: its belief in class ``believed`` or else its top one, and its doubts."""
-    rows = "".join(
-        f'<tr style="--colour: {quantity.colour}"><th scope="row">{escape(quantity.name)}</th>'
-        + "".join(
-            f'<td>{v:.2f}<div class="bar"><i style="width: {v:.1%}"></i></div></td>' for v in values
-        )
-        + "</tr>"
-        for quantity, *values in zip(
-            (BELIEF, VACUITY, DISSONANCE),
-            *(_scores(x, believed) for x in opinions.values()),
-            strict=True,
-        )
-    )
+    beliefs = [
+        x.belief.max() if believed is None else x.belief[believed] for x in opinions.values()
+    ]
+    rows = [
+        _score_row(panels.BELIEF, beliefs),
+        _score_row(panels.VACUITY, [x.vacuity for x in opinions.values()]),
+        _score_row(panels.DISSONANCE, [x.dissonance for x in opinions.values()]),
+    ]
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in opinions)
-    st.html(f'<table class="scores"><tr><td></td>{head}</tr>{rows}</table>')
+    st.html(f'<table class="scores"><tr><td></td>{head}</tr>{"".join(rows)}</table>')
+
+
+def _score_row(quantity: panels.Quantity, values: Sequence[float]) -> str:
+    name = f'<th scope="row">{escape(quantity.name)}</th>'
+    cells = (
+        f'<td>{x:.2f}<div class="bar"><i style="width: {x:.1%}"></i></div></td>' for x in values
+    )
+    return f'<tr style="--colour: {quantity.colour}">{name}{"".join(cells)}</tr>'
 
 
 def _histogram(result: Findings) -> str:
@@ -73,22 +70,18 @@ def _histogram(result: Findings) -> str:
     here, limit, *edges = np.interp([marker, limit, *edges], span, (0, 1))
     bars = "".join(
         f'<i style="left: {left:.1%}; width: {0.9 * (right - left):.1%}; '
-        f'height: {count / counts.max():.0%}; background: {NEUTRAL}"></i>'
+        f'height: {count / counts.max():.0%}; background: {panels.NEUTRAL}"></i>'
         for left, right, count in zip(edges, edges[1:], counts, strict=False)
     )
-    colour = UNFAMILIAR if result.latent.unfamiliar else ACCENT
+    shade = f"{panels.UNFAMILIAR}1f"
+    colour = panels.UNFAMILIAR if result.latent.unfamiliar else panels.ACCENT
     return (
         f'<div class="histogram" role="img" aria-label="{escape(familiarity(result))}">'
-        f'<i style="left: {limit:.1%}; right: 0; top: 0; background: {UNFAMILIAR}1f"></i>{bars}'
+        f'<i style="left: {limit:.1%}; right: 0; top: 0; background: {shade}"></i>{bars}'
         f'<b style="left: {here:.1%}; --across: {here:.0%}; --colour: {colour}">'
         f"<span>this image{' →' if own > marker else ''}</span></b>"
         '<span>ordinary</span><span style="right: 0">unfamiliar</span></div>'
     )
-
-
-def _scores(opinion: Opinion, believed: int | None) -> tuple[float, float, float]:
-    belief = opinion.belief.max() if believed is None else opinion.belief[believed]
-    return float(belief), opinion.vacuity, opinion.dissonance
 
 
 def belief_chart(model: Model, result: Findings) -> None:
@@ -106,7 +99,7 @@ def belief_chart(model: Model, result: Findings) -> None:
         | {"chosen": k in roles}
         for k in sorted(listed, key=lambda index: -belief[index])
     ]
-    component("beliefs")(key="beliefs", data=bars, on_clicked_change=lambda: _clicked(model))
+    component("beliefs", "beliefs", bars, on_clicked_change=lambda: _clicked(model))
 
 
 def show_chosen_classes(model: Model) -> None:

@@ -7,7 +7,6 @@ from html import escape
 import numpy as np
 import streamlit as st
 
-from pages.parts.component import component
 from pages.parts.state import links
 from uncertainty_core.analysis.sweep import Sweep
 from uncertainty_core.figures.content.blocks import Row
@@ -25,10 +24,10 @@ SIDE = 192
 
 def show_rows(rows: Sequence[Row], style: Style, side: int = 256) -> None:
     """``side`` is the most pixels to send for a picture."""
-    st.html("".join(row_html(row, style, side) for row in rows))
+    st.html("".join(_row_html(row, style, side) for row in rows))
 
 
-def row_html(row: Row, style: Style, side: int) -> str:
+def _row_html(row: Row, style: Style, side: int) -> str:
     cells = "".join(_figure(panel, row, style, side) for panel in row.panels)
     label = "" if row.label is None else f'<b class="label">{escape(row.label)}</b>'
     return f'<div class="strip">{label}<div style="--columns: {row.columns}">{cells}</div></div>'
@@ -69,24 +68,15 @@ def _figure(panel: Panel, row: Row, style: Style, side: int) -> str:
 def show_frames(sweep: Sweep, style: Style) -> int:
     """Returns the frame that is shown at first."""
     count = len(sweep.frames)
-    shown = links.held(FRAME, range(count), 0)
+    shown = links.option(FRAME, range(count), 0)
     labels = [f"{label_of(sweep, index)} · {index + 1}/{count}" for index in range(count)]
-    _scrubber(labels, list(map(float, sweep.amounts)))
+    data = {"labels": labels, "amounts": list(map(float, sweep.amounts))}
+    links.option_component("scrubber", data, FRAME, range(count), 0)
     frames = (
         f"<div{'' if index == shown else ' hidden'}>"
-        f"{row_html(Row(list(main_panels(frame).values()), 2), style, SIDE)}"
+        f"{_row_html(Row(list(main_panels(frame).values()), 2), style, SIDE)}"
         f"<p>{escape(verdict(frame))}</p></div>"
         for index, frame in enumerate(sweep.frames)
     )
     st.html(f'<div class="frames">{"".join(frames)}</div>')
     return shown
-
-
-@st.fragment
-def _scrubber(labels: list[str], amounts: list[float]) -> None:
-    def chosen() -> None:
-        if (index := st.session_state.scrubber.chosen) in range(len(labels)):
-            links.revise(FRAME, index, 0)
-
-    data = {"labels": labels, "amounts": amounts, "index": links.held(FRAME, range(len(labels)), 0)}
-    component("scrubber")(key="scrubber", data=data, on_chosen_change=chosen)

@@ -1,4 +1,4 @@
-"""What stands in front of every request: the token check, and the cookie that names a browser."""
+"""Middleware: the token check, the health check, and the cookie that names a browser."""
 
 import hashlib
 import hmac
@@ -7,9 +7,9 @@ import secrets
 import sys
 from urllib.parse import urlsplit
 
+from starlette import responses
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -17,7 +17,6 @@ from uncertainty_core.locations import app_root
 from uncertainty_core.server.access import ACCESS, Access, is_loopback
 
 COOKIE = "doubtmap-visitor"
-HEALTH = "/health"
 COOKIE_SECONDS = 30 * 24 * 3600
 
 _BY_NAME = (
@@ -71,15 +70,16 @@ class Guard:
         self.app, self.access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
+        answer = None if scope["type"] == "lifespan" else self._intercept(HTTPConnection(scope))
         if answer and scope["type"] == "websocket":
             await WebSocketClose(1008)(scope, receive, send)
         else:
             await (answer or self.app)(scope, receive, send)
 
-    def _refusal(self, request: HTTPConnection) -> Response | None:
-        if request.scope["type"] == "http" and request.scope["path"] == HEALTH:
-            return None
+    def _intercept(self, request: HTTPConnection) -> responses.Response | None:
+        """The answer to a request that must not reach the app."""
+        if request.scope["type"] == "http" and request.scope["path"] == "/health":
+            return responses.JSONResponse({"status": "ok"})  # needs no token, so tells no more
         host, port = request.scope.get("server") or ("localhost", 0)
         if not self.access.token and port and not is_loopback(host):
             self.access.listen_on(host)  # another server is running us, on an address of its own
@@ -89,19 +89,20 @@ class Guard:
             # Or any website could call this computer, or point a name at it, and read the app.
             caller = urlsplit(request.headers.get("origin", "//localhost")).hostname
             is_local = is_loopback(request.url.hostname) and is_loopback(caller)
-            return None if is_local else PlainTextResponse(_BY_NAME, 403)
+            return None if is_local else responses.PlainTextResponse(_BY_NAME, 403)
         # Cookies know no ports, so each server names its own.
         name, value = f"doubtmap-{port}", hashlib.sha256(token.encode()).hexdigest()
         if _equal(request.query_params.get("token"), token):
             # The token leaves the address bar, so that it is not copied along with a view's link.
             query = request.url.remove_query_params("token").query
-            answer = RedirectResponse(f"/{request.url.path.lstrip('/')}?{query}".rstrip("?"), 303)
+            address = f"/{request.url.path.lstrip('/')}?{query}".rstrip("?")
+            answer = responses.RedirectResponse(address, 303)
             answer.set_cookie(name, value, COOKIE_SECONDS, secure=is_https(request), httponly=True)
             return answer
         offered = request.headers.get("authorization", "").partition(" ")[2]
         if _equal(request.cookies.get(name), value) or _equal(offered, token):
             return None
-        return HTMLResponse((app_root() / "assets" / "token.html").read_bytes(), 403)
+        return responses.HTMLResponse((app_root() / "assets" / "token.html").read_bytes(), 403)
 
 
 def _equal(given: str | None, secret: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the server does apart from drawing pages."""
+"""Starting the server, and what frames each run of a page."""
 
 import gc
 import secrets
@@ -13,12 +13,16 @@ import streamlit as st
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
-from starlette.responses import JSONResponse
 from starlette.types import Message
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.server.access import ACCESS, is_loopback
+from uncertainty_core.text import escape
 
+OUR_FAULT = (
+    "Something went wrong on our side. Try another image, method or model; "
+    "whoever started Doubtmap will find the details in its log."
+)
 _IMPORTING = threading.Lock()
 
 
@@ -41,13 +45,8 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
     yield
 
 
-async def health(_request: Request) -> JSONResponse:
-    """Needs no token, and so tells nothing more."""
-    return JSONResponse({"status": "ok"})
-
-
 def identify_visitor() -> None:
-    """Tell the backend whom this run works for."""
+    """Tell the job queue whom this run works for."""
     with _IMPORTING:  # two threads that import torch at once can each find it half done
         from uncertainty_core.server.queue import VISITOR
     VISITOR.set(st.session_state.setdefault("visitor", secrets.token_hex(8)))
@@ -55,14 +54,8 @@ def identify_visitor() -> None:
 
 def show_uncaught_error(error: Exception) -> bool:
     """Show a failure as a sentence. The traceback goes to the server's log and no further."""
-    from pages.parts.feedback import show_error
-
-    show_error(
-        str(error)
-        if isinstance(error, InputError)
-        else "Something went wrong on our side. Try another image, method or model; "
-        "whoever started Doubtmap will find the details in its log."
-    )
+    message = str(error) if isinstance(error, InputError) else OUR_FAULT
+    st.error(escape(message), icon=":material/error:")
     return True
 
 

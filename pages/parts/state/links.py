@@ -1,10 +1,10 @@
 """Widgets whose values stand in the address bar, and follow the visitor from page to page.
 
 A link is read once per visit. Only choices among the app's own options go into one: never an
-upload, and never anything that was typed.
+upload, and never anything that was typed. Streamlit's ``bind="query-params"`` would drop a bad
+value without a word, and cannot keep one of a widget's options out of the link.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import streamlit as st
 
 from pages.parts.state import visit
+from pages.parts.widgets import component
 from uncertainty_core.figures.content.panels import shorten
 from uncertainty_core.text import escape
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 N = TypeVar("N", int, float)
 
 _ALWAYS = ("model", "method", "sample", "lesson")  # another server may default otherwise
-_FOLLOWING = ("model", "method")  # these follow the image, until the visitor chooses
+_AUTOMATIC = ("model", "method")  # these follow the image, until the visitor chooses
 
 
 def begin(page: str) -> None:
@@ -34,7 +35,7 @@ def end() -> None:
     publish()
 
 
-def kept(key: str) -> dict[str, Any]:
+def persist(key: str) -> dict[str, Any]:
     """Arguments for a widget that keeps its value on any page, and across a reload."""
     state = st.session_state
     page, last_on = state.get("link_page"), state.setdefault("kept_on", {})
@@ -50,7 +51,7 @@ def kept(key: str) -> dict[str, Any]:
 def publish() -> None:
     """Write this run's values to the address bar, all at once."""
     link = st.session_state.get("link", {})
-    if following := [name for name in _FOLLOWING if name in link and not is_chosen(name)]:
+    if following := [name for name in _AUTOMATIC if name in link and not is_chosen(name)]:
         link = {"auto": "-".join(following)} | link  # or a reload would make them choices
     if link != st.query_params.to_dict():
         st.query_params.from_dict(link)
@@ -80,10 +81,8 @@ def linked_value(name: str, parse: Callable[[str], T]) -> T | None:
     try:
         return None if text is None else parse(text)
     except (ValueError, LookupError):
-        notice = (
-            f"The link's {name} “{shorten(str(text), 40)}” is not on offer, so the usual one is "
-            "shown."
-        )
+        asked = shorten(str(text), 40)
+        notice = f"The link's {name} “{asked}” is not on offer, so the usual one is shown."
         st.toast(escape(notice), icon=":material/link_off:", duration="infinite")
         return None
 
@@ -92,8 +91,26 @@ def put(name: str, text: str) -> None:
     st.session_state.setdefault("link", {})[name] = text
 
 
-def withhold(name: str) -> None:
+def omit(name: str) -> None:
     st.session_state.get("link", {}).pop(name, None)
+
+
+def select(
+    widget: Callable[..., Any],
+    label: str,
+    options: Sequence[T] | Mapping[T, str],
+    key: str,
+    default: T | None = None,
+    **more: Any,
+) -> T:
+    """One of ``options``, by ``widget``, and not in the link. A mapping gives their titles."""
+    if isinstance(options, Mapping):
+        more["format_func"] = options.__getitem__
+    if widget is st.segmented_control:
+        more["required"] = True
+    if st.session_state.get(key) not in options:
+        st.session_state[key] = next(iter(options)) if default is None else default
+    return widget(label, list(options), **persist(key), **more)
 
 
 def choice(
@@ -105,22 +122,16 @@ def choice(
     key: str = "",
     **more: Any,
 ) -> T:
-    """One of ``options``, by ``widget``. A mapping gives their titles."""
-    values = list(options)
-    if isinstance(options, Mapping):
-        more["format_func"] = options.__getitem__
-    if widget is st.segmented_control:
-        more["required"] = True
-    if name in _FOLLOWING:
+    """The same, in the link under ``name``."""
+    if name in _AUTOMATIC:
         more["on_change"] = partial(mark_chosen, name)
-    by_text = {str(value).casefold(): value for value in values}
-    usual = values[0] if default is None else default
-    _restore(name, key or name, usual, lambda text: by_text[text.casefold()], values.__contains__)
-    value = widget(label, values, **kept(key or name), **more)
-    return _recorded(name, value, usual, str(value))
+    by_text = {spell(x).casefold(): x for x in options for spell in (_spell, str)}  # 1 or 1.0
+    usual = next(iter(options)) if default is None else default
+    _bind(name, key or name, usual, lambda text: by_text[text.casefold()], options.__contains__)
+    return select(widget, label, options, key or name, usual, **more)
 
 
-def several(label: str, options: Mapping[str, str], name: str, **more: Any) -> list[str]:
+def multiselect(label: str, options: Mapping[str, str], name: str, **more: Any) -> list[str]:
     """Any of ``options``, as pills. One that is not on offer here is dropped."""
 
     def parse(text: str) -> list[str]:
@@ -128,72 +139,79 @@ def several(label: str, options: Mapping[str, str], name: str, **more: Any) -> l
             raise ValueError(text)
         return text.split("-")
 
-    _restore(name, name, list[str](), parse, lambda _: True)
-    st.session_state[name] = [each for each in st.session_state[name] if each in options]
-    titles = options.__getitem__
-    picked = st.pills(
-        label, list(options), selection_mode="multi", format_func=titles, **kept(name), **more
-    )
-    return _recorded(name, picked, [], "-".join(picked))
-
-
-def held(name: str, options: Sequence[T], default: T) -> T:
-    """One of ``options`` that no widget holds: the state's ``name``, while it is on offer."""
-    by_text = {str(value): value for value in options}
-    if (linked := linked_value(name, by_text.__getitem__)) is not None:
-        st.session_state[name] = linked
-    picked = by_text.get(str(st.session_state.get(name)), default)
-    return _recorded(name, picked, default, str(picked))
-
-
-def held_share(name: str, default: float) -> float:
-    """The same for a number from 0 to 1."""
-    _restore(name, name, default, lambda text: _within(float(text), 0, 1), lambda _: True)
-    return _recorded(name, st.session_state[name], default, f"{st.session_state[name]:.10g}")
-
-
-def revise(name: str, value: object, default: object) -> None:
-    """Note what the browser has changed by itself, in a run that draws no page."""
-    st.session_state[name] = value
-    withhold(name)
-    _recorded(name, value, default, f"{value:.10g}" if isinstance(value, float) else str(value))
-    publish()
+    picked = linked_value(name, parse) or st.session_state.get(name, [])
+    st.session_state[name] = [each for each in picked if each in options]
+    _record(name, st.session_state[name], [])
+    more |= {"selection_mode": "multi", "format_func": options.__getitem__}
+    return st.pills(label, list(options), **persist(name), **more)
 
 
 def slider(label: str, low: N, high: N, default: N, name: str, key: str = "", **more: Any) -> N:
     def parse(text: str) -> N:
         return _within(type(default)(text), low, high)
 
-    _restore(name, key or name, default, parse, lambda value: low <= value <= high)
-    value = st.slider(label, low, high, **kept(key or name), **more)
-    return _recorded(name, value, default, f"{value:.10g}")
+    _bind(name, key or name, default, parse, lambda value: low <= value <= high)
+    return st.slider(label, low, high, **persist(key or name), **more)
 
 
-def span(
+def range_slider(
     label: str, limits: Sequence[float], default: Sequence[float], name: str, key: str, **more: Any
 ) -> tuple[float, float]:
-    """A slider with two ends."""
-    (low, high), usual = map(float, limits), tuple(map(float, default))
+    low, high = map(float, limits)
 
     def parse(text: str) -> tuple[float, ...]:
         first, last = sorted(_within(float(end), low, high) for end in text.split("to"))
         return first, last
 
-    _restore(name, key, usual, parse, lambda _: True)
-    first, last = st.slider(label, low, high, **kept(key), **more)
-    return _recorded(name, (first, last), usual, f"{first:.10g}to{last:.10g}")
+    _bind(name, key, tuple(map(float, default)), parse)
+    return st.slider(label, low, high, **persist(key), **more)
 
 
-def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
-    switch(name, default)
-    value = st.toggle(label, **kept(name), **more)
-    return _recorded(name, value, default, str(int(value)))
+def toggle(label: str, name: str, **more: Any) -> bool:
+    flag(name)
+    return st.toggle(label, **persist(name), **more)
 
 
-def switch(name: str, default: bool = False) -> bool:
+def flag(name: str) -> bool:
     """A toggle's value, on a page that need not draw it."""
-    _restore(name, name, default, {"0": False, "1": True}.__getitem__, lambda _: True)
-    return _recorded(name, st.session_state[name], default, str(int(st.session_state[name])))
+    return _bind(name, name, False, {"0": False, "1": True}.__getitem__)
+
+
+def fraction(name: str, default: float) -> float:
+    """A number from 0 to 1 that a component of ours sets, and no widget of Streamlit's."""
+    return _bind(name, name, default, lambda text: _within(float(text), 0, 1))
+
+
+def option(name: str, options: Sequence[T], default: T) -> T:
+    """The same for one of ``options``. A value that is not on offer is kept until it is again."""
+    by_text = {str(value): value for value in options}
+    if (linked := linked_value(name, by_text.__getitem__)) is not None:
+        st.session_state[name] = linked
+    picked = by_text.get(str(st.session_state.get(name)), default)
+    _record(name, picked, default)
+    return picked
+
+
+def update(name: str, value: object, default: object) -> None:
+    """Set a ``fraction`` or an ``option`` that the browser has changed, in a fragment's run."""
+    st.session_state[name] = value
+    omit(name)
+    _record(name, value, default)
+    publish()
+
+
+@st.fragment
+def option_component(
+    kind: str, data: dict[str, Any], name: str, options: Sequence[T], default: T
+) -> None:
+    """A component that switches among ``options`` in the browser. The server only notes which."""
+
+    def chosen() -> None:
+        if (value := st.session_state[kind].chosen) in options:
+            update(name, value, default)
+
+    selected = option(name, options, default)
+    component(kind, kind, data | {"selected": selected}, on_chosen_change=chosen)
 
 
 def _choices() -> set[str]:
@@ -201,23 +219,35 @@ def _choices() -> set[str]:
     return st.session_state.setdefault("link_choices", linked)
 
 
-def _restore(
-    name: str, key: str, default: T, parse: Callable[[str], T], is_valid: Callable[[T], bool]
-) -> None:
-    value = linked_value(name, parse)
-    if value is not None:
-        st.session_state[key] = value
-    elif key not in st.session_state or not is_valid(st.session_state[key]):
-        st.session_state[key] = default
+def _bind(
+    name: str,
+    key: str,
+    default: T,
+    parse: Callable[[str], T],
+    is_valid: Callable[[T], bool] = lambda _: True,
+) -> T:
+    """Keep the state's ``key`` and the link's ``name`` in step."""
+    state = st.session_state
+    if (linked := linked_value(name, parse)) is not None:
+        state[key] = linked
+    elif key not in state or not is_valid(state[key]):
+        state[key] = default
+    _record(name, state[key], default)
+    return state[key]
 
 
-def _recorded(name: str, value: T, default: object, text: str) -> T:
+def _record(name: str, value: object, default: object) -> None:
     if value != default or name.endswith(_ALWAYS):
-        put(name, text)
-    return value
+        put(name, _spell(value))
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ("-" if isinstance(value, list) else "to").join(map(_spell, value))
+    return f"{value:.10g}" if isinstance(value, int | float) else str(value)
 
 
 def _within(value: N, low: float, high: float) -> N:
-    if math.isnan(value) or not low <= value <= high:
+    if not low <= value <= high:  # nor is NaN
         raise ValueError(value)
     return value

@@ -1,12 +1,14 @@
-"""Pinning results, and from pins to a grid."""
+"""Pinning results, and composing a grid of them for the Figures page."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from pages.parts.state.links import kept
+from pages.parts.state.links import persist
 from pages.parts.state.visit import Pin, how_long_work_is_kept, is_edited, work
+from pages.parts.widgets import text_button
 from uncertainty_core.analysis.explanation import GridCell, GridRequest
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import Input
@@ -24,28 +26,17 @@ def unpin(*keys: str) -> None:
     work().pins = {key: pin for key, pin in pins().items() if key not in keys}
 
 
-def _add(pin: Pin) -> None:
-    work().pins = pins() | {pin.key: pin}
-
-
 def pin_button(pin: Pin) -> None:
+    def add() -> None:
+        work().pins = pins() | {pin.key: pin}
+
     if pin.key in pins():
-        st.button(
-            "Pinned",
-            on_click=unpin,
-            args=[pin.key],
-            icon=":material/check:",
-            help="Click to unpin.",
-        )
-        return
-    st.button(
-        "Pin",
-        on_click=_add,
-        args=[pin],
-        disabled=len(pins()) >= MAX_PINS,
-        icon=":material/keep:",
-        help=f"Keeps this result for a grid on the Figures page, which takes up to {MAX_PINS}.",
-    )
+        remove = partial(unpin, pin.key)
+        st.button("Pinned", on_click=remove, icon=":material/check:", help="Click to unpin.")
+    else:
+        about = f"Keeps this result for a grid on the Figures page, which takes up to {MAX_PINS}."
+        is_full = len(pins()) >= MAX_PINS
+        st.button("Pin", on_click=add, disabled=is_full, icon=":material/keep:", help=about)
 
 
 def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
@@ -61,17 +52,8 @@ def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
             if twins:
                 st.caption(f"{len(twins) + 1} pins, which differ only in their column.")
             with st.container(horizontal=True, gap="small"):
-                st.button(
-                    "Move up",
-                    f"up-{pin.key}",
-                    on_click=_raise,
-                    args=[keys, place],
-                    disabled=not place,
-                    type="tertiary",
-                )
-                st.button(
-                    "Remove", f"drop-{pin.key}", on_click=unpin, args=keys[place], type="tertiary"
-                )
+                text_button("Move up", _raise, keys, place, key=f"up-{pin.key}", disabled=not place)
+                text_button("Remove", unpin, *keys[place], key=f"drop-{pin.key}")
         rows.append((pin, label))
     st.caption(f"Pins are {how_long_work_is_kept()}.")
     return rows
@@ -86,7 +68,9 @@ def pick_several(
     chosen = [*state.get(key, []), *(x for x in pinned if x not in offered.get(key, ()))]
     state[key] = [name for name in dict.fromkeys(chosen) if name in titles]
     state.offered_columns = offered | {key: pinned}
-    return st.multiselect(label, list(titles), format_func=titles.__getitem__, **kept(key), **more)
+    return st.multiselect(
+        label, list(titles), format_func=titles.__getitem__, **persist(key), **more
+    )
 
 
 def compose(
