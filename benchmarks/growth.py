@@ -28,7 +28,8 @@ def classes(count: int, folder: Path) -> Job:
     from uncertainty_core.devices import choose_device
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.tasks.classification.train import train
-    from uncertainty_core.training.recipe import Recipe, TrainingRun
+    from uncertainty_core.training.checkpoints import TrainingRun
+    from uncertainty_core.training.recipe import Recipe
 
     random, labels = np.random.default_rng(0), np.arange(6 * count) % count
     images = random.random((count, 16, 16))[labels] * 200 + random.random((6 * count, 16, 16)) * 50

@@ -10,16 +10,22 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from uncertainty_core.bundles.architecture import build_classifier
+from uncertainty_core.analysis.measure import count_of
+from uncertainty_core.bundles.architecture import build_classifier, build_network
+from uncertainty_core.bundles.model import Model
+from uncertainty_core.bundles.spec import Provenance, Spec
 from uncertainty_core.cli.console import progress_display
 from uncertainty_core.cli.training import save
 from uncertainty_core.devices import choose_device
 from uncertainty_core.hub.class_names import imagenet_names
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.progress import Progress
 from uncertainty_core.tasks.classification.measures import assess
-from uncertainty_core.tasks.classification.recalibrate import calibrated_softmax_model
+from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout
 from uncertainty_core.training.backbone import Backbone, choose_backbone
+from uncertainty_core.training.batches import background_of
+from uncertainty_core.training.calibrate import calibrate, calibrate_local
 from uncertainty_core.training.input_format import ImageStatistics, image_statistics
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Splits
@@ -28,9 +34,9 @@ OUTPUT_STRIDE = 16
 FOREIGN_IMAGES = 200
 
 
-def with_own_head(recipe: Recipe, look: ImageStatistics) -> Backbone:
+def with_own_head(recipe: Recipe, stats: ImageStatistics) -> Backbone:
     """The pretrained classifier, whole, with its last stage dilated for a grid twice as fine."""
-    usual = choose_backbone(recipe, look, 0, None)
+    usual = choose_backbone(recipe, stats, 0, None)
     changes = {"hidden": None, "output_stride": OUTPUT_STRIDE}
     architecture = usual.architecture.model_copy(update=changes)
     preprocessing = usual.preprocessing.model_copy(update={"proportional": True})
@@ -45,6 +51,31 @@ def with_own_head(recipe: Recipe, look: ImageStatistics) -> Backbone:
     )
 
 
+def calibrated(backbone: Backbone, parts: Splits[Dataset], progress: Progress) -> Model:
+    """Fit the readout and CLEAR on ``parts.calibration``. ``parts.train`` adds to the clusters."""
+    recipe, preprocessing, names = backbone.recipe, backbone.preprocessing, imagenet_names()
+    spec = Spec(
+        classes=names.classes,
+        aliases=names.aliases,
+        architecture=backbone.architecture,
+        preprocessing=preprocessing,
+        activation="exp",
+        about=recipe.about,
+        provenance=Provenance(
+            split=parts.describe(count_of, by_subject=False),
+            recipe=recipe.model_dump(mode="json", exclude={"about"}, exclude_unset=True),
+        ),
+    )
+    network = build_network(
+        backbone.classifier, spec.architecture, preprocessing, len(spec.classes)
+    )
+    background = background_of(parts.calibration, preprocessing, recipe.seed)
+    model = Model(parts.train.name, spec, network.to(choose_device("auto")), {}, background)
+    model = fit_softmax_readout(model, parts.calibration, use_labels=True, progress=progress)
+    model = calibrate(model, parts.calibration, parts.train, recipe, progress)
+    return calibrate_local(model, parts.calibration, parts.train, recipe.seed, progress)
+
+
 def some_of(path: str) -> Dataset:
     """Evenly spaced images of a foreign set, which a manifest's folder names."""
     data = read_dataset(path)
@@ -54,7 +85,7 @@ def some_of(path: str) -> Dataset:
 
 
 def main(source: Path, out: Path, kept_apart: Path, foreign: list[str]) -> None:
-    data, names = read_dataset(source), imagenet_names()
+    data = read_dataset(source)
     test = sorted(data.part("test").items, key=lambda item: item.name)
     parts = Splits(data.part("train"), data.of(test[0::2]), data.of(test[1::2]))
     for item in parts.test.items:
@@ -64,9 +95,7 @@ def main(source: Path, out: Path, kept_apart: Path, foreign: list[str]) -> None:
         Recipe.of(Path(__file__).with_suffix(".toml")), image_statistics(parts.train)
     )
     with progress_display() as progress:
-        model = calibrated_softmax_model(
-            backbone, names.classes, names.aliases, parts, choose_device("auto"), progress
-        )
+        model = calibrated(backbone, parts, progress)
         model = assess(model, parts.test, "test", list(map(some_of, foreign)), progress)
     save(model, out, force=True)
 

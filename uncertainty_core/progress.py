@@ -27,5 +27,10 @@ def renamed(progress: Progress, name: str) -> Progress:
     return lambda stage, done: progress(name.replace("{stage}", stage), done)
 
 
+def pinned(progress: Progress, stage: str, done: float) -> Progress:
+    """For a step whose own reports are too fine to show. They can still cancel it."""
+    return lambda *_: progress(stage, done)
+
+
 def directly(function: Callable[..., Any], *arguments: object, progress: Progress = silent) -> Any:
     return function(*arguments, progress=progress)

@@ -14,20 +14,16 @@ from tests.test_own_networks import FORMAT, IMAGES, LABELS, Then, logits_model, 
 from tests.test_probabilities import WAYS, own, reported
 from uncertainty_core.bundles.architecture import Architecture, build_network
 from uncertainty_core.bundles.card import model_card
-from uncertainty_core.clear.calibration import Settings
+from uncertainty_core.clear.calibration import UNCALIBRATED
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.networks import layers
 from uncertainty_core.progress import silent
 from uncertainty_core.tasks.classification import wrap
 from uncertainty_core.tasks.classification.recalibrate import recalibrate
 from uncertainty_core.tasks.regression import train
-from uncertainty_core.tasks.regression.regressor import (
-    PictureInput,
-    Regressor,
-    RegressorSpec,
-    read_out,
-)
+from uncertainty_core.tasks.regression.regressor import PictureInput, Regressor, RegressorSpec
 from uncertainty_core.training import calibrate
+from uncertainty_core.training.recipe import Recipe
 
 DATA = read_dataset((IMAGES, LABELS))
 
@@ -50,10 +46,8 @@ def calibrated_as_before(monkeypatch, *presets):
     model = uc.wrap(channels_last(), (IMAGES, LABELS), activation="exp", **FORMAT)
     with monkeypatch.context() as patch:
         patch.setattr(calibrate, "with_layout", lambda layer, _: layer)
-        watched, settings = ["0", "4" + layers.INPUT], [Settings(preset=x) for x in presets]
-        return calibrate.calibrate(
-            model, DATA, settings=settings, layers=watched, seed=0, progress=silent
-        )
+        recipe = Recipe(presets=presets, layers=("0", "4" + layers.INPUT))
+        return calibrate.calibrate(model, DATA, None, recipe, silent)
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -121,10 +115,9 @@ def test_a_regressor_of_misread_layers_keeps_its_predictions_and_judges_nothing(
     )
     network = build_network(channels_last(), pictures.architecture, pictures.preprocessing, 4)
     x = torch.tensor(IMAGES).movedim(-1, 1) / 255
-    with torch.no_grad():
-        _, seen = read_out(spec, network, x, ["backbone.body.0"])
-    clear = train.calibrate(spec, [seen], torch.linspace(-1, 1, 48).double(), np.arange(48))
-    old = Regressor("old", spec, network, clear, x[:1])
+    old = Regressor("old", spec, network, UNCALIBRATED, x[:1])
+    y = torch.linspace(-1, 1, 48).double()
+    old = train.calibrate(old, [x], ["backbone.body.0"], y, y[:, None], np.arange(48))
     with pytest.warns(UserWarning, match="mistook for places"):
         model = uc.load_model(stored_as(2, old, tmp_path), factory=channels_last)
     table = uc.score(model, [0 * IMAGES[0]])

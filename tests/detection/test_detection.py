@@ -77,8 +77,8 @@ def write_scenes(folder, count):
 
 @pytest.fixture
 def squinting(monkeypatch):
-    for module in ("train", "detector"):
-        monkeypatch.setattr(f"uncertainty_core.detection.{module}.Detr", Squinting)
+    for module in ("train", "task"):
+        monkeypatch.setattr(f"uncertainty_core.tasks.detection.{module}.Detr", Squinting)
 
 
 def test_bands_follow_the_errors_and_the_boxes_never_move(run, squinting, tmp_path):

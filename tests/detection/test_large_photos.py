@@ -13,7 +13,7 @@ from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.pictures import pages
 from uncertainty_core.progress import silent
 from uncertainty_core.tasks.detection.detector import EDGES
-from uncertainty_core.tasks.detection.train import gather
+from uncertainty_core.tasks.detection.train import matched_boxes
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -41,5 +41,7 @@ def test_true_boxes_are_scaled_down(photo):
         "categories": [{"id": 1, "name": "thing"}],
     }
     (path := photo.with_name("boxes.json")).write_text(json.dumps(content))
-    matches = gather(Squinting(), 48, read_coco(path), Recipe(), lambda _, make: make(), silent)
+    matches = matched_boxes(
+        Squinting(), 48, read_coco(path), Recipe(), lambda _, make: make(), silent
+    )
     assert matches.truth.tolist() == [[10, 12, 34, 36]]

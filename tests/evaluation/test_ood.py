@@ -10,8 +10,10 @@ import pytest
 
 import uncertainty_core as uc
 from tests.helpers import FIXTURES, shapes, write_shapes
+from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.report import read_report
-from uncertainty_core.evaluation.summary import JudgedSet, RivalOutcome, summarise
+from uncertainty_core.evaluation.sets import JudgedSet, RivalOutcome
+from uncertainty_core.evaluation.summary import summarise
 from uncertainty_core.figures.content.evaluations import corruption_table, evaluation_figure
 from uncertainty_core.progress import silent
 from uncertainty_core.tasks.classification import evaluate as images
@@ -77,7 +79,7 @@ def test_an_interrupted_run_resumes_with_the_same_figures(evaluate, monkeypatch,
     pd.testing.assert_frame_equal(*(x.query("measure != 'ms each'") for x in (whole, resumed)))
 
 
-def test_the_threshold_comes_from_validation_scores_alone():
+def test_the_threshold_comes_from_validation_scores_alone(mnist):
     def outcomes(*scores):
         return {
             "M": RivalOutcome({"s": np.array(scores)}, np.zeros(len(scores)), np.zeros(len(scores)))
@@ -94,8 +96,7 @@ def test_the_threshold_comes_from_validation_scores_alone():
         truth=None,
         validation=[outcomes(3.0, 9)],
     )
-    about = {"model": "", "model_digest": "", "notice": "", "plan": {}, "notes": []}
-    row = summarise([own, other], silent, **about).summary().iloc[1]
+    row = summarise([own, other], mnist, Plan(), [], silent).summary().iloc[1]
     assert (row["AUROC"], row["ID coverage"], row["coverage"]) == (1, 0.5, 0)
 
 

@@ -9,8 +9,8 @@ from tests.inputs.test_volumes import reoriented
 from tests.scans import nifti, shape_scan
 from uncertainty_core.errors import capture_warnings
 from uncertainty_core.inputs.datasets.outlined import has_masks, read_outlined
-from uncertainty_core.tasks.segmentation.train import divide_scans
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.split import divide_scans
 
 
 def phantom(seed, slices=6):

@@ -15,7 +15,8 @@ from uncertainty_core.tasks.regression.cases import frame_cases, training_cases,
 from uncertainty_core.tasks.regression.estimate import with_inputs
 from uncertainty_core.tasks.regression.regressor import Column, Regressor, RegressorSpec
 from uncertainty_core.tasks.regression.train import train_regressor
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.checkpoints import TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 
 def trained_on(folder, text, target="y", ignore=()):

@@ -15,8 +15,9 @@ from tests.helpers import SAMPLES, hook_count
 from uncertainty_core import chunks, devices
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.protocol import ClassScore, differentiable, linearised_forward
+from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.optimise import optimise
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 
 def cramped(most):

@@ -9,7 +9,7 @@ from uncertainty_core.training.batches import (
     background_centres,
     epoch_batches,
 )
-from uncertainty_core.training.optimise import classification_objective
+from uncertainty_core.training.methods import classification_loss
 from uncertainty_core.training.recipe import Recipe
 
 
@@ -46,7 +46,7 @@ def test_the_kl_term_is_annealed_and_pseudo_ood_is_pushed_to_no_evidence():
     scores = torch.tensor([[3.0, 2.0], [3.0, 2.0]], requires_grad=True)
     targets = torch.tensor([[1.0, 0.0], [0.0, 0.0]])
     early, late = (
-        classification_objective(Recipe(kl_weight=1))(scores, targets, done) for done in (0, 1)
+        classification_loss(scores, targets, done, Recipe(kl_weight=1)) for done in (0, 1)
     )
     assert late - early > 1
     assert torch.autograd.grad(early, scores)[0][1].sum() > 0

@@ -7,7 +7,12 @@ import uncertainty_core as uc
 from tests.helpers import shapes
 from uncertainty_core.evidence.opinion import probability
 from uncertainty_core.networks.heads import HyperOpinion, Posterior
-from uncertainty_core.training.methods import edl, fisher, regularised, relaxed
+from uncertainty_core.training.methods import (
+    edl_loss,
+    fisher_log_determinant,
+    regularised_loss,
+    relaxed_loss,
+)
 from uncertainty_core.training.recipe import Recipe
 
 FIRST = torch.tensor([[1.0, 0, 0]])
@@ -19,7 +24,7 @@ def test_the_fisher_determinant_is_that_of_the_log_normalisers_hessian(alpha):
     hessian = torch.autograd.functional.hessian(
         lambda a: a.lgamma().sum() - a.sum().lgamma(), alpha
     )
-    assert fisher.log_determinant(alpha).item() == pytest.approx(hessian.logdet().item(), abs=1e-4)
+    assert fisher_log_determinant(alpha).item() == pytest.approx(hessian.logdet().item(), abs=1e-4)
 
 
 def test_r_edl_is_the_squared_error_under_a_prior_weight_of_a_tenth():
@@ -27,19 +32,19 @@ def test_r_edl_is_the_squared_error_under_a_prior_weight_of_a_tenth():
     mean, scores = (evidence + 0.1) / (evidence + 0.1).sum(), (evidence / 0.1).log()
     torch.testing.assert_close(probability(scores.exp()), mean)
     torch.testing.assert_close(
-        relaxed.loss(scores, FIRST, Recipe(), 0), (FIRST - mean).square().sum(-1)
+        relaxed_loss(scores, FIRST, Recipe(), 0), (FIRST - mean).square().sum(-1)
     )
     only_right = torch.tensor([[3.0, -30, -30]])
-    assert relaxed.loss(only_right, FIRST, Recipe(), 1) == pytest.approx(
-        relaxed.loss(only_right, FIRST, Recipe(), 0), abs=1e-6
+    assert relaxed_loss(only_right, FIRST, Recipe(), 1) == pytest.approx(
+        relaxed_loss(only_right, FIRST, Recipe(), 0), abs=1e-6
     )
 
 
 def test_red_still_learns_where_there_is_no_evidence():
     scores = torch.full((1, 3), -20.0, requires_grad=True)
     plain, red = (
-        torch.autograd.grad(x.loss(scores, FIRST, Recipe(), 1), scores)[0]
-        for x in (edl, regularised)
+        torch.autograd.grad(loss(scores, FIRST, Recipe(), 1), scores)[0]
+        for loss in (edl_loss, regularised_loss)
     )
     assert (plain[0, 0].item(), red[0, 0].item()) == pytest.approx((0, -1), abs=1e-5)
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,9 @@ from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.tasks.classification.train import train
 from uncertainty_core.training import batches as pictures
 from uncertainty_core.training import optimise
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.checkpoints import TrainingRun
+from uncertainty_core.training.methods import classification_loss
+from uncertainty_core.training.recipe import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 
@@ -92,7 +96,7 @@ def test_the_first_stage_trains_the_head_alone():
 
     recipe = Recipe(head_epochs=2, epochs=1, learning_rate=0.1)
     batches = [(torch.eye(2), torch.eye(2))] * 2
-    objective, run = optimise.classification_objective(recipe), TrainingRun(CPU, watch)
+    objective, run = partial(classification_loss, recipe=recipe), TrainingRun(CPU, watch)
     optimise.optimise(backbone, head, lambda: batches, 2, objective, recipe, run)
     assert unchanged == [True] * 4 + [False] * 2
 

@@ -25,7 +25,8 @@ from uncertainty_core.tasks.classification import wrap as wrapping
 from uncertainty_core.tasks.classification.train import train
 from uncertainty_core.tasks.registry import load
 from uncertainty_core.training.backbone import format_of, name_of
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.checkpoints import TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 
 @reset_grad_mode()

@@ -12,7 +12,7 @@ from uncertainty_core.locations import cache_folder
 from uncertainty_core.progress import Progress
 
 if TYPE_CHECKING:
-    from uncertainty_core.evaluation.summary import Memo
+    from uncertainty_core.training.checkpoints import Memo
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -73,7 +73,7 @@ def progress_display(announce: bool = True) -> Iterator[Progress]:
 @contextmanager
 def resumable(*facts: str) -> "Iterator[Memo]":
     """Finished batches stay in the user's cache until the work that ``facts`` names is done."""
-    from uncertainty_core.evaluation.summary import Checkpoints, fingerprint
+    from uncertainty_core.training.checkpoints import Checkpoints, fingerprint
 
     checkpoints = Checkpoints(cache_folder() / "checkpoints" / fingerprint(*facts)[:16])
     try:

@@ -194,7 +194,7 @@ def mosaics(
     device: options.Device = "auto",
 ) -> None:
     """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
-    from uncertainty_core.evaluation.samples import distinct_names
+    from uncertainty_core.evaluation.sets import distinct_names
     from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.tasks.classification.mosaics import CHANCE, mosaic_study

@@ -42,7 +42,11 @@ def make(
 ) -> "Description":
     """Train, save and report. The run's checkpoints stay beside ``out`` until it is saved."""
     from uncertainty_core.devices import choose_device
-    from uncertainty_core.training.recipe import TrainingRun, checkpoints_for, clear_checkpoints
+    from uncertainty_core.training.checkpoints import (
+        TrainingRun,
+        checkpoints_for,
+        clear_checkpoints,
+    )
 
     chosen, checkpoints = choose_device(device), checkpoints_for(out)
     outputs.check_model_folder(out, force, request.weights)

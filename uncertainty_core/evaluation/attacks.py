@@ -24,8 +24,7 @@ from uncertainty_core.analysis.attack import (
 from uncertainty_core.analysis.sweep import CHANGES, ChangeContext, ChangeName
 from uncertainty_core.attribution.protocol import differentiable
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation.plan import AttackName
+from uncertainty_core.evaluation.plan import AttackName, Plan
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.progress import Progress
 
@@ -58,7 +57,7 @@ class _AttackedNetwork(nn.Module):
 
 @dataclass(frozen=True)
 class _AttackJob:
-    victim: _AttackedNetwork
+    network: _AttackedNetwork
     pictures: Tensor
     labels: Tensor
     foreign: bool
@@ -66,41 +65,39 @@ class _AttackJob:
 
 
 def _foolbox(name: str, targeted: bool = True, **options: Any) -> Callable[[_AttackJob], Tensor]:
-    def attack(task: _AttackJob) -> Tensor:
+    def attack(job: _AttackJob) -> Tensor:
         # Foolbox imports GitPython for its model zoo, and that fails without the git program.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import foolbox
 
         aims = foolbox.TargetedMisclassification, foolbox.Misclassification
-        aim = aims[not (task.foreign and targeted)](task.labels)
-        model = foolbox.PyTorchModel(task.victim, (0, 1), device=task.pictures.device)
+        aim = aims[not (job.foreign and targeted)](job.labels)
+        model = foolbox.PyTorchModel(job.network, (0, 1), device=job.pictures.device)
         found = getattr(foolbox.attacks, name)(**options)
-        return found(model, task.pictures, aim, epsilons=task.epsilon)[1]
+        return found(model, job.pictures, aim, epsilons=job.epsilon)[1]
 
     return attack
 
 
-def _autoattack(task: _AttackJob) -> Tensor:
+def _autoattack(job: _AttackJob) -> Tensor:
     from pyautoattack import AutoAttack
 
-    classes = len(task.victim.model.classes)
+    classes = len(job.network.model.classes)
     # Its targeted attacks need ten classes. Without them, it is no longer the standard version.
-    options: dict[str, Any] = (
-        {} if classes >= 10 else {"version": "custom", "attacks": ["apgd-ce", "fab", "square"]}
-    )
-    attack = AutoAttack(task.victim, norm="L2", eps=task.epsilon, seed=0, **options)
-    return attack.run_standard_evaluation(task.pictures, task.labels)[0]
+    untargeted: dict[str, Any] = {"version": "custom", "attacks": ["apgd-ce", "fab", "square"]}
+    options = {} if classes >= 10 else untargeted
+    attack = AutoAttack(job.network, norm="L2", eps=job.epsilon, seed=0, **options)
+    return attack.run_standard_evaluation(job.pictures, job.labels)[0]
 
 
-def _evasion(task: _AttackJob) -> Tensor:
-    model = task.victim.model
-    gain = (
-        evasion_objective(model)
-        if task.foreign
-        else misclassification_objective(model, task.labels, True)
-    )
+def _evasion(job: _AttackJob) -> Tensor:
+    model = job.network.model
+    if job.foreign:
+        gain = evasion_objective(model)
+    else:
+        gain = misclassification_objective(model, job.labels, evade=True)
     return projected_gradient_ascent(
-        model, gain, task.pictures, task.epsilon, EVASION_STEPS, task.victim.progress
+        model, gain, job.pictures, job.epsilon, EVASION_STEPS, job.network.progress
     )
 
 
@@ -134,12 +131,10 @@ def is_installed(name: AttackName) -> bool:
     return find_spec(ATTACKS[name].library) is not None
 
 
-def check_installed(name: AttackName) -> None:
-    if not is_installed(name):
-        raise InputError(
-            f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
-            'pip install "doubtmap[attacks]"'
-        )
+def planned_attacks(plan: Plan) -> dict[str, tuple[AttackName, float]]:
+    """Each with its ε, by title."""
+    sized = ((name, given or ATTACKS[name].usual_epsilon) for name, given in plan.attacks)
+    return {f"{ATTACKS[name].title} (ε = {size:g})": (name, size) for name, size in sized}
 
 
 def attack(
@@ -152,12 +147,12 @@ def attack(
     progress: Progress,
 ) -> Tensor:
     """``pictures``, each changed by at most ``epsilon``. Foreign ones have no ``labels``."""
-    victim = _AttackedNetwork(model, progress)
+    network = _AttackedNetwork(model, progress)
     with differentiable(model.module), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        known = victim(pictures).argmax(1) if labels is None else labels
-        task = _AttackJob(victim, pictures, known, labels is None, epsilon)
-        return ATTACKS[name].apply(task).detach().clamp(0, 1)
+        known = network(pictures).argmax(1) if labels is None else labels
+        job = _AttackJob(network, pictures, known, labels is None, epsilon)
+        return ATTACKS[name].apply(job).detach().clamp(0, 1)
 
 
 def corrupted(image: Image, name: ChangeName, severity: int) -> Image:

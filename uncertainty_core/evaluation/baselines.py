@@ -44,17 +44,17 @@ class SharedPass:
 
 @dataclass(frozen=True, eq=False)
 class RivalScores:
-    """``(N, K)`` probabilities, and ``(N,)`` scores by name. The first is the method's own."""
+    """Probabilities or predictions, and ``(N,)`` scores by name. The first is the method's own."""
 
-    probability: Tensor
+    answers: Tensor
     scores: Mapping[str, Tensor]
 
 
 Rival = Callable[[SharedPass], RivalScores]
 
 
-def judgement(model: Model, evidence: Tensor, scale: Tensor | float = 1) -> RivalScores:
-    """By the scores of CLEAR's appendix E.3. The two that measure confidence are negated."""
+def uncertainty_scores(model: Model, evidence: Tensor, scale: Tensor | float = 1) -> RivalScores:
+    """Those of CLEAR's appendix E.3. The two that measure confidence are negated."""
     shares, kept = model.spec.readout.probability(evidence, scale), evidence * scale
     doubts = {
         "differential entropy": opinion.differential_entropy(kept),
@@ -68,9 +68,9 @@ def judgement(model: Model, evidence: Tensor, scale: Tensor | float = 1) -> Riva
 
 def plain_network(batch: SharedPass) -> RivalScores:
     """EDL; or for a softmax network the usual baseline, its maximum softmax probability."""
-    found = judgement(batch.model, batch.seen.evidence)
+    found = uncertainty_scores(batch.model, batch.seen.evidence)
     own = batch.model.spec.readout.usual_score
-    return RivalScores(found.probability, {own: found.scores[own], **found.scores})
+    return RivalScores(found.answers, {own: found.scores[own], **found.scores})
 
 
 def smoothed_edl(batch: SharedPass) -> RivalScores:
@@ -80,7 +80,7 @@ def smoothed_edl(batch: SharedPass) -> RivalScores:
         noise = torch.stack([torch.randn(pictures.shape[1:], generator=x) for x in generators])
         samples.append(evidence_of(batch.model, (pictures + NOISE * noise).clamp(0, 1)))
     evidence = torch.stack(samples)
-    doubts = judgement(batch.model, evidence).scores
+    doubts = uncertainty_scores(batch.model, evidence).scores
     medians = {name: values.quantile(0.5, dim=0) for name, values in doubts.items()}
     return RivalScores(batch.model.spec.readout.probability(evidence.quantile(0.5, dim=0)), medians)
 
@@ -95,7 +95,7 @@ def conflict_aware_edl(batch: SharedPass) -> RivalScores:
         views.append(evidence_of(batch.model, pictures))
     evidence = torch.stack(views)
     scale = torch.exp(-DELTA * disagreement(evidence))
-    return judgement(batch.model, evidence.mean(0), scale[:, None])
+    return uncertainty_scores(batch.model, evidence.mean(0), scale[:, None])
 
 
 def disagreement(evidence: Tensor) -> Tensor:
@@ -109,12 +109,11 @@ def disagreement(evidence: Tensor) -> Tensor:
 
 
 def _view(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """Turned, shifted or made noisy, by chance."""
+    """A random rotation, shift or noise."""
     kind = random.integers(3)
     if kind == 0:
-        return rotate(
-            pixels, random.uniform(-MAX_DEGREES, MAX_DEGREES), ChangeContext(None, pixels, 0)
-        )
+        degrees = random.uniform(-MAX_DEGREES, MAX_DEGREES)
+        return rotate(pixels, degrees, ChangeContext(None, pixels, 0))
     if kind == 1:
         return np.roll(pixels, int(random.integers(-MAX_SHIFT, MAX_SHIFT + 1)), axis=0)
     return (pixels + NOISE * random.standard_normal(pixels.shape, np.float32)).clip(0, 1)

@@ -1,39 +1,35 @@
 """The methods that a plan names, ready to judge: the baselines, CLEAR and its ablations."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from uncertainty_core.analysis.measure import true_classes
+from uncertainty_core.analysis.metrics import Arrays
 from uncertainty_core.analysis.score import fitted_batches, observe_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration, Observations, Settings
 from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation.baselines import (
-    Rival,
-    RivalScores,
-    SharedPass,
-    conflict_aware_edl,
-    judgement,
-    plain_network,
-    smoothed_edl,
-)
+from uncertainty_core.evaluation import baselines
+from uncertainty_core.evaluation.baselines import Rival, RivalScores, SharedPass
 from uncertainty_core.evaluation.plan import Ablation, Plan, RivalName
-from uncertainty_core.evaluation.summary import RivalOutcome
+from uncertainty_core.evaluation.sets import Outcomes, RivalOutcome, as_arrays, join_batches
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.layers import layer_name
 from uncertainty_core.preprocessing.fitting import runs_of_one_size
 from uncertainty_core.progress import Progress, Run, silent
 
+T = TypeVar("T")
 PAPER = Settings(preset="paper")
-VALUES: dict[Ablation, tuple[str, Sequence[float]]] = {
+ABLATIONS: dict[Ablation, tuple[str, Sequence[float]]] = {
     "views": ("V", (2, 3, 5, 10)),
     "tau": ("τ", (0.01, 0.05, 0.2, 1)),
     "delta": ("δ", (1, 5, 10, 20, 50)),
@@ -48,10 +44,10 @@ TITLES: dict[RivalName, str] = {
     "clear-paper": "CLEAR paper",
     "clear-default": "CLEAR default",
 }
-_UNCALIBRATED: dict[RivalName, Rival] = {
-    "edl": plain_network,
-    "s-edl": smoothed_edl,
-    "c-edl": conflict_aware_edl,
+_BASELINES: dict[RivalName, Rival] = {
+    "edl": baselines.plain_network,
+    "s-edl": baselines.smoothed_edl,
+    "c-edl": baselines.conflict_aware_edl,
 }
 
 
@@ -62,10 +58,10 @@ class Clear:
 
     def __call__(self, batch: SharedPass) -> RivalScores:
         check = self.calibration.check(batch.seen)
-        found = judgement(batch.model, batch.seen.evidence, check.scale[:, None])
+        found = baselines.uncertainty_scores(batch.model, batch.seen.evidence, check.scale[:, None])
         paper = self.calibration.settings.preset == "paper"
         own = {"differential entropy" if paper else "ood_score": check.ood_score}
-        return RivalScores(found.probability, {**own, **found.scores} if self.every_score else own)
+        return RivalScores(found.answers, {**own, **found.scores} if self.every_score else own)
 
 
 def why_collapsed(printed: Calibration, count: int, ordinary: Observations) -> str | None:
@@ -99,11 +95,10 @@ def ablations(
     last, changes = list(seen.latents)[-1], dict[str, tuple[str, Settings, float]]()
     for name in names:
         if name == "layer":
-            changes |= {
-                f"layer = {layer_name(x)}": (x, PAPER, PAPER.quantile) for x in seen.latents
-            }
+            for layer in seen.latents:
+                changes[f"layer = {layer_name(layer)}"] = layer, PAPER, PAPER.quantile
             continue
-        symbol, values = VALUES[name]
+        symbol, values = ABLATIONS[name]
         for value in values:
             settings = PAPER if name == "quantile" else PAPER.model_copy(update={name: value})
             quantile = value if name == "quantile" else PAPER.quantile
@@ -133,9 +128,8 @@ def title_of(model: Model, name: RivalName) -> str:
 
 
 def needs_calibration(model: Model, plan: Plan) -> bool:
-    return bool(plan.ablations) or (
-        "clear-paper" in plan.rivals and "paper" not in model.calibrations
-    )
+    is_missing = "clear-paper" in plan.rivals and "paper" not in model.calibrations
+    return is_missing or bool(plan.ablations)
 
 
 def assemble(
@@ -152,9 +146,8 @@ def assemble(
     What then collapses on the other, ``ordinary`` images is left out, and ``notes`` says why.
     """
     usual = model.calibrations.get("default") or model.calibration()
-    layers = list(
-        dict.fromkeys(x for each in (usual, *model.calibrations.values()) for x in each.geometries)
-    )
+    watched = (x for each in (usual, *model.calibrations.values()) for x in each.geometries)
+    layers = list(dict.fromkeys(watched))
 
     def observed(images: Dataset) -> Observations:
         parts: list[Observations] = []
@@ -183,8 +176,8 @@ def assemble(
         notes.append(f"CLEAR as printed is left out: {why}")
 
     def rival(name: RivalName) -> Rival:
-        if name in _UNCALIBRATED:
-            return _UNCALIBRATED[name]
+        if name in _BASELINES:
+            return _BASELINES[name]
         return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
 
     return RivalSet({title_of(model, name): rival(name) for name in names} | varied, layers)
@@ -192,26 +185,23 @@ def assemble(
 
 def judge(
     model: Model, images: Sequence[Image], rival_set: RivalSet, progress: Progress = silent
-) -> dict[str, RivalOutcome]:
-    """Each method's time is its own work plus the forward pass that they share."""
+) -> Outcomes:
+    def forward(fitted: Sequence[Image]) -> SharedPass:
+        seen = observe_batch(model, fitted, rival_set.layers)
+        return SharedPass(model, fitted, seen, tick=lambda: progress("Scoring", 0))
+
     runs = runs_of_one_size([model.spec.preprocessing.fit(image) for image in images])
-    parts = [_judge_run(model, fitted, rival_set, progress) for fitted in runs]
-    return {title: RivalOutcome.join([part[title] for part in parts]) for title in rival_set.rivals}
+    return join_batches([timed(partial(forward, fitted), rival_set.rivals) for fitted in runs])
 
 
-def _judge_run(
-    model: Model, fitted: Sequence[Image], rival_set: RivalSet, progress: Progress
-) -> dict[str, RivalOutcome]:
-    start = time.perf_counter()
-    seen = observe_batch(model, fitted, rival_set.layers)
+def timed(forward: Callable[[], T], rivals: Mapping[str, Callable[[T], RivalScores]]) -> Arrays:
+    """A batch's outcomes. A method's time is its own work plus the shared ``forward`` pass."""
+    start, batch = time.perf_counter(), forward()
     shared, outcomes = time.perf_counter() - start, {}
-    batch = SharedPass(model, fitted, seen, tick=lambda: progress("Scoring", 0))
-    for title, rival in rival_set.rivals.items():
-        start = time.perf_counter()
-        found = rival(batch)
-        each = (shared + time.perf_counter() - start) / len(fitted)
+    for title, rival in rivals.items():
+        start, found = time.perf_counter(), rival(batch)
+        count = len(found.answers)
+        each = (shared + time.perf_counter() - start) / count
         scores = {name: values.numpy() for name, values in found.scores.items()}
-        outcomes[title] = RivalOutcome(
-            scores, found.probability.numpy(), np.full(len(fitted), each)
-        )
-    return outcomes
+        outcomes[title] = RivalOutcome(scores, found.answers.numpy(), np.full(count, each))
+    return as_arrays(outcomes)

@@ -17,12 +17,12 @@ from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.preprocessing.fitting import Fit
 from uncertainty_core.progress import Progress, silent
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.checkpoints import Memo, TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 M = TypeVar("M", bound=AnyModel)
 

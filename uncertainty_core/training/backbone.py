@@ -58,21 +58,21 @@ class Backbone:
 
 
 def choose_backbone(
-    recipe: Recipe, look: ImageStatistics, images: int, weights: Path | None
+    recipe: Recipe, stats: ImageStatistics, images: int, weights: Path | None
 ) -> Backbone:
     """The backbone that the recipe names, or the one that suits the data."""
     if recipe.arch is not None:
-        return _named(recipe, look, weights)
+        return _named(recipe, stats, weights)
     lenet = recipe.unless_given(arch="lenet")
-    if not recipe.pretrained or (len(look.mean) == 1 and max(look.size) <= 32):
-        return _named(lenet, look, weights)
+    if not recipe.pretrained or (len(stats.mean) == 1 and max(stats.size) <= 32):
+        return _named(lenet, stats, weights)
     small = images < ENOUGH_TO_FINE_TUNE
     choice = recipe.unless_given(arch=RESNET_WEIGHTS if small else "resnet18-cut", frozen=small)
     try:
         hub.file(RESNET_WEIGHTS, hub.FILE)
     except InputError as error:
         raise InputError(f"{error} With --no-pretrained, a weaker LeNet is trained.") from error
-    return _named(choice, look, weights)
+    return _named(choice, stats, weights)
 
 
 def whole_classifier(name: str) -> Backbone:
@@ -109,25 +109,25 @@ def format_of(network: nn.Module | str) -> dict[str, Any]:
 
 
 def own_backbone(
-    network: nn.Module, recipe: Recipe, look: ImageStatistics | None, *, head: bool
+    network: nn.Module, recipe: Recipe, stats: ImageStatistics | None, *, head: bool
 ) -> Backbone:
-    """A copy of the user's own trained network. Without data, there is no ``look``."""
+    """A copy of the user's own trained network. Without data, there is no ``stats``."""
     network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
-    channels = first.in_channels if first else len(look.mean if look else recipe.mean or "RGB")
+    channels = first.in_channels if first else len(stats.mean if stats else recipe.mean or "RGB")
     processor = processor_in_hand(network)
     kept = None if head or recipe.size else processor
     recipe = recipe.unless_given(**known_format(network, processor))
     if recipe.mean is None:
         warn("No mean and std were given, so the network gets pixels in [0, 1] as they are.")
-    if look is None:
-        look = DIGITS if channels == 1 else PHOTOS
+    if stats is None:
+        stats = DIGITS if channels == 1 else PHOTOS
         if recipe.size is None:
-            warn("No size was given, so the network gets {} x {} pixels.".format(*look.size))
+            warn("No size was given, so the network gets {} x {} pixels.".format(*stats.size))
     recipe = recipe.unless_given(
         frozen=True,
         hidden=FROZEN_HIDDEN if head else None,
-        size=look.size,
+        size=stats.size,
         mean=(0.0,) * channels,
         std=(1.0,) * channels,
     )
@@ -137,23 +137,23 @@ def own_backbone(
         hidden=recipe.hidden if head else None,
         head=METHODS[recipe.method].head,
     )
-    preprocessing = preprocessing_for(recipe, look, channels, kept)
+    preprocessing = preprocessing_for(recipe, stats, channels, kept)
     return Backbone(network, architecture, preprocessing, recipe, True)
 
 
 def _named(
-    recipe: Recipe, look: ImageStatistics, weights: Path | None, processor: Processor | None = None
+    recipe: Recipe, stats: ImageStatistics, weights: Path | None, processor: Processor | None = None
 ) -> Backbone:
     source, named = _parse(str(recipe.arch))
     name = named if isinstance(named, str) else named.title
     pretrained = weights is not None or (recipe.pretrained and name != "lenet")
     if recipe.frozen and not pretrained:
         raise InputError(f"{name} has no trained weights to freeze. Give --weights, or train it.")
-    known = usual_format(source, named, look, recipe)
+    known = usual_format(source, named, stats, recipe)
     recipe = recipe.unless_given(frozen=False, **known)
     usual = (256, 128) if name == "lenet" else FROZEN_HIDDEN if recipe.frozen else ()
     recipe = recipe.unless_given(hidden=usual)
-    preprocessing = preprocessing_for(recipe, look, len(known["mean"]), processor)
+    preprocessing = preprocessing_for(recipe, stats, len(known["mean"]), processor)
     head = METHODS[recipe.method].head
     hidden = recipe.hidden or (FROZEN_HIDDEN if head == "hyper-opinion" else ())  # it needs a ReLU
     transforms = pretrained and source == "torchvision" and name in INCEPTIONS

@@ -167,12 +167,10 @@ def _balanced(labels: Tensor) -> Tensor:
     return rows[torch.randperm(len(rows))][: len(labels)]
 
 
-def background_of(
-    data: Dataset, preprocessing: Preprocessing, seed: int = 0, progress: Progress = silent
-) -> Tensor:
+def background_of(data: Dataset, preprocessing: Preprocessing, seed: int = 0) -> Tensor:
     """The ``background_centres`` of a sample of ``data``."""
     sample = data.spread(SAMPLE)
-    return background_centres(decode_pictures(sample, (), preprocessing.square, progress), seed)
+    return background_centres(decode_pictures(sample, (), preprocessing.square, silent), seed)
 
 
 def background_centres(pictures: Pictures, seed: int) -> Tensor:
@@ -182,11 +180,9 @@ def background_centres(pictures: Pictures, seed: int) -> Tensor:
     rows = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(seed))[:SAMPLE]
     thumbnails = [functional.adaptive_avg_pool2d(pictures.take(part), 8) for part in rows.split(64)]
     count = max(1, min(CENTRES, len(rows) // (2 * MIN_IMAGES)))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # fewer distinct images than clusters is handled below
-        found = KMeans(count, random_state=seed).fit_predict(
-            torch.cat(thumbnails).flatten(1).numpy()
-        )
+    points = torch.cat(thumbnails).flatten(1).numpy()
+    with warnings.catch_warnings(action="ignore"):  # too few distinct images are handled below
+        found = KMeans(count, random_state=seed).fit_predict(points)
 
     def is_anonymous(members: Tensor) -> bool:
         subjects = {pictures.subjects[row] for row in members.tolist()}

@@ -11,7 +11,6 @@ import torch
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.score import fitted_batches, observe
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.clear.calibration import MIN_HELD_OUT, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.clear.local import LocalCalibration, PatchClusters, on_grid
@@ -20,9 +19,9 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.conflict import feature_maps, local_distances
 from uncertainty_core.networks.layers import ROOT, full_name, with_layout
-from uncertainty_core.networks.positions import scores_by_position, smoothed
 from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress
+from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import assign_folds, hold_out
 
 FOLDS = 10
@@ -37,28 +36,27 @@ SCALING_IMAGES, VACUOUS_SHARE = 64, 0.25
 def calibrate(
     model: Model,
     held_out: Dataset,
-    *,
-    trained_on: Dataset | None = None,
-    settings: Sequence[Settings],
-    layers: Sequence[str] | None,
-    seed: int,
+    trained_on: Dataset | None,
+    recipe: Recipe,
     progress: Progress,
+    settings: Sequence[Settings] = (),
 ) -> Model:
-    """``model`` with new calibrations. All images must be readable.
+    """``model`` with CLEAR fitted for the recipe's presets and layers. Images must be readable.
 
     Args:
         held_out: Images that the network was not trained on; they set what counts as ordinary.
         trained_on: Training images, which only sharpen the means and covariances.
-        settings: One for each preset; the first becomes the usual one.
-        layers: The layers to watch, or ``None`` for every stage and hidden linear layer.
+        settings: In place of the presets' own. The first becomes the usual one.
     """
-    trained_on = trained_on or held_out.of(())
+    settings = settings or [Settings(preset=preset) for preset in recipe.presets]
+    layers: Sequence[str] | None = recipe.layers
+    trained_on, seed = trained_on or held_out.of(()), recipe.seed
     if len(trained_on) > MAX_TRAINED_ON:
         trained_on = hold_out(trained_on, MAX_TRAINED_ON / len(trained_on), seed)[1]
     data = held_out.of(held_out.items + trained_on.items)
     if not (model.spec.readout.is_learnt and "label" in model.spec.gives and data.classes):
         settings = [x.model_copy(update={"clustered": x.preset == "default"}) for x in settings]
-        layers = _on_the_sphere(model, layers)
+        layers = _unit_length_layers(model, layers)
     needs_classes = not all(each.clustered for each in settings)
     labels = _labels(model, data) if needs_classes else torch.zeros(len(data), dtype=torch.long)
     folds = torch.tensor(assign_folds(held_out, FOLDS, seed) + [TRAINED_ON] * len(trained_on))
@@ -82,15 +80,10 @@ def calibrate(
     return replace(model, spec=spec, calibrations=calibrations)
 
 
-def check_labels(spec: Spec, data: Dataset) -> None:
-    """Refuse a set with labels that mean none of the model's classes."""
-    unknown = [label for label in data.classes if spec.class_index(label) is None]
-    if unknown:
-        raise InputError(
-            f"The labels {some(unknown, 4)} of {data.name} do not match the model's classes "
-            f"({some(spec.classes)}). Rename the folders, use --rename OLD=NEW, or give the "
-            "images in one folder, without labels."
-        )
+def network_inputs(model: Model, data: Dataset) -> Iterator[torch.Tensor]:
+    """The images of ``data``, in batches as the network takes them."""
+    for batch in fitted_batches(model, (item.read() for item in data.items)):
+        yield model.network_input(stack(batch))
 
 
 def _labels(model: Model, data: Dataset) -> torch.Tensor:
@@ -104,7 +97,7 @@ def _labels(model: Model, data: Dataset) -> torch.Tensor:
     return torch.tensor(labels)
 
 
-def _on_the_sphere(model: Model, chosen: Sequence[str] | None) -> list[str]:
+def _unit_length_layers(model: Model, chosen: Sequence[str] | None) -> list[str]:
     """Clusters need unit vectors. By default they are of the same layers as before, or the last."""
     before = model.calibration_if_any()
     usual = list(before.geometries) if before.settings.clustered else None
@@ -136,9 +129,9 @@ def _observe(
 
 
 def calibrate_local(
-    model: Model, held_out: Dataset, trained_on: Dataset, seed: int, progress: Progress
+    model: Model, held_out: Dataset, trained_on: Dataset | None, seed: int, progress: Progress
 ) -> Model:
-    """``model`` with a conflict map that is scaled on ``held_out``. ``trained_on`` may be empty."""
+    """``model`` with a conflict map that is scaled on ``held_out``."""
     layers, size = model.survey.local, model.spec.preprocessing.size
     if not layers:
         return replace(model, local=None)
@@ -159,16 +152,14 @@ def calibrate_local(
             chosen = random.permutation(len(flat))[: round(share * VECTORS)]
             vectors[layer].append(flat[chosen].cpu().float())
     with warnings.catch_warnings(action="ignore"):  # fewer distinct vectors than clusters is fine
-        clouds = {
-            layer: PatchClusters.fit(torch.cat(parts), seed) for layer, parts in vectors.items()
-        }
+        clusters = {layer: PatchClusters.fit(torch.cat(vectors[layer]), seed) for layer in layers}
 
-    parts = [local_distances(model, clouds, batch) for batch, _ in batches(held_out, most)]
+    parts = [local_distances(model, clusters, batch) for batch, _ in batches(held_out, most)]
     usual = {
         layer: torch.cat([on_grid(part[layer], first.shape[1:]) for part in parts]).mean(0)
         for layer, first in parts[0].items()
     }
-    unscaled = LocalCalibration(clouds, usual, reference=1)
+    unscaled = LocalCalibration(clusters, usual, reference=1)
     peaks = torch.cat([unscaled.raw(part, size).amax((1, 2)) for part in parts])
     return replace(model, local=replace(unscaled, reference=max(peaks.quantile(0.99).item(), 1e-6)))
 
@@ -178,9 +169,8 @@ def with_token_scale(model: Model, held_out: Dataset) -> Model:
     """Each token knows the whole image, so unscaled, even background is sure of a class."""
     if not (model.pooling and model.pooling.layout.startswith("tokens")):
         return model
-    totals, items = [], held_out.spread(SCALING_IMAGES).items
-    for batch in fitted_batches(model, (item.read() for item in items)):
-        _, grid = scores_by_position(model.module, model.pooling, model.network_input(stack(batch)))
-        totals.append(model.evidence(smoothed(grid, model.pooling)).mean(-1).flatten())
+    sample = held_out.spread(SCALING_IMAGES)
+    grids = (model.positions(model.module, x)[1] for x in network_inputs(model, sample))
+    totals = [model.evidence(grid).mean(-1).flatten() for grid in grids]
     scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
     return model.with_spec(position_scale=float(f"{scale:.3g}"))

@@ -133,18 +133,18 @@ def known_format(network: nn.Module, processor: Processor | None) -> dict[str, A
 
 
 def usual_format(
-    source: NetworkSource, name: str | Repository, look: ImageStatistics, recipe: Recipe
+    source: NetworkSource, name: str | Repository, stats: ImageStatistics, recipe: Recipe
 ) -> dict[str, Any]:
     """The same for a backbone that was chosen by name."""
 
     def scaled(least: int, most: int) -> tuple[int, ...]:
-        scale = min(max(least, max(look.size)), most) / max(look.size)
-        return tuple(max(16, round(side * scale)) for side in look.size)
+        scale = min(max(least, max(stats.size)), most) / max(stats.size)
+        return tuple(max(16, round(side * scale)) for side in stats.size)
 
     if processor := processor_by_name(source, name):
         return _format_of(processor)
     if name == "lenet":  # the fill colour becomes 0, so that empty ground gets no attribution
-        return {"size": scaled(16, 48), "mean": look.fill, "std": look.std}
+        return {"size": scaled(16, 48), "mean": stats.fill, "std": stats.std}
     if isinstance(name, Repository):
         if recipe.mean is None:
             warn(f"{name.name} comes with no image processor, so it gets ImageNet's mean and std.")
@@ -155,7 +155,7 @@ def usual_format(
 
 
 def preprocessing_for(
-    recipe: Recipe, look: ImageStatistics, channels: int, processor: Processor | None = None
+    recipe: Recipe, stats: ImageStatistics, channels: int, processor: Processor | None = None
 ) -> Preprocessing:
     """The recipe's input format, for a network of ``channels`` channels.
 
@@ -165,13 +165,13 @@ def preprocessing_for(
     def each(values: tuple[float, ...] | None) -> tuple[float, ...] | None:
         return values * channels if values and len(values) == 1 else values
 
-    fill = look.fill if len(look.fill) <= channels else (sum(look.fill) / len(look.fill),)
+    fill = stats.fill if len(stats.fill) <= channels else (sum(stats.fill) / len(stats.fill),)
     fields = {
         "size": recipe.size,
         "mean": each(recipe.mean),
         "std": each(recipe.std),
         "bgr": bool(recipe.bgr),
-        "levels": recipe.levels or look.levels,
+        "levels": recipe.levels or stats.levels,
         "fill": each(fill) if processor else fill,
         "handwriting": recipe.handwriting,
         "atlas": recipe.atlas,

@@ -11,43 +11,23 @@ import torch
 from torch import Tensor, nn
 
 from uncertainty_core.bundles.architecture import Architecture
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size, retry_on_out_of_memory
 from uncertainty_core.devices import deterministic_kernels, device_of, fast_layout
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.evidence.losses import misleading_evidence
-from uncertainty_core.evidence.readout import ACTIVATIONS
-from uncertainty_core.networks.heads import Posterior
 from uncertainty_core.networks.own import load_state
-from uncertainty_core.progress import Progress
-from uncertainty_core.training.batches import Batch, Pictures, batch_count, epoch_batches
-from uncertainty_core.training.methods import METHODS
-from uncertainty_core.training.methods.protocol import per_ten_classes
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.backbone import Backbone
+from uncertainty_core.training.batches import Batch, batch_count
+from uncertainty_core.training.checkpoints import TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 HEAD_LEARNING_RATE = 2e-3
-OOD_KL_WEIGHT = 0.1
 WARM_UP = 0.1
+FEATURES_WANTED = 1500  # a small set is augmented up to about this many feature vectors
+MAX_PASSES = 4
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
 
 Objective = Callable[[Tensor, Tensor, float], Tensor]
 """A batch's loss, from its scores, its targets and the share of training that is done."""
-
-FEATURES_WANTED = 1500  # a small set is augmented up to about this many feature vectors
-MAX_PASSES = 4
-
-
-def classification_objective(recipe: Recipe) -> Objective:
-    """The method's loss on real images, plus a push towards no evidence on pseudo-OOD ones."""
-
-    def objective(scores: Tensor, targets: Tensor, done: float) -> Tensor:
-        real = targets.sum(-1) > 0
-        evidence = ACTIVATIONS[recipe.activation](scores[:, -targets.shape[1] :])
-        divergence = misleading_evidence(evidence, targets) * per_ten_classes(targets)
-        fit = METHODS[recipe.method].loss(scores, targets, recipe, done)
-        return _mean(fit, real) + _mean(recipe.ood_weight * OOD_KL_WEIGHT * divergence, ~real)
-
-    return objective
 
 
 @deterministic_kernels()
@@ -92,9 +72,9 @@ def optimise(
         head.train()
         for step, (inputs, targets) in enumerate(batches(), start=1):
             epochs_done = epoch + step / steps_per_epoch
-            pace = _pace((epochs_done - first) / (last - first)) if epoch >= first else 1
-            optimiser.param_groups[0]["lr"] = pace * (recipe.learning_rate or 0)
-            optimiser.param_groups[1]["lr"] = pace * HEAD_LEARNING_RATE
+            factor = _warm_cosine((epochs_done - first) / (last - first)) if epoch >= first else 1
+            optimiser.param_groups[0]["lr"] = factor * (recipe.learning_rate or 0)
+            optimiser.param_groups[1]["lr"] = factor * HEAD_LEARNING_RATE
             tried = min(most, len(inputs))
             loss, fitted = retry_on_out_of_memory(
                 partial(gradients, inputs, targets, epochs_done / last), tried
@@ -120,33 +100,30 @@ def optimise(
     network.eval().requires_grad_(True)
 
 
-def _pace(done: float) -> float:
+def _warm_cosine(done: float) -> float:
     """The learning rate's share of its peak: a linear warm-up into half a cosine."""
     return min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
 
 
-def _mean(values: Tensor, rows: Tensor) -> Tensor:
-    return torch.where(rows, values, 0).sum() / rows.sum().clamp(min=1)
-
-
 @dataclass(frozen=True)
 class TrainingProblem:
-    """What to learn: an epoch's batches, and which of their targets belong to real images."""
+    """What to learn: an epoch's batches. Pseudo-OOD images among them have all-zero targets."""
 
     batches: Callable[[], Iterator[Batch]]
     images: int
     objective: Objective
-    is_real: Callable[[Tensor], Tensor]
+    has_pseudo_ood: bool = False
 
 
-def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: bool) -> Recipe:
-    """The recipe with its epochs and learning rate chosen, where it leaves them open."""
+def with_schedule(backbone: Backbone, images: int) -> Recipe:
+    """The backbone's recipe, with its epochs and learning rate chosen where it leaves them open."""
+    recipe, pretrained, layers = backbone.recipe, backbone.pretrained, backbone.classifier.modules()
     if recipe.frozen:
         steps = batch_count(images * _passes(images), recipe)
         return recipe.unless_given(epochs=max(10, math.ceil(1500 / steps)), head_epochs=0)
     steps = batch_count(images, recipe)
     # Pretrained transformers lose their features at the rate that suits BatchNorm networks.
-    delicate = pretrained and not any(isinstance(m, nn.BatchNorm2d) for m in backbone.modules())
+    delicate = pretrained and not any(isinstance(m, nn.BatchNorm2d) for m in layers)
     return recipe.unless_given(
         epochs=max(10, math.ceil((150 if pretrained else 600) / steps)),
         head_epochs=math.ceil(30 / steps) if pretrained else 0,
@@ -154,47 +131,31 @@ def with_schedule(recipe: Recipe, images: int, backbone: nn.Module, pretrained: 
     )
 
 
-def fit_weights(model: Model, pictures: Pictures, recipe: Recipe, run: TrainingRun) -> None:
-    """Train a classifier's network in place."""
-    classes = len(model.classes)
-    for layer in model.module.modules():
-        if isinstance(layer, Posterior):
-            counts = pictures.labels.bincount(minlength=classes).float()
-            layer.log_counts[:] = (counts.mean() if recipe.balance else counts).log()
-
-    def batches() -> Iterator[Batch]:
-        for images, targets in epoch_batches(pictures, classes, recipe):
-            yield model.network_input(images), targets
-
-    task = TrainingProblem(
-        batches, len(pictures), classification_objective(recipe), lambda y: y.sum(-1) > 0
-    )
-    fit_network(model.module, model.spec.architecture, task, recipe, run)
-
-
 def fit_network(
     network: nn.Module,
     architecture: Architecture,
-    task: TrainingProblem,
+    problem: TrainingProblem,
     recipe: Recipe,
     run: TrainingRun,
 ) -> None:
     """Train a backbone and its head, and round what was trained as the bundle will store it."""
     backbone, head = network.children()
-    steps = batch_count(task.images, recipe)
     if recipe.frozen:
-        passes = _passes(task.images)
-        torch.manual_seed(recipe.seed)
-        drawn = (batch for _ in range(passes) for batch in task.batches())
-        features = _features(backbone, drawn, steps * passes, run.progress)
-        _fit_head(head, features, steps * passes, task, recipe, run)
+        _fit_head(backbone, head, problem, recipe, run)
     else:
         # A third faster on a CPU, but other people's networks may rely on the usual layout.
         if architecture.source == "doubtmap":
             backbone.to(memory_format=fast_layout(device_of(backbone)))
-        optimise(backbone, head, task.batches, steps, task.objective, recipe, run)
+        steps = batch_count(problem.images, recipe)
+        optimise(backbone, head, problem.batches, steps, problem.objective, recipe, run)
         backbone.to(memory_format=torch.contiguous_format)
     round_weights(head if recipe.frozen else network)
+
+
+def feature_batches(rows: Tensor, targets: Tensor, steps: int, recipe: Recipe) -> Iterator[Batch]:
+    """One epoch of ``(N, width)`` features, shuffled and with dropout."""
+    for picks in torch.randperm(len(rows)).tensor_split(steps):
+        yield nn.functional.dropout(rows[picks], recipe.feature_dropout), targets[picks]
 
 
 @torch.no_grad()
@@ -208,41 +169,27 @@ def _passes(images: int) -> int:
     return min(MAX_PASSES, math.ceil(FEATURES_WANTED / images))
 
 
-@torch.no_grad()
-def _features(
-    backbone: nn.Module, batches: Iterator[Batch], steps: int, progress: Progress
-) -> Batch:
-    features, all_targets = [], []
-    for step, (inputs, targets) in enumerate(batches, start=1):
-        features += [
-            backbone(part) for part in inputs.split(batch_size(inputs.shape[2:], inputs.device))
-        ]
-        all_targets.append(targets)
-        progress("Extracting features", step / steps)
-    if not all(part.isfinite().all() for part in features):
-        raise InputError("The backbone gives NaN or infinite features. Check its weights.")
-    return torch.cat(features), torch.cat(all_targets)
-
-
 def _fit_head(
-    head: nn.Module,
-    seen: Batch,
-    steps: int,
-    task: TrainingProblem,
-    recipe: Recipe,
-    run: TrainingRun,
+    backbone: nn.Module, head: nn.Module, problem: TrainingProblem, recipe: Recipe, run: TrainingRun
 ) -> None:
     """Train on standardised features, whatever the backbone's scale, then fold that in."""
-    features, targets = seen
-    real = features[task.is_real(targets)]
+    passes = _passes(problem.images)
+    steps = passes * batch_count(problem.images, recipe)
+    torch.manual_seed(recipe.seed)
+    extracted: list[Batch] = []
+    for inputs, targets in (batch for _ in range(passes) for batch in problem.batches()):
+        with torch.no_grad():
+            parts = map(backbone, inputs.split(batch_size(inputs.shape[2:], inputs.device)))
+            extracted.append((torch.cat(list(parts)), targets))
+        run.progress("Extracting features", len(extracted) / steps)
+    features, targets = map(torch.cat, zip(*extracted, strict=True))
+    extracted.clear()  # or the features would be in memory twice
+    if not features.isfinite().all():
+        raise InputError("The backbone gives NaN or infinite features. Check its weights.")
+    real = features[targets.sum(-1) > 0] if problem.has_pseudo_ood else features
     mean, spread = real.mean(0), real.std(0) + 0.1 * real.std(0).mean() + 1e-6
-    standard = (features - mean) / spread
-
-    def batches() -> Iterator[Batch]:
-        for rows in torch.randperm(len(features)).tensor_split(steps):
-            yield nn.functional.dropout(standard[rows], recipe.feature_dropout), targets[rows]
-
-    optimise(nn.Identity(), head, batches, steps, task.objective, recipe, run)
+    batches = partial(feature_batches, (features - mean) / spread, targets, steps, recipe)
+    optimise(nn.Identity(), head, batches, steps, problem.objective, recipe, run)
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))
     with torch.no_grad():
         first.weight.div_(spread)

@@ -1,30 +1,21 @@
-"""A run of training: its hyperparameters, its device and progress, and its checkpoints."""
+"""The hyperparameters of training."""
 
-import hashlib
-import io
-import re
 import tomllib
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import torch
 from pydantic import Field, FiniteFloat, ValidationError, field_validator
 
 from uncertainty_core.bundles.spec import About
 from uncertainty_core.clear.calibration import Preset
-from uncertainty_core.errors import InputError, reason, warn
+from uncertainty_core.errors import InputError, reason
 from uncertainty_core.evidence.losses import Loss
 from uncertainty_core.evidence.nig import RegressionLoss
 from uncertainty_core.evidence.readout import Activation
-from uncertainty_core.files import real, remove_stale_temporaries, replace_file, shortened
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.parameters import Record, Share
 from uncertainty_core.preprocessing.fitting import Side
 from uncertainty_core.preprocessing.scans import Atlas
-from uncertainty_core.progress import Progress, silent
 
 PseudoOod = Literal["noise", "shuffle", "invert", "rotate"]
 TrainingMethodName = Literal["edl", "r-edl", "i-edl", "red", "h-edl", "postnet"]
@@ -117,55 +108,11 @@ class Recipe(Record):
             update={k: v for k, v in choices.items() if getattr(self, k) is None}
         )
 
+    def with_defaults(self, **defaults: Any) -> Self:
+        """The recipe with other defaults, for the options that the user did not set."""
+        unset = {k: value for k, value in defaults.items() if k not in self.model_fields_set}
+        return self.model_copy(update=unset)
 
-def checkpoints_for(bundle: Path) -> Path:
-    """The hidden folder beside a bundle that holds its training state."""
-    folder = real(bundle)
-    return folder.parent / f".{shortened(folder.name, 240)}.checkpoint"
-
-
-def clear_checkpoints(folder: Path) -> None:
-    """Remove the training state, and the folder unless it holds something else."""
-    remove_stale_temporaries(folder / "model")
-    with suppress(OSError):
-        for path in folder.iterdir():
-            if re.fullmatch("model|fold-[0-9]+", path.name):
-                path.unlink()
-        folder.rmdir()
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    """Without a folder of ``checkpoints``, nothing is kept. ``name`` is this run's file there."""
-
-    device: torch.device
-    progress: Progress = silent
-    checkpoints: Path | None = None
-    name: str = "model"
-    fingerprint: str = ""
-
-    def on(self, facts: Iterable[str | bytes]) -> Self:
-        """With a fingerprint of the recipe and the data, so that only the same run resumes."""
-        digest = hashlib.sha256()
-        for fact in facts:
-            digest.update(fact.encode() if isinstance(fact, str) else fact)
-        return replace(self, fingerprint=digest.hexdigest())
-
-    def save(self, state: dict[str, Any]) -> None:
-        if self.checkpoints:
-            buffer = io.BytesIO()
-            torch.save(state | {"fingerprint": self.fingerprint}, buffer)
-            replace_file(self.checkpoints / self.name, buffer.getvalue())
-
-    def load(self) -> dict[str, Any] | None:
-        if not (self.checkpoints and (path := self.checkpoints / self.name).is_file()):
-            return None
-        try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            if state["fingerprint"] == self.fingerprint:
-                return state
-            problem = "was made with other data or options"
-        except Exception:  # whatever is wrong with it, the remedy is the same
-            problem = "is damaged"
-        warn(f"The checkpoint of an earlier run {problem}, so training starts afresh.")
-        return None
+    def about_data(self, name: str) -> About:
+        """The card's text, which names the data set if the user's text does not."""
+        return self.about.model_copy(update={"data": self.about.data or name})

@@ -1,42 +1,54 @@
 """Divide a data set by class, and by subject where there are subjects."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from uncertainty_core.analysis.measure import count_of, units_of
+from uncertainty_core.analysis.measure import units_of
 from uncertainty_core.analysis.metrics import Array, held_out, shuffled_units
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
 from uncertainty_core.inputs.datasets.dataset import Dataset
+from uncertainty_core.inputs.datasets.outlined import OutlinedScan
 from uncertainty_core.training.recipe import Recipe
 
 MIN_IMAGES = 5
 MIN_SUBJECTS = 3
 MAX_CALIBRATION = 4000
 SUBJECT_TEST_SHARE = 0.2
+MIN_CALIBRATION_SUBJECTS = 2
+MIN_SUBJECTS_FOR_TEST = 8
+
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
-class Splits:
-    """Three sets that share no image and no subject. ``test`` may be empty."""
+class Splits(Generic[Part]):
+    """Three parts that share no image and no subject. ``test`` may be empty."""
 
-    train: Dataset
-    calibration: Dataset
-    test: Dataset
+    train: Part
+    calibration: Part
+    test: Part
 
-    def describe(self) -> str:
+    @property
+    def for_measuring(self) -> tuple[Part, str]:
+        """The part that the card's figures come from, and its role."""
+        return (self.test, "test") if self.test else (self.calibration, "calibration")
+
+    def describe(self, count: Callable[[Part, str], str], by_subject: bool) -> str:
         roles = {"training": self.train, "calibration": self.calibration, "test": self.test}
-        counts = "; ".join(count_of(part, role) for role, part in roles.items() if part.items)
-        return counts + ("; no subject is in two parts." if self.train.has_subjects else ".")
+        counts = "; ".join(count(part, role) for role, part in roles.items() if part)
+        return counts + ("; no subject is in two parts." if by_subject else ".")
 
 
 def labelled(data: Dataset) -> Dataset:
-    """The images that have a class, provided that they can be divided honestly."""
+    """The images that have a class, provided that they can be split without leakage."""
     if is_alzheimer(data) and not data.has_subjects:
         raise InputError(
             f"{data.name} looks like a partial or renamed copy of the Alzheimer MRI set, whose "
@@ -57,7 +69,7 @@ def labelled(data: Dataset) -> Dataset:
     return known
 
 
-def divide(data: Dataset, recipe: Recipe) -> Splits:
+def divide(data: Dataset, recipe: Recipe) -> Splits[Dataset]:
     """Keep the set's own test and validation splits if it has them; hold out what is missing."""
     test, calibration = data.part("test"), data.part("val")
     train = data.of(item for item in data.items if item.split in ("train", None))
@@ -79,7 +91,7 @@ def divide(data: Dataset, recipe: Recipe) -> Splits:
     return Splits(train, calibration, test)
 
 
-def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Splits]:
+def cross_validation(data: Dataset, recipe: Recipe) -> Iterator[Splits[Dataset]]:
     """``recipe.folds`` divisions, whose test parts cover every image once."""
     folds = assign_folds(data, recipe.folds, recipe.seed) if recipe.folds else []
     for fold in sorted(set(folds)):
@@ -123,3 +135,52 @@ def _check_sizes(train: Dataset, classes: tuple[str, ...]) -> None:
             f"Each class needs {least} {unit} to train and calibrate on, but {some(small, 3)}. "
             "Add more, or merge it into another class with --rename OLD=NEW."
         )
+
+
+def count_scans(scans: Sequence[OutlinedScan], role: str) -> str:
+    slices = sum(len(scan.volume) for scan in scans)
+    return f"{slices:,} {role} slices of {counted(len(_subjects(scans)), 'subject')}"
+
+
+def divide_scans(
+    scans: Sequence[OutlinedScan], name: str, recipe: Recipe
+) -> Splits[list[OutlinedScan]]:
+    """Keep the manifest's own splits. Without any, hold out a test part as well."""
+    given = {(scan.subject, scan.split or "train") for scan in scans}
+    role = dict(given)
+    if len(role) < len(given):
+        warn(f"{name} has subjects in more than one split, so it was split anew by subject.")
+    if len(role) < len(given) or "train" not in role.values():
+        role = dict.fromkeys(role, "train")
+
+    def having(wanted: str) -> list[str]:
+        return sorted(subject for subject, own in role.items() if own == wanted)
+
+    test_share, random = recipe.test_share, np.random.default_rng(recipe.seed)
+    if test_share is None:
+        is_open = len(having("train")) == len(role) >= MIN_SUBJECTS_FOR_TEST
+        test_share = SUBJECT_TEST_SHARE if is_open else 0
+    marked = _subjects([scan for scan in scans if scan.masks])
+    for part, share, least in (
+        ("test", test_share, 0),
+        ("val", recipe.calibration_share, MIN_CALIBRATION_SUBJECTS),
+    ):
+        free, held = having("train"), len(having(part))
+        wanted = least - held if held else max(least, round(share * len(free)))
+        order = [free[row] for row in random.permutation(len(free))]
+        last = next((subject for subject in reversed(order) if subject in marked), None)
+        role |= dict.fromkeys([each for each in order if each != last][: max(0, wanted)], part)
+    if len(having("val")) < MIN_CALIBRATION_SUBJECTS:
+        raise InputError(
+            f"{name} has {counted(len(role), 'subject')}, and a lesion model needs at least three "
+            "apart from the test: one to train on, and two to calibrate on. Add more."
+        )
+    if not marked & set(having("train")):
+        raise InputError(f"No training subject of {name} has a lesion. Change the split column.")
+    return Splits(
+        *([x for x in scans if role[x.subject] == part] for part in ("train", "val", "test"))
+    )
+
+
+def _subjects(scans: Sequence[OutlinedScan]) -> set[str]:
+    return {scan.subject for scan in scans}

@@ -14,7 +14,7 @@ from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.progress import Progress, silent
+from uncertainty_core.progress import Progress, pinned, silent
 from uncertainty_core.tasks.classification.in_distribution import ood_warning
 from uncertainty_core.tasks.classification.measures import has_rivals
 
@@ -46,27 +46,23 @@ def deletion_study(
             "Give images that are labelled with its classes."
         )
     surest = correct.sort_values("belief", ascending=False).groupby("label").head(per_class).index
-    torn = table[has_rivals(scores)].sample(frac=1, random_state=seed).groupby("label")
-    torn = torn.head(per_class).index
-    if torn.empty:
+    dissonant = table[has_rivals(scores)].sample(frac=1, random_state=seed).groupby("label")
+    dissonant = dissonant.head(per_class).index
+    if dissonant.empty:
         warn(f"No image of {data.name} has a dissonance map, so those rows are missing.")
 
-    chosen, units, rows = sorted({*surest, *torn}), units_of(data), []
+    chosen, units, rows = sorted({*surest, *dissonant}), units_of(data), []
     for done, index in enumerate(chosen):
-
-        def report(_stage: str, _done: float, share: float = done / len(chosen)) -> None:
-            progress("Deletion curves", share)
-
+        report = pinned(progress, "Deletion curves", done / len(chosen))
         image = model.spec.preprocessing.fit(data.items[index].read())
         results = [
             explain_fitted(model, image, Options(method=method, seed=seed), progress=report)
             for method in methods
         ]
         names: list[MapName] = ["belief", "vacuity"] if index in surest else []
-        names += ["dissonance"] if index in torn else []
-        rows.append(
-            delete_by(model, results, names, seed, report).table().assign(unit=units[index])
-        )
+        names += ["dissonance"] if index in dissonant else []
+        curves = delete_by(model, results, names, seed, report)
+        rows.append(curves.table().assign(unit=units[index]))
     cells = pd.concat(rows).groupby(["map", "order"], sort=False)
     summary = pd.DataFrame([_summary(name, order, cell) for (name, order), cell in cells])
     place = {"belief": 0, "vacuity": 1, "dissonance": 2}

@@ -4,40 +4,50 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from uncertainty_core.analysis.measure import true_classes, units_of
 from uncertainty_core.analysis.metrics import Arrays
-from uncertainty_core.analysis.sweep import CHANGES
+from uncertainty_core.analysis.sweep import CHANGES, ChangeName
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size, in_chunks
-from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation import samples
-from uncertainty_core.evaluation.attacks import AMOUNTS, ATTACKS, attack, check_installed, corrupted
+from uncertainty_core.errors import InputError, some
+from uncertainty_core.evaluation import sets
+from uncertainty_core.evaluation.attacks import (
+    AMOUNTS,
+    ATTACKS,
+    attack,
+    corrupted,
+    is_installed,
+    planned_attacks,
+)
 from uncertainty_core.evaluation.baselines import Rival
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
-from uncertainty_core.evaluation.report import Report, SetKind
-from uncertainty_core.evaluation.rivals import TITLES, RivalSet, assemble, judge, needs_calibration
-from uncertainty_core.evaluation.summary import (
-    JudgedSet,
-    Memo,
-    Outcomes,
-    RivalOutcome,
-    as_arrays,
-    fingerprint,
-    from_arrays,
-    is_ablation,
-    no_memo,
-    summarise,
-)
+from uncertainty_core.evaluation.report import Report
+from uncertainty_core.evaluation.rivals import TITLES, assemble, judge, needs_calibration
+from uncertainty_core.evaluation.summary import is_ablation, summarise
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.preprocessing.fitting import stack, unstack
-from uncertainty_core.progress import Progress, Run, directly, silent
+from uncertainty_core.progress import Progress, Run, directly, pinned, silent
 from uncertainty_core.tasks.classification.in_distribution import ood_warning
+from uncertainty_core.training.checkpoints import Memo, fingerprint, no_memo
 
-Alteration = Callable[[Dataset, list[Image], Progress], list[Image]]
 ORDINARY_IMAGES = 200  # to tell whether a rival has collapsed
+CALIBRATION_IMAGES = 4000
+Alteration = Callable[[list[Image], Tensor | None, Progress], list[Image]]
+"""An attack on images, or a corruption. It is given their true classes, if they have any."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Two parts in random order, which share no subject. All their images can be read."""
+
+    validation: Dataset
+    test: Dataset
+    digests: dict[Item, str]
 
 
 def evaluate(
@@ -53,10 +63,14 @@ def evaluate(
 ) -> Report:
     """``others`` are judged beside the plan's rivals. ``memo`` keeps each finished batch."""
     for name, _ in plan.attacks:
-        check_installed(name)
+        if not is_installed(name):
+            raise InputError(
+                f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
+                'pip install "doubtmap[attacks]"'
+            )
     if not foreign:
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
-    samples.check_labels(model, data)
+    _check_labels(model, data)
     notes = list(filter(None, [ood_warning(model, data.part("test") or data, run)]))
     if softmax := model.spec.softmax:
         notes.append(
@@ -64,141 +78,149 @@ def evaluate(
             f"temperature of {softmax.temperature:g}. Evidence is a reading of its logits."
         )
     if plan.rivals == USUAL_RIVALS and model.calibration().settings.clustered:
-        plan = plan.model_copy(
-            update={"rivals": tuple(x for x in plan.rivals if x != "clear-paper")}
-        )
+        rivals = tuple(name for name in plan.rivals if name != "clear-paper")
+        plan = plan.model_copy(update={"rivals": rivals})
         notes.append("CLEAR as printed is left out: it needs doubtmap calibrate --preset paper.")
-    names = samples.distinct_names([each.name for each in (data, *foreign)])
+    names = sets.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
-    own, *strange = (samples.draw(each, plan, notes, progress) for each in named)
-    samples.check_disjoint(own, strange, notes)
+    ours, *theirs = samples = [_draw(each, plan, notes, progress) for each in named]
+    _check_disjoint(ours, theirs, notes)
+
     calibration, fitted = data.of(()), []
     if needs_calibration(model, plan):
-        calibration, words = samples.calibration_part(model, data, own, plan.seed)
+        calibration, words = _calibration_part(model, data, ours, plan.seed)
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         fitted = [f"{what} calibrated here, on {len(calibration):,} of the {words}."]
-    ordinary = own.test.of(own.test.items[:ORDINARY_IMAGES])
+    ordinary = ours.test.of(ours.test.items[:ORDINARY_IMAGES])
     rival_set = assemble(model, plan, calibration, ordinary, notes, run, progress)
     if any(x == TITLES["clear-paper"] or is_ablation(x) for x in rival_set.rivals):
         notes += fitted
     rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
-    digests = {item: digest for each in (own, *strange) for item, digest in each.digests.items()}
-    key = fingerprint(
-        model.digest, list(rival_set.rivals), plan.seed, [x.name for x in calibration.items]
-    )
-    evaluator = _Evaluator(model, rival_set, plan, digests, key, run, memo, progress)
-    about = {"model": model.name, "model_digest": model.digest, "notice": model.spec.about.notice}
-    return summarise(
-        evaluator.trials(own, strange),
-        progress,
-        plan=plan.model_dump(mode="json"),
-        notes=notes,
-        **about,
-    )
+    digests = {item: digest for each in samples for item, digest in each.digests.items()}
+    calibrated_on = [item.name for item in calibration.items]
+    key = fingerprint(model.digest, list(rival_set.rivals), plan.seed, calibrated_on)
 
-
-@dataclass(frozen=True, eq=False)
-class _Evaluator:
-    """Has every rival judge one set after another, a batch at a time."""
-
-    model: Model
-    rival_set: RivalSet
-    plan: Plan
-    digests: Mapping[Item, str]
-    key: str
-    run: Run
-    memo: Memo
-    progress: Progress
-
-    def trials(self, own: samples.Sample, strange: Sequence[samples.Sample]) -> list[JudgedSet]:
-        ours, *theirs = (
-            self._judged(x.validation, f"{x.test.name}, validation") for x in (own, *strange)
-        )
-        pairs = [(each.test, [held]) for each, held in zip(strange, theirs, strict=True)]
-        trials = [self._trial(own.test, "in-distribution", [ours])]
-        trials += [self._trial(data, "foreign", held) for data, held in pairs]
-        for name, given in self.plan.attacks:
-            epsilon = given or ATTACKS[name].usual_epsilon
-            title = f"{ATTACKS[name].title} (ε = {epsilon:g})"
-            for data, held in (*pairs, (own.test, theirs)):
-                change = partial(self._attacked, name, epsilon, data is own.test)
-                kind: SetKind = "attacked own" if data is own.test else "attacked foreign"
-                trials.append(self._trial(data, kind, held, title, change))
-        for corruption in AMOUNTS if self.plan.corruptions else ():
-            for severity in range(1, 6):
-                title = f"{CHANGES[corruption].title} {severity}"
-                change = partial(_each, partial(corrupted, name=corruption, severity=severity))
-                trials.append(self._trial(own.test, "corrupted", theirs, title, change))
-        return trials
-
-    def _trial(
-        self,
-        data: Dataset,
-        kind: SetKind,
-        held: Sequence[Outcomes],
-        title: str = "",
-        change: Alteration | None = None,
-    ) -> JudgedSet:
-        name = f"{data.name}, {title}" if change else data.name
-        data = data.of(data.items[: self.plan.attacked]) if change else data
-        truth = None if "foreign" in kind else true_classes(self.model.spec, data)
-        return JudgedSet(name, kind, self._judged(data, name, change), units_of(data), truth, held)
-
-    @property
-    def _kept_together(self) -> int:
-        """Checkpoints and attacks' seeds go by batch, so its size must not follow free memory."""
-        return batch_size(self.model.spec.preprocessing.size, torch.device("cpu"))
-
-    def _judged(self, data: Dataset, name: str, change: Alteration | None = None) -> Outcomes:
-        parts, size = [], self._kept_together
-        for start in range(0, len(data), size):
-            batch = data.of(data.items[start : start + size])
-
-            def report(*_: object, done: float = start / len(data)) -> None:
-                self.progress(name, done)
-
-            report()
-            key = fingerprint(self.key, name, [(self.digests[x], x.label) for x in batch.items])
-            parts.append(from_arrays(self.memo(key, partial(self._batch, batch, change, report))))
-        return {method: RivalOutcome.join([part[method] for part in parts]) for method in parts[0]}
-
-    def _batch(self, batch: Dataset, change: Alteration | None, report: Progress) -> Arrays:
+    def judge_batch(batch: Dataset, own: bool, alter: Alteration | None, tick: Progress) -> Arrays:
         images = [item.read() for item in batch.items]
-        if change:
-            images = change(batch, self._as_stored(images), report)
-        return as_arrays(self.run(judge, self.model, images, self.rival_set, progress=report))
+        if alter:
+            labels = torch.from_numpy(true_classes(model.spec, batch)) if own else None
+            images = alter(_at_own_size(model, images), labels, tick)
+        return sets.as_arrays(run(judge, model, images, rival_set, progress=tick))
 
-    def _as_stored(self, images: list[Image]) -> list[Image]:
-        """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""
-        preprocessing, sizes = self.model.spec.preprocessing, {image.size for image in images}
-        small = len(sizes) == 1 and all(map(int.__le__, images[0].size, preprocessing.size))
-        is_cropped = preprocessing.atlas or preprocessing.head or preprocessing.processor
-        size = images[0].size if small and not is_cropped else preprocessing.size
-        # Attacks run on a batch, whose images must be of one size.
-        preprocessing = preprocessing.model_copy(update={"size": size, "proportional": False})
-        return [preprocessing.fit(image) for image in images]
+    def judge_set(name: str, part: Dataset, own: bool, alter: Alteration | None) -> sets.Judgement:
+        part = part.of(part.items[: plan.attacked]) if alter else part
+        batches, size = [], _fixed_batch_size(model)
+        for start in range(0, len(part), size):
+            batch = part.of(part.items[start : start + size])
+            tick = pinned(progress, name, start / len(part))
+            tick(name, 0)
+            batch_key = fingerprint(key, name, [(digests[x], x.label) for x in batch.items])
+            batches.append(memo(batch_key, partial(judge_batch, batch, own, alter, tick)))
+        truth = true_classes(model.spec, part) if own else None
+        return sets.join_batches(batches), units_of(part), truth
 
-    def _attacked(
-        self,
-        name: AttackName,
-        epsilon: float,
-        own: bool,
-        batch: Dataset,
-        images: list[Image],
-        report: Progress,
-    ) -> list[Image]:
-        labels = torch.from_numpy(true_classes(self.model.spec, batch))
+    attacks = {k: partial(_attacked, model, run, *how) for k, how in planned_attacks(plan).items()}
+    corruptions = {
+        f"{CHANGES[name].title} {severity}": partial(_corrupted, name, severity)
+        for name in (AMOUNTS if plan.corruptions else ())
+        for severity in range(1, 6)
+    }
+    parts = {each.test.name: (each.validation, each.test) for each in samples}
+    judged = sets.judge_sets(parts, judge_set, attacks, corruptions)
+    return summarise(judged, model, plan, notes, progress)
 
-        def some(rows: slice) -> torch.Tensor:
-            how = labels[rows] if own else None, name, epsilon, int(images[rows][0].digest[:8], 16)
-            return self.run(attack, self.model, stack(images[rows]), *how, progress=report)
 
-        return unstack(
-            torch.cat(list(in_chunks(some, len(images), max(1, self._kept_together // 2))))
+def _draw(data: Dataset, plan: Plan, notes: list[str], progress: Progress) -> Sample:
+    """From the set's test split, if it has one."""
+    data = data.part("test") or data
+    parts, digests = sets.validation_and_test(units_of(data), plan), dict[Item, str]()
+    chosen = data.of(data.items[row] for row in np.concatenate(parts))
+    for item, image in chosen.images():
+        digests[item] = image.digest
+        progress(f"Reading {data.name}", len(digests) / len(chosen))
+    if skipped := len(chosen) - len(digests):
+        notes.append(f"{skipped:,} images of {data.name} could not be read.")
+    validation, test = (
+        data.of(item for row in rows if (item := data.items[row]) in digests) for rows in parts
+    )
+    if len(digests) < min(sets.MIN_IMAGES, plan.images) or not (validation and test):
+        raise InputError(
+            f"{data.name} has {len(digests)} readable images to evaluate on. It needs "
+            f"{sets.MIN_IMAGES}, and two subjects if it has subjects."
+        )
+    return Sample(validation, test, digests)
+
+
+def _check_labels(model: Model, data: Dataset) -> None:
+    """In-distribution images must be labelled with the model's classes."""
+    data = data.part("test") or data
+    if (true_classes(model.spec, data) < 0).any():
+        foreign = [x for x in data.classes if model.spec.class_index(x) is None]
+        problem = f"has the labels {some(foreign, 4)}" if foreign else "has images without a label"
+        raise InputError(
+            f"The in-distribution set {data.name} {problem}, but {model.name} knows "
+            f"{some(model.classes)}. Give images labelled with those; others belong with --ood."
         )
 
 
-def _each(
-    change: Callable[[Image], Image], _: Dataset, images: list[Image], __: Progress
+def _check_disjoint(own: Sample, foreign: Sequence[Sample], notes: list[str]) -> None:
+    known = set(own.digests.values())
+    for other in foreign:
+        shared, name = len(known & set(other.digests.values())), other.test.name
+        if shared > min(len(known), len(other.digests)) / 2:
+            raise InputError(
+                f"{name} holds the same images as the in-distribution set, so nothing could tell "
+                "them apart. Give --ood images of another kind."
+            )
+        if shared:
+            notes.append(f"{shared:,} images of {name} are in the in-distribution set too.")
+
+
+def _calibration_part(model: Model, data: Dataset, own: Sample, seed: int) -> tuple[Dataset, str]:
+    """Labelled images that are not tested on, and what to call them."""
+    for split, words in (("val", "validation split"), ("train", "training split")):
+        part = data.of(x for x in data.items if x.split == split) if data.part("test") else None
+        tested = {item.subject for item in own.digests} - {None}
+        if part and not tested & {item.subject for item in part.items}:
+            rows = np.random.default_rng(seed).permutation(len(part))[:CALIBRATION_IMAGES]
+            known = true_classes(model.spec, part) >= 0
+            picked = part.of(part.items[row] for row in rows if known[row])
+            return part.of(item for item, _ in picked.images(lambda _: None)), words
+    return own.validation, "validation images"
+
+
+def _fixed_batch_size(model: Model) -> int:
+    """Checkpoints and attacks' seeds go by batch, so its size must not follow free memory."""
+    return batch_size(model.spec.preprocessing.size, torch.device("cpu"))
+
+
+def _at_own_size(model: Model, images: list[Image]) -> list[Image]:
+    """Fitted, but not enlarged: an ε or a corruption is meant for the data's own pixels."""
+    preprocessing, sizes = model.spec.preprocessing, {image.size for image in images}
+    small = len(sizes) == 1 and all(map(int.__le__, images[0].size, preprocessing.size))
+    is_cropped = preprocessing.atlas or preprocessing.head or preprocessing.processor
+    size = images[0].size if small and not is_cropped else preprocessing.size
+    # Attacks run on a batch, whose images must be of one size.
+    preprocessing = preprocessing.model_copy(update={"size": size, "proportional": False})
+    return [preprocessing.fit(image) for image in images]
+
+
+def _attacked(
+    model: Model,
+    run: Run,
+    name: AttackName,
+    epsilon: float,
+    images: list[Image],
+    labels: Tensor | None,
+    tick: Progress,
 ) -> list[Image]:
-    return list(map(change, images))
+    def chunk(rows: slice) -> Tensor:
+        truth, seed = None if labels is None else labels[rows], int(images[rows][0].digest[:8], 16)
+        return run(attack, model, stack(images[rows]), truth, name, epsilon, seed, progress=tick)
+
+    chunks = in_chunks(chunk, len(images), max(1, _fixed_batch_size(model) // 2))
+    return unstack(torch.cat(list(chunks)))
+
+
+def _corrupted(name: ChangeName, severity: int, images: list[Image], *_: object) -> list[Image]:
+    return [corrupted(image, name, severity) for image in images]

@@ -17,9 +17,9 @@ from uncertainty_core.errors import some
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Run, directly
 
-MOST_UNFAMILIAR = 0.3  # a small calibration set flags several times the 5% that it should
-LEAST_KAPPA = 0.3
-LEAST_FOR_KAPPA = 10
+MAX_UNFAMILIAR = 0.3  # a small calibration set flags several times the 5% that it should
+MIN_KAPPA = 0.3
+MIN_FOR_KAPPA = 10
 SAMPLE_SMALL, SAMPLE_LARGE = 100, 20  # images, for a model of small ones and of large ones
 
 
@@ -56,15 +56,15 @@ def judge_in_distribution(model: Model, data: Dataset, scores: Scores) -> InDist
         return _without_labels(model, data)
     flagged = scores.check.unfamiliar.numpy()[known]
     answers = scores.evidence.argmax(-1).numpy()[known]
-    agrees = len(answers) >= LEAST_FOR_KAPPA and _kappa(truth[known], answers) >= LEAST_KAPPA
+    agrees = len(answers) >= MIN_FOR_KAPPA and _kappa(truth[known], answers) >= MIN_KAPPA
     right = f"agrees with {np.mean(answers == truth[known]):.0%} of the labels"
     if scores.check.p_value.isnan().any():
-        is_own = agrees or len(answers) < LEAST_FOR_KAPPA
+        is_own = agrees or len(answers) < MIN_FOR_KAPPA
         found = f"cannot judge familiarity, and {right}"
         return _decided(is_own, agrees, f"{model.name} {found}.")
     # A few images may be flagged by chance; this is the binomial tail.
-    by_chance = bdtrc(flagged.sum() - 1, len(flagged), MOST_UNFAMILIAR / 2) > 0.01
-    is_familiar = bool(flagged.mean() <= MOST_UNFAMILIAR or by_chance)
+    by_chance = bdtrc(flagged.sum() - 1, len(flagged), MAX_UNFAMILIAR / 2) > 0.01
+    is_familiar = bool(flagged.mean() <= MAX_UNFAMILIAR or by_chance)
     found = f"finds {flagged.mean():.0%} of the labelled images unfamiliar"
     if not is_familiar:
         found += f", {'but' if agrees else 'and hardly beats chance: it'} {right}"

@@ -8,40 +8,31 @@ import torch
 from torch import nn
 
 from uncertainty_core.analysis import measure, metrics
-from uncertainty_core.analysis.measure import (
-    _of_clear,
-    count_of,
-    separation,
-    share,
-    true_classes,
-    units_of,
-    with_measures,
-)
+from uncertainty_core.analysis.measure import count_of, separation, share, true_classes, units_of
 from uncertainty_core.analysis.metrics import Array
-from uncertainty_core.analysis.score import Scores, fitted_batches, score_dataset, score_images
+from uncertainty_core.analysis.score import Scores, score_dataset, score_images
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure, Spec
 from uncertainty_core.errors import warn
-from uncertainty_core.evidence import opinion
-from uncertainty_core.evidence.opinion import vacuity
+from uncertainty_core.evidence.opinion import belief, vacuity
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Image, as_fitted, resize
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.networks.outputs import Features
-from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, renamed
 from uncertainty_core.tasks.classification.class_order import possible_orders
+from uncertainty_core.training.calibrate import network_inputs
 
 MAX_BLENDS = 2000
 COLLAPSED_VACUITY = 0.8
 VANISHED_DISSONANCE = 0.05
 ENOUGH_MISTAKES = 10
-MAX_IMAGES = 1000
+AGREEMENT_IMAGES = 1000
 
 
 def has_rivals(scores: Scores) -> Array:
     """Which images have two beliefs above the threshold, and so a dissonance map."""
-    return ((opinion.belief(scores.evidence) > DISSONANCE_THRESHOLD).sum(-1) >= 2).numpy()
+    return ((belief(scores.evidence) > DISSONANCE_THRESHOLD).sum(-1) >= 2).numpy()
 
 
 def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> list[Measure]:
@@ -62,7 +53,7 @@ def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     # The calibration images set the threshold, so the share of them flagged says nothing.
     if role != "calibration" and not scores.check.p_value.isnan().any():
         flagged = share("Flagged unfamiliar", scores.check.unfamiliar.numpy(), units, on)
-        measures += _of_clear([flagged])
+        measures.append(flagged.model_copy(update={"of_clear": True}))
     return measures
 
 
@@ -70,7 +61,8 @@ def measure_blends(model: Model, data: Dataset, role: str) -> list[Measure]:
     """How often the 50/50 blend of two images of different classes gets a dissonance map."""
     truth, order = true_classes(model.spec, data), np.random.default_rng(0).permutation(len(data))
     pairs = [(a, b) for a, b in zip(order[::2], order[1::2], strict=False) if truth[a] != truth[b]]
-    pairs = pairs[:MAX_BLENDS]
+    if not (pairs := pairs[:MAX_BLENDS]):
+        return []
 
     def blend(*rows: int) -> Image:
         first, second = (model.spec.preprocessing.fit(data.items[row].read()) for row in rows)
@@ -78,9 +70,7 @@ def measure_blends(model: Model, data: Dataset, role: str) -> list[Measure]:
 
     rivals = has_rivals(score_images(model, (blend(*pair) for pair in pairs)))
     on = f"{len(pairs):,} blends of {role} images"
-    return (
-        [share("Blends with a dissonance map", rivals, np.arange(len(pairs)), on)] if pairs else []
-    )
+    return [share("Blends with a dissonance map", rivals, np.arange(len(pairs)), on)]
 
 
 def measure_subjects(spec: Spec, data: Dataset, scores: Scores, role: str) -> list[Measure]:
@@ -100,6 +90,17 @@ def measure_subjects(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     ]
 
 
+def measure_ood_sets(
+    model: Model, familiar: Scores, ood_sets: Sequence[Dataset], progress: Progress
+) -> list[Measure]:
+    measures = []
+    for other in ood_sets:
+        part = other.part("test") or other
+        _, scores = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
+        measures += measure.measure_ood(familiar, other.name, scores)
+    return measures
+
+
 def assess(
     model: Model, data: Dataset, role: str, ood_sets: Sequence[Dataset], progress: Progress
 ) -> Model:
@@ -108,20 +109,13 @@ def assess(
     blends = measure_blends(model, data, role)
     measures = measure_labelled(model.spec, data, scores, role) + blends
     measures += measure_subjects(model.spec, data, scores, role)
-    for other in ood_sets:
-        part = other.part("test") or other
-        _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
-        measures += measure.measure_ood(scores, other.name, strange)
-
+    measures += measure_ood_sets(model, scores, ood_sets, progress)
     is_trained = model.spec.readout.is_learnt  # the remedies are all about training
-    problems = (
-        _problems(scores, measure.true_classes(model.spec, data), blends) if is_trained else ()
-    )
+    problems = _problems(scores, true_classes(model.spec, data), blends) if is_trained else ()
     for problem in problems:
         warn(problem)
     provenance = model.spec.provenance.model_copy(update={"warnings": problems})
-    model = model.with_spec(provenance=provenance)
-    return with_measures(model, measures)
+    return measure.with_measures(model.with_spec(provenance=provenance), measures)
 
 
 def _problems(scores: Scores, truth: Array, blends: Sequence[Measure]) -> tuple[str, ...]:
@@ -146,7 +140,7 @@ def _problems(scores: Scores, truth: Array, blends: Sequence[Measure]) -> tuple[
 
 @torch.no_grad()
 def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress) -> list[Measure]:
-    """Both choose among the classes that they share, on images of those classes."""
+    """How often the new head and the original one agree, among the classes that they share."""
     backbone, head = model.module.children()
     if not (isinstance(backbone, Features) and backbone.removed):
         return []
@@ -156,20 +150,18 @@ def measure_agreement(model: Model, data: Dataset, role: str, progress: Progress
         return []
     known = np.isin(true_classes(model.spec, data), list(shared.values()))
     items = [item for item, is_known in zip(data.items, known, strict=True) if is_known]
-    data = data.of(items).spread(MAX_IMAGES + 1)
+    data = data.of(items).spread(AGREEMENT_IMAGES + 1)
     theirs, ours = list(shared), np.array(list(shared.values()))
     old: list[int] = []
     new: list[int] = []
-    for batch in fitted_batches(model, (item.read() for item in data.items)):
-        features = backbone(model.network_input(stack(batch)))
+    for features in map(backbone, network_inputs(model, data)):
         old += original.to(features.device)(features)[:, theirs].argmax(1).tolist()
         new += head(features)[:, ours].argmax(1).tolist()
         progress("Comparing with the original", len(new) / len(data))
     meanings = [ours]
     if theirs == list(ours) == list(range(len(model.classes))):
-        meanings = [
-            np.array([*map(model.classes.index, x)]) for x in possible_orders(model.classes)
-        ]
+        orders = possible_orders(model.classes)
+        meanings = [np.array([model.classes.index(name) for name in order]) for order in orders]
     agree = max((meaning[old] == ours[new] for meaning in meanings), key=np.sum)
     on = f"{count_of(data, role)}, {len(set(ours))} shared classes"
     name = "Agreement with the original classifier"

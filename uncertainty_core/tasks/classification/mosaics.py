@@ -21,11 +21,11 @@ from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image, Pixels, as_fitted, resize
 from uncertainty_core.maps import ALWAYS
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.progress import Progress, renamed, silent
+from uncertainty_core.progress import Progress, pinned, renamed, silent
 from uncertainty_core.tasks.classification.in_distribution import ood_warning
 
 TILE = 160
-LEAST_BELIEF = 0.5
+MIN_BELIEF = 0.5
 MAX_SCORED = 600
 CHANCE = 0.25
 CONTROL = "Edges alone"
@@ -64,10 +64,7 @@ def mosaic_study(
     series["Blended tile"] = _with_blend(photos, seed)
     for name, mosaics in series.items():
         for done, mosaic in zip(range(count), mosaics, strict=False):
-
-            def report(*_: object, name: str = name, share: float = done / count) -> None:
-                progress(name, share)
-
+            report = pinned(progress, name, done / count)
             maps = {method_of(x).title: map_by(model, mosaic, x, seed, report) for x in methods}
             # Anyone would guess that a thing is where the edges are, and doubt where they are not.
             maps[CONTROL] = edges(mosaic.image) * (1 if mosaic.map == "belief" else -1)
@@ -83,17 +80,13 @@ def mosaic_study(
 def recognised(model: Model, data: Dataset, seed: int, progress: Progress) -> Recognised:
     known = np.flatnonzero(true_classes(model.spec, data) >= 0)
     rows = np.sort(np.random.default_rng(seed).permutation(known)[:MAX_SCORED])
-    data, scores = score_dataset(
-        model,
-        data.of(data.items[row] for row in rows),
-        progress=renamed(progress, "Choosing photos"),
-    )
+    data = data.of(data.items[row] for row in rows)
+    data, scores = score_dataset(model, data, progress=renamed(progress, "Choosing photos"))
     photos: Recognised = {}
-    for item, truth, beliefs in zip(
-        data.items, true_classes(model.spec, data), belief(scores.evidence), strict=True
-    ):
-        if beliefs[truth] > LEAST_BELIEF:
-            photos.setdefault(int(truth), []).append(item)
+    beliefs = belief(scores.evidence)
+    for row, truth in enumerate(true_classes(model.spec, data).tolist()):
+        if beliefs[row, truth] > MIN_BELIEF:
+            photos.setdefault(truth, []).append(data.items[row])
     if len(photos) < 5:
         raise InputError(
             f"Mosaics need photos of five classes that {model.name} recognises, and {data.name} "
@@ -122,9 +115,8 @@ def map_by(model: Model, mosaic: Mosaic, method: AnyMethod, seed: int, progress:
     options = Options(method=method, target=mosaic.target, maps=ALWAYS, seed=seed)
     if mosaic.map == "belief":
         return fitted.crop.lay(target_map(model, fitted, options, progress))
-    return fitted.crop.lay(
-        explain_fitted(model, fitted, options, progress=progress).maps[mosaic.map]
-    )
+    result = explain_fitted(model, fitted, options, progress=progress)
+    return fitted.crop.lay(result.maps[mosaic.map])
 
 
 def named_mosaics(photos: Recognised, seed: int) -> Iterator[Mosaic]:

@@ -1,70 +1,41 @@
 """Calibrate a network without training it: a bundle at a new site, or a user's own network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 
 from uncertainty_core.analysis.measure import count_of, true_classes
-from uncertainty_core.analysis.score import fitted_batches
 from uncertainty_core.bundles import migration
-from uncertainty_core.bundles.architecture import build_network
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.bundles.spec import Provenance, Spec
+from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.clear.calibration import Preset, Settings
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, some, warn
 from uncertainty_core.evidence import readout
 from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.tasks.classification.measures import assess
-from uncertainty_core.training.backbone import Backbone
 from uncertainty_core.training.batches import background_of
-from uncertainty_core.training.calibrate import calibrate, calibrate_local, check_labels
+from uncertainty_core.training.calibrate import calibrate, calibrate_local, network_inputs
 from uncertainty_core.training.input_format import image_statistics, usable
-from uncertainty_core.training.split import Splits, hold_out, labelled
+from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.split import hold_out, labelled
 
 POSITIONS_PER_IMAGE = 64
 MAX_IMAGES = 10_000
 TRIAL_IMAGES = 2000
-READING_IMAGES = 500
+READOUT_IMAGES = 500
 
 
-def calibrated_softmax_model(
-    backbone: Backbone,
-    classes: Sequence[str],
-    aliases: Mapping[str, str],
-    parts: Splits,
-    device: torch.device,
-    progress: Progress,
-) -> Model:
-    """Fit the reading and CLEAR on ``parts.calibration``. ``parts.train`` adds to the clusters."""
-    recipe, preprocessing = backbone.recipe, backbone.preprocessing
-    spec = Spec(
-        classes=tuple(classes),
-        aliases=dict(aliases),
-        architecture=backbone.architecture,
-        preprocessing=preprocessing,
-        activation="exp",
-        about=recipe.about,
-        provenance=Provenance(
-            split=parts.describe(),
-            recipe=recipe.model_dump(mode="json", exclude={"about"}, exclude_unset=True),
-        ),
-    )
-    network = build_network(backbone.classifier, backbone.architecture, preprocessing, len(classes))
-    background = background_of(parts.calibration, preprocessing, recipe.seed, progress)
-    model = Model(parts.train.name, spec, network.to(device), {}, background)
-    model = calibrate(
-        fit_softmax_readout(model, parts.calibration, use_labels=True, progress=progress),
-        parts.calibration,
-        trained_on=parts.train,
-        settings=[Settings()],
-        layers=recipe.layers,
-        seed=recipe.seed,
-        progress=progress,
-    )
-    return calibrate_local(model, parts.calibration, parts.train, recipe.seed, progress)
+def _check_labels(spec: Spec, data: Dataset) -> None:
+    """Refuse a set with labels that mean none of the model's classes."""
+    unknown = [label for label in data.classes if spec.class_index(label) is None]
+    if unknown:
+        raise InputError(
+            f"The labels {some(unknown, 4)} of {data.name} do not match the model's classes "
+            f"({some(spec.classes)}). Rename the folders, use --rename OLD=NEW, or give the "
+            "images in one folder, without labels."
+        )
 
 
 @torch.no_grad()
@@ -78,27 +49,26 @@ def fit_softmax_readout(
 ) -> Model:
     """``model`` with its scales of evidence set by ``ordinary`` images."""
     wholes: list[torch.Tensor] = []
-    places, generator = [], torch.Generator().manual_seed(0)
-    for batch in fitted_batches(model, (item.read() for item in ordinary.items)):
+    positions, generator = [], torch.Generator().manual_seed(0)
+    for x in network_inputs(model, ordinary):
         progress("Reading logits", sum(map(len, wholes)) / len(ordinary))
-        x = model.network_input(stack(batch))
         if model.pooling:
             whole, grid = model.positions(model.module, x)
             rows = grid.flatten(0, 2).cpu()
         else:
             whole = rows = model.module(x).cpu()
         wholes.append(whole.cpu())
-        places.append(
-            rows[torch.randperm(len(rows), generator=generator)[: POSITIONS_PER_IMAGE * len(x)]]
-        )
-    model.evidence(torch.cat(wholes))  # refuses NaN
+        picks = torch.randperm(len(rows), generator=generator)[: POSITIONS_PER_IMAGE * len(x)]
+        positions.append(rows[picks])
+    logits = torch.cat(wholes)
+    model.evidence(logits)  # refuses NaN
     labels = torch.from_numpy(true_classes(model.spec, ordinary)) if use_labels else None
     sharpness = readout.TOKEN_SHARPNESS if model.pooling and model.pooling.own_values else 1.0
     # Only a feature map has background: a token knows of the whole image.
     is_map = model.pooling and model.pooling.layout.startswith("channels")
     share = readout.SAMPLES_BACKGROUND_SHARE if are_samples and is_map else readout.BACKGROUND_SHARE
-    reading = readout.Softmax.fit(torch.cat(wholes), labels, torch.cat(places), sharpness, share)
-    return model.with_spec(softmax=reading)
+    softmax = readout.Softmax.fit(logits, labels, torch.cat(positions), sharpness, share)
+    return model.with_spec(softmax=softmax)
 
 
 def recalibrate(
@@ -127,17 +97,17 @@ def recalibrate(
     if len(held_out) > MAX_IMAGES:
         held_out = hold_out(held_out, MAX_IMAGES / len(held_out), seed=0)[1]
 
-    wanted = _wanted(model, presets, data)
+    recipe = Recipe.of(presets=_presets(model, presets, data), layers=layers)
     if not model.calibrations:  # until now, a few samples stood in for ordinary images
         model = _with_levels_of(held_out, model)
         model = replace(model, background=background_of(held_out, model.spec.preprocessing))
         if not model.spec.readout.is_learnt:
-            ordinary = held_out.spread(READING_IMAGES)
+            ordinary = held_out.spread(READOUT_IMAGES)
             model = fit_softmax_readout(
                 model, ordinary, use_labels=bool(data.classes), progress=progress
             )
-    model = calibrate(model, held_out, settings=wanted, layers=layers, seed=0, progress=progress)
-    model = calibrate_local(model, held_out, held_out.of(()), 0, progress)
+    model = calibrate(model, held_out, None, recipe, progress)
+    model = calibrate_local(model, held_out, None, recipe.seed, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."
     notes = tuple(x for x in model.spec.provenance.warnings if x not in migration.NOTES)
     changes = {"recalibration": source, "warnings": notes}
@@ -153,12 +123,12 @@ def trial_calibration(
     model: Model, data: Dataset, settings: Settings, progress: Progress = silent
 ) -> Model:
     """``model`` with only a quick calibration under ``settings``, to look at and not to keep."""
-    check_labels(model.spec, data)
+    _check_labels(model.spec, data)
     data = labelled(data.part("val") or data.part("test") or data)
     if len(data) > TRIAL_IMAGES:
         data = hold_out(data, TRIAL_IMAGES / len(data), seed=0)[1]
     data = usable(data, progress, model.spec.preprocessing.atlas)
-    return calibrate(model, data, settings=[settings], layers=None, seed=0, progress=progress)
+    return calibrate(model, data, None, Recipe(), progress, [settings])
 
 
 def _with_levels_of(data: Dataset, model: Model) -> Model:
@@ -175,17 +145,17 @@ def _checked(model: Model, data: Dataset, progress: Progress) -> Dataset:
     if len(data.classes) == 1:
         warn(f'Every label in {data.name} is "{data.classes[0]}", so the labels are not used.')
         data = data.of(replace(item, label=None) for item in data.items)
-    check_labels(model.spec, data)
+    _check_labels(model.spec, data)
     readable = usable(data, progress, model.spec.preprocessing.atlas)
     return labelled(readable) if data.classes else readable
 
 
-def _wanted(model: Model, presets: Sequence[Preset], data: Dataset) -> list[Settings]:
+def _presets(model: Model, presets: Sequence[Preset], data: Dataset) -> list[Preset]:
     names = dict.fromkeys([*presets, *(model.spec.presets or ["default"])])
     if "paper" in names and not data.classes:
         why = f'The preset "paper" needs labels, and {data.name} has none.'
         if "paper" in presets:
             raise InputError(f"{why} {data.label_advice}")
         warn(f'{why} The model is calibrated for "default" alone.')
-        names = {"default": None}
-    return [Settings(preset=name) for name in names]
+        return ["default"]
+    return list(names)

@@ -13,14 +13,7 @@ from uncertainty_core.analysis.score import Scores, flagged, share_unfamiliar
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, counted, some
-from uncertainty_core.figures.content.blocks import (
-    Chart,
-    Charts,
-    FigureContent,
-    Marker,
-    ResultFigure,
-    Series,
-)
+from uncertainty_core.figures.content.blocks import Chart, Charts, Marker, ResultFigure, Series
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.panels import ACCENT, DISSONANCE, NEUTRAL, UNFAMILIAR, VACUITY
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -84,24 +77,22 @@ def scan_dataset(
     data, scores = options.scorer(
         model, data, fit=options.fit, preset=options.preset, skip=skipped.append, progress=progress
     )
-    return cache(partial(scan_table, model, data, scores, skipped, options.preset))
+    return cache(partial(_scored_dataset, model, data, scores, skipped, options.preset))
 
 
-def scan_table(
+def _scored_dataset(
     model: Model,
     data: Dataset,
     scores: Scores,
     skipped: Sequence[str],
-    preset: Preset | None = None,
-    is_own: bool | None = None,
+    preset: Preset | None,
+    is_own: bool | None,
 ) -> ScoredDataset:
     """``is_own`` overrules the decision on whether the labels mean the model's classes."""
     if not data.items:
         raise InputError(f"No image in {data.name} can be read. {' '.join(skipped[:1])}")
-    in_distribution, notes = (
-        judge_in_distribution(model, data, scores).overruled(is_own),
-        list(skipped),
-    )
+    in_distribution = judge_in_distribution(model, data, scores).overruled(is_own)
+    notes = list(skipped)
     # Scanning foreign images is half the point, so labels that do not match are no error here.
     foreign = [label for label in data.classes if model.spec.class_index(label) is None]
     if foreign and (in_distribution.is_own or not in_distribution.has_labels):
@@ -112,9 +103,7 @@ def scan_table(
     truth = true_classes(model.spec, data) if in_distribution.is_own else np.full(len(data), -1)
     table = scores.table(model.classes)
     table.insert(0, "image", [item.name for item in data.items])
-    names = [
-        model.classes[k] if k >= 0 else x.label for k, x in zip(truth, data.items, strict=True)
-    ]
+    names = [model.classes[k] if k >= 0 else data.items[n].label for n, k in enumerate(truth)]
     table.insert(1, "true_label", names)
     correct = pd.Series(scores.evidence.argmax(-1).numpy() == truth, dtype="boolean")
     separation = None
@@ -135,8 +124,8 @@ def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset
     reason = scan.in_distribution.reason if scan.in_distribution.has_labels else ""
     about = f"Vacuity and dissonance under the model {model.name}."
     caption = " ".join(filter(None, [about, scan.summary(), reason, notice]))
-    blocks: FigureContent = [*titled(scan.summary(), model.name, notice, reason), Charts([chart])]
-    return ResultFigure("scan", scan, blocks, caption, {"scores": scan.table})
+    title = titled(scan.summary(), model.name, notice, reason)
+    return ResultFigure("scan", scan, [*title, Charts([chart])], caption, {"scores": scan.table})
 
 
 def points_by_kind(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame, Marker, str]]:

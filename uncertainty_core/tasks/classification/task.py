@@ -12,7 +12,6 @@ from uncertainty_core.bundles.model import Model, load_bundle, locked
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.manifest import COLUMNS
 from uncertainty_core.inputs.datasets.memory import iter_images
@@ -31,8 +30,8 @@ from uncertainty_core.tasks.protocol import (
     Task,
     TrainingRequest,
 )
+from uncertainty_core.training.checkpoints import Memo, TrainingRun
 from uncertainty_core.training.pretrained import load_weights
-from uncertainty_core.training.recipe import TrainingRun
 
 
 class Classification(Task[Model]):
@@ -60,9 +59,8 @@ class Classification(Task[Model]):
         return train(data, recipe, run, network=network, weights=weights, ood_sets=foreign)
 
     def score(self, model: Model, inputs: Any, options: ScoreOptions) -> pd.DataFrame:
-        images = map(
-            reader_for(model.spec.preprocessing, options.preprocessed), iter_images(inputs)
-        )
+        read = reader_for(model.spec.preprocessing, options.preprocessed)
+        images = map(read, iter_images(inputs))
         scores = score_images(model, images, fit=options.fit, preset=options.preset, run=locked)
         table = scores.table(model.classes)
         return table.join(scores.by_class(model.spec)) if options.by_class else table

@@ -1,4 +1,4 @@
-"""A model from a trained classifier whose head stays as it is: in hand, or by name."""
+"""A model from a trained classifier whose head stays as it is: a module, or a name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uncertainty_core.analysis.score import fitted_batches
 from uncertainty_core.bundles.architecture import build_network
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import About, Spec
@@ -34,6 +33,7 @@ from uncertainty_core.tasks.classification.class_order import (
 from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout, recalibrate
 from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
 from uncertainty_core.training.batches import SAMPLE, background_of
+from uncertainty_core.training.calibrate import network_inputs
 from uncertainty_core.training.input_format import image_statistics, usable
 from uncertainty_core.training.recipe import Recipe
 
@@ -81,9 +81,8 @@ def wrap(
 ) -> Model:
     """From a copy of ``network``, calibrated on ``data`` if there is any."""
     sample = data and usable(_spread(data, SAMPLE), silent)
-    backbone = own_backbone(
-        network, recipe, image_statistics(sample) if sample else None, head=False
-    )
+    stats = image_statistics(sample) if sample else None
+    backbone = own_backbone(network, recipe, stats, head=False)
     model = _uncalibrated(name_of(network), backbone, data, sample, device, given)
     if data is None:
         warn(model.why_uncalibrated())
@@ -245,8 +244,7 @@ def _in_order(model: Model, sample: Dataset) -> Model:
     if len(possible_orders(model.classes)) == 1:
         return model
     some = _spread(sample.of(x for x in sample.items if x.label is not None), LABELLED_EXAMPLES)
-    batches = fitted_batches(model, (item.read() for item in some.items))
-    scores = torch.cat([model.module(model.network_input(stack(batch))) for batch in batches])
+    scores = torch.cat([model.module(x) for x in network_inputs(model, some)])
     classes = order_by_answers(model.classes, some, scores.argmax(1).tolist())
     return model.with_spec(classes=classes)
 

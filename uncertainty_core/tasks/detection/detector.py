@@ -21,7 +21,11 @@ from uncertainty_core.hub.repository import Repository
 from uncertainty_core.inputs.image import Image, Pixels, to_bytes
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.tasks.regression.estimate import LEVEL, estimate
-from uncertainty_core.tasks.regression.regressor import Boxes, Regressor, RegressorSpec
+from uncertainty_core.tasks.regression.regressor import (
+    Boxes,
+    Regressor,
+    RegressorSpec,
+)
 
 DETR = "facebook/detr-resnet-50"
 MIN_SCORE = 0.7
@@ -30,6 +34,10 @@ BANDS = [f"{prefix}{edge}_band" for prefix in ("", "adjusted_") for edge in EDGE
 COLUMNS = ["label", "score", *EDGES, *BANDS, "conflict", "ood_score", "p_value", "unfamiliar"]
 MATCHED_FROM = 0.5  # IoU
 GRID = 3
+
+
+class DetectorSpec(RegressorSpec):
+    gives = frozenset({"boxes"})
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,19 +14,25 @@ from uncertainty_core.analysis.sweep import CHANGES, ChangeName
 from uncertainty_core.devices import device_of
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.attacks import corrupted
-from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.coco import Scenes
 from uncertainty_core.inputs.image import Image, resize
 from uncertainty_core.progress import Progress, renamed
 from uncertainty_core.tasks.detection.detector import Detector
-from uncertainty_core.tasks.detection.train import Matches, Warp, fit_meta, gather, name_unmatched
+from uncertainty_core.tasks.detection.train import (
+    Matches,
+    Warp,
+    fit_meta,
+    matched_boxes,
+    warn_of_unmatched,
+)
 from uncertainty_core.tasks.regression.estimate import LEVEL, estimate
 from uncertainty_core.tasks.regression.regressor import Regressor
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.checkpoints import Memo, TrainingRun
+from uncertainty_core.training.recipe import Recipe
 
 POOR_BELOW = 0.75  # IoU
 LEVELS = np.linspace(0.1, 0.9, 9)
-DAMAGE: tuple[ChangeName, ...] = ("brightness", "blur", "noise", "jpeg")
+CORRUPTIONS: tuple[ChangeName, ...] = ("brightness", "blur", "noise", "jpeg")
 CROP_PER_SEVERITY = 0.03  # of each side
 
 
@@ -39,17 +45,18 @@ def evaluate_detector(
     progress: Progress,
 ) -> pd.DataFrame:
     """Each fold trains a meta-model anew, by the model's recipe and on clean images only."""
-    options = model.spec.provenance.recipe
-    recipe, side = Recipe.of(**options), model.boxes.side
+    recipe, side = Recipe.of(**model.spec.provenance.recipe), model.boxes.side
     warps: dict[str, Warp] = {"Clean": lambda image, corners: (image, corners)}
     if severity:
-        warps |= {CHANGES[name].title: partial(_damaged, name, severity) for name in DAMAGE}
+        warps |= {CHANGES[name].title: _corruption(name, severity) for name in CORRUPTIONS}
         warps["Crop and resize"] = partial(_cropped, severity)
     sets = {
-        name: gather(model.adapter, side, scenes, recipe, memo, renamed(progress, name), warp)
+        name: matched_boxes(
+            model.adapter, side, scenes, recipe, memo, renamed(progress, name), warp
+        )
         for name, warp in warps.items()
     }
-    name_unmatched(scenes, sets["Clean"])
+    warn_of_unmatched(scenes, sets["Clean"])
     names = np.random.default_rng(recipe.seed).permutation([x.name for x in scenes.images.items])
     device, tables = device_of(model.module), []
     for fold in range(folds):
@@ -77,10 +84,8 @@ def _judged(meta: Regressor, matches: Matches) -> pd.DataFrame:
     from torchvision.ops import box_iou
 
     found, errors = estimate(meta, matches.seen.features), matches.errors.abs() / meta.spec.spread
-    overlap = [
-        box_iou(*(x[None] for x in pair)).item()
-        for pair in zip(matches.seen.corners, matches.truth, strict=True)
-    ]
+    pairs = zip(matches.seen.corners, matches.truth, strict=True)
+    overlap = [box_iou(box[None], truth[None]).item() for box, truth in pairs]
     table = {
         "image": matches.images,
         "IoU": overlap,
@@ -118,10 +123,8 @@ def _rows(name: str, boxes: pd.DataFrame) -> Iterator[dict[str, object]]:
             yield about | {"measure": measure, "value": values[0], "low": low, "high": high}
 
 
-def _damaged(
-    name: ChangeName, severity: int, image: Image, corners: Tensor
-) -> tuple[Image, Tensor]:
-    return corrupted(image, name, severity), corners
+def _corruption(name: ChangeName, severity: int) -> Warp:
+    return lambda image, corners: (corrupted(image, name, severity), corners)
 
 
 def _cropped(severity: int, image: Image, corners: Tensor) -> tuple[Image, Tensor]:

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.colors import to_rgb
 
 from uncertainty_core.analysis.score import flagged
+from uncertainty_core.errors import counted
 from uncertainty_core.figures.content.blocks import FigureContent, ResultFigure, Row
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.panels import ACCENT, UNFAMILIAR, Panel
@@ -19,8 +20,7 @@ SIDE, TAG = 800, 36  # pixels: the picture's longer side, and the height of a bo
 BAND_OPACITY = 0.45
 NOTE = (
     f"Each true edge should lie within its band {LEVEL:.0%} of the time. CLEAR widens bands, and "
-    "never "
-    "moves a box. A question mark means unfamiliar; a band wider than its box fills it."
+    "never moves a box. A question mark means unfamiliar; a band wider than its box fills it."
 )
 
 
@@ -47,13 +47,13 @@ def detection_figure(
 def detection_story(boxes: pd.DataFrame) -> str:
     if boxes.empty:
         return "The detector finds nothing that it is sure of."
-    strange, count = int(flagged(boxes).sum()), len(boxes)
-    found = f"The detector finds {count} object{'s' if count > 1 else ''}"
+    unfamiliar, count = int(flagged(boxes).sum()), len(boxes)
+    found = f"The detector finds {counted(count, 'object')}"
     if boxes["p_value"].isna().any():
         return f"{found}."
-    if not strange:
+    if not unfamiliar:
         return f"{found}, like those that its bands were learnt on."
-    which = f"{strange} of them {'is' if strange == 1 else 'are'}" if count > 1 else "it is"
+    which = f"{unfamiliar} of them {'is' if unfamiliar == 1 else 'are'}" if count > 1 else "it is"
     return f"{found}, and {which} unlike those that its bands were learnt on."
 
 
@@ -65,7 +65,7 @@ def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
     for _, box in boxes.assign(unfamiliar=flagged(boxes)).iterrows():
         corners = zoom * box[list(EDGES)].to_numpy(float)
         bands = zoom * box[[f"{prefix}{edge}_band" for edge in EDGES]].to_numpy(float)
-        # Outwards, a band stops at a fifth of the box, or one strange box would tint everything.
+        # Outwards, a band stops at a fifth of the box, or one unfamiliar box would tint everything.
         outward = np.minimum(bands, np.tile(corners[2:] - corners[:2], 2) / 5) * (-1, -1, 1, 1)
         ring = np.zeros((height, width), bool)
         for edges, inside in ((corners + outward, True), (corners - bands * (-1, -1, 1, 1), False)):
@@ -73,13 +73,8 @@ def drawn(pixels: Pixels, boxes: pd.DataFrame, prefix: str) -> Pixels:
             ring[top:bottom, left:right] = inside
         colour = 255 * np.array(to_rgb(UNFAMILIAR if box["unfamiliar"] else ACCENT))
         canvas[ring] = (1 - BAND_OPACITY) * canvas[ring] + BAND_OPACITY * colour
-        marks.append(
-            (
-                corners.round().astype(int).tolist(),
-                colour.tolist(),
-                "?" if box["unfamiliar"] else "",
-            )
-        )
+        doubt = "?" if box["unfamiliar"] else ""
+        marks.append((corners.round().astype(int).tolist(), colour.tolist(), doubt))
     for corners, _, _ in marks:
         cv2.rectangle(canvas, corners[:2], corners[2:], (255, 255, 255), 2)
     taken: list[tuple[int, int]] = []

@@ -11,13 +11,12 @@ from uncertainty_core.bundles.architecture import Factory
 from uncertainty_core.bundles.model import locked
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import read_image
 from uncertainty_core.progress import Progress
-from uncertainty_core.tasks.detection.detector import COLUMNS, Detector, Detr, detect
+from uncertainty_core.tasks.detection.detector import COLUMNS, Detector, DetectorSpec, Detr, detect
 from uncertainty_core.tasks.detection.train import train_detector
 from uncertainty_core.tasks.protocol import (
     DataRequest,
@@ -26,12 +25,8 @@ from uncertainty_core.tasks.protocol import (
     Task,
     TrainingRequest,
 )
-from uncertainty_core.tasks.regression.regressor import RegressorSpec, load_regressor
-from uncertainty_core.training.recipe import TrainingRun
-
-
-class DetectorSpec(RegressorSpec):
-    gives = frozenset({"boxes"})
+from uncertainty_core.tasks.regression.regressor import load_regressor
+from uncertainty_core.training.checkpoints import Memo, TrainingRun
 
 
 class Detection(Task[Detector]):

@@ -14,8 +14,8 @@ from uncertainty_core.analysis.measure import bootstrapped
 from uncertainty_core.analysis.metrics import Array, held_out, mean, resampled
 from uncertainty_core.bundles.spec import Provenance
 from uncertainty_core.clear.bins import bin_edges
+from uncertainty_core.clear.calibration import UNCALIBRATED
 from uncertainty_core.errors import InputError, counted, some, warn
-from uncertainty_core.evaluation.summary import Memo, fingerprint
 from uncertainty_core.inputs.coco import Scenes
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.spelling import normalised_label
@@ -25,23 +25,18 @@ from uncertainty_core.tasks.detection.detector import (
     Adapter,
     BoxFeatures,
     Detector,
+    DetectorSpec,
     Detr,
     box_features,
     match,
 )
 from uncertainty_core.tasks.regression.estimate import LEVEL, estimate
-from uncertainty_core.tasks.regression.regressor import Boxes, Regressor, RegressorSpec, read_out
-from uncertainty_core.tasks.regression.train import (
-    calibrate,
-    calibrate_intervals,
-    fit_rows,
-    for_regression,
-    row_layers,
-)
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.tasks.regression.regressor import Boxes, Regressor
+from uncertainty_core.tasks.regression.train import calibrate, fit_rows, for_regression, row_layers
+from uncertainty_core.training.checkpoints import Memo, TrainingRun, fingerprint
+from uncertainty_core.training.recipe import Recipe
 
 SIDE, HIDDEN, MIN_BOXES, MIN_IMAGES = 400, (32, 32), 30, 10
-USUAL = {"epochs": 20, "evidence_weight": 0.1, "feature_dropout": 0.5}
 Warp = Callable[[Image, Tensor], tuple[Image, Tensor]]
 """Changes an image, and its true corners with it."""
 
@@ -66,19 +61,18 @@ class Matches:
 
 def train_detector(scenes: Scenes, recipe: Recipe, run: TrainingRun, memo: Memo) -> Detector:
     """``memo`` keeps each image's detections, which are nearly all of the work."""
-    usual = {key: value for key, value in USUAL.items() if key not in recipe.model_fields_set}
-    recipe = for_regression(recipe).model_copy(update=usual)
+    recipe = for_regression(recipe)
+    recipe = recipe.with_defaults(epochs=20, evidence_weight=0.1, feature_dropout=0.5)
     adapter, side = Detr(recipe.arch or DETR), min(recipe.size or [SIDE])
     adapter.network.to(run.device)
-    matches = gather(adapter, side, scenes, recipe, memo, run.progress)
-    name_unmatched(scenes, matches)
-    about = recipe.about.model_copy(update={"data": recipe.about.data or scenes.images.name})
-    recipe = recipe.model_copy(update={"about": about})
+    matches = matched_boxes(adapter, side, scenes, recipe, memo, run.progress)
+    warn_of_unmatched(scenes, matches)
+    recipe = recipe.model_copy(update={"about": recipe.about_data(scenes.images.name)})
     meta = fit_meta(adapter, side, matches, recipe, replace(run, checkpoints=None))
     return Detector(meta, adapter)
 
 
-def gather(
+def matched_boxes(
     adapter: Adapter,
     side: int,
     scenes: Scenes,
@@ -104,7 +98,7 @@ def gather(
     return Matches(seen, truth, np.concatenate([x.images for x in parts]))
 
 
-def name_unmatched(scenes: Scenes, matches: Matches) -> None:
+def warn_of_unmatched(scenes: Scenes, matches: Matches) -> None:
     total = sum(map(len, scenes.boxes.values()))
     if len(matches.truth) < total:
         warn(
@@ -130,7 +124,7 @@ def fit_meta(
         f"{len(x.seen):,} {role} boxes in {len(set(x.images)):,} images"
         for role, x in (("training", train), ("calibration", held))
     )
-    spec = RegressorSpec(
+    spec = DetectorSpec(
         task="detection",
         target="how far each edge of a box is off",
         spread=max(1e-4, train.errors.square().mean().sqrt().item()),
@@ -143,15 +137,14 @@ def fit_meta(
     with torch.random.fork_rng(devices=[]):
         targets = train.errors / spec.spread
         network = fit_rows(spec, train.seen.features, targets, recipe, run)
-    with torch.no_grad():
-        seen = read_out(spec, network, features, row_layers(spec))[1]
-    clear = calibrate(spec, [seen], features[:, 0].double(), held.images)
-    model = Regressor(recipe.about.data, spec, network, clear, features.mean(0, keepdim=True))
-    model = calibrate_intervals(model, [held.seen.features], held.errors / spec.spread)
+    typical, heights = features.mean(0, keepdim=True), features[:, 0].double()
+    model = Regressor(recipe.about.data, spec, network, UNCALIBRATED, typical)
+    errors = held.errors / spec.spread
+    model = calibrate(model, [features], row_layers(spec), heights, errors, held.images)
     bands = spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL).mean(1).numpy()
     means, on = mean(bands, resampled(held.images, 0)), f"{len(bands):,} calibration boxes"
     measure = bootstrapped("Mean band, as a share of the box's side", means, on)
-    return replace(model, spec=model.spec.model_copy(update={"measures": (measure,)}))
+    return model.with_spec(measures=(measure,))
 
 
 def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str, int]:
@@ -161,9 +154,8 @@ def _label_numbers(adapter: Adapter, scenes: Scenes, recipe: Recipe) -> dict[str
         raise InputError(f"{scenes.images.name} has no boxes to learn from. Add annotations.")
     renames = {normalised_label(old): new for old, new in recipe.rename.items()}
     names = {name: normalised_label(renames.get(normalised_label(name), name)) for name in counts}
-    if idle := [
-        old for old in recipe.rename if normalised_label(old) not in map(normalised_label, counts)
-    ]:
+    present = set(map(normalised_label, counts))
+    if idle := [old for old in recipe.rename if normalised_label(old) not in present]:
         warn(f"No box has the category {some(idle)}, so none is renamed from that.")
     unknown = [name for name, meant in names.items() if meant not in known]
     if len(unknown) == len(names):

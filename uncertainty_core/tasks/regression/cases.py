@@ -17,7 +17,6 @@ from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets import manifest
 from uncertainty_core.inputs.datasets.dataset import Dataset, merged_subjects
-from uncertainty_core.inputs.datasets.manifest import COLUMNS
 from uncertainty_core.inputs.datasets.read import is_table, read_dataset
 from uncertainty_core.inputs.spelling import means_missing, normalise_text, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number, read_numbers
@@ -29,7 +28,8 @@ from uncertainty_core.inputs.tables.read import (
     rows_named,
 )
 from uncertainty_core.preprocessing.fitting import stack
-from uncertainty_core.tasks.regression.regressor import RegressorSpec
+from uncertainty_core.progress import Progress, silent
+from uncertainty_core.tasks.regression.regressor import Regressor, RegressorSpec
 
 _UNNAMED = re.compile(r"Unnamed: [0-9]+(\.[0-9]+)*|\.\.\.[0-9]+")  # by pandas, and by R
 _LIKE_INDEX = {"index", "level0", "indexlevel0", "id", "row", "rowid", "rownames", "#"}
@@ -37,19 +37,19 @@ _NUMBERING = re.compile(r"(?i:[ _.-]id|^(s|sr|sl|serial)[ _.]*no\.?)$|[a-z](Id|I
 _SIGN = re.compile(r"[-.](?=[0-9])")  # t-1 need not be t1, nor PM2.5 PM25
 
 
-def role_places(table: Table, taken: Collection[int | None]) -> dict[str, int | None]:
+def _role_columns(table: Table, taken: Collection[int | None]) -> dict[str, int | None]:
     """The columns that say how to split the rows, unless they are ``taken`` for something else."""
     theirs = [table.header[place] for place in taken if place is not None]
     free = Table(table.name, [x if x not in theirs else "" for x in table.header], table.lines)
-    places = {name: free.column(*COLUMNS[name]) for name in ("split", "subject")}
+    places = {name: free.column(*manifest.COLUMNS[name]) for name in ("split", "subject")}
     if places["split"] is not None and all(map(is_number, table.cells(places["split"]))):
         places["split"] = None  # a measurement, such as a split time
     return places
 
 
-def input_columns(table: Table, taken: Collection[int | None]) -> list[str]:
+def _input_columns(table: Table, taken: Collection[int | None]) -> list[str]:
     """All that are not ``taken``, but for row numbers and columns without a name."""
-    roles = {place: name for name, place in role_places(table, taken).items()}
+    roles = {place: name for name, place in _role_columns(table, taken).items()}
     columns, left_out = [], []
     for place, heading in enumerate(table.header):
         if place in taken or not (heading or any(table.cells(place))):
@@ -71,9 +71,8 @@ def input_columns(table: Table, taken: Collection[int | None]) -> list[str]:
             f"Left {counted(len(left_out), 'column')} of {table.name} out of the inputs: "
             f"{some(left_out)}. To learn from one, give it another name."
         )
-    if twice := [
-        name for name, count in Counter(table.header).items() if count > 1 and name in columns
-    ]:
+    counts = Counter(table.header)
+    if twice := [name for name in columns if counts[name] > 1]:
         raise InputError(f'{table.name} has two columns called "{twice[0]}". Rename one.')
     folded = Counter(heading.casefold() for heading in table.header)
     if twins := [x for x in table.header if x and folded[x.casefold()] > 1]:
@@ -133,8 +132,11 @@ class Cases:
         )
         return self.take(~blank)
 
-    def batches(self, size: int) -> Iterator[Self]:
-        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
+    def batches(self, model: Regressor, progress: Progress = silent) -> Iterator[Tensor]:
+        size = model.batch_size
+        for start in range(0, len(self), size):
+            progress("Scoring", start / len(self))
+            yield self.take(slice(start, start + size)).inputs(model.spec)
 
     def inputs(self, spec: RegressorSpec) -> Tensor:
         if spec.pictures:
@@ -151,7 +153,7 @@ def training_cases(path: Path, target: str, ignore: Sequence[str]) -> Cases:
     taken = set(places.values())
     if manifest.path_column(table, path.parent) not in (None, *taken):
         return _image_cases(table, path, target).with_targets(target)
-    columns = input_columns(table, taken)
+    columns = _input_columns(table, taken)
     if not columns:
         raise InputError(f"{path.name} has no column beside {target} to learn from. Add some.")
     try:
@@ -180,9 +182,8 @@ def frame_cases(spec: RegressorSpec, frame: pd.DataFrame) -> Cases:
     """With the same checks as a file. Its header is row 1, and every row of it counts."""
     columns = [column.name for column in spec.columns]
     header = [normalise_text(str(heading)) for heading in frame.columns]
-    used = [
-        place for place, own in enumerate(header) if heading_key(own) in map(heading_key, columns)
-    ]
+    wanted = set(map(heading_key, columns))
+    used = [place for place, heading in enumerate(header) if heading_key(heading) in wanted]
     rows = frame.iloc[:, used].to_numpy(object).tolist()
     lines = [(n, [str(cell).strip() for cell in row]) for n, row in enumerate(rows, start=2)]
     return _row_cases(Table("The table", [header[place] for place in used], lines), columns, None)
@@ -194,9 +195,8 @@ def image_cases(data: Dataset, values: dict[str, float] | None = None) -> Cases:
     if not data.items:
         raise InputError(f"No image in {data.name} can be read. Check the paths.")
     source = np.fromiter(data.items, object)
-    names, splits = (
-        np.array([getattr(x, field) or "" for x in source]) for field in ("name", "split")
-    )
+    names = np.array([item.name for item in source])
+    splits = np.array([item.split or "" for item in source])
     targets = np.array([values[item.label or ""] for item in source]) if values else None
     return Cases(data.name, source, (), names, targets, units_of(data), splits)
 
@@ -206,10 +206,8 @@ def _image_cases(table: Table, path: Path, target: str) -> Cases:
     if place is not None:
         numbers = read_numbers(table, [place], optional=place)[:, 0]
         values = dict(zip(table.cells(place), numbers, strict=True))
-    places = {
-        k: None if x == place else x
-        for k, x in manifest.manifest_columns(table, path.parent).items()
-    }
+    roles = manifest.manifest_columns(table, path.parent)
+    places = {role: None if own == place else own for role, own in roles.items()}
     if places["path"] is None:
         raise InputError(f"{path.name} has no column of paths beside {target}. Add one.")
     items = manifest.manifest_items(table, places | {"label": place}, path.parent)
@@ -235,16 +233,12 @@ def _row_cases(
     place = None if place in inputs else place
     numbers = read_numbers(table, inputs if place is None else [*inputs, place], optional=place)
     source, targets = numbers[:, : len(columns)], None if place is None else numbers[:, -1]
-    rows = table.rows(role_places(table, {*inputs, place, *ignored}))
+    rows = table.rows(_role_columns(table, {*inputs, place, *ignored}))
     splits = np.array([manifest.split_of(table, row) or "" for row in rows])
     usual = merged_subjects(table.name, [row["subject"] for _, row in rows if "subject" in row])
     twins = np.unique(source, axis=0, return_inverse=True)[1].ravel()
-    units = np.array(
-        [
-            usual.get(row.get("subject", ""), f"#{twin}")
-            for (_, row), twin in zip(rows, twins, strict=True)
-        ]
-    )
+    subjects = (row.get("subject", "") for _, row in rows)
+    units = np.array([usual.get(x, f"#{twin}") for x, twin in zip(subjects, twins, strict=True)])
     lines = np.array([line for line, _ in rows])
     return Cases(Path(table.name).stem, source, tuple(columns), lines, targets, units, splits)
 

@@ -37,9 +37,9 @@ class Estimates:
 
 
 def estimate(model: Regressor, inputs: Tensor, progress: Progress = silent) -> Estimates:
+    @torch.no_grad()
     def run(rows: slice) -> tuple[Tensor, ...]:
-        with torch.no_grad():
-            nig, seen = model.read_out(inputs[rows])
+        nig, seen = model.read_out(inputs[rows])
         return *nig, *vars(model.calibration.check(seen)).values()
 
     parts = [torch.cat(x) for x in zip(*in_chunks(run, len(inputs), model.batch_size), strict=True)]
@@ -48,7 +48,7 @@ def estimate(model: Regressor, inputs: Tensor, progress: Progress = silent) -> E
 
 def estimates_table(model: Regressor, found: Estimates) -> pd.DataFrame:
     """In the target's units, with central intervals that should hold it nine times in ten."""
-    prediction = model.spec.centre + model.spec.spread * found.nig.gamma[:, 0].numpy()
+    prediction = model.prediction(found.nig).numpy()
     table = pd.DataFrame({"prediction": prediction})
     for prefix, nig in (("", found.nig), ("adjusted_", found.adjusted)):
         reach = model.spec.spread * nig.reach(LEVEL)[:, 0].numpy()
@@ -60,11 +60,8 @@ def score_cases(
     model: Regressor, cases: Cases, progress: Progress = silent, run: Run = directly
 ) -> pd.DataFrame:
     """A row per case: its name, its true value if there is one, and ``estimates_table``."""
-    tables: list[pd.DataFrame] = []
-    for batch in cases.batches(model.batch_size):
-        progress("Scoring", len(tables) * model.batch_size / len(cases))
-        tables.append(estimates_table(model, run(estimate, model, batch.inputs(model.spec))))
-    table = pd.concat(tables, ignore_index=True)
+    found = (run(estimate, model, inputs) for inputs in cases.batches(model, progress))
+    table = pd.concat([estimates_table(model, each) for each in found], ignore_index=True)
     if cases.targets is not None:
         table.insert(0, "true_value", cases.targets)
     table.insert(0, "image" if model.spec.pictures else "row", cases.names)
@@ -89,7 +86,7 @@ def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent)
     """Each column's, or pixel's, part in the latent conflict of one input, in deviations.
 
     Integrated Gradients from the typical input of the predicted bin, so the parts add up to how
-    much stranger this input is than that one.
+    much further this input deviates than that one.
     """
     from captum.attr import IntegratedGradients
 
@@ -97,14 +94,14 @@ def conflict_drivers(model: Regressor, one: Tensor, progress: Progress = silent)
     with torch.no_grad():
         group = model.read_out(one)[1].evidence.argmax(-1)
 
-    def strangeness(inputs: Tensor) -> Tensor:
+    def deviation(inputs: Tensor) -> Tensor:
         progress("Tracing the conflict", 0)
         return calibration.deviation(model.read_out(inputs)[1].latents, group.expand(len(inputs)))
 
     baseline = model.typical[group.clamp(max=len(model.typical) - 1)].float()
     at_once = max(1, model.batch_size // 2)
     with differentiable(model.module):
-        method = IntegratedGradients(strangeness)
+        method = IntegratedGradients(deviation)
         parts = method.attribute(one.clone(), baseline, n_steps=STEPS, internal_batch_size=at_once)
     return parts[0].detach().float()
 

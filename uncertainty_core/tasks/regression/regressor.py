@@ -15,19 +15,11 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uncertainty_core.bundles import folder as bundle
+from uncertainty_core.bundles import weights
 from uncertainty_core.bundles.architecture import Architecture, Factory, evidential_head
 from uncertainty_core.bundles.migration import MENDED_IN, is_misread
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Description
-from uncertainty_core.bundles.weights import (
-    bundle_files,
-    check_calibration_matches_weights,
-    digest_of,
-    load_network,
-    pack_calibration,
-    scoring_tensors,
-    unpack_calibration,
-)
 from uncertainty_core.chunks import batch_size
 from uncertainty_core.clear.bins import binned_evidence
 from uncertainty_core.clear.calibration import Calibration, Observations
@@ -164,22 +156,6 @@ def nig_of(spec: RegressorSpec, scores: Tensor) -> Nig:
     return nig._replace(gamma=torch.zeros_like(nig.gamma)) if spec.boxes else nig
 
 
-def read_out(
-    spec: RegressorSpec, network: nn.Module, inputs: Tensor, layers: Sequence[str]
-) -> tuple[Nig, Observations]:
-    """One pass over rows, or over pictures in [0, 1]. It keeps the graph, if there is one."""
-    placed = inputs.to(next(network.parameters()))
-    with capture_layers(network, layers) as latents:
-        scores = network(spec.pictures.preprocessing.normalise(placed) if spec.pictures else placed)
-    nig = nig_of(spec, scores.cpu().double())
-    if not all(part.isfinite().all() for part in nig):
-        raise InputError("The model gave NaN or infinite values. Check the inputs' units.")
-    where = inputs[:, 0].cpu().double() if spec.boxes else nig.gamma[:, 0]
-    evidence = binned_evidence(where, where.new_tensor(spec.edges), nig.gamma[:, 0])
-    seeds = inputs.detach().cpu().float().flatten(1).contiguous().view(torch.int32).sum(1).abs()
-    return nig, Observations(evidence, {k: x.cpu().double() for k, x in latents.items()}, seeds)
-
-
 @dataclass(frozen=True, eq=False)
 class Regressor:
     """``network`` and ``save`` are public; the rest may change.
@@ -201,25 +177,43 @@ class Regressor:
     def network(self) -> nn.Module:
         return self.module
 
-    def read_out(self, inputs: Tensor) -> tuple[Nig, Observations]:
-        return read_out(self.spec, self.module, inputs, list(self.calibration.geometries))
+    def with_spec(self, **changes: Any) -> Self:
+        return replace(self, spec=self.spec.model_copy(update=changes))
+
+    def read_out(self, inputs: Tensor, layers: Sequence[str] = ()) -> tuple[Nig, Observations]:
+        """One pass over rows, or over pictures in [0, 1]. It keeps the graph, if there is one."""
+        spec, x = self.spec, inputs.to(next(self.module.parameters()))
+        with capture_layers(self.module, layers or list(self.calibration.geometries)) as latents:
+            scores = self.module(spec.pictures.preprocessing.normalise(x) if spec.pictures else x)
+        nig = nig_of(spec, scores.cpu().double())
+        if not all(part.isfinite().all() for part in nig):
+            raise InputError("The model gave NaN or infinite values. Check the inputs' units.")
+        where = inputs[:, 0].cpu().double() if spec.boxes else nig.gamma[:, 0]
+        evidence = binned_evidence(where, where.new_tensor(spec.edges), nig.gamma[:, 0])
+        seeds = inputs.detach().cpu().float().flatten(1).contiguous().view(torch.int32).sum(1).abs()
+        return nig, Observations(evidence, {k: x.cpu().double() for k, x in latents.items()}, seeds)
+
+    def prediction(self, nig: Nig) -> Tensor:
+        """``(N,)``, in the target's units."""
+        return self.spec.centre + self.spec.spread * nig.gamma[:, 0]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model as a bundle, replacing any bundle that is there."""
         target = Path(folder).expanduser()
         with device_lock(device_of(self.module)):
-            files = bundle_files(target, self.spec, self.module, self.weights_digest)
-        files[CALIBRATION] = pack_calibration(self.calibration, self.weights_digest)
+            files = weights.bundle_files(target, self.spec, self.module, self.weights_digest)
+        files[CALIBRATION] = weights.pack_calibration(self.calibration, self.weights_digest)
         files[bundle.BACKGROUND] = save({"centres": self.typical.contiguous()})
         write_bundle(target, files)
 
     @property
     def batch_size(self) -> int:
-        return inputs_at_once(self.spec, self.module)
+        pictures, device = self.spec.pictures, device_of(self.module)
+        return batch_size(pictures.preprocessing.size, device) if pictures else ROWS_AT_ONCE
 
     @cached_property
     def weights_digest(self) -> str:
-        return digest_of(self.module.state_dict())
+        return weights.digest_of(self.module.state_dict())
 
     @cached_property
     def digest(self) -> str:
@@ -227,25 +221,18 @@ class Regressor:
         skip: dict[str, Any] = dict.fromkeys(["about", "provenance", "measures"], True)
         skip |= {"format_version": True, "boxes": {"hub": {"revision"}}}
         spec = self.spec.model_dump_json(exclude=skip, exclude_defaults=True)
-        facts = spec, self.weights_digest, digest_of(scoring_tensors(self.calibration))
-        return hashlib.sha256("".join(facts).encode()).hexdigest()
-
-
-def inputs_at_once(spec: RegressorSpec, network: nn.Module) -> int:
-    device = device_of(network)
-    return batch_size(spec.pictures.preprocessing.size, device) if spec.pictures else ROWS_AT_ONCE
+        clear = weights.digest_of(weights.scoring_tensors(self.calibration))
+        return hashlib.sha256(f"{spec}{self.weights_digest}{clear}".encode()).hexdigest()
 
 
 def load_regressor(
     spec: RegressorSpec, folder: Path, device: torch.device, factory: Factory | None, name: str
 ) -> Regressor:
     """Read a bundle's tensors. Nothing in it is unpickled or run."""
-    calibration, fitted_on = bundle.read_part(folder, CALIBRATION, unpack_calibration)
+    calibration, fitted_on = bundle.read_part(folder, CALIBRATION, weights.unpack_calibration)
     typical = bundle.read_part(folder, bundle.BACKGROUND, lambda data: load(data)["centres"])
-    if spec.pictures:
-        network = load_network(
-            folder, spec.pictures.architecture, spec.pictures.preprocessing, 4, factory
-        )
+    if own := spec.pictures:
+        network = weights.load_network(folder, own.architecture, own.preprocessing, 4, factory)
     else:
         with torch.random.fork_rng(devices=[]):  # initialising must not move the caller's seed
             network = row_network(spec)
@@ -253,7 +240,7 @@ def load_regressor(
     if any(len(each.means) != len(spec.edges) + 1 for each in calibration.geometries.values()):
         raise bundle.damaged(folder, f"{CALIBRATION} and {bundle.SPEC} differ in their bins")
     model = Regressor(name, spec, network.to(device), calibration, typical)
-    check_calibration_matches_weights(folder, model.weights_digest, [fitted_on])
+    weights.check_calibration_matches_weights(folder, model.weights_digest, [fitted_on])
     return _migrated(model)
 
 

@@ -11,7 +11,6 @@ from uncertainty_core.analysis.score import share_unfamiliar
 from uncertainty_core.bundles.model import locked
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.summary import Memo
 from uncertainty_core.files import file_digest
 from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.read import read_image
@@ -29,7 +28,7 @@ from uncertainty_core.tasks.regression.estimate import estimate, estimates_table
 from uncertainty_core.tasks.regression.evaluate import evaluate_regressor
 from uncertainty_core.tasks.regression.regressor import Regressor, RegressorSpec, load_regressor
 from uncertainty_core.tasks.regression.train import train_regressor
-from uncertainty_core.training.recipe import TrainingRun
+from uncertainty_core.training.checkpoints import Memo, TrainingRun
 
 
 class Regression(Task[Regressor]):

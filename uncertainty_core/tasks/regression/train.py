@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,60 +17,65 @@ from uncertainty_core.analysis.metrics import Array, held_out
 from uncertainty_core.bundles.architecture import build_network
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
-from uncertainty_core.clear.calibration import MIN_HELD_OUT, Calibration, Observations, Settings
+from uncertainty_core.clear.calibration import (
+    MIN_HELD_OUT,
+    UNCALIBRATED,
+    Observations,
+    Settings,
+)
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.evidence.nig import REGRESSION_LOSSES, Nig
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.networks.layers import survey_layers
+from uncertainty_core.progress import renamed, share_of
 from uncertainty_core.tasks.regression.cases import Cases, cases_for
-from uncertainty_core.tasks.regression.estimate import LEVEL, estimate, score_cases
+from uncertainty_core.tasks.regression.estimate import LEVEL, score_cases
 from uncertainty_core.tasks.regression.regressor import (
     Column,
     PictureInput,
     Regressor,
     RegressorSpec,
     Standardise,
-    inputs_at_once,
     nig_of,
-    read_out,
     row_network,
 )
 from uncertainty_core.training.backbone import choose_backbone
 from uncertainty_core.training.batches import Batch, batch_count, decode_pictures
 from uncertainty_core.training.calibrate import FOLDS, MAX_TRAINED_ON
+from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.input_format import image_statistics
 from uncertainty_core.training.optimise import (
     Objective,
     TrainingProblem,
+    feature_batches,
     fit_network,
     optimise,
     round_weights,
     with_schedule,
 )
-from uncertainty_core.training.recipe import Recipe, TrainingRun
+from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.split import Splits
 
 STEPS = 3000
 MAX_EPOCHS = 200
 HIDDEN = (64, 64)
 MIN_UNITS = 30
 MIN_AVERAGED = 20  # so that a typical input is nobody's own
-Trained = tuple[RegressorSpec, nn.Module, Sequence[str], Tensor]
 
 
 def for_regression(recipe: Recipe) -> Recipe:
-    if "loss" in recipe.model_fields_set and recipe.loss not in REGRESSION_LOSSES:
+    recipe = recipe.with_defaults(loss="der")
+    if recipe.loss not in REGRESSION_LOSSES:
         raise InputError(f'The loss "{recipe.loss}" is for classes. Choose der or ur-ern.')
     if recipe.method != "edl" or recipe.presets != ("default",):
         raise InputError("--method and --preset are for classifiers. Leave them out.")
-    return recipe if recipe.loss in REGRESSION_LOSSES else recipe.model_copy(update={"loss": "der"})
+    return recipe
 
 
 def regression_objective(spec: RegressorSpec, recipe: Recipe) -> Objective:
     loss = REGRESSION_LOSSES["ur-ern" if recipe.loss == "ur-ern" else "der"]
-    return lambda scores, targets, _: loss(
-        nig_of(spec, scores), targets, recipe.evidence_weight
-    ).mean()
+    return lambda scores, y, _: loss(nig_of(spec, scores), y, recipe.evidence_weight).mean()
 
 
 def fit_rows(
@@ -81,12 +88,7 @@ def fit_rows(
     assert isinstance(standardise, Standardise)
     standardise.centre[:], spread = rows.mean(0), rows.std(0)
     standardise.spread[:] = torch.where(spread > 0, spread, 1)
-    standard = standardise(rows).to(run.device)
-
-    def batches() -> Iterator[Batch]:
-        for picks in torch.randperm(len(rows)).tensor_split(steps):
-            yield nn.functional.dropout(standard[picks], recipe.feature_dropout), targets[picks]
-
+    batches = partial(feature_batches, standardise(rows).to(run.device), targets, steps, recipe)
     recipe = recipe.unless_given(epochs=min(MAX_EPOCHS, max(20, math.ceil(STEPS / steps))))
     run = run.on([recipe.model_dump_json(), rows.numpy().tobytes(), targets.numpy().tobytes()])
     network.to(run.device)
@@ -101,68 +103,69 @@ def row_layers(spec: RegressorSpec) -> list[str]:
     return [f"head.{name}:input" for name in names[len(spec.columns) < 2 :]]
 
 
+@torch.no_grad()
 def calibrate(
-    spec: RegressorSpec, parts: Sequence[Observations], values: Tensor, held_out_units: Array
-) -> Calibration:
-    """From the held-out cases followed by some training ones, each binned by its true value."""
-    _, unit_of = np.unique(held_out_units, return_inverse=True)
-    dealt = np.random.default_rng(0).permutation(unit_of.max() + 1)[unit_of] % FOLDS
-    folds = torch.tensor([*dealt.tolist(), *[TRAINED_ON] * (len(values) - len(dealt))])
-    bins = bin_of(values, values.new_tensor(spec.edges))
-    return fit_calibration(Observations.join(parts), bins, folds, Settings())
-
-
-def calibrate_intervals(model: Regressor, inputs: Iterable[Tensor], targets: Tensor) -> Regressor:
-    """A network's errors are smaller on its training cases, so its own intervals are too narrow.
+    model: Regressor,
+    batches: Iterable[Tensor],
+    layers: Sequence[str],
+    values: Tensor,
+    targets: Tensor,
+    units: Array,
+) -> Regressor:
+    """Fit CLEAR, and widen the intervals, which a network fits to its smaller training errors.
 
     Args:
-        inputs, targets: Batches of the held-out cases, and ``(N, D)`` in the network's units.
+        batches, values: The held-out cases followed by training ones, and what CLEAR bins each by.
+        targets, units: Of the held-out cases alone. Targets are ``(N, D)``, standardised.
     """
-    nig = Nig(*map(torch.cat, zip(*(estimate(model, each).nig for each in inputs), strict=True)))
+    nigs, parts = zip(*(model.read_out(inputs, layers) for inputs in batches), strict=True)
+    _, unit_of = np.unique(units, return_inverse=True)
+    dealt = np.random.default_rng(0).permutation(unit_of.max() + 1)[unit_of] % FOLDS
+    folds = torch.tensor([*dealt.tolist(), *[TRAINED_ON] * (len(values) - len(dealt))])
+    bins = bin_of(values, values.new_tensor(model.spec.edges))
+    clear = fit_calibration(Observations.join(parts), bins, folds, Settings())
+
+    nig = Nig(*(torch.cat(each)[: len(targets)] for each in zip(*nigs, strict=True)))
     ratios = (targets - nig.gamma).abs() / nig.reach(LEVEL)
     widening = max(1e-3, ratios.quantile(LEVEL, interpolation="higher").item())
-    return replace(model, spec=model.spec.model_copy(update={"widening": widening}))
+    return replace(model, calibration=clear).with_spec(widening=widening)
 
 
 def train_regressor(
     cases: Cases, target: str, recipe: Recipe, run: TrainingRun, ood_sets: Sequence[str] = ()
 ) -> Regressor:
-    """Split, train, calibrate and measure. ``ood_sets`` sets are only measured against."""
+    """Split, train, calibrate and measure. ``ood_sets`` are only measured against."""
     recipe = for_regression(recipe)
-    train, calibration, test = _divide(cases, target, recipe)
-    truth = torch.from_numpy(train.targets)
-    values = (truth - truth.mean()) / truth.std()
-    held_values = (torch.from_numpy(calibration.targets) - truth.mean()) / truth.std()
-    split = (
-        f"{len(train):,} to train on, {len(calibration):,} to calibrate on and {len(test):,} to "
-        "test."
-    )
+    parts = _divide(cases, target, recipe)
+    train, held, truth = parts.train, parts.calibration, torch.from_numpy(parts.train.targets)
+
+    def standardised(part: Cases) -> Tensor:
+        return (torch.from_numpy(part.targets) - truth.mean()) / truth.std()
+
+    sizes = len(train), len(held), len(parts.test)
+    split = "{:,} to train on, {:,} to calibrate on and {:,} to test.".format(*sizes)
     common: dict[str, Any] = {
         "task": "regression",
         "target": target,
         "centre": truth.mean().item(),
         "spread": truth.std().item(),
-        "edges": bin_edges(held_values).tolist(),  # CLEAR §4.1: the calibration set's quantiles
-        "about": recipe.about.model_copy(update={"data": recipe.about.data or cases.name}),
+        "edges": bin_edges(standardised(held)).tolist(),  # CLEAR §4.1: the calibration set's
+        "about": recipe.about_data(cases.name),
         "provenance": Provenance(split=split, recipe=recipe.chosen() | {"loss": recipe.loss}),
     }
     with torch.random.fork_rng(devices=[]):
-        learn = _on_rows if cases.columns else _on_pictures
-        spec, network, layers, typical = learn(common, train, values, recipe, run)
+        learn = _train_on_rows if cases.columns else _train_on_pictures
+        model, layers = learn(common, train, standardised(train), recipe, run)
     known = train.take(np.random.default_rng(0).permutation(len(train))[:MAX_TRAINED_ON])
-    size, parts = inputs_at_once(spec, network), list[Observations]()
-    for batch in (*calibration.batches(size), *known.batches(size)):
-        run.progress("Reading latents", len(parts) * size / (len(calibration) + len(known) + size))
-        with torch.no_grad():
-            parts.append(read_out(spec, network, batch.inputs(spec), recipe.layers or layers)[1])
-    truths = torch.cat([torch.from_numpy(part.targets) for part in (calibration, known)])
-    truths = (truths - spec.centre) / spec.spread
-    clear = calibrate(spec, parts, truths, calibration.units)
-    unseen = (batch.inputs(spec) for batch in calibration.batches(size))
-    model = Regressor(cases.name, spec, network, clear, typical)
-    model = calibrate_intervals(model, unseen, truths[: len(calibration), None])
-    measures = _measures(model, test or calibration, "test" if test else "calibration", ood_sets)
-    return replace(model, spec=model.spec.model_copy(update={"measures": measures}))
+    report, total = renamed(run.progress, "Reading latents"), len(held) + len(known)
+    batches = chain(
+        held.batches(model, share_of(report, 0, len(held), total)),
+        known.batches(model, share_of(report, len(held), len(known), total)),
+    )
+    values = torch.cat([standardised(held), standardised(known)])
+    targets = values[: len(held), None]
+    model = calibrate(model, batches, recipe.layers or layers, values, targets, held.units)
+    return model.with_spec(measures=_measures(model, *parts.for_measuring, ood_sets))
 
 
 def split_as_in_training(spec: RegressorSpec, cases: Cases) -> Cases:
@@ -172,24 +175,22 @@ def split_as_in_training(spec: RegressorSpec, cases: Cases) -> Cases:
     """
     try:
         with capture_warnings():
-            train, calibration, test = _divide(
-                cases, spec.target, Recipe.of(**spec.provenance.recipe)
-            )
+            parts = _divide(cases, spec.target, Recipe.of(**spec.provenance.recipe))
     except InputError:
         return cases
-    truth = torch.from_numpy(train.targets)
+    truth = torch.from_numpy(parts.train.targets)
     if not np.allclose([truth.mean(), truth.std()], [spec.centre, spec.spread], 1e-9, 0):
         return cases
-    if not test:
+    if not parts.test:
         raise InputError(
             f"The model was trained and calibrated on all of {cases.name}. Give cases that it has "
             "not seen, or mark some as test in a split column and train it again."
         )
-    held = [np.isin(cases.names, part.names) for part in (test, calibration)]
+    held = [np.isin(cases.names, part.names) for part in (parts.test, parts.calibration)]
     return replace(cases, splits=np.select(held, ["test", "val"], "train"))
 
 
-def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Cases]:
+def _divide(cases: Cases, target: str, recipe: Recipe) -> Splits[Cases]:
     splits, units = cases.splits.astype("U5"), cases.units
     splits[splits == ""] = "train"
     if len(set(zip(units, splits, strict=True))) > len(set(units)):
@@ -215,12 +216,12 @@ def _divide(cases: Cases, target: str, recipe: Recipe) -> tuple[Cases, Cases, Ca
         warn(
             f"With under {MIN_HELD_OUT} cases to calibrate on, the model cannot judge familiarity."
         )
-    return train, calibration, test
+    return Splits(train, calibration, test)
 
 
-def _on_rows(
+def _train_on_rows(
     common: dict[str, Any], train: Cases, values: Tensor, recipe: Recipe, run: TrainingRun
-) -> Trained:
+) -> tuple[Regressor, Sequence[str]]:
     ranges = np.percentile(train.source, [1, 50, 99], axis=0).T
     columns = tuple(
         Column(name=name, low=low, typical=typical, high=high)
@@ -231,21 +232,20 @@ def _on_rows(
     network = fit_rows(spec, rows, values[:, None].float(), recipe, run)
     members = (rows[bins == each] for each in range(len(spec.edges) + 1))
     typical = torch.stack([(x if len(x) >= MIN_AVERAGED else rows).mean(0) for x in members])
-    return spec, network, row_layers(spec), typical
+    return Regressor(train.name, spec, network, UNCALIBRATED, typical), row_layers(spec)
 
 
-def _on_pictures(
+def _train_on_pictures(
     common: dict[str, Any], train: Cases, values: Tensor, recipe: Recipe, run: TrainingRun
-) -> Trained:
+) -> tuple[Regressor, Sequence[str]]:
     """Without jitter or blends: a zoom or a shift may change the very number that is wanted."""
     torch.manual_seed(recipe.seed)
     data = Dataset(train.name, tuple(replace(item, label="") for item in train.source))
     backbone = choose_backbone(recipe, image_statistics(data), len(data), None)
     architecture, preprocessing = backbone.architecture, backbone.preprocessing
-    spec = RegressorSpec(
-        **common, pictures=PictureInput(architecture=architecture, preprocessing=preprocessing)
-    )
-    recipe = with_schedule(backbone.recipe, len(data), backbone.classifier, backbone.pretrained)
+    takes = PictureInput(architecture=architecture, preprocessing=preprocessing)
+    spec = RegressorSpec(**common, pictures=takes)
+    recipe = with_schedule(backbone, len(data))
     network = build_network(backbone.classifier, architecture, preprocessing, 4).to(run.device)
     pictures = decode_pictures(data, ("",), preprocessing, run.progress)
     steps = batch_count(len(data), recipe)
@@ -255,15 +255,13 @@ def _on_pictures(
             inputs = preprocessing.normalise(pictures.take(rows).to(run.device))
             yield inputs, values[rows, None].float()
 
-    task = TrainingProblem(
-        batches, len(data), regression_objective(spec, recipe), lambda y: y[:, 0].isfinite()
-    )
+    problem = TrainingProblem(batches, len(data), regression_objective(spec, recipe))
     facts: list[str | bytes] = [recipe.model_dump_json(), pictures.digest, values.numpy().tobytes()]
-    fit_network(network, architecture, task, recipe, run.on(facts))
+    fit_network(network, architecture, problem, recipe, run.on(facts))
     example = preprocessing.normalise(preprocessing.blank()).to(run.device)
     layers = survey_layers(network, example).latents
     mean = torch.from_numpy(pictures.pixels.mean(0) / 255).movedim(-1, 0)[None].half()
-    return spec, network, layers, mean
+    return Regressor(train.name, spec, network, UNCALIBRATED, mean), layers
 
 
 def _measures(
@@ -277,24 +275,13 @@ def _measures(
     # The calibration cases set the intervals and the threshold, so they say nothing about those.
     for when, prefix in (("before", ""), ("after", "adjusted_")) if role == "test" else ():
         inside = table["true_value"].between(table[f"{prefix}low"], table[f"{prefix}high"])
-        measures.append(
-            share(
-                f"Inside the {LEVEL:.0%} interval {when} CLEAR", inside.to_numpy(), cases.units, on
-            )
-        )
+        name = f"Inside the {LEVEL:.0%} interval {when} CLEAR"
+        measures.append(share(name, inside.to_numpy(), cases.units, on))
     if role == "test" and table["p_value"].notna().all():
-        measures.append(
-            share("Flagged unfamiliar", table["unfamiliar"].to_numpy(), cases.units, on)
-        )
+        flagged = table["unfamiliar"].to_numpy()
+        measures.append(share("Flagged unfamiliar", flagged, cases.units, on))
     for other in (cases_for(model.spec, source) for source in ood_sets):
         scores = np.concatenate([table["ood_score"], score_cases(model, other)["ood_score"]])
-        is_novel = np.arange(len(scores)) >= len(table)
-        measures.append(
-            separation(
-                f"AUROC against {other.name}",
-                scores,
-                is_novel,
-                f"{len(other):,} cases of {other.name}",
-            )
-        )
+        is_ood, on = np.arange(len(scores)) >= len(table), f"{len(other):,} cases of {other.name}"
+        measures.append(separation(f"AUROC against {other.name}", scores, is_ood, on))
     return tuple(measures)

@@ -1,4 +1,4 @@
-"""The slices that a lesion model learns from: as other scanners take them, and with OOD patches.
+"""Data augmentation for a lesion model: simulated scanners, and out-of-distribution patches.
 
 The patches are drawn at random. No photo is among them, so that photos can test what was learnt.
 """
@@ -26,10 +26,8 @@ STRIPPED_SHARE = 0.04
 PICTURE_SHARE, INVERTED_SHARE, PATCH_SHARE = 0.03, 0.02, 0.12
 
 
-def posed(
-    head: HeadBox, size: tuple[int, int], zoom: float, random: Generator
-) -> tuple[Pixels, Pixels]:
-    """For each pixel of a ``size`` view, its column and row in the slice: turned and bent."""
+def warp_grid(head: HeadBox, size: Size, zoom: float, random: Generator) -> tuple[Pixels, Pixels]:
+    """For each pixel of a ``size`` view, its column and row in the slice: rotated and deformed."""
     top, left, bottom, right = head.box
     centre = np.array([left + right - 1, top + bottom - 1]) / 2
     extent = np.array([right - left, bottom - top]) * np.exp(random.normal(0, 0.06)) / zoom
@@ -107,7 +105,7 @@ def with_patch(pixels: Pixels, random: Generator) -> tuple[Pixels, Pixels]:
     return pixels + where * (patch.clip(0, 1) - pixels), where
 
 
-def picture(size: Size, random: Generator) -> Pixels:
+def ood_picture(size: Size, random: Generator) -> Pixels:
     """A whole picture in [0, 1] that is no scan."""
     if random.random() < 0.35:
         return _writing(size, random)
@@ -196,18 +194,20 @@ class Example:
 
 
 def batches(
-    examples: Sequence[Example], size: tuple[int, int], count: int, batch_size: int, seed: int
+    examples: Sequence[Example], size: Size, count: int, batch_size: int, seed: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """``(N, 1, H, W)`` pictures, and their ``(N, 3, H, W)`` truth: none, lesion, foreign."""
-    random, chances = np.random.default_rng(seed), _chances(examples)
+    random, chances = np.random.default_rng(seed), _sampling_weights(examples)
     for _ in range(count):
         rows = random.choice(len(examples), batch_size, p=chances)
-        pictures, truths = zip(*(_drawn(examples[row], size, random) for row in rows), strict=True)
+        pictures, truths = zip(
+            *(_augmented(examples[row], size, random) for row in rows), strict=True
+        )
         yield torch.from_numpy(np.stack(pictures))[:, None], torch.from_numpy(np.stack(truths))
 
 
-def _chances(examples: Sequence[Example]) -> NDArray[np.float64]:
-    """Lesions come more often than they are, and a subject with many slices not much more."""
+def _sampling_weights(examples: Sequence[Example]) -> NDArray[np.float64]:
+    """Lesions are oversampled, and a subject with many slices gets little more than others."""
     kinds = np.array([(each.subject, each.mask is not None) for each in examples])
     _, kind, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
     chances = sizes[kind] ** -0.7 * [each.weight for each in examples]
@@ -218,38 +218,35 @@ def _chances(examples: Sequence[Example]) -> NDArray[np.float64]:
 
 
 def simulated_slice(
-    example: Example,
-    size: tuple[int, int],
-    random: Generator,
-    rescanned_share: float = RESCANNED_SHARE,
+    example: Example, size: Size, random: Generator, rescanned_share: float = RESCANNED_SHARE
 ) -> tuple[Pixels, Pixels]:
     """The slice as another scanner might have given it to the model, and its lesion."""
-    pixels, lesion = _posed(example, size, random)
+    pixels, lesion = _warped(example, size, random)
     return _scanned(pixels, random, rescanned_share), lesion
 
 
-def _drawn(example: Example, size: tuple[int, int], random: Generator) -> tuple[Pixels, Pixels]:
-    kind, strange = random.random(), np.zeros(size, np.float32)
+def _augmented(example: Example, size: Size, random: Generator) -> tuple[Pixels, Pixels]:
+    kind, ood = random.random(), np.zeros(size, np.float32)
     if kind < PICTURE_SHARE:
-        drawing = picture(size, random)
-        pixels, lesion, strange = cropped(drawing, find_head([drawing]), size), strange, strange + 1
+        drawing = ood_picture(size, random)
+        pixels, lesion, ood = cropped(drawing, find_head([drawing]), size), ood, ood + 1
     elif kind < PICTURE_SHARE + INVERTED_SHARE:
-        pixels, lesion = _posed(example, size, random)
-        turned, strange = inverted(pixels, random)
+        pixels, lesion = _warped(example, size, random)
+        turned, ood = inverted(pixels, random)
         pixels = _scanned(turned, random)
     else:
         pixels, lesion = simulated_slice(example, size, random)
         if random.random() < PATCH_SHARE:
-            pixels, strange = with_patch(pixels, random)
-    return pixels, np.stack([(1 - lesion) * (1 - strange), lesion * (1 - strange), strange])
+            pixels, ood = with_patch(pixels, random)
+    return pixels, np.stack([(1 - lesion) * (1 - ood), lesion * (1 - ood), ood])
 
 
-def _posed(example: Example, size: tuple[int, int], random: Generator) -> tuple[Pixels, Pixels]:
+def _warped(example: Example, size: Size, random: Generator) -> tuple[Pixels, Pixels]:
     """The slice, with a median tissue of 1, and its lesion."""
     whole = np.divide(example.pixels, 255, dtype=np.float32)
     head = find_head([whole]) if random.random() < ALONE_SHARE else example.head
     is_stripped = random.random() < STRIPPED_SHARE
-    columns, rows = posed(head, size, 1.13 if is_stripped else 1, random)
+    columns, rows = warp_grid(head, size, 1.13 if is_stripped else 1, random)
     mask = np.zeros_like(whole) if example.mask is None else example.mask.astype(np.float32)
     pixels, lesion = (
         np.asarray(cv2.remap(each, columns, rows, cv2.INTER_LINEAR), np.float32)

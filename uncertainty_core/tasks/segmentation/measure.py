@@ -6,19 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertainty_core.analysis import metrics
-from uncertainty_core.analysis.measure import measure_ood, share, with_measures
+from uncertainty_core.analysis.measure import share, with_measures
 from uncertainty_core.analysis.metrics import Array, auroc
-from uncertainty_core.analysis.score import Scores, score_dataset
+from uncertainty_core.analysis.score import Scores
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Measure
 from uncertainty_core.errors import counted, warn
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
-from uncertainty_core.progress import Progress, renamed
+from uncertainty_core.progress import Progress
+from uncertainty_core.tasks.classification.measures import measure_ood_sets
 from uncertainty_core.tasks.segmentation.model import LIKELY, find_lesions
 
-HANDED_OVER = (0.1, 0.2, 0.4)
-MOST_SEQUENCES = 6
+CORRECTED_SHARES = (0.1, 0.2, 0.4)
+MAX_SEQUENCES = 6
 POOR_DICE = 0.3
 
 
@@ -42,10 +43,10 @@ class Comparison:
     has_lesion: Array
     is_shown: Array
 
-    def dice(self, handed_over: float = 0) -> float:
-        """With that share of those pixels, the most doubtful, put right by a person."""
+    def dice(self, corrected: float = 0) -> float:
+        """After a person has ``corrected`` that share of the pixels, the most doubtful first."""
         seen = self.seen.copy()
-        rows = np.argsort(-self.doubt, kind="stable")[: round(handed_over * len(seen))]
+        rows = np.argsort(-self.doubt, kind="stable")[: round(corrected * len(seen))]
         seen[rows] = self.marked[rows]
         return float(2 * (seen & self.marked).sum() / (seen.sum() + self.marked.sum()))
 
@@ -70,14 +71,14 @@ def assess_lesions(
     ood_sets: Sequence[Dataset],
     progress: Progress,
 ) -> Model:
-    """``model`` with its figures on ``scans``, and against each ``ood_sets`` set, on its card."""
+    """``model`` with its figures on ``scans``, and against the ``ood_sets``, added to its card."""
     found: list[Comparison] = []
     for scan in scans:
         progress("Measuring", len(found) / len(scans))
         found.append(compare(model, scan))
     sequences = sorted({scan.sequence for scan in scans})
     measures = []
-    for sequence in sequences if len(sequences) <= MOST_SEQUENCES else [None]:
+    for sequence in sequences if len(sequences) <= MAX_SEQUENCES else [None]:
         own = [each for each in found if sequence in (each.scan.sequence, None)]
         measures += measure_outlines(own, f", {sequence}" if sequence else "", role)
 
@@ -87,10 +88,7 @@ def assess_lesions(
         flagged, on = familiar.check.unfamiliar.numpy()[shown], _on(found, role)
         measure = share("Slices flagged unfamiliar", flagged, _subjects(found)[shown], on)
         measures.append(measure.model_copy(update={"of_clear": True}))
-    for other in ood_sets:
-        part = other.part("test") or other
-        _, strange = score_dataset(model, part, progress=renamed(progress, f"Scoring {other.name}"))
-        measures += measure_ood(familiar, other.name, strange)
+    measures += measure_ood_sets(model, familiar, ood_sets, progress)
     dice = [each.dice() for each in found if each.marked.any()]
     if dice and np.mean(dice) < POOR_DICE:
         warn(
@@ -112,7 +110,7 @@ def measure_outlines(found: Sequence[Comparison], suffix: str, role: str) -> lis
         dice, units = np.array([x.dice() for x in ill]), np.array([x.scan.subject for x in ill])
         means = metrics.mean(dice, metrics.resampled(units, 0))
         add("Dice per scan", means[0], metrics.interval(means))
-        for part in HANDED_OVER:
+        for part in CORRECTED_SHARES:
             mean = float(np.mean([each.dice(part) for each in ill]))
             add(f"Dice with the most doubtful {part:.0%} put right", mean)
         wrong = np.concatenate([each.seen != each.marked for each in found])
