@@ -17,7 +17,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 gc.set_threshold(100_000, 20, 20)  # each full collection walks all of torch and Streamlit
 
-SLOW = ("test_ray", "test_bundled_models", "test_train", "test_reproduce")
+SLOW = ("test_ray", "test_bundled_models", "test_train", "test_reproduce", "test_standin")
 
 
 @pytest.hookimpl(tryfirst=True)

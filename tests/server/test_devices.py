@@ -1,7 +1,6 @@
-"""What a device asks of us, as far as a CPU can show it."""
+"""Memory, precision and the choice of a device. Whole tasks run on one in tests/standin."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -23,7 +22,6 @@ from uncertainty_core.training.recipe import Recipe
 def cramped(most):
     """``mnist`` on a device that has room for ``most`` images."""
     model = uc.load_model("mnist")
-    object.__setattr__(model, "name", f"room for {most}")  # nothing is recalled from the cache
 
     def check(_module, inputs):
         if len(inputs[0]) > most:
@@ -90,11 +88,20 @@ def test_batched_class_gradients_equal_those_taken_one_by_one(mnist, torn):
     torch.testing.assert_close(batched.maps, looped.maps, atol=1e-5, rtol=0)
 
 
-def test_tf32_is_off_while_maps_are_made_and_back_afterwards(torn):
-    def tf32():
-        cudnn = torch.backends.cudnn
-        return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
+def tf32():
+    cudnn = torch.backends.cudnn
+    return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
 
+
+def test_tf32_is_off_while_a_folded_network_is_compared_with_its_original():
+    """TF32's error is above that check's tolerance, so nothing would ever be folded on CUDA."""
+    model, seen = uc.load_model("cifar10"), set()
+    with register_module_forward_pre_hook(lambda *_: seen.add(tf32())):
+        assert model.fast_network() is not model.module
+    assert (seen, tf32()) == ({False}, True)
+
+
+def test_tf32_is_off_while_maps_are_made_and_back_afterwards(torn):
     model, seen = uc.load_model("mnist"), []
     model.network.register_forward_hook(lambda *_: seen.append(tf32()))
     with differentiable(model.network):
@@ -141,24 +148,6 @@ def test_a_card_with_wrong_answers_is_left_and_one_with_right_ones_is_used(old_c
         monkeypatch.setattr(devices, "_trial", lambda x, answers=answers: answers[x.type])
         with warnings.catch_warnings(action="ignore"):
             assert devices.choose_device().type == chosen
-
-
-def test_on_a_device_for_one_thread_no_two_use_it_at_once(monkeypatch):
-    monkeypatch.setattr(devices, "ONE_THREAD_AT_A_TIME", {"cpu"})
-    unguarded = []
-
-    def note(*_):
-        unguarded.append(not devices._LOCK._is_owned())
-
-    def visit(name):
-        model = uc.load_model(name)
-        uc.explain(model, np.random.default_rng().random((28, 28)), "ig", steps=4)
-        return model.has_local_opinions
-
-    with register_module_forward_pre_hook(note), ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(visit, ["mnist", "cifar10"] * 2)) == [False, True] * 2
-    assert unguarded
-    assert not any(unguarded)
 
 
 def test_mps_keeps_the_usual_layout():

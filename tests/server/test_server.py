@@ -1,14 +1,10 @@
 import gc
 
 import pytest
-import torch
 
 import uncertainty_core as uc
 from tests.helpers import hook_count, write_shapes
 from uncertainty_core.analysis.explanation import Options
-from uncertainty_core.attribution import fullgrad
-from uncertainty_core.attribution.protocol import ClassScore, differentiable, linearised_forward
-from uncertainty_core.evidence import losses, opinion
 from uncertainty_core.server import uploads
 from uncertainty_core.server.cache import cache_of
 from uncertainty_core.server.catalogue import Catalogue
@@ -95,23 +91,3 @@ def test_a_users_bundle_may_share_a_bundled_models_name(bundle):
         "mnist-2",
         10,
     )
-
-
-def test_tensors_follow_the_model_to_its_device(torn):
-    """Meta tensors have no data, and refuse to mix with any tensor that was left on the CPU."""
-    model = uc.load_model("mnist", device="cpu")
-    model.network.to("meta")
-    layers = list(model.calibration().geometries)
-    with differentiable(model.network):
-        forward = linearised_forward(model.network, model.preprocess(torn), layers)
-        class_maps, residual = fullgrad._one_pass(forward, [ClassScore(3)])
-    evidence = forward.outputs.scores.exp()
-    results = [
-        residual,
-        *forward.outputs.latents.values(),
-        model.network_input(model.background / 255),
-        opinion.dissonance(evidence),
-        losses.misleading_evidence(evidence, torch.zeros_like(evidence)),
-        class_maps,
-    ]
-    assert {result.device.type for result in results} == {"meta"}
