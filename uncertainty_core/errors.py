@@ -1,12 +1,10 @@
 """The one exception, and the one warning, that users are meant to see."""
 
 import sys
-import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import takewhile
 
 from pydantic import ValidationError
 
@@ -34,13 +32,11 @@ def warn(message: str) -> None:
 
 
 def _callers_level() -> int:
-    """How far up the stack the user's own line is."""
-    modules = (
-        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
-    )
-    return 1 + len(
-        list(takewhile(lambda x: x.startswith(("uncertainty_core", "contextlib")), modules))
-    )
+    """The ``stacklevel`` of the first caller outside this package."""
+    level, frame, ours = 1, sys._getframe(1), ("uncertainty_core", "contextlib")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(ours):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 @contextmanager
@@ -76,7 +72,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def reason(error: BaseException) -> str:
-    """Another library's complaint, cut down to a phrase that fits in a one-line message."""
+    """Another library's error, cut down to a phrase that fits in a one-line message."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         place = ".".join(str(part) for part in first["loc"])

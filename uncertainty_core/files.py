@@ -1,4 +1,4 @@
-"""Writing files so that a failure leaves what was there before."""
+"""File names, and atomic writing: a failure leaves what was there before."""
 
 import errno
 import hashlib

@@ -1,4 +1,4 @@
-"""Values that are checked once and never changed."""
+"""Frozen pydantic models: values that are validated once and never changed."""
 
 from typing import Annotated, Any, Self
 

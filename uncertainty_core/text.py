@@ -1,4 +1,4 @@
-"""Other people's text: from bytes, inside our Markdown, and in a form that any file can hold."""
+"""Untrusted text: decode it, escape it for Markdown, and replace what is not printable."""
 
 import re
 
@@ -7,7 +7,7 @@ _NO_CHARACTER = re.compile("[\0-\x08\x0e-\x1b\x7f-\x9f\ud800-\udfff\ufffe\uffff]
 
 
 def escape(text: str) -> str:
-    """``text`` on one line, with everything that Markdown or Streamlit would act on disarmed."""
+    """``text`` on one line, with everything that Markdown or Streamlit would act on escaped."""
     text = " ".join(text.split())
     text = re.sub(r"[\\`*_\[\]<>$~|#&]", r"\\\g<0>", text)
     # Links, emoji codes and typographic arrows are found after escapes are undone, so only an

@@ -85,12 +85,12 @@ def anatomy_mask(pixels: Pixels) -> Mask:
     tissue = small > np.maximum(least, AIR * peaks)
     sharp = tissue & (small > peaks / 2)
     core = _main_parts(_opened(tissue, THICK), _opened(sharp, STOUT))
-    near = _grown(core, SCALP)
+    near = _dilated(core, SCALP)
     body = core | _joined_to(core, _opened(_filled(tissue & near, ~near), STOUT))
     body = _joined_to(body, body | _opened(sharp & near, 1.5))  # a scalp that is no whole ring
     for _ in range(TIPS):
-        body |= _grown(body, 1.5) & sharp
-    body = _grown(_filled(_closed(body, HOLLOWS), ~near), MARGIN)
+        body |= _dilated(body, 1.5) & sharp
+    body = _dilated(_filled(_closed(body, HOLLOWS), ~near), MARGIN)
     mask = resize(body.astype(np.float32), grey.shape) > 0.5
     return mask if not mask.all() and np.ptp(pixels[~mask]) > BLANK else np.ones_like(mask)
 
@@ -133,16 +133,16 @@ def _filled(mask: Mask, far: Mask) -> Mask:
     return ~_joined_to(far | np.outer(rows, columns), ~mask)
 
 
-def _grown(mask: Mask, radius: float) -> Mask:
+def _dilated(mask: Mask, radius: float) -> Mask:
     away = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     return np.asarray(away <= radius)
 
 
 def _opened(mask: Mask, radius: float) -> Mask:
     """Beyond the edge is air, or a line of print along it would count as thick."""
-    return _grown(~_grown(~np.pad(mask, 1), radius), radius)[1:-1, 1:-1]
+    return _dilated(~_dilated(~np.pad(mask, 1), radius), radius)[1:-1, 1:-1]
 
 
 def _closed(mask: Mask, radius: int) -> Mask:
     room = radius + 1
-    return ~_grown(~_grown(np.pad(mask, room), radius), radius)[room:-room, room:-room]
+    return ~_dilated(~_dilated(np.pad(mask, room), radius), radius)[room:-room, room:-room]

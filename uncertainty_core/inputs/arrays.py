@@ -21,30 +21,6 @@ IF_NORMALISED = "If they are normalised for the network, pass preprocessed=True,
 ROUNDING = 0.02  # of the range; bfloat16 and bicubic resizing overshoot a little
 
 
-def levels_of(values: NDArray[np.float32]) -> Levels:
-    """For finite ``(H, W, C)`` values: the least depth that holds them, or else their range."""
-    low, high = -_peak(-values), _peak(values)
-    if low < 0 or high > WHITES[-1]:
-        return low, high if high > low else low + 1
-    if high < 2:  # floats in [0, 1] may overshoot
-        return 0, max(1, high)
-    steps = np.column_stack([WHITES[1:], WHITES[1:] * RAMP]).ravel()[:-1]
-    return 0, float(np.interp(high, steps, np.repeat(WHITES[1:], 2)[1:]))
-
-
-def describe(levels: Levels) -> str:
-    return "Values from {:.5g} to {:.5g} span the scale.".format(*levels)
-
-
-def _peak(values: NDArray[np.float32]) -> float:
-    """The highest value, apart from hot pixels: those that are both rare and alone."""
-    if min(values.shape[:2]) < LEAST_SIDE:
-        return float(values.max())
-    rank = values.size - 1 - values.shape[2] * int(np.ceil(OUTLIER_SHARE * values[..., 0].size))
-    in_a_patch = cv2.erode(values, np.ones((2, 2), np.uint8))[1:, 1:].max()
-    return float(max(in_a_patch, np.partition(values, rank, axis=None)[rank]))
-
-
 def as_array(values: Any) -> NDArray[Any]:
     """Also of a tensor that requires gradients, is on a GPU, or is in bfloat16."""
     if hasattr(values, "detach"):
@@ -113,7 +89,7 @@ def from_samples(
     pixels, levels = _unit_range(samples[..., :-1] if has_alpha else samples, levels)
     deep = None if samples.itemsize == 1 else DeepSamples(samples, levels, notes)
     if levels not in (*USUAL_LEVELS, (0, WHITES[-1])):
-        notes += (describe(levels),)
+        notes += (f"Values from {levels[0]:.5g} to {levels[1]:.5g} span the scale.",)
     if has_alpha:
         pixels, alpha_notes = _flatten(pixels, _unit_range(samples[..., -1:], None)[0])
         notes += alpha_notes
@@ -137,13 +113,33 @@ def _unit_range(samples: NDArray[Any], levels: Levels | None) -> tuple[Pixels, L
     finite = np.isfinite(values)
     if not finite.all():
         values[~finite] = values[finite].min() if finite.any() else 0
-    black, white = levels = levels or levels_of(values)
+    black, white = levels = levels or _guess_levels(values)
     shifted = values.astype(np.float64) - black if black else values  # float32 may overflow
     return (shifted / (white - black)).clip(0, 1).astype(np.float32, copy=False), levels
 
 
+def _guess_levels(values: NDArray[np.float32]) -> Levels:
+    """For finite ``(H, W, C)`` values: the least bit depth that holds them, or else their range."""
+    low, high = -_peak(-values), _peak(values)
+    if low < 0 or high > WHITES[-1]:
+        return low, high if high > low else low + 1
+    if high < 2:  # floats in [0, 1] may overshoot
+        return 0, max(1, high)
+    steps = np.column_stack([WHITES[1:], WHITES[1:] * RAMP]).ravel()[:-1]
+    return 0, float(np.interp(high, steps, np.repeat(WHITES[1:], 2)[1:]))
+
+
+def _peak(values: NDArray[np.float32]) -> float:
+    """The highest value, apart from hot pixels: those that are both rare and alone."""
+    if min(values.shape[:2]) < LEAST_SIDE:
+        return float(values.max())
+    rank = values.size - 1 - values.shape[2] * int(np.ceil(OUTLIER_SHARE * values[..., 0].size))
+    in_a_patch = cv2.erode(values, np.ones((2, 2), np.uint8))[1:, 1:].max()
+    return float(max(in_a_patch, np.partition(values, rank, axis=None)[rank]))
+
+
 def _flatten(colour: Pixels, alpha: Pixels) -> tuple[Pixels, tuple[str, ...]]:
-    """Lay a transparent picture on white, or on black where white would swallow it."""
+    """Composite a transparent picture on white, or on black if it is light itself."""
     if alpha.min() == 1:
         return colour, ()
     light = float((colour.mean(2, keepdims=True) * alpha).sum()) > 0.8 * float(alpha.sum())

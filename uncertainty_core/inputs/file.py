@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -122,7 +122,7 @@ class File:
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Report any failure as damage: a decoder raises whatever the damage happens to trip."""
+    """Report any failure as damage: a decoder may raise any exception on a damaged file."""
     try:
         yield
     except InputError:
@@ -140,3 +140,7 @@ def reading(name: str) -> Iterator[None]:
 
 def damage_error(name: str, cause: str) -> InputError:
     return InputError(f"{name} {DAMAGED} ({cause}). Save or copy it again.")
+
+
+def name_of_files(files: Sequence[File]) -> str:
+    return files[0].name if len(files) == 1 else f"The set of {len(files):,} files"

@@ -1,14 +1,13 @@
 """The files in a folder, a zip or a tar archive, behind one interface. None is unpacked by name."""
 
 import io
+import mmap
 import os
 import posixpath
 import re
 import shutil
 import tarfile
 import tempfile
-import threading
-import weakref
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -109,7 +108,7 @@ def unpacked(files: Sequence[File], within: Within = None) -> Folder:
 
 
 def is_system_file(name: str) -> bool:
-    """Whether a file or folder is an operating system's litter."""
+    """Whether a file or folder is hidden, or made by the operating system."""
     return name.startswith(".") or name.lower() in _STRAY
 
 
@@ -128,7 +127,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _directory(root: Path, within: Within) -> Folder:
-    """Links are followed, but not in circles."""
+    """Symbolic links are followed, unless they form a loop."""
     found = Folder(root.name)
 
     def unlisted(error: OSError) -> None:
@@ -172,22 +171,29 @@ def _zip(file: File) -> Folder:
 
 def _tar(path: Path) -> Folder:
     """A tar archive has no index, so its files are copied into one nameless temporary file."""
-    spool, found, links = _Spool(), Folder(path.name), dict[str, str]()
-    with tarfile.open(path, "r|*", tarinfo=_WholeHeader) as archive:
-        for member in archive:
+    found, spans, links = Folder(path.name), list[tuple[str, slice]](), dict[str, str]()
+    with tempfile.TemporaryFile() as spool, tarfile.open(path, "r|*", tarinfo=_WholeHeader) as tar:
+        spool.write(b"\0")  # an empty file cannot be mapped
+        for member in tar:
             name = _legible(member.name)
             if member.isdir():
                 found.add(name, None)
             elif not member.isfile():
                 start = PurePosixPath(name).parent if member.issym() else ""
                 links[name] = posixpath.normpath(PurePosixPath(start, _legible(member.linkname)))
-            elif source := archive.extractfile(member):
-                if spool.size + member.size > MAX_EXPANSION * path.stat().st_size + 2**20:
+            elif source := tar.extractfile(member):
+                span = slice(spool.tell(), spool.tell() + member.size)
+                if span.stop > MAX_EXPANSION * path.stat().st_size + 2**20:
                     raise InputError(
                         f"{path.name} unpacks to over {MAX_EXPANSION} times its size. "
                         "If that is right, unpack it yourself and give the folder."
                     )
-                found.add(name, partial(spool.open, spool.append(source), member.size))
+                shutil.copyfileobj(source, spool)
+                spans.append((name, span))
+        spool.flush()
+        mapped = mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)  # which outlives the file
+    for name, span in spans:
+        found.add(name, partial(_open_span, mapped, span))
     # tar stores the second of two hard-linked files as a link to the first.
     contents: dict[str, Any] = {file.name: file.content for file in found.files}
     for name in (each for each in links if links[each] in contents):
@@ -213,27 +219,12 @@ class _WholeHeader(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-class _Spool:
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the data set
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
-        self.size = 0
-
-    def append(self, source: IO[bytes]) -> int:
-        start = self.size
-        shutil.copyfileobj(source, self._file)
-        self.size = self._file.tell()
-        return start
-
-    def open(self, start: int, size: int) -> IO[bytes]:
-        with self._lock:
-            self._file.seek(start)
-            return io.BytesIO(self._file.read(size))
+def _open_span(spool: mmap.mmap, span: slice) -> IO[bytes]:
+    return io.BytesIO(spool[span])
 
 
 def _legible(name: str) -> str:
-    """A name that is not UTF-8 comes with stand-ins for its bytes, which cannot be printed."""
+    """A name that is not UTF-8 comes with surrogate escapes, which cannot be printed."""
     return name if name.isascii() else text_of(name.encode(errors="surrogateescape"))[0]
 
 

@@ -1,4 +1,4 @@
-"""The one form that every input takes."""
+"""``Image``, which every input becomes, and operations on its pixels."""
 
 import hashlib
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Crop:
     ) -> Pixels:
         """A map of the fitted image on the original's grid, or on one of ``size``.
 
-        A map of integers names things, so it is not blended.
+        A map of integers holds labels, so it is not interpolated.
         """
         size = size or self.size
         zoom = np.divide(size, self.size)

@@ -1,6 +1,6 @@
 """Run a decoder in another process, so that its crash on a damaged file is only an error here.
 
-A worker's output goes nowhere, since decoders quote the headers that they stumble over.
+A worker's output goes nowhere, since decoders quote the headers that they fail on.
 """
 
 import os
@@ -54,12 +54,12 @@ class _Worker(subprocess.Popen[bytes]):
 
 
 _idle: list[_Worker] = []
-_room = threading.Semaphore(WORKERS)
+_slots = threading.Semaphore(WORKERS)
 
 
 def isolated(name: str, function: Callable[..., T], *arguments: object) -> T:
     """``function(*arguments)`` from a worker. ``name`` is the file to blame for a failure."""
-    with _room:
+    with _slots:
         worker = _idle_worker() or _Worker()
         try:
             answer = worker.ask((name, function, arguments))

@@ -1,4 +1,4 @@
-"""The one road of an image: source → ``File`` → its kind's decoder → ``Image``."""
+"""Read an image: source → ``File`` → its kind's decoder → ``Image``."""
 
 import os
 from dataclasses import replace

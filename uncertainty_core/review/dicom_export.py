@@ -89,7 +89,7 @@ def _zip(
 ) -> bytes:
     from uncertainty_core.inputs.dicom.derived import Writer  # only a worker loads highdicom
 
-    writer = Writer.on(origin, *about)
+    writer = Writer(origin, *about)
     files = {"outlines.dcm": writer.segmentation(outlines)} if outlines else {}
     for number, (name, stored) in enumerate(maps.items(), 1):
         files[f"{name}.dcm"] = writer.parametric_map(

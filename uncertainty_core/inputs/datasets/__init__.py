@@ -1,1 +1,1 @@
-"""Data sets in any of the usual forms. ``read.read_dataset`` is the one way in."""
+"""Data sets in any of the usual forms. ``read.read_dataset`` reads them all."""

@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.arrays import from_samples
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Item, Split
+from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item, Split
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.text import text_of
 
 IN_MEMORY_BYTES = 2**26
 
+_ADVICE = "Store each image's class beside it: in y_train for x_train, or in an IDX label file."
 _IDX_IMAGES = re.compile(r"images[-._]idx3[-._]ubyte")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NPZ_KEYS: list[tuple[str, str, Split | None]] = [
@@ -32,8 +33,8 @@ _NPZ_KEYS: list[tuple[str, str, Split | None]] = [
 ]
 
 
-def npz_items(files: Mapping[PurePosixPath, File], name: str) -> list[Item]:
-    """Items from the members of an ``.npz`` file."""
+def npz_dataset(files: Mapping[PurePosixPath, File], name: str) -> Dataset:
+    """From the members of an ``.npz`` file."""
     members = {path.stem.lower(): path for path in files}
     items, used = [], set()
     for images, labels, split in _NPZ_KEYS:
@@ -51,28 +52,30 @@ def npz_items(files: Mapping[PurePosixPath, File], name: str) -> list[Item]:
             f"Left out {counted(len(unused), 'array')} of {name}: {some(unused)}. Images and "
             "labels are read under names such as x_train and y_train."
         )
-    return items
+    return Dataset(name, tuple(items), label_advice=_ADVICE)
 
 
 def is_idx_images(path: PurePosixPath) -> bool:
     return _IDX_IMAGES.search(path.name) is not None
 
 
-def idx_items(files: Mapping[PurePosixPath, File], image_files: list[PurePosixPath]) -> list[Item]:
-    """Items from IDX image files, each with the label file that has the matching name."""
+def idx_dataset(
+    files: Mapping[PurePosixPath, File], image_files: list[PurePosixPath], name: str
+) -> Dataset:
+    """From IDX image files, each with the label file that has the matching name."""
     by_name = {str(path).removesuffix(".gz"): path for path in files}
     items = []
     # A download often holds each file twice, packed and unpacked.
-    for name in sorted({str(path).removesuffix(".gz") for path in image_files}, reverse=True):
-        path = by_name[name]
-        labels = by_name.get(re.sub(r"images([-._])idx3", r"labels\1idx1", name))
+    for plain in sorted({str(path).removesuffix(".gz") for path in image_files}, reverse=True):
+        path = by_name[plain]
+        labels = by_name.get(re.sub(r"images([-._])idx3", r"labels\1idx1", plain))
         split: Split | None = "train" if "train" in path.name else None
         split = "test" if re.search("t10k|test", path.name) else split
         images = _idx(files[path])
         if path.name.startswith("emnist"):  # its authors store every image transposed
             images = images.transpose(0, 2, 1)
         items += array_items(images, _idx(files[labels]) if labels else None, split, path.name)
-    return items
+    return Dataset(name, tuple(items), label_advice=_ADVICE)
 
 
 def array_items(

@@ -1,4 +1,4 @@
-"""A list of images that are read only when needed."""
+"""A list of images that are read only when needed, with one spelling of each label."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
-from uncertainty_core.errors import InputError, counted, warn
-from uncertainty_core.errors import some as some
+from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.spelling import (
     canonical_spellings,
@@ -87,7 +86,8 @@ class Dataset:
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With classes renamed; classes that get the same name are merged."""
         names = {
-            self._spelt_here(old): self._spelt_here(new, exactly=True) for old, new in names.items()
+            self._class_named(old): self._class_named(new, exactly=True)
+            for old, new in names.items()
         }
         unknown = [name for name in names if name not in self.classes]
         if unknown:
@@ -102,7 +102,7 @@ class Dataset:
         order = tuple(names.get(label, label) for label in self.classes)
         return replace(self, items=tuple(items), order=order)
 
-    def _spelt_here(self, name: str, exactly: bool = False) -> str:
+    def _class_named(self, name: str, exactly: bool = False) -> str:
         """The class that ``name`` means. ``exactly`` leaves a change of case as it is asked for."""
         key = normalise_text if exactly else normalised_label
         alike = [label for label in self.classes if key(label) == key(name)]
@@ -129,8 +129,8 @@ def merged_labels(data: Dataset, typed: bool = False) -> Dataset:
     labels = [item.label for item in data.items if item.label is not None]
     names = canonical_spellings(labels, () if typed else _side_by_side(data))
     subjects = merged_subjects(data.name, [item.subject for item in data.items if item.subject])
-    _name_changes(data.name, "label", labels, names)
-    _name_doubts(data.name, Counter(names[label] for label in labels))
+    _warn_of_changes(data.name, "label", labels, names)
+    _warn_of_lookalikes(data.name, Counter(names[label] for label in labels))
     if all(old == new for old, new in (*names.items(), *subjects.items())):
         return data
     items = (
@@ -150,7 +150,7 @@ def merged_subjects(name: str, subjects: Sequence[str]) -> dict[str, str]:
     usual = canonical_spellings(subjects)
     spellings = Counter(usual.values())
     merged = {old: new if spellings[new] > 1 else old for old, new in usual.items()}
-    _name_changes(name, "subject", subjects, merged)
+    _warn_of_changes(name, "subject", subjects, merged)
     if blanks := [each for each in usual if means_missing(each)]:
         warn(f"{name} has the subject {some(blanks)}, which is taken as one person.")
     return merged
@@ -163,7 +163,7 @@ def _side_by_side(data: Dataset) -> set[str]:
     return {key for (_, key), count in counts.items() if count > 1}
 
 
-def _name_changes(name: str, kind: str, given: Sequence[str], usual: Mapping[str, str]) -> None:
+def _warn_of_changes(name: str, kind: str, given: Sequence[str], usual: Mapping[str, str]) -> None:
     changed = Counter(each for each in given if usual[each] != each)
     if changed:
         # Spellings that look alike can only be told apart by their escapes.
@@ -172,7 +172,7 @@ def _name_changes(name: str, kind: str, given: Sequence[str], usual: Mapping[str
         warn(f"Respelt {counted(changed.total(), kind)} of {name}: took {some(pairs)}.")
 
 
-def _name_doubts(name: str, counts: Counter[str]) -> None:
+def _warn_of_lookalikes(name: str, counts: Counter[str]) -> None:
     keys = Counter(map(normalised_label, counts))
     if twins := sorted(
         (label for label in counts if keys[normalised_label(label)] > 1), key=normalised_label

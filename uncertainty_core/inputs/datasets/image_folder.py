@@ -53,11 +53,11 @@ def image_folder_items(
             f"Gave {counted(nested.total(), 'image')} in subfolders the class of the folder above: "
             f"{some(nested, 4)}."
         )
-    _name_the_rest(files, subfolders, paths)
+    _warn_of_left_out(files, subfolders, paths)
     return items
 
 
-def _name_the_rest(
+def _warn_of_left_out(
     files: Collection[PurePosixPath], subfolders: set[PurePosixPath], pictures: list[PurePosixPath]
 ) -> None:
     others = sorted(x for x in files if not _may_be_picture(x) and not _is_text(x))

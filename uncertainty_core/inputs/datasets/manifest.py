@@ -1,11 +1,10 @@
-"""Tables that list images: manifests, and the subject lists of ``--groups``."""
+"""Tables that list images or volumes: manifests, and the subject lists of ``--groups``."""
 
 import os
 import posixpath
 import re
 import threading
 import unicodedata
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from cachetools import LRUCache, cached
 
-from uncertainty_core.errors import DoubtmapWarning, InputError, counted, some, warn
+from uncertainty_core.errors import InputError, capture_warnings, counted, some, warn
 from uncertainty_core.inputs.datasets.dataset import (
     SPLIT_NAMES,
     Dataset,
@@ -28,24 +27,13 @@ from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number
-from uncertainty_core.inputs.tables.read import Table, TableRow, heading_key, read_table
+from uncertainty_core.inputs.tables.read import Table, TableRow, read_table
 from uncertainty_core.inputs.volumes.read import choose_volume, list_volumes
 from uncertainty_core.inputs.volumes.volume import Volume
 
 CACHE_BYTES = 2**30
-
-_RANGE = re.compile(r"([0-9]{1,9})(?:\s*(?:to|[-–—:]|\.\.+)\s*([0-9]{1,9}))?", re.IGNORECASE)
 COLUMNS: dict[str, tuple[str, ...]] = {
-    "path": (
-        "path",
-        "filepath",
-        "image_path",
-        "file",
-        "filename",
-        "image",
-        "volume",
-        "scan",
-    ),
+    "path": ("path", "filepath", "image_path", "file", "filename", "image", "volume", "scan"),
     "label": ("label", "class"),
     "subject": ("subject", "subject_id", "patient", "patient_id"),
     "split": ("split",),
@@ -56,59 +44,10 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 LIKE_LABEL = ("labels", "class_name", "class_label", "diagnosis", "dx", "category", "target")
 """Taken for the label if there is no other, and only one of these."""
 
-SAMPLE = 20
+SAMPLE = 20  # cells that are looked at to tell what a column holds
+_RANGE = re.compile(r"([0-9]{1,9})(?:\s*(?:to|[-–—:]|\.\.+)\s*([0-9]{1,9}))?", re.IGNORECASE)
 
 _FILE_NAME = re.compile(r".\.[A-Za-z][A-Za-z0-9]{1,4}$")
-
-
-@cached(LRUCache(CACHE_BYTES, lambda volume: volume.values.nbytes), lock=threading.Lock())
-def _loaded(load: Callable[[], Volume]) -> Volume:
-    return load()
-
-
-def is_volume(file: File) -> bool:
-    """A lone DICOM image is not: it is read through its window, like any picture."""
-    if file.is_folder or file.kind in ("nifti", "zip"):
-        return True
-    return file.kind == "dicom" and list_volumes([file]).stacks[0].slices > 1
-
-
-def slice_items(file: File, whole: Item, row: Mapping[str, str], within: Within) -> list[Item]:
-    """The slices of one subject's volume, as ``name#number``, with the numbers starting at 1.
-
-    Args:
-        whole: The row as if it were one image.
-        row: May choose ``series``, ``frame`` and ``slices``.
-    """
-    load = volume_loader(file, row, within)
-    count = len(_loaded(load))
-
-    def read(index: int) -> Image:
-        with warnings.catch_warnings(action="ignore", category=DoubtmapWarning):  # given above
-            return _loaded(load).slices[index]
-
-    subject = whole.subject or whole.name
-    return [
-        Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
-        for index in chosen_slices(row.get("slices"), count, file.name)
-    ]
-
-
-def volume_loader(file: File, row: Mapping[str, str], within: Within) -> Callable[[], Volume]:
-    frame, series = whole_number(row.get("frame", "0")), row.get("series")
-    if not re.fullmatch("[0-9]{1,9}", frame):
-        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
-    return partial(choose_volume, [file], series and whole_number(series), int(frame), within)
-
-
-def chosen_slices(text: str | None, count: int, name: str) -> range:
-    if text is None:
-        return range(count)
-    found = _RANGE.fullmatch(whole_number(text))
-    ends = [int(end) for end in found.groups() if end] if found else []
-    if not ends or not 1 <= ends[0] <= ends[-1] <= count:
-        raise InputError(f'{name} has no slices "{text}". Write a range within "1 to {count}".')
-    return range(ends[0] - 1, ends[-1])
 
 
 def read_manifest(manifest: Path, within: Within = None) -> Dataset:
@@ -119,7 +58,7 @@ def read_manifest(manifest: Path, within: Within = None) -> Dataset:
     if columns["label"] is None and len(alike) == 1:
         columns["label"] = alike[0]
         warn(f'Took the column "{table.header[alike[0]]}" of {table.name} for the labels.')
-    unused = name_unused_columns(table, columns)
+    unused = warn_of_unused_columns(table, columns)
     advice = "Give each row its class in a column called label."
     if columns["label"] is None and unused:
         advice = f"Rename the column that has the classes to label: {some(unused)}."
@@ -128,11 +67,8 @@ def read_manifest(manifest: Path, within: Within = None) -> Dataset:
     return merged_labels(Dataset(manifest.stem, tuple(items), label_advice=advice), typed=True)
 
 
-def name_unused_columns(table: Table, columns: dict[str, int | None]) -> list[str]:
-    unused = [
-        own for column, own in enumerate(table.header) if own and column not in columns.values()
-    ]
-    if unused:
+def warn_of_unused_columns(table: Table, columns: dict[str, int | None]) -> list[str]:
+    if unused := [own for n, own in enumerate(table.header) if own and n not in columns.values()]:
         warn(f"Did not use {counted(len(unused), 'column')} of {table.name}: {some(unused)}.")
     return unused
 
@@ -146,9 +82,7 @@ def manifest_columns(table: Table, folder: Path) -> dict[str, int | None]:
 def path_column(table: Table, folder: Path) -> int | None:
     """The column that names files. A heading is not enough: a volume may be in litres."""
     for heading in COLUMNS["path"]:
-        for column in (
-            x for x, own in enumerate(table.header) if heading_key(own) == heading_key(heading)
-        ):
+        for column in table.matching(heading):
             cells = [cell for cell in table.cells(column) if cell][:SAMPLE]
             files = [x for x in cells if names_a_file(folder, x)]
             if len(files) > len(cells) / 2:
@@ -172,7 +106,7 @@ def manifest_items(
         item = Item(name, partial(decode_image, file), row.get("label"), row.get("subject"), split)
         try:
             _check_path(path, name, within)
-            items += slice_items(file, item, row, within) if is_volume(file) else [item]
+            items += file_items(file, item, row, within)
         except InputError as error:  # it is named and skipped when the set is read, like any image
             items.append(replace(item, read=partial(_refuse, str(error))))
     if rows and not any(exists(located(folder, row["path"])) for _, row in rows):
@@ -184,7 +118,7 @@ def manifest_items(
             f'{table.name} names no file that exists in its column "{heading}", which starts with '
             f'"{first[:80]}". {advice}'
         )
-    name_repeats(table.name, rows)
+    warn_of_repeats(table.name, rows)
     return items
 
 
@@ -234,13 +168,11 @@ def with_subjects(data: Dataset, groups: Path) -> Dataset:
     return grouped
 
 
-def name_repeats(name: str, rows: list[TableRow]) -> None:
+def warn_of_repeats(name: str, rows: list[TableRow]) -> None:
     """A repeat can land on both sides of a split, or give one image two labels."""
+    choices = "series", "frame", "slices"
     counts = Counter(
-        (
-            _posix_path(row["path"]),
-            *(whole_number(row.get(x, "")) for x in ("series", "frame", "slices")),
-        )
+        (_posix_path(row["path"]), *(whole_number(row.get(x, "")) for x in choices))
         for _, row in rows
     )
     if repeats := [path for (path, *_), count in counts.items() if count > 1]:
@@ -261,6 +193,58 @@ def located(folder: Path, name: str) -> Path:
 
 def exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long
+
+
+def is_volume(file: File) -> bool:
+    """A lone DICOM image is not: it is read through its window, like any picture."""
+    if file.is_folder or file.kind in ("nifti", "zip"):
+        return True
+    return file.kind == "dicom" and list_volumes([file]).stacks[0].slices > 1
+
+
+def file_items(file: File, whole: Item, row: Mapping[str, str], within: Within) -> list[Item]:
+    """``whole``; or for a volume, its slices as one subject's ``name#1``, ``name#2`` and so on.
+
+    Args:
+        whole: The row as if it were one image.
+        row: May choose ``series``, ``frame`` and ``slices``.
+    """
+    if not is_volume(file):
+        return [whole]
+    load = volume_loader(file, row, within)
+    count = len(_loaded(load))
+
+    def read(index: int) -> Image:
+        with capture_warnings():  # they were given above
+            return _loaded(load).slices[index]
+
+    subject = whole.subject or whole.name
+    return [
+        Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
+        for index in chosen_slices(row.get("slices"), count, file.name)
+    ]
+
+
+def volume_loader(file: File, row: Mapping[str, str], within: Within) -> Callable[[], Volume]:
+    frame, series = whole_number(row.get("frame", "0")), row.get("series")
+    if not re.fullmatch("[0-9]{1,9}", frame):
+        raise InputError(f'{file.name} has the frame "{frame}". Write a number from 0.')
+    return partial(choose_volume, [file], series and whole_number(series), int(frame), within)
+
+
+def chosen_slices(text: str | None, count: int, name: str) -> range:
+    if text is None:
+        return range(count)
+    found = _RANGE.fullmatch(whole_number(text))
+    ends = [int(end) for end in found.groups() if end] if found else []
+    if not ends or not 1 <= ends[0] <= ends[-1] <= count:
+        raise InputError(f'{name} has no slices "{text}". Write a range within "1 to {count}".')
+    return range(ends[0] - 1, ends[-1])
+
+
+@cached(LRUCache(CACHE_BYTES, lambda volume: volume.values.nbytes), lock=threading.Lock())
+def _loaded(load: Callable[[], Volume]) -> Volume:
+    return load()
 
 
 def _check_path(path: Path, name: str, within: Within) -> None:

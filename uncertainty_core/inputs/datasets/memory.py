@@ -26,15 +26,16 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
     try:
         if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[1]) >= 1:
             if hasattr(source[0], "ndim") and not read:
-                return _from_arrays(*map(as_array, source))
+                images, labels = map(as_array, source)
+                _refuse_normalised(images)
+                return Dataset(NAME, tuple(array_items(images, labels, None, "The data")))
             source = zip(*source, strict=True)
         classes, items = _class_names(source), []
         for index, (image, label) in enumerate(examples(source)):
             if index == 0 and not read:
                 _refuse_normalised(image)
-            items.append(
-                Item(str(index), partial(read or read_image, image), _text(label, classes))
-            )
+            name = _text(label, classes)
+            items.append(Item(str(index), partial(read or read_image, image), name))
     except InputError:
         raise
     except (TypeError, ValueError, RuntimeError, IndexError) as error:
@@ -52,11 +53,11 @@ def examples(source: Any) -> Iterator[tuple[Any, Any]]:
     """Each image with its label or ``None``, from single ones or from batches."""
     is_loader = getattr(source, "batch_sampler", None) is not None
     if not isinstance(source, Iterable) and hasattr(source, "__len__"):
-        source = map(source.__getitem__, range(len(source)))  # a Dataset may never say "no more"
+        source = map(source.__getitem__, range(len(source)))  # it may never raise IndexError
     for each in source:
         image, label = _parts(each)
         if is_loader or getattr(image, "ndim", 0) == 4:
-            labels = [None] * len(image) if label is None else _listed(label)
+            labels = [None] * len(image) if label is None else label if np.ndim(label) else [label]
             yield from zip(image, labels, strict=True)
         else:
             yield image, label
@@ -77,15 +78,6 @@ def _parts(example: Any) -> tuple[Any, Any]:
             'Put them under "image", and labels under "label".'
         )
     return image, label
-
-
-def _listed(labels: Any) -> Any:
-    return labels if np.ndim(labels) else [labels]
-
-
-def _from_arrays(images: Any, labels: Any) -> Dataset:
-    _refuse_normalised(images)
-    return Dataset(NAME, tuple(array_items(images, labels, None, "The data")))
 
 
 def _refuse_normalised(values: Any) -> None:

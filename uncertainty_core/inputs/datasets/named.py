@@ -2,9 +2,8 @@
 
 import shutil
 import threading
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import PIL.Image
 
 from uncertainty_core.errors import InputError, reason
 from uncertainty_core.files import remove_stale_temporaries, temporary_path, writing_to
-from uncertainty_core.inputs.datasets.dataset import SPLIT_NAMES, Dataset, Item
+from uncertainty_core.inputs.datasets.dataset import Dataset, Item, Split
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.pictures.pages import from_pillow
 from uncertainty_core.locations import cache_folder
@@ -28,37 +27,38 @@ class PublicSet:
     title: str
     loader: str
     megabytes: int
-    splits: dict[str, dict[str, Any]] = field(
-        default_factory=lambda: {"train": {"train": True}, "test": {"train": False}}
-    )
+    splits: dict[Split, dict[str, Any]]
+
+    def load(self, folder: Path, split: Split, download: bool = False) -> Any:
+        import torchvision
+
+        loader = getattr(torchvision.datasets, self.loader)
+        return loader(folder, download=download, **self.splits[split])
 
 
-def _by_name(**splits: str) -> dict[str, dict[str, Any]]:
-    return {ours: {"split": theirs} for ours, theirs in splits.items()}
+def _by_flag(**others: str) -> dict[Split, dict[str, Any]]:
+    return {"train": {"train": True, **others}, "test": {"train": False, **others}}
+
+
+def _by_name(*splits: Split) -> dict[Split, dict[str, Any]]:
+    return {split: {"split": split} for split in splits}
 
 
 SOURCES = {
-    "mnist": PublicSet("MNIST", "MNIST", 12),
-    "fashion-mnist": PublicSet("Fashion-MNIST", "FashionMNIST", 31),
-    "kmnist": PublicSet("KMNIST", "KMNIST", 21),
-    "emnist": PublicSet(
-        "EMNIST letters",
-        "EMNIST",
-        562,
-        {"train": {"split": "letters"}, "test": {"split": "letters", "train": False}},
-    ),
-    "cifar10": PublicSet("CIFAR-10", "CIFAR10", 170),
-    "cifar100": PublicSet("CIFAR-100", "CIFAR100", 169),
-    "svhn": PublicSet("SVHN", "SVHN", 246, _by_name(train="train", test="test")),
+    "mnist": PublicSet("MNIST", "MNIST", 12, _by_flag()),
+    "fashion-mnist": PublicSet("Fashion-MNIST", "FashionMNIST", 31, _by_flag()),
+    "kmnist": PublicSet("KMNIST", "KMNIST", 21, _by_flag()),
+    "emnist": PublicSet("EMNIST letters", "EMNIST", 562, _by_flag(split="letters")),
+    "cifar10": PublicSet("CIFAR-10", "CIFAR10", 170, _by_flag()),
+    "cifar100": PublicSet("CIFAR-100", "CIFAR100", 169, _by_flag()),
+    "svhn": PublicSet("SVHN", "SVHN", 246, _by_name("train", "test")),
     "imagenette": PublicSet(
         "Imagenette",
         "Imagenette",
         342,
         {"train": {"split": "train", "size": "320px"}, "test": {"split": "val", "size": "320px"}},
     ),
-    "flowers102": PublicSet(
-        "Flowers-102", "Flowers102", 345, _by_name(train="train", val="val", test="test")
-    ),
+    "flowers102": PublicSet("Flowers-102", "Flowers102", 345, _by_name("train", "val", "test")),
 }
 
 
@@ -84,8 +84,8 @@ def download(name: str, progress: Progress) -> None:
 
     def fetch() -> None:
         try:
-            for arguments in source.splits.values():
-                _loader(source)(scratch, download=True, **arguments)
+            for split in source.splits:
+                source.load(scratch, split, download=True)
             if not folder.exists():
                 scratch.rename(folder)
         except Exception as error:  # from the network, the checksum, the archive or the disk
@@ -121,9 +121,9 @@ def named_dataset(name: str) -> Dataset:
             f"({source.megabytes} MB), or give the path of a copy."
         )
     items = []
-    for split, arguments in source.splits.items():
+    for split in source.splits:
         try:
-            part = _loader(source)(_folder(name), **arguments)
+            part = source.load(_folder(name), split)
         except Exception as error:
             raise InputError(
                 f"The copy of {source.title} is damaged. "
@@ -131,7 +131,7 @@ def named_dataset(name: str) -> Dataset:
             ) from error
         for index, label in enumerate(_labels(part)):
             read = partial(_read, part, index, name == "emnist")
-            items.append(Item(f"{split}/{index}", read, label, split=SPLIT_NAMES[split]))
+            items.append(Item(f"{split}/{index}", read, label, split=split))
     return Dataset(source.title, tuple(items))
 
 
@@ -157,12 +157,6 @@ def _read(part: Any, index: int, transposed: bool) -> Image:
     if transposed:
         picture = picture.transpose(PIL.Image.Transpose.TRANSPOSE)
     return from_pillow(picture, f"Image {index}")
-
-
-def _loader(source: PublicSet) -> Callable[..., Any]:
-    import torchvision
-
-    return getattr(torchvision.datasets, source.loader)
 
 
 def _folder(name: str) -> Path:

@@ -29,6 +29,8 @@ from uncertainty_core.progress import Progress, silent
 MASK = ("mask", "mask_path", "mask_file", "masks", "segmentation", "outline")
 MAX_SIDE = 320  # a lesion model sees far less, and every scan is held in memory
 
+_Slice = tuple[Pixels, Mask | None]
+
 
 @dataclass(frozen=True, eq=False)
 class OutlinedScan:
@@ -52,13 +54,13 @@ class OutlinedScan:
 
 
 def has_masks(path: Path) -> bool:
-    """Whether this is a manifest whose ``mask`` column names files. One may say who wears one."""
+    """Whether this is a manifest whose ``mask`` column names files, and is no label."""
     if not (is_table(path) and path.is_file()):
         return False
     with capture_warnings():  # they are given when it is read
         table = read_table(path, {"path": manifest.COLUMNS["path"]})
-    place = table.column(*MASK)
-    cells = [] if place is None else [cell for cell in table.cells(place) if cell]
+    column = table.column(*MASK)
+    cells = [] if column is None else [cell for cell in table.cells(column) if cell]
     known = [cell for cell in cells if not cell_error(cell)][: manifest.SAMPLE]
     return any(manifest.names_a_file(path.parent, x) for x in known) if known else bool(cells)
 
@@ -69,9 +71,9 @@ def read_outlined(path: Path, progress: Progress = silent) -> list[OutlinedScan]
     columns = manifest.manifest_columns(table, path.parent) | {"label": None}
     columns |= {name: table.column(name) for name in ("slice", "sequence")}
     columns["mask"] = table.column(*MASK)
-    manifest.name_unused_columns(table, columns)
+    manifest.warn_of_unused_columns(table, columns)
     rows = table.rows(columns, required=["path"], unchecked=["path", "mask"])
-    manifest.name_repeats(table.name, rows)
+    manifest.warn_of_repeats(table.name, rows)
     _respell(table, rows)
     if blank := sum("mask" not in row for _, row in rows):
         warn(f"Took {counted(blank, 'row')} of {table.name} with no mask to have no lesion.")
@@ -130,11 +132,11 @@ def _grouped(table: Table, rows: Sequence[TableRow]) -> list[list[TableRow]]:
 
 @dataclass
 class _RowReader:
-    """Reads a manifest's rows.
+    """Reads the scans and masks that a manifest's rows name.
 
     Attributes:
         refused: By line, why a row was left out.
-        notes: For each thing that was assumed, of which masks.
+        notes: For each assumption, the masks that it was made of.
     """
 
     table: Table
@@ -146,7 +148,7 @@ class _RowReader:
     def scans(self, rows: Sequence[TableRow]) -> Iterator[OutlinedScan]:
         """One, unless the pictures differ in size."""
         first, split = rows[0][1], manifest.split_of(self.table, rows[0])
-        stacks: dict[object, list[tuple[Pixels, Mask | None]]] = defaultdict(list)
+        stacks: dict[object, list[_Slice]] = defaultdict(list)
         for line, row in rows:
             try:
                 for column in ("path", "mask"):
@@ -155,7 +157,7 @@ class _RowReader:
                 file = self._file(row["path"])
                 mask = self._file(row["mask"]) if "mask" in row else None
                 if is_volume(file):
-                    stacks[line] = list(self._volume_slices(file, mask, row))
+                    stacks[line] = list(self._slices(file, mask, row))
                 else:
                     pixels, outline = self._picture(file, mask)
                     stacks[pixels.shape].append((pixels, outline))
@@ -192,36 +194,30 @@ class _RowReader:
                 break
         return found[0] if len(set(found)) == 1 else None
 
-    def _picture(self, file: File, mask: File | None) -> tuple[Pixels, Mask | None]:
+    def _picture(self, file: File, mask: File | None) -> _Slice:
         pixels = decode_image(file).pixels
         if pixels.ndim == 3 and np.ptp(pixels, axis=2).max() > 0.1:
             warn("Some pictures are in colour, and a lesion model sees them in grey.")
-        if mask is None:
-            return to_grey(pixels), None
+        return to_grey(pixels), mask and self._on_picture(file, mask, pixels.shape[:2])
+
+    def _on_picture(self, file: File, mask: File, size: tuple[int, int]) -> Mask:
+        """A NIfTI or DICOM mask goes on the image as it is stored, since it is trained on so."""
         if not outlines.is_picture(mask):
-            return to_grey(pixels), self._placed_on_picture(file, mask, pixels.shape[:2])
+            volume = volume_loader(file, {}, None)()
+            outline = self._noted(mask, *outlines.read_outline([mask], volume))
+            stored = volume.geometry.to_source(outline).T if volume.geometry else outline
+            return outlines.resize_outline(stored, size)[0]
         outline, notes = outlines.read_picture_outline(mask, lambda: self._background)
-        if outline.shape != pixels.shape[:2]:
+        if outline.shape != size:
             raise InputError(
                 f"{mask.name} has {outline.shape[1]} x {outline.shape[0]} pixels, and {file.name} "
-                f"has {pixels.shape[1]} x {pixels.shape[0]}. Save each mask at its picture's size."
+                f"has {size[1]} x {size[0]}. Save each mask at its picture's size."
             )
-        return to_grey(pixels), self._noted(mask, outline, notes)
+        return self._noted(mask, outline, notes)
 
-    def _placed_on_picture(self, file: File, mask: File, size: tuple[int, int]) -> Mask:
-        """A NIfTI or DICOM mask, on the image as it is stored, which is how it is trained on."""
-        volume = volume_loader(file, {}, None)()
-        outline = self._noted(mask, *outlines.read_outline([mask], volume))
-        stored = volume.geometry.to_source(outline).T if volume.geometry else outline
-        return outlines.resize_outline(stored, size)[0]
-
-    def _volume_slices(
-        self, file: File, mask: File | None, row: Mapping[str, str]
-    ) -> Iterator[tuple[Pixels, Mask | None]]:
+    def _slices(self, file: File, mask: File | None, row: Mapping[str, str]) -> Iterator[_Slice]:
         volume = volume_loader(file, row, None)()
         outline = self._noted(mask, *outlines.read_outline([mask], volume)) if mask else None
         for index in chosen_slices(row.get("slices"), len(volume), file.name):
-            yield (
-                to_grey(volume.shown(index, volume.scale)),
-                None if outline is None else outline[index],
-            )
+            pixels = to_grey(volume.shown(index, volume.scale))
+            yield pixels, None if outline is None else outline[index]

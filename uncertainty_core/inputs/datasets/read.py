@@ -1,4 +1,4 @@
-"""The one way in for a data set."""
+"""Read a data set, in whichever form it comes."""
 
 import os
 import re
@@ -13,15 +13,10 @@ from typing import Any
 from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.inputs.datasets import named
 from uncertainty_core.inputs.datasets.alzheimer import recover_subjects
-from uncertainty_core.inputs.datasets.arrays import idx_items, is_idx_images, npz_items
+from uncertainty_core.inputs.datasets.arrays import idx_dataset, is_idx_images, npz_dataset
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item, merged_labels
 from uncertainty_core.inputs.datasets.image_folder import image_folder_items
-from uncertainty_core.inputs.datasets.manifest import (
-    is_volume,
-    read_manifest,
-    slice_items,
-    with_subjects,
-)
+from uncertainty_core.inputs.datasets.manifest import file_items, read_manifest, with_subjects
 from uncertainty_core.inputs.datasets.memory import memory_dataset
 from uncertainty_core.inputs.file import File, reading
 from uncertainty_core.inputs.folders import Folder, Within, is_system_file, is_within, open_folder
@@ -33,9 +28,6 @@ DataSource = Dataset | str | os.PathLike[str] | Iterable[Any]
 
 _PACKED = (".npz", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 FORMS = "a folder of images, its zip or tar archive, an .npz file, IDX files or a CSV manifest"
-_ARRAY_ADVICE = (
-    "Store each image's class beside it: in y_train for x_train, or in an IDX label file."
-)
 
 
 def read_dataset(
@@ -55,7 +47,7 @@ def read_dataset(
         within: Folders that links and manifests may not lead out of.
     """
     with capture_warnings() as notes:
-        data = _listed(source, download, within, progress)
+        data = _list_dataset(source, download, within, progress)
         if not data.items:
             raise InputError(
                 " ".join([f"No images were found in {data.name}.", *notes[-2:], f"Give {FORMS}."])
@@ -66,22 +58,23 @@ def read_dataset(
     return replace(data, notes=tuple(dict.fromkeys([*data.notes, *notes])))
 
 
-def _listed(source: DataSource, download: bool, within: Within, progress: Progress) -> Dataset:
-    if isinstance(source, Dataset):
-        data = source
-    elif not isinstance(source, str | os.PathLike):
-        data = memory_dataset(source)
-    elif Path(source).expanduser().exists():
-        data = recover_subjects(_from_path(Path(source).expanduser(), within))
-    elif name := named.source_name(str(source)):
-        if download and not named.is_downloaded(name):
-            named.download(name, progress)
-        data = named.named_dataset(name)
-    else:
-        raise InputError(
-            f"{source} does not exist. Give {FORMS}, or one of {', '.join(named.SOURCES)}."
-        )
-    return data
+def _list_dataset(
+    source: DataSource, download: bool, within: Within, progress: Progress
+) -> Dataset:
+    if not isinstance(source, str | os.PathLike):
+        return source if isinstance(source, Dataset) else memory_dataset(source)
+    if (path := Path(source).expanduser()).exists():
+        name = path.resolve().name
+        with reading(name):
+            data = _from_path(path, within)
+        stem = name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", name)
+        return recover_subjects(replace(data, name=stem))
+    if public := named.source_name(str(source)):
+        if download and not named.is_downloaded(public):
+            named.download(public, progress)
+        return named.named_dataset(public)
+    names = ", ".join(named.SOURCES)
+    raise InputError(f"{source} does not exist. Give {FORMS}, or one of {names}.")
 
 
 def is_table(path: Path) -> bool:
@@ -104,38 +97,28 @@ def datasets_in(folder: Path) -> list[Path]:
 
 
 def _from_path(path: Path, within: Within) -> Dataset:
-    name = path.resolve().name
-    with reading(name):
-        data = _set_at(path, within)
-    short = name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", name)
-    return replace(data, name=short)
-
-
-def _set_at(path: Path, within: Within) -> Dataset:
     file = File.of(path)
     if path.is_dir():
-        return _set_in(open_folder(file, within))
+        return _from_folder(open_folder(file, within))
     if is_idx_images(PurePosixPath(path.name)):
         beside = {PurePosixPath(x.name): File.of(x) for x in path.parent.iterdir()}
-        items = idx_items(beside, [PurePosixPath(path.name)])
-        return Dataset(path.name, tuple(items), label_advice=_ARRAY_ADVICE)
+        return idx_dataset(beside, [PurePosixPath(path.name)], path.name)
     if is_table(path):
         return read_manifest(path, within)
     if file.kind_if_any not in (None, "zip") and not path.name.lower().endswith(_PACKED):
         item = Item(file.name, partial(decode_image, file))
-        items = slice_items(file, item, {}, within) if is_volume(file) else [item]
-        return Dataset(path.name, tuple(items))
+        return Dataset(path.name, tuple(file_items(file, item, {}, within)))
     if tarfile.is_tarfile(path) or zipfile.is_zipfile(path):
-        return _set_in(open_folder(file))
+        return _from_folder(open_folder(file))
     if path.name.lower().endswith(_PACKED):
         raise InputError(f"{path.name} is cut short, or is not an archive. Copy it again.")
     raise InputError(f"{path.name} is neither a picture nor a data set. Give {FORMS}.")
 
 
-def _set_in(folder: Folder) -> Dataset:
+def _from_folder(folder: Folder) -> Dataset:
     files, name = folder.by_path(), folder.name
     if files and all(path.suffix == ".npy" for path in files):
-        return Dataset(name, tuple(npz_items(files, name)), label_advice=_ARRAY_ADVICE)
+        return npz_dataset(files, name)
     if idx_files := [path for path in files if is_idx_images(path)]:
-        return Dataset(name, tuple(idx_items(files, idx_files)), label_advice=_ARRAY_ADVICE)
+        return idx_dataset(files, idx_files, name)
     return Dataset(name, tuple(image_folder_items(files, folder.subfolders)))

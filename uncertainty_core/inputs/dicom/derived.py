@@ -9,9 +9,9 @@ import io
 import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle
-from typing import Any, Self
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -34,7 +34,6 @@ _TISSUE = hd.sr.CodedConcept("85756007", "SCT", "Tissue")
 _OWN_CODES = "99DOUBTMAP"
 
 
-@dataclass(frozen=True, repr=False)
 class Writer:
     """Arrays are ``(planes, rows, columns)``, in the order of ``origin.images``.
 
@@ -42,14 +41,7 @@ class Writer:
         notes: Which identifiers could not be copied, a sentence each, without their values.
     """
 
-    origin: SourceSeries
-    model_name: str
-    model_digest: str
-    notice: str
-    notes: tuple[str, ...]
-
-    @classmethod
-    def on(cls, origin: SourceSeries, model_name: str, model_digest: str, notice: str) -> Self:
+    def __init__(self, origin: SourceSeries, model_name: str, digest: str, notice: str) -> None:
         identifiers, notes = dict[str, str](), list[str]()
         for keyword, value in origin.identifiers.items():
             identifiers[keyword] = usable = _usable(keyword, value)
@@ -71,8 +63,8 @@ class Writer:
             notes.append("Some images have no usable UIDs, so only their positions refer to them.")
         if (gaps := _gaps(origin)).max() > 1.2 * gaps.min():
             notes.append("The slices are unevenly spaced, and 3D Slicer spaces a map's evenly.")
-        origin = replace(origin, identifiers=identifiers, images=images)
-        return cls(origin, _long_string(model_name), model_digest, notice, tuple(notes))
+        self.origin, self.notes = replace(origin, identifiers=identifiers, images=images), notes
+        self.model_name, self.model_digest, self.notice = _long_string(model_name), digest, notice
 
     def segmentation(self, outlines: Mapping[str, NDArray[np.bool_]]) -> bytes:
         algorithm = hd.AlgorithmIdentificationSequence(self.model_name, _LEARNED, self.model_digest)

@@ -1,4 +1,4 @@
-"""What a header says about the kind of image that a plane is: its echo, its b-value and so on."""
+"""The dimensions of a series other than position: echo, time point, b-value and so on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,33 +17,33 @@ _DIFFUSION, _FRAME_TYPE = "MRDiffusionSequence", "MRImageFrameTypeSequence"
 
 
 @dataclass(frozen=True, eq=False)
-class Label:
+class Dimension:
     """One way in which the images of a series may differ.
 
     Attributes:
         title: With ``{value}``, or with ``{rank}`` for a time or a text, which are never shown.
-        defining: Whether images that differ in it are of two volumes, wherever they lie. Other
-            labels also vary within a volume, so they count only between images at one position.
-        slack: The share by which a measured value may waver within a volume.
+        defining: Whether images that differ in it are of two volumes, wherever they lie. The
+            others also vary within a volume, so they count only between images at one position.
+        tolerance: The share by which a measured value may vary within a volume.
     """
 
     title: str
     read: Callable[[Plane], Value]
     defining: bool = False
-    slack: float = 0
+    tolerance: float = 0
 
     def of(self, plane: Plane) -> Value:
-        if self not in plane.labels:
+        if self not in plane.values:
             try:
-                plane.labels[self] = self.read(plane)
+                plane.values[self] = self.read(plane)
             except Exception:  # pydicom parses an element only now, and this one is garbled
-                plane.labels[self] = ()
-        return plane.labels[self]
+                plane.values[self] = ()
+        return plane.values[self]
 
 
 def _numbers(group: str, *keywords: str) -> Callable[[Plane], Value]:
     def read(plane: Plane) -> Value:
-        found = (numbers(plane.header, plane.frame, group, keyword) for keyword in keywords)
+        found = (numbers(plane.header, keyword, group, plane.frame) for keyword in keywords)
         return tuple(next(filter(None, found), ()))
 
     return read
@@ -51,7 +51,7 @@ def _numbers(group: str, *keywords: str) -> Callable[[Plane], Value]:
 
 def _words(group: str, *keywords: str) -> Callable[[Plane], tuple[str, ...]]:
     return lambda plane: tuple(
-        word for keyword in keywords for word in words(plane.header, plane.frame, group, keyword)
+        word for keyword in keywords for word in words(plane.header, keyword, group, plane.frame)
     )
 
 
@@ -61,7 +61,7 @@ def _component(plane: Plane) -> Value:
         if names and names != ("magnitude",):
             return names
     for keyword in ("ComplexImageComponent", "FrameType", "ImageType"):
-        said = words(plane.header, plane.frame, _FRAME_TYPE, keyword)
+        said = words(plane.header, keyword, _FRAME_TYPE, plane.frame)
         for name, letter in _COMPONENTS.items():
             if letter in said or name.upper() in said:
                 return (name,)
@@ -71,7 +71,7 @@ def _component(plane: Plane) -> Value:
 def _b_value(plane: Plane) -> Value:
     header = plane.header
     found = (
-        numbers(header, plane.frame, _DIFFUSION, "DiffusionBValue")
+        numbers(header, "DiffusionBValue", _DIFFUSION, plane.frame)
         or private(header, SIEMENS, 0x19, 0x0C, "IS")
         or private(header, _PHILIPS, 0x2001, 0x03, "FL")
         or [value % 10**9 for value in private(header, "GEMS_PARM_01", 0x43, 0x39, "IS")]
@@ -88,11 +88,11 @@ def _only_in_csa(name: str, plane: Plane) -> tuple[float, ...]:
 
 def _gradient(plane: Plane) -> Value:
     header, keyword = plane.header, "DiffusionGradientOrientation"
-    inner = frame_attribute(header, plane.frame, _DIFFUSION, "DiffusionGradientDirectionSequence")
-    matrix = frame_attribute(header, plane.frame, _DIFFUSION, "DiffusionBMatrixSequence")
+    inner = frame_attribute(header, "DiffusionGradientDirectionSequence", _DIFFUSION, plane.frame)
+    matrix = frame_attribute(header, "DiffusionBMatrixSequence", _DIFFUSION, plane.frame)
     found = (
-        numbers(inner[0] if inner else header, plane.frame, _DIFFUSION, keyword)
-        or [x for item in matrix or [] for each in item for x in numbers(item, 0, "", each.keyword)]
+        numbers(inner[0] if inner else header, keyword, _DIFFUSION, plane.frame)
+        or [x for item in matrix or [] for each in item for x in numbers(item, each.keyword)]
         or private(header, SIEMENS, 0x19, 0x0E, "FD")
         or _only_in_csa("DiffusionGradientDirection", plane)
         or [x for n in range(3) for x in private(header, "GEMS_ACQU_01", 0x19, 0xBB + n, "DS")]
@@ -101,7 +101,7 @@ def _gradient(plane: Plane) -> Value:
     return tuple(round(x, 3) for x in found)
 
 
-def _dimension(index: int, plane: Plane) -> Value:
+def _dimension_index(index: int, plane: Plane) -> Value:
     return _numbers(_CONTENT, "DimensionIndexValues")(plane)[index : index + 1]
 
 
@@ -113,50 +113,56 @@ def _acquired(plane: Plane) -> Value:
     )
 
 
-TIME_POINT = Label(
+TIME_POINT = Dimension(
     "time point {value}",
     _numbers(_CONTENT, "TemporalPositionIndex", "TemporalPositionIdentifier"),
     defining=True,
 )
-ECHO_TIME = Label(
+ECHO_TIME = Dimension(
     "echo time {value} ms", _numbers("MREchoSequence", "EffectiveEchoTime", "EchoTime"), True, 0.05
 )
-INVERSION_TIME = Label(
+INVERSION_TIME = Dimension(
     "inversion time {value} ms",
     _numbers("MRModifierSequence", "InversionTimes", "InversionTime"),
     True,
     0.05,
 )
-ACQUIRED = Label("time {rank}", _acquired)
-TRIGGER_TIME = Label(
+ACQUIRED = Dimension("time {rank}", _acquired)
+TRIGGER_TIME = Dimension(
     "trigger time {value} ms",
     _numbers("CardiacSynchronizationSequence", "NominalCardiacTriggerDelayTime", "TriggerTime"),
 )
+# What rises from one repeat to the next, even where it differs from slice to slice.
+RISING = (ECHO_TIME, INVERSION_TIME, ACQUIRED, TRIGGER_TIME)
 # The first that tells images apart is the one that names them.
-LABELS = (
-    Label("{value}", _component, defining=True),
+DIMENSIONS = (
+    Dimension("{value}", _component, defining=True),
     TIME_POINT,
     ECHO_TIME,
-    Label("echo {value}", _numbers("", "EchoNumbers"), defining=True),
+    Dimension("echo {value}", _numbers("", "EchoNumbers"), defining=True),
     INVERSION_TIME,
-    Label("b-value {value}", _b_value, True, 0.05),
-    Label("b-value {value}", partial(_only_in_csa, "B_value")),
-    Label("gradient direction {rank}", _gradient),
-    Label("flip angle {value}°", _numbers(_TIMING, "FlipAngle")),
-    Label("repetition time {value} ms", _numbers(_TIMING, "RepetitionTime")),
-    Label("image type {rank}", _words(_FRAME_TYPE, "FrameType", "ImageType")),
-    Label("sequence {rank}", _words("", "SequenceName", "ScanningSequence")),
-    Label("spin labelling {rank}", _words("MRArterialSpinLabelingSequence", "ASLContext")),
-    Label("stack {rank}", _words(_CONTENT, "StackID")),
-    Label("pixel size {value} mm", lambda plane: tuple(round(x, 3) for x in plane.spacing or ())),
-    Label("kernel {rank}", _words("CTReconstructionSequence", "ConvolutionKernel")),
-    Label("{value} kV", _numbers("CTXRayDetailsSequence", "KVP")),
-    Label("series {rank}", _numbers("", "SeriesNumber")),
-    Label("acquisition {rank}", _numbers(_CONTENT, "FrameAcquisitionNumber", "AcquisitionNumber")),
+    Dimension("b-value {value}", _b_value, True, 0.05),
+    Dimension("b-value {value}", partial(_only_in_csa, "B_value")),
+    Dimension("gradient direction {rank}", _gradient),
+    Dimension("flip angle {value}°", _numbers(_TIMING, "FlipAngle")),
+    Dimension("repetition time {value} ms", _numbers(_TIMING, "RepetitionTime")),
+    Dimension("image type {rank}", _words(_FRAME_TYPE, "FrameType", "ImageType")),
+    Dimension("sequence {rank}", _words("", "SequenceName", "ScanningSequence")),
+    Dimension("spin labelling {rank}", _words("MRArterialSpinLabelingSequence", "ASLContext")),
+    Dimension("stack {rank}", _words(_CONTENT, "StackID")),
+    Dimension(
+        "pixel size {value} mm", lambda plane: tuple(round(x, 3) for x in plane.spacing or ())
+    ),
+    Dimension("kernel {rank}", _words("CTReconstructionSequence", "ConvolutionKernel")),
+    Dimension("{value} kV", _numbers("CTXRayDetailsSequence", "KVP")),
+    Dimension("series {rank}", _numbers("", "SeriesNumber")),
+    Dimension(
+        "acquisition {rank}", _numbers(_CONTENT, "FrameAcquisitionNumber", "AcquisitionNumber")
+    ),
     TRIGGER_TIME,
-    *(Label("part {rank}", partial(_dimension, index)) for index in range(5)),
-    Label("contrast agent {rank}", _words("", "ContrastBolusAgent")),
-    Label("coil {rank}", _words("MRReceiveCoilSequence", "ReceiveCoilName")),
+    *(Dimension("part {rank}", partial(_dimension_index, index)) for index in range(5)),
+    Dimension("contrast agent {rank}", _words("", "ContrastBolusAgent")),
+    Dimension("coil {rank}", _words("MRReceiveCoilSequence", "ReceiveCoilName")),
     ACQUIRED,
-    Label("time {rank}", _words("", "ContentDate", "ContentTime")),
+    Dimension("time {rank}", _words("", "ContentDate", "ContentTime")),
 )

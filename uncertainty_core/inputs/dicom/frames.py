@@ -1,10 +1,7 @@
 """From stored pixels to values (rescale), and from values to brightness (window)."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
-from pydicom import pixels as pydicom_pixels
+from pydicom.pixels import pixel_array
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from uncertainty_core.errors import InputError
@@ -18,12 +15,10 @@ from uncertainty_core.inputs.dicom.header import (
 )
 from uncertainty_core.inputs.dicom.planes import mosaic_of
 from uncertainty_core.inputs.file import File, damage_error, reading
-from uncertainty_core.inputs.image import Image, Mask, Pixels, resize
+from uncertainty_core.inputs.image import Image, Mask, Pixels, Samples, resize
 from uncertainty_core.inputs.volumes.volume import Window, sanitise, square_size, windowed
 
 BURNED_IN = "The header declares text burned into the pixels, which may name the patient."
-
-Values = NDArray[Any]
 
 
 def dicom_image(file: File) -> Image:
@@ -56,7 +51,7 @@ def dicom_image(file: File) -> Image:
     return Image(resize(pixels, size), notes, medical=True, burned_in=has_burned_in_text(dataset))
 
 
-def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Values, Mask]:
+def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Samples, Mask]:
     """A float32 frame, and where it is padding.
 
     It is ``(H, W)`` in the modality's units, or ``(H, W, 3)`` RGB from 0 to 255.
@@ -79,7 +74,7 @@ def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Values, M
 def window_of(dataset: DicomHeader, frame: int) -> Window | None:
     """The header's first window, as DICOM's linear function has it (PS3.3 C.11.2.1.2)."""
     centre, width = (
-        numbers(dataset, frame, "FrameVOILUTSequence", keyword)
+        numbers(dataset, keyword, "FrameVOILUTSequence", frame)
         for keyword in ("WindowCenter", "WindowWidth")
     )
     if not (centre and width and width[0] > 0):
@@ -92,7 +87,7 @@ def window_of(dataset: DicomHeader, frame: int) -> Window | None:
 def pixel_shape(dataset: DicomHeader, frame: int) -> tuple[float, float]:
     """A pixel's height and width, in any unit."""
     for keyword in ("PixelSpacing", "PixelAspectRatio"):
-        sides = numbers(dataset, frame, "PixelMeasuresSequence", keyword)
+        sides = numbers(dataset, keyword, "PixelMeasuresSequence", frame)
         if len(sides) == 2 and min(sides) > 0:
             return sides[0], sides[1]
     return 1, 1
@@ -116,13 +111,13 @@ def has_burned_in_text(dataset: DicomHeader) -> bool:
 
 
 def _window_function(dataset: DicomHeader, frame: int) -> str:
-    return frame_attribute(dataset, frame, "FrameVOILUTSequence", "VOILUTFunction") or "LINEAR"
+    return frame_attribute(dataset, "VOILUTFunction", "FrameVOILUTSequence", frame) or "LINEAR"
 
 
-def _decode(dataset: DicomHeader, frame: int, name: str) -> Values:
+def _decode(dataset: DicomHeader, frame: int, name: str) -> Samples:
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
-        return pydicom_pixels.pixel_array(dataset, index=frame)
+        return pixel_array(dataset, index=frame)
     except Exception as error:  # pydicom wraps each plugin's own complaint
         lacking = isinstance(error, NotImplementedError) or any(
             words in str(error) for words in ("not support", "missing dependencies")
@@ -137,28 +132,28 @@ def _decode(dataset: DicomHeader, frame: int, name: str) -> Values:
         ) from error
 
 
-def _rescaled(stored: Values, dataset: DicomHeader, frame: int) -> Values:
+def _rescaled(stored: Samples, dataset: DicomHeader, frame: int) -> Samples:
     if dataset.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, dataset)
     slope, intercept = (
-        numbers(dataset, frame, "PixelValueTransformationSequence", keyword)
+        numbers(dataset, keyword, "PixelValueTransformationSequence", frame)
         for keyword in ("RescaleSlope", "RescaleIntercept")
     )
     return stored * np.float64(slope[0] if slope and slope[0] else 1) + sum(intercept[:1])
 
 
-def _padding(stored: Values, dataset: DicomHeader) -> Mask:
+def _padding(stored: Samples, dataset: DicomHeader) -> Mask:
     """The pixels outside what was scanned, which often lie far below air (PS3.3 C.7.5.1.1.2)."""
     for kind in ("", "Float", "DoubleFloat"):
-        if value := numbers(dataset, 0, "", f"{kind}PixelPaddingValue"):
-            ends = np.array(value + numbers(dataset, 0, "", f"{kind}PixelPaddingRangeLimit"))
+        if value := numbers(dataset, f"{kind}PixelPaddingValue"):
+            ends = np.array(value + numbers(dataset, f"{kind}PixelPaddingRangeLimit"))
             if stored.dtype.kind != "f" and stored.itemsize == 2:  # often of the wrong sign
                 ends = ends.astype(np.int64).astype(stored.dtype)
             return (stored >= ends.min()) & (stored <= ends.max())
     return np.zeros(stored.shape, bool)
 
 
-def _brightness(values: Values, span: Window, dataset: DicomHeader, frame: int) -> Pixels:
+def _brightness(values: Samples, span: Window, dataset: DicomHeader, frame: int) -> Pixels:
     window = window_of(dataset, frame)
     if window and _window_function(dataset, frame) == "SIGMOID":
         low, high = window

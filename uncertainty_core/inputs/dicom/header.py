@@ -67,9 +67,12 @@ def read_whole(file: File) -> DicomHeader:
 
 
 def modality_of(file: File) -> str:
-    """Of any DICOM file, whether or not it holds an image."""
-    with file.open() as stream:
-        return str(_parse(stream, _HEADER_BYTES, pixels=False).get("Modality", ""))
+    """Of any DICOM file, whether or not it holds an image. Empty for other or damaged files."""
+    with suppress(InputError):
+        if file.kind == "dicom":
+            with file.open() as stream:
+                return str(_parse(stream, _HEADER_BYTES, pixels=False).get("Modality", ""))
+    return ""
 
 
 def frame_count(header: DicomHeader) -> int:
@@ -96,6 +99,59 @@ def frame_notes(dataset: DicomHeader) -> tuple[str, ...]:
     if described > count:
         return (f"A file describes {described:,} frames and holds {count:,}: some are missing.",)
     return ()
+
+
+def frame_attribute(dataset: DicomHeader, keyword: str, group: str, frame: int) -> Any:
+    """Enhanced files keep an attribute in a functional group: the frame's own, or a shared one."""
+    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
+    shared = dataset.get("SharedFunctionalGroupsSequence") or []
+    for groups in (own[frame], *shared) if frame < len(own) else shared:
+        for name in (group, *_CONVERTED):
+            for item in groups.get(name) or []:
+                if keyword in item:
+                    return item.get(keyword)
+    return dataset.get(keyword)
+
+
+def numbers(dataset: DicomHeader, keyword: str, group: str = "", frame: int = 0) -> list[float]:
+    """An attribute's numbers for one frame; none if it is absent, empty or garbled."""
+    with suppress(TypeError, ValueError):
+        return as_numbers(frame_attribute(dataset, keyword, group, frame))
+    return []
+
+
+def words(dataset: DicomHeader, keyword: str, group: str = "", frame: int = 0) -> list[str]:
+    """An attribute's values for one frame, in capitals."""
+    found = frame_attribute(dataset, keyword, group, frame) or []
+    values = found if isinstance(found, MultiValue | list) else [found]
+    return [str(word).strip().upper() for word in values]
+
+
+def text(header: DicomHeader, keyword: str) -> str:
+    """An attribute's first value; empty if it is absent or garbled."""
+    try:
+        value = header.get(keyword) or ""
+        value = value[0] if isinstance(value, MultiValue) else value
+        value = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+    except Exception:  # pydicom parses an element only now, and may raise any exception
+        return ""
+    return value.strip("\0 ")[:_LONGEST]
+
+
+def private(dataset: DicomHeader, creator: str, group: int, element: int, vr: str) -> list[float]:
+    """A maker's own numbers. ``vr`` is for a file that passed a system which did not know them."""
+    with suppress(Exception):  # absent, or garbled in any of the ways that pydicom complains of
+        found = dataset.private_block(group, creator)[element].value
+        if isinstance(found, bytes):
+            binary = _BINARY.get(vr)
+            found = np.frombuffer(found, binary) if binary else found.strip(b"\0 ").split(b"\\")
+        return as_numbers(found)
+    return []
+
+
+def as_numbers(value: Any) -> list[float]:
+    found = np.array(value, float).ravel()  # None becomes NaN
+    return found.tolist() if np.isfinite(found).all() else []
 
 
 def _parse(stream: IO[bytes], most: int, pixels: bool) -> DicomHeader:
@@ -136,60 +192,3 @@ def _check_is_image(header: DicomHeader, name: str) -> None:
         f"{name} is {kind or f'a DICOM file of the class {title}'} and holds no image. "
         "Choose a file from an image series."
     )
-
-
-def frame_attribute(dataset: DicomHeader, frame: int, group: str, keyword: str) -> Any:
-    """Enhanced files keep an attribute in a functional group: the frame's own, or a shared one."""
-    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
-    shared = dataset.get("SharedFunctionalGroupsSequence") or []
-    for groups in (own[frame], *shared) if frame < len(own) else shared:
-        for name in (group, *_CONVERTED):
-            for item in groups.get(name) or []:
-                if keyword in item:
-                    return item.get(keyword)
-    return dataset.get(keyword)
-
-
-def numbers(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[float]:
-    """An attribute's numbers for one frame; none if it is absent, empty or garbled."""
-    with suppress(TypeError, ValueError):
-        return as_numbers(frame_attribute(dataset, frame, group, keyword))
-    return []
-
-
-def words(dataset: DicomHeader, frame: int, group: str, keyword: str) -> list[str]:
-    """An attribute's values for one frame, in capitals."""
-    found = frame_attribute(dataset, frame, group, keyword) or []
-    return [
-        str(word).strip().upper()
-        for word in (found if isinstance(found, MultiValue | list) else [found])
-    ]
-
-
-def private(dataset: DicomHeader, creator: str, group: int, element: int, vr: str) -> list[float]:
-    """A maker's own numbers. ``vr`` is for a file that passed a system which did not know them."""
-    with suppress(Exception):  # absent, or garbled in any of the ways that pydicom complains of
-        found = dataset.private_block(group, creator)[element].value
-        if isinstance(found, bytes):
-            binary = _BINARY.get(vr)
-            found = np.frombuffer(found, binary) if binary else found.strip(b"\0 ").split(b"\\")
-        return as_numbers(found)
-    return []
-
-
-def as_numbers(value: Any) -> list[float]:
-    if value is None:
-        return []
-    found = np.array(value, float).ravel()
-    return found.tolist() if np.isfinite(found).all() else []
-
-
-def text(header: DicomHeader, keyword: str) -> str:
-    """An attribute's first value; empty if it is absent or garbled."""
-    try:
-        value = header.get(keyword) or ""
-        value = value[0] if isinstance(value, MultiValue) else value
-        value = value.decode("latin-1") if isinstance(value, bytes) else str(value)
-    except Exception:  # pydicom parses an element only now, and raises whatever that trips
-        return ""
-    return value.strip("\0 ")[:_LONGEST]

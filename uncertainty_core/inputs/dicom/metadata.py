@@ -32,14 +32,14 @@ def technical_tags(header: DicomHeader, frame: int) -> dict[str, str]:
     tags = {"Format": "DICOM"}
     tags |= {title: _impersonal(header, keyword) for title, keyword in _WORDS.items()}
     for title, (group, keyword, unit) in _NUMBERS.items():
-        if found := numbers(header, frame, group, keyword):
+        if found := numbers(header, keyword, group, frame):
             tags[title] = f"{found[0]:g} {unit}".replace(" °", "°")
     return {title: text for title, text in tags.items() if text}
 
 
 def series_title(header: DicomHeader) -> str:
     """To tell series apart on the screen. Staff type the description, so it is never exported."""
-    number = "".join(f"series {value:g}" for value in numbers(header, 0, "", "SeriesNumber")[:1])
+    number = "".join(f"series {value:g}" for value in numbers(header, "SeriesNumber")[:1])
     parts = _impersonal(header, "Modality"), number, _impersonal(header, "SeriesDescription")
     return " ".join(filter(None, parts)) or "DICOM series"
 
@@ -54,14 +54,14 @@ def _impersonal(header: DicomHeader, keyword: str) -> str:
 
 def origin_of(planes: Sequence[Plane]) -> SourceSeries:
     first = planes[0]
-    declared = numbers(first.header, first.frame, "PixelMeasuresSequence", "SliceThickness")
+    declared = numbers(first.header, "SliceThickness", "PixelMeasuresSequence", first.frame)
     return SourceSeries(
         {keyword: text(first.header, keyword) for keyword in _KEPT},
         tuple(map(_image, planes)),
         () if first.directions is None else tuple(first.directions[:2].ravel().tolist()),
         first.spacing or (),
         abs(sum(declared[:1]) or thickness(first.header)),
-        _obstacle(planes),
+        _export_obstacle(planes),
     )
 
 
@@ -76,7 +76,7 @@ def _image(plane: Plane) -> SourceImage:
     )
 
 
-def _obstacle(planes: Sequence[Plane]) -> str | None:
+def _export_obstacle(planes: Sequence[Plane]) -> str | None:
     if planes[0].mosaic:
         return "The scan is a Siemens mosaic, whose slices are not images that DICOM can refer to."
     if len({tuple(text(plane.header, keyword) for keyword in _PATIENT) for plane in planes}) > 1:

@@ -1,4 +1,4 @@
-"""The slices of one DICOM file, and where each lies in the patient."""
+"""The slices of one DICOM file, its frames or a mosaic's tiles, and their positions."""
 
 import math
 from contextlib import suppress
@@ -29,12 +29,12 @@ Vector = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class SiemensMosaic:
-    """``count`` slices of ``size``, in a square grid of ``side``, stepping along ``normal``."""
+    """A volume in one image: ``count`` slices of ``size``, in a square grid of ``side``."""
 
     count: int
     side: int
     size: tuple[int, int]
-    normal: list[float]
+    normal: list[float]  # the direction from slice to slice, if the header gives it
 
     def tile(self, pixels: NDArray[Any], index: int) -> NDArray[Any]:
         (row, column), (height, width) = divmod(index, self.side), self.size
@@ -53,9 +53,9 @@ class SiemensMosaic:
 
 def mosaic_of(header: DicomHeader, name: str) -> SiemensMosaic | None:
     """The layout, if the image is a mosaic. Raises an ``InputError`` if it cannot be unpacked."""
-    declared = "MOSAIC" in words(header, 0, "", "ImageType")
+    declared = "MOSAIC" in words(header, "ImageType")
     # An image that is little larger than what was acquired has been cut out of its mosaic already.
-    matrix = numbers(header, 0, "", "AcquisitionMatrix")
+    matrix = numbers(header, "AcquisitionMatrix")
     if not declared and max(header.Rows, header.Columns) < 2 * max(matrix, default=0):
         return None
     counts = private(header, SIEMENS, 0x19, 0x0A, "US") or csa(header, "NumberOfImagesInMosaic")
@@ -77,19 +77,12 @@ def mosaic_of(header: DicomHeader, name: str) -> SiemensMosaic | None:
 
 def csa(header: DicomHeader, name: str) -> list[float]:
     """Numbers from Siemens' private image header; none if that is absent or garbled."""
-    with suppress(KeyError, TypeError, ValueError):
+    with suppress(Exception):  # anonymisers overwrite it, and the reader may raise any exception
         content = header.private_block(0x29, "SIEMENS CSA HEADER")[0x10].value
-        return as_numbers(_csa_tags(content)[name]["items"])
+        from nibabel.nicom import csareader  # slow to load, so only for a file that has one
+
+        return as_numbers(csareader.read(content)["tags"][name]["items"])
     return []
-
-
-def _csa_tags(content: bytes) -> dict[str, Any]:
-    from nibabel.nicom import csareader
-
-    try:
-        return csareader.read(content)["tags"]
-    except Exception:  # anonymisers overwrite it, and the reader raises whatever that trips
-        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +94,7 @@ class Plane:
         spacing: Between rows, and between columns.
         order: What sorts planes that have the same position, or none.
         notes: What was assumed to place it.
-        labels: Those that have been looked up so far. A mosaic's tiles share them.
+        values: A cache of each dimension's value. A mosaic's tiles share it.
     """
 
     file: File
@@ -114,7 +107,7 @@ class Plane:
     notes: tuple[str, ...] = ()
     mosaic: SiemensMosaic | None = None
     tile: int = 0
-    labels: dict[object, Any] = field(default_factory=dict)
+    values: dict[object, Any] = field(default_factory=dict)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -140,21 +133,21 @@ def thickness(header: DicomHeader) -> float:
 
 def _declared_step(header: DicomHeader) -> float | None:
     keywords = ("SpacingBetweenSlices", "SliceThickness")
-    found = (x for word in keywords for x in numbers(header, 0, "PixelMeasuresSequence", word))
+    found = (x for word in keywords for x in numbers(header, word, "PixelMeasuresSequence"))
     return next(filter(None, found), None)
 
 
 def _plane(file: File, header: DicomHeader, frame: int) -> Plane:
-    cosines = numbers(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
-    place = numbers(header, frame, "PlanePositionSequence", "ImagePositionPatient")
-    spacing = numbers(header, frame, "PixelMeasuresSequence", "PixelSpacing")
+    cosines = numbers(header, "ImageOrientationPatient", "PlaneOrientationSequence", frame)
+    place = numbers(header, "ImagePositionPatient", "PlanePositionSequence", frame)
+    spacing = numbers(header, "PixelSpacing", "PixelMeasuresSequence", frame)
     position = directions = None
     notes: tuple[str, ...] = ()
     if len(cosines) == 6 and len(place) == 3 and np.cross(cosines[:3], cosines[3:]).any():
         directions = np.array([cosines[:3], cosines[3:], np.cross(cosines[:3], cosines[3:])])
         position = np.array(place)
         if frame and not header.get("PerFrameFunctionalGroupsSequence"):  # only the first is placed
-            offsets = numbers(header, 0, "", "GridFrameOffsetVector")
+            offsets = numbers(header, "GridFrameOffsetVector")
             if frame < len(offsets):
                 position += (offsets[frame] - offsets[0]) * directions[2]
             else:
@@ -163,9 +156,9 @@ def _plane(file: File, header: DicomHeader, frame: int) -> Plane:
                     "The file places only its first frame. The others are taken as slices "
                     f"{abs(thickness(header)):.3g} mm apart.",
                 )
-    keywords = ("SliceLocation", "TemporalPositionIdentifier", "EchoNumbers", "InstanceNumber")
-    keywords = keywords if position is None else keywords[1:]  # type: ignore[assignment]
-    order = (*(sum(numbers(header, 0, "", keyword)[:1]) for keyword in keywords), frame)
+    keywords = ["SliceLocation"] if position is None else []
+    keywords += ["TemporalPositionIdentifier", "EchoNumbers", "InstanceNumber"]
+    order = (*(sum(numbers(header, keyword)[:1]) for keyword in keywords), frame)
     known = len(spacing) == 2 and min(spacing) > 0
     sides = (spacing[0], spacing[1]) if known else None
     return Plane(file, header, frame, position, directions, sides, order, notes)

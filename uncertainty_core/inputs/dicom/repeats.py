@@ -7,22 +7,15 @@ from typing import Any
 
 from uncertainty_core.errors import counted
 from uncertainty_core.inputs.dicom import dimensions
-from uncertainty_core.inputs.dicom.dimensions import LABELS, Label, Value
+from uncertainty_core.inputs.dicom.dimensions import DIMENSIONS, TIME_POINT, Dimension, Value
 from uncertainty_core.inputs.dicom.planes import Plane
 
 SAME_PLACE_MM = 0.01
-FEW = 3  # values of a label, which are more likely what is left of so many volumes than one a slice
+FEW = 3  # up to this many values of a dimension are incomplete volumes, and not one for each slice
 
 _BY_NUMBER = (
     "The headers do not say which of the images at one position belong together, so they were "
     "matched by their times and numbers."
-)
-# What rises from one repeat to the next, even where it differs from slice to slice.
-_RISING = (
-    dimensions.ECHO_TIME,
-    dimensions.INVERSION_TIME,
-    dimensions.ACQUIRED,
-    dimensions.TRIGGER_TIME,
 )
 
 Places = Mapping[Plane, int]
@@ -39,7 +32,7 @@ class SeriesFrame:
     notes: tuple[str, ...] = ()
 
 
-def into_frames(planes: list[Plane]) -> list[SeriesFrame]:
+def split_into_frames(planes: list[Plane]) -> list[SeriesFrame]:
     planes = sorted(_without_copies(planes), key=lambda plane: plane.order)
     if planes[0].mosaic:
         return _mosaics(planes)
@@ -53,35 +46,31 @@ def into_frames(planes: list[Plane]) -> list[SeriesFrame]:
                 f"This frame has images at {len(frame.planes):,} of the series' {count:,} "
                 "positions: some may be missing."
             )
-        frames[index] = SeriesFrame(
-            sorted(frame.planes, key=places.__getitem__), frame.titles, (*notes,)
-        )
+        frame.planes.sort(key=places.__getitem__)
+        frames[index] = replace(frame, notes=(*notes,))
     return frames
 
 
 def _differences(planes: list[Plane]) -> Iterator[str]:
-    for label in LABELS:
-        if label.defining and label is not dimensions.TIME_POINT:
-            titles = [*_titles(label, _by_value(label, planes).keys() - {()}).values()]
+    for dim in DIMENSIONS:
+        if dim.defining and dim is not TIME_POINT:
+            titles = [*_titles(dim, _by_value(dim, planes).keys() - {()}).values()]
             if len(titles) > 1:
                 yield f"The slices differ, from {titles[0]} to {titles[-1]}."
 
 
 def _without_copies(planes: list[Plane]) -> Iterator[Plane]:
     """Some anonymisers give every file one UID, so a copy must be alike in all else too."""
-    alike = _grouped(
-        planes,
-        lambda p: (p.header.get("SOPInstanceUID") or id(p), _where(p), p.order, p.tile),
-    )
-    for group in alike.values():
+
+    def identity(plane: Plane) -> Hashable:
+        position = () if plane.position is None else tuple(plane.position.tolist())
+        return plane.header.get("SOPInstanceUID") or id(plane), position, plane.order, plane.tile
+
+    for group in _grouped(planes, identity).values():
         if len(group) == 1:
             yield group[0]
         else:
-            yield from {tuple(label.of(p) for label in LABELS): p for p in group}.values()
-
-
-def _where(plane: Plane) -> tuple[float, ...]:
-    return () if plane.position is None else tuple(plane.position.tolist())
+            yield from {tuple(dim.of(p) for dim in DIMENSIONS): p for p in group}.values()
 
 
 def _places(planes: list[Plane]) -> Places:
@@ -103,13 +92,13 @@ def _mosaics(planes: list[Plane]) -> list[SeriesFrame]:
     files = list(_grouped(planes, lambda plane: plane.file).values())
     frames = [SeriesFrame(sorted(tiles, key=_places(tiles).__getitem__)) for tiles in files]
     told: list[tuple[Value, ...]] = [()] * len(frames)
-    for label in LABELS:
+    for dim in DIMENSIONS:
         if len(set(told)) == len(frames):
             break
-        values = [label.of(tiles[0]) for tiles in files]
+        values = [dim.of(tiles[0]) for tiles in files]
         finer = [(*before, value) for before, value in zip(told, values, strict=True)]
         if len(set(finer)) > len(set(told)):
-            told, titles = finer, _titles(label, set(values))
+            told, titles = finer, _titles(dim, set(values))
             frames = [
                 replace(frame, titles=(*frame.titles, titles[value]))
                 for frame, value in zip(frames, values, strict=True)
@@ -119,54 +108,54 @@ def _mosaics(planes: list[Plane]) -> list[SeriesFrame]:
 
 def _split(frame: SeriesFrame, places: Places) -> Iterator[SeriesFrame]:
     planes = frame.planes
-    one_place = max(places.values()) == 0  # a film of one slice, or positions that were wiped
+    one_place = max(places.values()) == 0  # a cine of one slice, or positions that were wiped
     repeated = not one_place and _depth(planes, places) > 1
-    tries = [(label, _by_definition) for label in LABELS if label.defining]
+    tries = [(dim, _by_definition) for dim in DIMENSIONS if dim.defining]
     if repeated:
-        tries += [(label, _by_repeats) for label in LABELS]
-    for label, divide in tries:
-        if parts := divide(label, planes, places):
-            titles = _titles(label, parts)
+        tries += [(dim, _by_repeats) for dim in DIMENSIONS]
+    for dim, divide in tries:
+        if parts := divide(dim, planes, places):
+            titles = _titles(dim, parts)
             for value in titles:
                 yield from _split(SeriesFrame(parts[value], (*frame.titles, titles[value])), places)
             return
     yield from _by_number(frame, places) if repeated else [frame]
 
 
-def _by_definition(label: Label, planes: list[Plane], places: Places) -> PlanesByValue:
-    """The planes by a defining label, unless it only changes from slice to slice."""
-    parts, exact = _by_value(label, planes), _grouped(planes, label.of)
+def _by_definition(dim: Dimension, planes: list[Plane], places: Places) -> PlanesByValue:
+    """The planes by a defining dimension, unless it only changes from slice to slice."""
+    parts, exact = _by_value(dim, planes), _grouped(planes, dim.of)
     if len(parts.keys() - {()}) < 2:
         return {}
     if max(places.values()) == 0:
-        is_film = label is dimensions.TIME_POINT and len(planes) < 2 * len(parts)
-        return {} if is_film else parts
+        is_cine = dim is TIME_POINT and len(planes) < 2 * len(parts)
+        return {} if is_cine else parts
     by_slice = (
-        (len(exact) > FEW or label in (dimensions.TIME_POINT, dimensions.INVERSION_TIME))
+        (len(exact) > FEW or dim in (TIME_POINT, dimensions.INVERSION_TIME))
         and _spread(exact.values(), places).total() < 2 * len(exact)
         and max(_spread(parts.values(), places).values()) < len(parts)
     )
     return {} if by_slice else parts
 
 
-def _by_value(label: Label, planes: list[Plane]) -> PlanesByValue:
-    """Values within the label's slack count as the least of them."""
+def _by_value(dim: Dimension, planes: list[Plane]) -> PlanesByValue:
+    """Values within the dimension's tolerance count as the least of them."""
     parts: PlanesByValue = {}
     least: Any = ()
-    for value, alike in sorted(_grouped(planes, label.of).items()):
-        if not (label.slack and least and value[0] - least[0] <= label.slack * abs(least[0])):
+    for value, alike in sorted(_grouped(planes, dim.of).items()):
+        if not (dim.tolerance and least and value[0] - least[0] <= dim.tolerance * abs(least[0])):
             least = value
         parts.setdefault(least, []).extend(alike)
     return parts
 
 
-def _by_repeats(label: Label, planes: list[Plane], places: Places) -> PlanesByValue:
-    parts = _grouped(planes, label.of)
+def _by_repeats(dim: Dimension, planes: list[Plane], places: Places) -> PlanesByValue:
+    parts = _grouped(planes, dim.of)
     return parts if _are_repeats(list(parts.values()), places) else {}
 
 
 def _are_repeats(parts: list[list[Plane]], places: Places) -> bool:
-    """Whether the parts cover the same ground, unlike slices, or slabs that overlap."""
+    """Whether the parts cover the same positions, unlike slices, or slabs that overlap."""
     spread = _spread(parts, places)
     if len(parts) < 2 or max(spread.values()) < len(parts):
         return False
@@ -176,8 +165,8 @@ def _are_repeats(parts: list[list[Plane]], places: Places) -> bool:
 
 
 def _by_number(frame: SeriesFrame, places: Places) -> list[SeriesFrame]:
-    """Repeats that no label names: the first at each position, then the second, and so on."""
-    rank = {p: (*(label.of(p) for label in _RISING), p.order) for p in frame.planes}
+    """Repeats that no dimension names: the first at each position, then the second, and so on."""
+    rank = {p: (*(dim.of(p) for dim in dimensions.RISING), p.order) for p in frame.planes}
     piles = list(_grouped(sorted(rank, key=rank.__getitem__), places.__getitem__).values())
     depths = Counter(map(len, piles))
     usual = max(depths, key=lambda depth: (depths[depth], depth))
@@ -200,10 +189,8 @@ def _by_number(frame: SeriesFrame, places: Places) -> list[SeriesFrame]:
         if len(full) < len(piles):
             cause = "a repeat is missing at that position, and nothing tells which"
         notes.append(f"Left out: {counted(left_out, 'image')}, because {cause}.")
-    if len(parts) == 1:
-        return [SeriesFrame(parts[0], frame.titles, (*notes,))]
     return [
-        SeriesFrame(part, (*frame.titles, f"repeat {n}"), (*notes,))
+        SeriesFrame(part, (*frame.titles, f"repeat {n}") if parts[1:] else frame.titles, (*notes,))
         for n, part in enumerate(parts, 1)
     ]
 
@@ -223,7 +210,7 @@ def _by_counting(planes: list[Plane], places: Places) -> list[list[Plane]]:
 
 
 def _in_order(frames: list[SeriesFrame], places: Places) -> list[SeriesFrame]:
-    """As the scanner numbered them, if it did so alike at every position. Scraps come last."""
+    """As the scanner numbered them, if it did so alike at every position. Partial ones go last."""
     orders = [{places[plane]: plane for plane in frame.planes} for frame in frames]
     turn = {plane: (plane.order, index) for index, plane in enumerate(places)}
     rankings = {
@@ -236,13 +223,13 @@ def _in_order(frames: list[SeriesFrame], places: Places) -> list[SeriesFrame]:
     return sorted(frames, key=lambda frame: 2 * len(frame.planes) <= most)
 
 
-def _titles(label: Label, values: Iterable[Value]) -> dict[Value, str]:
+def _titles(dim: Dimension, values: Iterable[Value]) -> dict[Value, str]:
     """The values' names, from the least, or from the magnitude."""
     titles = {}
     for rank, value in enumerate(sorted(values, key=lambda x: (x != ("magnitude",), x)), 1):
         text = " x ".join(x if isinstance(x, str) else f"{x:g}" for x in value)
-        title = label.title.format(value=text, rank=rank)
-        titles[value] = title if value or "{rank}" in label.title else "unlabelled"
+        title = dim.title.format(value=text, rank=rank)
+        titles[value] = title if value or "{rank}" in dim.title else "unlabelled"
     return titles
 
 

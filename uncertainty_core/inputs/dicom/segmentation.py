@@ -74,7 +74,7 @@ def _frames(dataset: DicomHeader, name: str) -> tuple[Mask, list[str]]:
     if kind == "LABELMAP":
         return np.isin(stored, wanted), notes
     for index, frame in enumerate(stored):
-        number = numbers(dataset, index, "SegmentIdentificationSequence", "ReferencedSegmentNumber")
+        number = numbers(dataset, "ReferencedSegmentNumber", "SegmentIdentificationSequence", index)
         if number and number[0] not in wanted:
             frame[:] = 0
     if kind != "FRACTIONAL" or stored.max() <= 1:  # some writers store a binary mask as it is

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from uncertainty_core.inputs.dicom.frames import (
     window_of,
 )
 from uncertainty_core.inputs.dicom.header import (
-    DicomHeader,
     frame_count,
     frame_notes,
     numbers,
@@ -29,7 +27,7 @@ from uncertainty_core.inputs.dicom.header import (
 )
 from uncertainty_core.inputs.dicom.metadata import origin_of, technical_tags
 from uncertainty_core.inputs.dicom.planes import Plane, thickness
-from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, into_frames
+from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, split_into_frames
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
 from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
@@ -50,24 +48,13 @@ class DicomSeries:
         images: How many there are under its UID, in this stack or another.
     """
 
-    repeats: list[SeriesFrame]
+    frames: list[SeriesFrame]
     images: int
-
-    @cached_property
-    def frames(self) -> list[list[Plane]]:
-        return [frame.planes for frame in self.repeats]
 
     @property
     def middle(self) -> Plane:
-        return self.frames[0][len(self.frames[0]) // 2]
-
-    @property
-    def header(self) -> DicomHeader:
-        return self.middle.header
-
-    @property
-    def frame_titles(self) -> tuple[str, ...]:
-        return tuple(", ".join(frame.titles) for frame in self.repeats)
+        planes = self.frames[0].planes
+        return planes[len(planes) // 2]
 
 
 def sort_into_series(planes: Sequence[Plane]) -> list[DicomSeries]:
@@ -75,26 +62,26 @@ def sort_into_series(planes: Sequence[Plane]) -> list[DicomSeries]:
     groups: dict[Hashable, list[list[Plane]]] = defaultdict(list)
     for plane in planes:
         header = plane.header
-        is_film = frame_count(header) > 1 and plane.position is None
+        is_cine = frame_count(header) > 1 and plane.position is None
         key = (
             *(header.get("SeriesInstanceUID"), plane.size, is_colour(header), plane.mosaic is None),
-            *(plane.position is None, id(plane.file) if is_film else None),
+            *(plane.position is None, id(plane.file) if is_cine else None),
         )
         stack = next((stack for stack in groups[key] if _parallel(stack[0], plane)), None)
         if stack is None:
             groups[key].append(stack := [])
         stack.append(plane)
-    found = [into_frames(stack) for stacks in groups.values() for stack in stacks]
+    found = [split_into_frames(stack) for stacks in groups.values() for stack in stacks]
     uids = [frames[0].planes[0].header.get("SeriesInstanceUID") for frames in found]
     images = Counter[str]()
     for uid, frames in zip(uids, found, strict=True):
         images[uid] += sum(len(frame.planes) for frame in frames)
     series = [DicomSeries(frames, images[uid]) for uid, frames in zip(uids, found, strict=True)]
-    return sorted(series, key=lambda each: numbers(each.header, 0, "", "SeriesNumber"))
+    return sorted(series, key=lambda each: numbers(each.middle.header, "SeriesNumber"))
 
 
 def read_series(series: DicomSeries, frame: int, name: str) -> Volume:
-    planes = series.frames[frame]
+    planes = series.frames[frame].planes
     middle = planes[len(planes) // 2]
     colour = is_colour(middle.header)
     limits.check_volume(name, len(planes), *middle.size, 3 if colour else 1)
@@ -184,7 +171,7 @@ def _geometry(planes: list[Plane]) -> VoxelGrid | None:
 
 
 def _notes(series: DicomSeries, frame: int, geometry: VoxelGrid | None) -> Iterator[str]:
-    planes = series.frames[frame]
+    planes = series.frames[frame].planes
     if geometry:
         yield from geometry.notes
     elif _has_positions(planes) or len(planes) == 1:
@@ -202,27 +189,26 @@ def _notes(series: DicomSeries, frame: int, geometry: VoxelGrid | None) -> Itera
     if len(spacings) and not np.allclose(spacings, spacings[0], rtol=0.01):
         yield "The slices differ in pixel size, and are treated as if they did not."
     if len(series.frames) > 1:
-        yield frame_note(frame, len(series.frames), series.frame_titles[frame])
-    yield from series.repeats[frame].notes
+        yield frame_note(frame, len(series.frames), ", ".join(series.frames[frame].titles))
+    yield from series.frames[frame].notes
     yield from (note for plane in planes for note in plane.notes)
     yield from _shortfalls(series)
 
 
 def _shortfalls(series: DicomSeries) -> Iterator[str]:
     """What the header counts and the files lack. No gap shows a slice missing at either end."""
-    header, slices = series.header, max(map(len, series.frames))
+    header, slices = series.middle.header, max(len(frame.planes) for frame in series.frames)
     counts = (
-        *numbers(header, 0, "", "ImagesInAcquisition"),
-        *numbers(header, 0, "", "NumberOfSlices"),
+        *numbers(header, "ImagesInAcquisition"),
+        *numbers(header, "NumberOfSlices"),
         *private(header, "Philips Imaging DD 001", 0x2001, 0x18, "SL"),
     )
     for count in map(int, counts):
         # Makers count the images of one volume, of several, or of the whole series.
         of_one_frame = len(series.frames) > 1 and slices < count < series.images and count % slices
         if count > series.images or of_one_frame:
-            found = slices if of_one_frame else series.images
-            yield shortfall_note(count, found)
+            yield shortfall_note(count, slices if of_one_frame else series.images)
             break
-    times = int(sum(numbers(header, 0, "", "NumberOfTemporalPositions")[:1]))
-    if times > len(series.frames) and _has_positions(series.frames[0]):
+    times = int(sum(numbers(header, "NumberOfTemporalPositions")[:1]))
+    if times > len(series.frames) and _has_positions(series.frames[0].planes):
         yield f"The header counts {times:,} time points, and not all of them are here."

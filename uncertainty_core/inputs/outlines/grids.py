@@ -1,4 +1,4 @@
-"""Bring an outline from its own grid to that of a scan's values."""
+"""Resample an outline from its own voxel grid to the scan's."""
 
 from itertools import product
 
@@ -14,7 +14,7 @@ _CHECK = "Check that it lies where it should."
 _BY_QFORM = f"The outline's qform is the scan's grid and its sform is not. {_CHECK}"
 
 
-def placed(
+def to_scan_grid(
     voxels: Mask, own: VoxelGrid, scan: VoxelGrid | None, shape: tuple[int, ...], name: str
 ) -> tuple[Mask, list[str]]:
     """``voxels``, in their file's order, as slices of ``shape``; and notes."""
@@ -22,11 +22,11 @@ def placed(
         for mine, theirs in product(own.forms, scan.forms):
             if _same_grid(mine, theirs):
                 notes = [] if mine is own else [_BY_QFORM]
-                return _resampled(voxels, _carried(mine, theirs, scan), scan), notes
+                return _resampled(voxels, _in_scan_space(mine, theirs, scan), scan), notes
         fits = own.to_axial(voxels).shape == shape
         # Without its origin, an outline may still overlap the scan, in the wrong place.
         if own.affine[:3, 3].any() or not (fits or own.shape == scan.shape):
-            own = _carried(own, _shared_form(own, scan, name), scan)
+            own = _in_scan_space(own, _shared_form(own, scan, name), scan)
             return _from_another_grid(voxels, own, scan, name)
         cause = "The outline's header has lost its origin"
         if fits and (_has_directions(own) or own.shape != scan.shape):
@@ -59,7 +59,7 @@ def _shared_form(own: VoxelGrid, scan: VoxelGrid, name: str) -> VoxelGrid:
     return forms[0]
 
 
-def _carried(own: VoxelGrid, form: VoxelGrid, scan: VoxelGrid) -> VoxelGrid:
+def _in_scan_space(own: VoxelGrid, form: VoxelGrid, scan: VoxelGrid) -> VoxelGrid:
     """``own``, from the space of one of the scan's forms to that of ``scan.affine``."""
     if form is scan:
         return own

@@ -1,6 +1,7 @@
-"""Which of a mask's values mark the outline, and whether they are a mask's at all.
+"""Binarise a mask: which of its values mark the outline, and whether it is a mask at all.
 
-Pictures, label volumes and DICOM all come here, as ``(N, H, W)`` numbers with 0 for background.
+Pictures, label volumes and DICOM all come to ``outline_in``, as ``(N, H, W)`` numbers with 0 for
+background. A picture's palette, transparency and background colour are undone first.
 """
 
 import re
@@ -45,22 +46,22 @@ def outline_in(
     values = values.clip(0)
     levels = np.unique(values[values > 0])
     if lossy and len(levels):
-        return _blurred(values, name, ripple=0.2)
+        return _binarise_blurred(values, name, ripple=0.2)
     if len(levels) <= 1 and values.min() == 0:
         return values > 0, notes
     top, misses = float(levels[-1]), np.abs(levels - np.rint(levels, dtype=np.float64))
     if top <= MAX_LABELS < len(levels):
         undecided = np.count_nonzero(np.abs(values - values.round()) > 0.1)
         if undecided > MAX_UNDECIDED * max(values.size, scan_voxels):
-            raise _is_a_scan(name)
+            raise _not_a_mask(name)
     if top <= 1 + OVERSHOOT and misses.any():
         mask, said = above_half(values, name)
     elif top <= MAX_LABELS and misses.max() > 0.02:  # a stored slope leaves labels a little off
         mask, said = _blended_labels(values, name)
     elif top > MAX_LABELS and (len(levels) > MAX_LABELS or _is_blurred(values, levels)):
-        mask, said = _blurred(values, name, ripple=0.05)
+        mask, said = _binarise_blurred(values, name, ripple=0.05)
     else:
-        mask, said = values > 0.5, _joined(np.unique(levels[levels > 0.5].round()), name)
+        mask, said = values > 0.5, _join_notes(np.unique(levels[levels > 0.5].round()), name)
     return mask, notes + said
 
 
@@ -110,7 +111,7 @@ def _check_negatives(values: Samples, name: str) -> list[str]:
     return [f"The label {lowest:g} is taken to be outside the outline."]
 
 
-def _joined(labels: Samples, name: str) -> list[str]:
+def _join_notes(labels: Samples, name: str) -> list[str]:
     if len(labels) < 2:
         return []
     if labels[-1] in WHITES and labels[-2] <= MAX_LABELS:
@@ -127,7 +128,7 @@ def _blended_labels(values: Samples, name: str) -> tuple[Mask, list[str]]:
     whole = marked[np.abs(marked - marked.round()) < 0.1].round()
     labels, counts = np.unique(whole, return_counts=True)
     if len(whole) < 0.3 * len(marked):  # chance gives 0.2
-        raise _is_a_scan(name)
+        raise _not_a_mask(name)
     half = labels[counts >= 0.2 * counts.max()][0] / 2
     return values > half, [f"The labels are blended, so the outline is what is above {half:g}."]
 
@@ -146,7 +147,7 @@ def _is_blurred(values: Samples, levels: Samples) -> bool:
     return bool((faint & flat).sum() < faint.sum() / 3)
 
 
-def _blurred(values: Samples, name: str, ripple: float) -> tuple[Mask, list[str]]:
+def _binarise_blurred(values: Samples, name: str, ripple: float) -> tuple[Mask, list[str]]:
     """One bright label with a grey edge and faint ringing. Any other grey shows a scan.
 
     Args:
@@ -168,11 +169,11 @@ def _blurred(values: Samples, name: str, ripple: float) -> tuple[Mask, list[str]
         or values[outside].sum() / level > 0.25 * mask.sum()
         or (inside.any() and np.ptp(np.percentile(values[inside], (25, 75))) > ripple * level)
     ):
-        raise _is_a_scan(name)
+        raise _not_a_mask(name)
     return mask, ["The edges are blurred, so the outline is what is over half as bright."]
 
 
-def _is_a_scan(name: str) -> InputError:
+def _not_a_mask(name: str) -> InputError:
     return InputError(
         f"{name} has many grey values, so it is a scan or a photograph and not an outline. "
         "Give a mask that is 0 outside the outline, and save labels as PNG or NIfTI, not JPEG."

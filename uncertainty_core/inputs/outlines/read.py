@@ -1,17 +1,16 @@
 """A person's own outline of a scan: a label volume, pictures, or a DICOM Segmentation."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from uncertainty_core.errors import InputError, counted, some
-from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.file import File, name_of_files
 from uncertainty_core.inputs.folders import unpacked
 from uncertainty_core.inputs.image import Mask, Samples
 from uncertainty_core.inputs.isolation import isolated
-from uncertainty_core.inputs.outlines.grids import placed
+from uncertainty_core.inputs.outlines.grids import to_scan_grid
 from uncertainty_core.inputs.outlines.masks import (
     Colour,
     check_background,
@@ -21,20 +20,9 @@ from uncertainty_core.inputs.outlines.masks import (
     outline_in_pictures,
 )
 from uncertainty_core.inputs.volumes import stacks
-from uncertainty_core.inputs.volumes.grid import VoxelGrid
-from uncertainty_core.inputs.volumes.volume import SourceSeries, Volume
+from uncertainty_core.inputs.volumes.volume import Volume
 
 _FORMATS = "a NIfTI label volume, a DICOM Segmentation, or a picture for each slice"
-
-
-@dataclass(frozen=True)
-class _TargetGrid:
-    """What a worker needs of a volume, without its voxels."""
-
-    shape: tuple[int, ...]
-    size: tuple[int, int]
-    geometry: VoxelGrid | None
-    origin: SourceSeries | None
 
 
 def read_outline(files: Sequence[File], volume: Volume) -> tuple[Mask, tuple[str, ...]]:
@@ -45,8 +33,8 @@ def read_outline(files: Sequence[File], volume: Volume) -> tuple[Mask, tuple[str
     Raises:
         InputError: The files hold no outline or several, or one that is not of this scan.
     """
-    name = files[0].name if len(files) == 1 else f"The set of {len(files):,} files"
-    scan = _TargetGrid(volume.values.shape[:3], volume.size, volume.geometry, volume._origin)
+    name = name_of_files(files)
+    scan = replace(volume, values=np.empty((*volume.shape, 0)))  # the worker needs no voxels
     mask, notes = isolated(name, _read, files, scan, name)
     check_background(mask, name)
     return resize_outline(mask, volume.size), tuple(notes)
@@ -82,10 +70,12 @@ def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
     return mask
 
 
-def _read(files: Sequence[File], scan: _TargetGrid, name: str) -> tuple[Mask, list[str]]:
+def _read(files: Sequence[File], scan: Volume, name: str) -> tuple[Mask, list[str]]:
+    from uncertainty_core.inputs.dicom.header import modality_of  # only a worker loads pydicom
+
     inside = unpacked(files)
-    members, failed = inside.files, inside.skipped
-    modalities = {file: _modality(file) for file in members}
+    members = inside.files
+    modalities = {file: modality_of(file) for file in members}
     segmentations = [file for file in members if modalities[file] == "SEG"]
     if len(segmentations) > 1:
         raise _several(name, [file.name for file in segmentations])
@@ -106,17 +96,9 @@ def _read(files: Sequence[File], scan: _TargetGrid, name: str) -> tuple[Mask, li
         else:
             mask, notes = _from_volume(stacks.load_stack(files, 0, 0), scan, name)
         used = len(stack.files)
-    if others := len(members) + len(failed) - used:
+    if others := len(members) + len(inside.skipped) - used:
         notes.append(f"Passed over: {counted(others, 'other file')} beside the outline.")
     return mask, notes
-
-
-def _modality(file: File) -> str:
-    from uncertainty_core.inputs.dicom.header import modality_of
-
-    with suppress(InputError):  # listing the stacks says what is wrong with it
-        return modality_of(file) if file.kind == "dicom" else ""
-    return ""
 
 
 def _only_stack(contents: stacks.Contents, name: str) -> stacks.Stack:
@@ -139,7 +121,7 @@ def _several(name: str, titles: Sequence[str]) -> InputError:
     )
 
 
-def _from_segmentation(file: File, scan: _TargetGrid) -> tuple[Mask, list[str]]:
+def _from_segmentation(file: File, scan: Volume) -> tuple[Mask, list[str]]:
     from uncertainty_core.inputs.dicom.segmentation import read_segmentation
 
     if not (scan.geometry and scan.geometry.space):
@@ -147,12 +129,12 @@ def _from_segmentation(file: File, scan: _TargetGrid) -> tuple[Mask, list[str]]:
             f"{file.name} is placed in the patient and the scan is not, so the two cannot be "
             "matched. Open the DICOM series that it was drawn on."
         )
-    voxels, geometry, notes = read_segmentation(file, scan.geometry, scan.origin)
-    mask, placing = placed(voxels, geometry, scan.geometry, scan.shape, file.name)
-    return mask, notes + placing
+    voxels, geometry, notes = read_segmentation(file, scan.geometry, scan._origin)
+    mask, assumed = to_scan_grid(voxels, geometry, scan.geometry, scan.shape, file.name)
+    return mask, notes + assumed
 
 
-def _from_volume(drawn: Volume, scan: _TargetGrid, name: str) -> tuple[Mask, list[str]]:
+def _from_volume(drawn: Volume, scan: Volume, name: str) -> tuple[Mask, list[str]]:
     values, own = drawn.values, drawn.geometry
     if values.ndim == 4:
         mask, notes = outline_in_pictures(values.round().astype(np.uint8), name)
@@ -161,11 +143,11 @@ def _from_volume(drawn: Volume, scan: _TargetGrid, name: str) -> tuple[Mask, lis
     notes += [note for note in drawn.notes if not (own and note in own.notes)]
     if not own:
         return mask, notes + _check_slices(mask, scan, name)
-    mask, placing = placed(own.to_source(mask), own, scan.geometry, scan.shape, name)
-    return mask, notes + placing
+    mask, assumed = to_scan_grid(own.to_source(mask), own, scan.geometry, scan.shape, name)
+    return mask, notes + assumed
 
 
-def _check_slices(mask: Mask, scan: _TargetGrid, name: str) -> list[str]:
+def _check_slices(mask: Mask, scan: Volume, name: str) -> list[str]:
     """Slices with no place of their own must match the scan's one for one."""
     count, height, width = scan.shape
     if mask.shape not in (scan.shape, (count, *scan.size)):

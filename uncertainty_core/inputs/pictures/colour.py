@@ -1,17 +1,16 @@
-"""Refuse a picture that declares an HDR curve, which the decoders would leave flat and grey.
+"""Colour management: convert to sRGB, and refuse HDR, which the decoders leave flat and grey.
 
-Each format declares it by the code points of ITU-T H.273 (CICP). A gain map does no harm: the
-picture under it is an ordinary one.
+Each format declares an HDR curve by the code points of ITU-T H.273 (CICP). A gain map does no
+harm: the picture under it is an ordinary one.
 """
 
 import io
 import re
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 from PIL import ImageCms
 
 from uncertainty_core.errors import InputError
@@ -22,7 +21,42 @@ from uncertainty_core.inputs.image import Samples, to_bytes
 CURVES = {8: "linear light", 16: "PQ", 18: "HLG"}
 
 
-def check_header(stream: IO[bytes], name: str) -> None:
+def deep_to_srgb(samples: Samples, profile: bytes | None, name: str) -> Samples:
+    """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
+    if not profile or samples.ndim == 2:
+        return samples
+    if samples.dtype.kind == "f" and np.nanmax(samples) > 1:  # under a profile, 1 is white
+        _refuse(name, "floats brighter than white")
+    return to_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile, name)
+
+
+def plain_mode(picture: PIL.Image.Image) -> str:
+    colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    return f"{colours}A" if picture.has_transparency_data else colours
+
+
+def to_srgb(picture: PIL.Image.Image, profile: bytes | None, name: str) -> Samples:
+    mode = plain_mode(picture)
+    grey = mode.startswith("L")
+    plain = picture if picture.mode == mode else picture.convert(mode)
+    if profile:
+        _check_hdr_profile(profile, name)
+        source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))
+        try:
+            managed = ImageCms.profileToProfile(
+                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
+        except ImageCms.PyCMSError:
+            managed = None  # viewers ignore a broken profile too
+        if managed is not None:
+            managed = managed.getchannel("G") if grey else managed
+            if mode.endswith("A"):
+                managed.putalpha(plain.getchannel("A"))
+            plain = managed
+    return np.asarray(plain)
+
+
+def check_hdr_header(stream: IO[bytes], name: str) -> None:
     """Of a PNG, HEIF or AVIF file. Pillow does not pass their CICP on."""
     stream.seek(0)
     head = stream.read(8)
@@ -32,7 +66,7 @@ def check_header(stream: IO[bytes], name: str) -> None:
         _refuse(name, CURVES.get(_heif_curve(stream)))
 
 
-def check_profile(profile: bytes, name: str) -> None:
+def _check_hdr_profile(profile: bytes, name: str) -> None:
     """An ICC profile has a tag for it since version 4.4. Earlier ones say it in their names."""
     if tag := re.search(rb"cicp\0\0\0\0.([\x10\x12])", profile, re.DOTALL):
         _refuse(name, CURVES[tag[1][0]])
@@ -40,12 +74,6 @@ def check_profile(profile: bytes, name: str) -> None:
         title = ImageCms.getProfileDescription(io.BytesIO(profile))
         if found := re.search(r"(?:2020|2100|P3).*(PQ|HLG)", title):
             _refuse(name, found[1])
-
-
-def check_range(samples: NDArray[Any], name: str) -> None:
-    """Of a colour picture with a profile, in which a float of 1 is white."""
-    if samples.dtype.kind == "f" and np.nanmax(samples) > 1:
-        _refuse(name, "floats brighter than white")
 
 
 def _refuse(name: str, curve: str | None) -> None:
@@ -67,37 +95,3 @@ def _heif_curve(stream: IO[bytes]) -> int:
     stream.seek(0)
     main_picture = pi_heif.open_heif(stream).info.get("nclx_profile", {})
     return int(main_picture.get("transfer_characteristics", 0))
-
-
-def deep_to_srgb(samples: Samples, profile: bytes | None, name: str) -> Samples:
-    """Deep colour under its profile. Pillow manages only 8 bits, which is all that is shown."""
-    if not profile or samples.ndim == 2:
-        return samples
-    check_range(samples, name)
-    return to_srgb(PIL.Image.fromarray(to_bytes(from_samples(samples, "").pixels)), profile, name)
-
-
-def plain_mode(picture: PIL.Image.Image) -> str:
-    colours = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-    return f"{colours}A" if picture.has_transparency_data else colours
-
-
-def to_srgb(picture: PIL.Image.Image, profile: bytes | None, name: str) -> Samples:
-    mode = plain_mode(picture)
-    grey = mode.startswith("L")
-    plain = picture if picture.mode == mode else picture.convert(mode)
-    if profile:
-        check_profile(profile, name)
-        source = picture if picture.mode == "CMYK" else plain.convert(mode.removesuffix("A"))
-        try:
-            managed = ImageCms.profileToProfile(
-                source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-            )
-        except ImageCms.PyCMSError:
-            managed = None  # viewers ignore a broken profile too
-        if managed is not None:
-            managed = managed.getchannel("G") if grey else managed
-            if mode.endswith("A"):
-                managed.putalpha(plain.getchannel("A"))
-            plain = managed
-    return np.asarray(plain)

@@ -1,7 +1,7 @@
-"""Ordinary picture files, decoded by Pillow."""
+"""Decode a picture file's pages: by Pillow, or by OpenCV or tifffile where it misreads them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -10,7 +10,7 @@ from typing import IO, Any
 import cv2
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageOps, JpegImagePlugin
+from PIL import ImageOps, JpegImagePlugin
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs import limits
@@ -18,95 +18,16 @@ from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.file import File, damage_error, reading
 from uncertainty_core.inputs.formats import FILE_FORMATS
 from uncertainty_core.inputs.image import Image, Samples
-from uncertainty_core.inputs.pictures.colour import check_header, deep_to_srgb, plain_mode, to_srgb
+from uncertainty_core.inputs.pictures import colour
 from uncertainty_core.inputs.pictures.tiff import Tiff, has_grey_channels
 
 _ORIENTATION, _PROFILE = 0x0112, 0x8773
+_DEEP_COLOUR = (b"\x10\x02", b"\x10\x04", b"\x10\x06")  # a PNG's bit depth and colour type
 _WHITE_IS_ZERO, _GREY_OR_RGB, _PALETTE = 0, (0, 1, 2), 3  # of PhotometricInterpretation
 _PLANAR, _JPEG = 2, 7
 LARGE_PIXELS, REDUCED_PIXELS = 16_000_000, 700_000  # no model or screen sees more than the second
 REDUCIBLE = {"JPEG", "PNG", "WEBP", "BMP", "HEIF"}
 HUGE_FACTOR = 4  # for a JPEG that is too large to hold; its decoder skips the rest
-
-
-@dataclass(frozen=True)
-class DeepPicture:
-    """``read`` leaves the pages among ``negatives``, in which zero is white, as they are stored."""
-
-    count: int
-    size: tuple[int, int]
-    read: Callable[[int], Samples]
-    profile: bytes | None
-    negatives: frozenset[int] = frozenset()
-
-
-def open_deep(stream: IO[bytes], name: str, tiff: Tiff | None) -> DeepPicture | None:
-    """The picture in ``stream``, unless Pillow does it justice."""
-    stream.seek(0)
-    head = stream.read(26)
-    stream.seek(0)
-    if head.startswith(b"\x89PNG") and head[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06"):
-        return _png(stream, name, grey=head[25] == 4)
-    return _tiff(name, tiff) if tiff else None
-
-
-def _png(stream: IO[bytes], name: str, grey: bool) -> DeepPicture:
-    stream.seek(16)
-    width, height = (int.from_bytes(stream.read(4)) for _ in range(2))
-    limits.check_picture(name, height, width)
-    header = PIL.Image.open(stream, formats=["PNG"])
-
-    def read(page: int) -> Samples:
-        stream.seek(0)
-        content = np.frombuffer(stream.read(limits.MAX_BYTES), np.uint8)
-        if (samples := cv2.imdecode(content, cv2.IMREAD_UNCHANGED)) is None:
-            raise ValueError("its pixels cannot be decoded")
-        samples = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
-        return _upright(samples[..., 2:] if grey else samples, header.getexif().get(_ORIENTATION))
-
-    return DeepPicture(1, (height, width), read, header.info.get("icc_profile"))
-
-
-def _tiff(name: str, tiff: Tiff) -> DeepPicture | None:
-    planes, first = tiff.planes, tiff.planes[0].page
-    is_deep = first.bitspersample >= 16 and first.photometric in _GREY_OR_RGB
-    is_hidden = any(x.series is not None or x.page.is_subifd for x in planes)
-    if not (is_deep or is_hidden or has_grey_channels(first)):
-        return None
-    limits.check_picture(name, *planes[0].size)
-
-    @lru_cache(1)
-    def whole(series: Any) -> Samples:
-        limits.check_bytes(name, series.nbytes)
-        return np.asarray(series.asarray())
-
-    def read(number: int) -> Samples:
-        plane, page = planes[number], planes[number].page
-        limits.check_picture(name, *plane.size)
-        if plane.series is None and page.samplesperpixel > 4:
-            raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
-        if page.photometric > _PALETTE and page.compression != _JPEG:
-            raise InputError(f"{name} is a stack in CMYK, Lab or YCbCr. Convert it to RGB.")
-        samples = page.asarray() if plane.series is None else plane.out_of(whole(plane.series))
-        if page.planarconfig == _PLANAR and samples.size > math.prod(plane.size):
-            samples = np.moveaxis(samples.reshape(-1, *plane.size), 0, -1)
-        samples = samples.reshape(*plane.size, -1)
-        samples = samples[..., 0] if samples.shape[2] == 1 else samples
-        if page.photometric == _PALETTE and page.bitspersample <= 8:
-            samples = (page.colormap.T // 256).astype(np.uint8)[samples]
-        return _upright(samples, page.tags.valueof(_ORIENTATION))
-
-    negatives = frozenset(n for n, x in enumerate(planes) if x.page.photometric == _WHITE_IS_ZERO)
-    return DeepPicture(len(planes), planes[0].size, read, first.tags.valueof(_PROFILE), negatives)
-
-
-def _upright(samples: Samples, orientation: int | None) -> Samples:
-    """Undo an EXIF orientation: 2 to 4 mirror or turn the picture, and 5 to 8 also transpose it."""
-    if orientation in (5, 6, 7, 8):
-        samples = samples.swapaxes(0, 1)
-    rows = -1 if orientation in (3, 4, 7, 8) else 1
-    columns = -1 if orientation in (2, 3, 6, 7) else 1
-    return samples[::rows, ::columns]
 
 
 @dataclass(frozen=True)
@@ -123,45 +44,24 @@ class Pages:
     size: tuple[int, int]
     read: Callable[[int], Samples]
     tiff: Tiff | None = None
-    negatives: frozenset[int] = frozenset()
     reduced: Callable[[int], tuple[Samples, tuple[int, int]]] | None = None
+    negatives: Container[int] = ()
 
 
 @contextmanager
 def open_pages(file: File) -> Iterator[Pages]:
     """Read no more than the header, until a page is asked for."""
     with file.open() as stream:
-        check_header(stream, file.name)
-        stream.seek(0)
-        tiff = Tiff(stream, file.name) if stream.read(2) in (b"II", b"MM") else None
-        if deep := open_deep(stream, file.name, tiff):
-            yield Pages(
-                deep.count,
-                deep.size,
-                lambda page: deep_to_srgb(deep.read(page), deep.profile, file.name),
-                tiff,
-                deep.negatives,
-            )
-            return
-        with _open(stream, file.name) as picture:
-            numbers = [x.page.index for x in tiff.planes] if tiff else range(_page_count(picture))
-
-            def turn_to(page: int) -> PIL.Image.Image:
-                if page or tiff:  # a HEIC opens on its main picture, which need not be the first
-                    picture.seek(numbers[page])
-                return picture
-
-            size = turn_to(0).height, picture.width
-            _check_size(picture, file.name)
-            is_plain = picture.format in REDUCIBLE and not picture.mode.startswith(("I", "F"))
-            is_large = is_plain and size[0] * size[1] > LARGE_PIXELS
-            yield Pages(
-                len(numbers),
-                size,
-                lambda page: _samples(turn_to(page), file.name),
-                tiff,
-                reduced=partial(_reduced, picture, file.name) if is_large else None,
-            )
+        head = stream.read(26)
+        colour.check_hdr_header(stream, file.name)
+        tiff = Tiff(stream, file.name) if head.startswith((b"II", b"MM")) else None
+        if head.startswith(b"\x89PNG") and head[24:] in _DEEP_COLOUR:
+            yield _opencv_pages(stream, head, file.name)
+        elif tiff and _pillow_misreads(tiff):
+            yield _tifffile_pages(tiff, file.name)
+        else:
+            with _open(stream, head, file.name) as picture:
+                yield _pillow_pages(picture, tiff, file.name)
 
 
 def first_page(
@@ -186,7 +86,7 @@ def from_pillow(picture: PIL.Image.Image, name: str) -> Image:
         notes = _page_note(picture.tell(), _page_count(picture))
         _check_size(picture, name)
         if picture.format in ("PNG", "AVIF", "HEIF") and (unread := getattr(picture, "fp", None)):
-            check_header(unread, name)
+            colour.check_hdr_header(unread, name)
         if picture.width * picture.height <= limits.MAX_PIXELS:
             return from_samples(_samples(picture, name), name, notes)
         picture.load()  # or the caller's own picture would shrink
@@ -201,18 +101,32 @@ def reduction_note(size: tuple[int, int]) -> str:
     )
 
 
+def _pillow_pages(picture: PIL.Image.Image, tiff: Tiff | None, name: str) -> Pages:
+    numbers = [x.page.index for x in tiff.planes] if tiff else range(_page_count(picture))
+
+    def turn_to(page: int) -> PIL.Image.Image:
+        if page or tiff:  # a HEIC opens on its main picture, which need not be the first
+            picture.seek(numbers[page])
+        return picture
+
+    size = turn_to(0).height, picture.width
+    _check_size(picture, name)
+    is_plain = picture.format in REDUCIBLE and not picture.mode.startswith(("I", "F"))
+    is_large = is_plain and size[0] * size[1] > LARGE_PIXELS
+    reduced = partial(_reduced, picture, name) if is_large else None
+    return Pages(len(numbers), size, lambda page: _samples(turn_to(page), name), tiff, reduced)
+
+
 def _check_size(picture: PIL.Image.Image, name: str) -> None:
     is_jpeg = isinstance(picture, JpegImagePlugin.JpegImageFile)
     most = limits.MAX_JPEG_PIXELS if is_jpeg else limits.MAX_PIXELS
     limits.check_picture(name, picture.height, picture.width, most)
 
 
-def _open(stream: IO[bytes], name: str) -> PIL.Image.Image:
-    stream.seek(0)
-    head = stream.read(8)
+def _open(stream: IO[bytes], head: bytes, name: str) -> PIL.Image.Image:
     stream.seek(0)
     formats = [each.pillow for each in FILE_FORMATS if each.pillow]
-    if head.endswith(b"ftyp"):
+    if head[4:8] == b"ftyp":
         import pi_heif
 
         pi_heif.register_heif_opener()
@@ -241,16 +155,85 @@ def _samples(picture: PIL.Image.Image, name: str) -> Samples:
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         return np.asarray(picture)
-    return to_srgb(picture, picture.info.get("icc_profile"), name)
+    return colour.to_srgb(picture, picture.info.get("icc_profile"), name)
 
 
 def _reduced(picture: PIL.Image.Image, name: str, factor: int) -> tuple[Samples, tuple[int, int]]:
-    """By means over blocks, while the values are still bytes. A JPEG skips its finest detail."""
+    """Box-downsample while the values are still bytes. A JPEG is decoded at a smaller scale."""
     width, height = picture.size
     size = max(1, width // factor), max(1, height // factor)
     _, box = picture.draft(None, size) or (None, None)
-    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    orientation = picture.getexif().get(_ORIENTATION, 1)
     if picture.mode in ("1", "P") or "transparency" in picture.info:
-        picture = picture.convert(plain_mode(picture))
+        picture = picture.convert(colour.plain_mode(picture))
     small = _samples(picture.resize(size, PIL.Image.Resampling.BOX, box), name)
     return small, (width, height) if orientation in (5, 6, 7, 8) else (height, width)
+
+
+def _opencv_pages(stream: IO[bytes], head: bytes, name: str) -> Pages:
+    """A 16-bit PNG with colour or alpha, of which Pillow would keep only 8 bits."""
+    width, height = int.from_bytes(head[16:20]), int.from_bytes(head[20:24])
+    limits.check_picture(name, height, width)
+    header = PIL.Image.open(stream, formats=["PNG"])
+
+    def read(page: int) -> Samples:
+        stream.seek(0)
+        content = np.frombuffer(stream.read(limits.MAX_BYTES), np.uint8)
+        if (samples := cv2.imdecode(content, cv2.IMREAD_UNCHANGED)) is None:
+            raise ValueError("its pixels cannot be decoded")
+        channels = [0, 3] if head[25] == 4 else [2, 1, 0, 3][: samples.shape[2]]  # of BGRA
+        upright = _upright(samples[..., channels], header.getexif().get(_ORIENTATION))
+        return colour.deep_to_srgb(upright, header.info.get("icc_profile"), name)
+
+    return Pages(1, (height, width), read)
+
+
+def _pillow_misreads(tiff: Tiff) -> bool:
+    """It does so with more than 8 bits, and with several planes in one page."""
+    first = tiff.planes[0].page
+    is_deep = first.bitspersample >= 16 and first.photometric in _GREY_OR_RGB
+    is_hidden = any(x.series is not None or x.page.is_subifd for x in tiff.planes)
+    return is_deep or is_hidden or has_grey_channels(first)
+
+
+def _tifffile_pages(tiff: Tiff, name: str) -> Pages:
+    planes, profile = tiff.planes, tiff.planes[0].page.tags.valueof(_PROFILE)
+    limits.check_picture(name, *planes[0].size)
+
+    @lru_cache(1)
+    def whole(series: Any) -> Samples:
+        limits.check_bytes(name, series.nbytes)
+        return np.asarray(series.asarray())
+
+    def read(number: int) -> Samples:
+        plane, page = planes[number], planes[number].page
+        limits.check_picture(name, *plane.size)
+        if plane.series is None and page.samplesperpixel > 4:
+            raise ValueError(f"it has {page.samplesperpixel} channels, where a picture has 1 to 4")
+        if page.photometric > _PALETTE and page.compression != _JPEG:
+            raise InputError(f"{name} is a stack in CMYK, Lab or YCbCr. Convert it to RGB.")
+        if plane.series is None:
+            samples = page.asarray()
+        else:
+            samples = whole(plane.series).reshape(plane.shape)[plane.at].copy()
+        if page.planarconfig == _PLANAR and samples.size > math.prod(plane.size):
+            samples = np.moveaxis(samples.reshape(-1, *plane.size), 0, -1)
+        samples = samples.reshape(*plane.size, -1)
+        samples = samples[..., 0] if samples.shape[2] == 1 else samples
+        if page.photometric == _PALETTE and page.bitspersample <= 8:
+            samples = (page.colormap.T // 256).astype(np.uint8)[samples]
+        return colour.deep_to_srgb(
+            _upright(samples, page.tags.valueof(_ORIENTATION)), profile, name
+        )
+
+    negatives = {n for n, x in enumerate(planes) if x.page.photometric == _WHITE_IS_ZERO}
+    return Pages(len(planes), planes[0].size, read, tiff, negatives=negatives)
+
+
+def _upright(samples: Samples, orientation: int | None) -> Samples:
+    """Undo an EXIF orientation: 2 to 4 mirror or turn the picture, and 5 to 8 also transpose it."""
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    rows = -1 if orientation in (3, 4, 7, 8) else 1
+    columns = -1 if orientation in (2, 3, 6, 7) else 1
+    return samples[::rows, ::columns]

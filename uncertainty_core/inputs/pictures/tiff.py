@@ -11,7 +11,6 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted
 from uncertainty_core.inputs import formats, limits
@@ -40,10 +39,6 @@ class TiffPlane:
     shape: tuple[int, ...]
     at: tuple[int | slice, ...]
 
-    def out_of(self, samples: NDArray[Any]) -> NDArray[Any]:
-        """This plane of the series' ``samples``."""
-        return samples.reshape(self.shape)[self.at].copy()
-
 
 @dataclass(frozen=True, eq=False)
 class PlaneGrid:
@@ -56,59 +51,6 @@ class PlaneGrid:
     @property
     def present(self) -> list[TiffPlane]:
         return [plane for plane in self.grid.flat if plane]
-
-
-def _plane_grid(series: Any, pages: dict[int, Any], name: str) -> PlaneGrid:
-    """``pages`` are the file's, by their offsets."""
-    first, shape = pages[series.keyframe.offset], series.shape
-    count, depth = series.size // first.size, 0
-    while math.prod(shape[:depth]) < count:  # the axes that run from page to page
-        depth += 1
-    # A page's samples are colours, unless the header calls them slices or time points.
-    axes = series.axes[:depth].upper() + series.axes[depth:].upper().replace("C", "S")
-    if not {"X", "Y"} <= set(axes):
-        axes = axes[:depth].replace("X", "Q").replace("Y", "Q") + first.axes
-        shape = (*shape[:depth], *first.shape)
-    is_split = has_grey_channels(first) and first.samplesperpixel != 3  # three are shown as RGB
-    across = [
-        n
-        for n, axis in enumerate(axes)
-        if axis not in "XY" and shape[n] > 1 and (axis != "S" or is_split or n < depth)
-    ]
-    lengths = [shape[n] for n in across]
-    height, width = (length for axis, length in zip(axes, shape, strict=True) if axis in "XY")
-    if math.prod(lengths) > MAX_PLANES:
-        limits.check_volume(name, math.prod(lengths), height, width)
-
-    is_paged = across == [n for n in range(depth) if shape[n] > 1]
-    if not series.is_truncated:
-        own = [page and pages.get(page.offset) for page in series]
-    elif _has_room(series, pages):  # one header for all, as ImageJ and MetaMorph write
-        own, is_paged = [first] * count, False
-    else:
-        own = [first]
-    own += [None] * (count - len(own))
-    grid = np.full(math.prod(lengths), None)
-    for number, place in enumerate(np.ndindex(*lengths)):
-        if page := own[number * count // len(grid)]:
-            at = dict(zip(across, place, strict=True))
-            index = tuple(at.get(n, slice(None)) for n in range(len(axes)))
-            grid[number] = TiffPlane(
-                page, (height, width), None if is_paged else series, shape, index
-            )
-    return PlaneGrid("".join(axes[n] for n in across), grid.reshape(lengths), own)
-
-
-def _has_room(series: Any, pages: dict[int, Any]) -> bool:
-    """A slice that was saved by itself may still carry the header of its whole stack."""
-    start = series.keyframe.dataoffsets[0]
-    end = start + series.nbytes
-    return end <= series.parent.filehandle.size and not any(start < x < end for x in pages)
-
-
-def has_grey_channels(page: Any) -> bool:
-    """Whether a grey page has several samples, and none is transparency."""
-    return page.photometric in (0, 1) and page.samplesperpixel > 1 and not any(page.extrasamples)
 
 
 @dataclass(frozen=True)
@@ -133,11 +75,12 @@ class Tiff:
         self._pages = [page.aspage() for page in self._file.pages]
         if not self._pages:
             raise damage_error(name, "it has no pages")
-        _check_developed(self._pages, name)
+        _refuse_raw(self._pages, name)
         # A page may have others under it. The smaller ones are a pyramid's levels.
         pages = [x for top in self._pages for x in (top, *(top.pages or ())) if x.size >= top.size]
         full = [page for page in pages if page.size and not page.subfiletype & _PREVIEW_OR_MASK]
         self._full = full or self._pages
+        self._previews = len({x.offset for x in self._pages} - {x.offset for x in self._full})
         self._described: list[PlaneGrid] = []
         with suppress(Exception):  # a garbled header spoils ``layouts``, but not the first picture
             self._described = list(self._series())
@@ -175,10 +118,6 @@ class Tiff:
             own = [f"This is stack {number} of the file's {count}."] if count > 1 else []
             layouts.append(self._layout(stack, numbers, title, own + notes))
         return layouts
-
-    @property
-    def _previews(self) -> int:
-        return len({page.offset for page in self._pages} - {page.offset for page in self._full})
 
     def _series(self) -> Iterator[PlaneGrid]:
         """The stacks that the metadata describes. tifffile's other kinds only group like pages."""
@@ -249,7 +188,7 @@ class Tiff:
         grid = stack.grid.squeeze()
         letters = "".join(x for x, n in zip(stack.axes, stack.grid.shape, strict=True) if n > 1)
         is_plain = _is_plain(letters, grid.shape)
-        # Without depth, the slices are those of a film, as in DICOM.
+        # Without depth, the slices are the time points, as in a DICOM cine.
         along = next((letters.rfind(axis) for axis in "ZIQT" if axis in letters), None)
         if along is None and is_plain and letters not in ("", "S"):
             along = 0
@@ -278,6 +217,59 @@ class Tiff:
         return StackPages(frames, tuple(titles), title, tuple(notes))
 
 
+def has_grey_channels(page: Any) -> bool:
+    """Whether a grey page has several samples, and none is transparency."""
+    return page.photometric in (0, 1) and page.samplesperpixel > 1 and not any(page.extrasamples)
+
+
+def _plane_grid(series: Any, pages: dict[int, Any], name: str) -> PlaneGrid:
+    """``pages`` are the file's, by their offsets."""
+    first, shape = pages[series.keyframe.offset], series.shape
+    count, depth = series.size // first.size, 0
+    while math.prod(shape[:depth]) < count:  # the axes that run from page to page
+        depth += 1
+    # A page's samples are colours, unless the header calls them slices or time points.
+    axes = series.axes[:depth].upper() + series.axes[depth:].upper().replace("C", "S")
+    if not {"X", "Y"} <= set(axes):
+        axes = axes[:depth].replace("X", "Q").replace("Y", "Q") + first.axes
+        shape = (*shape[:depth], *first.shape)
+    is_split = has_grey_channels(first) and first.samplesperpixel != 3  # three are shown as RGB
+    across = [
+        n
+        for n, axis in enumerate(axes)
+        if axis not in "XY" and shape[n] > 1 and (axis != "S" or is_split or n < depth)
+    ]
+    lengths = [shape[n] for n in across]
+    height, width = (length for axis, length in zip(axes, shape, strict=True) if axis in "XY")
+    if math.prod(lengths) > MAX_PLANES:
+        limits.check_volume(name, math.prod(lengths), height, width)
+
+    is_paged = across == [n for n in range(depth) if shape[n] > 1]
+    if not series.is_truncated:
+        own = [page and pages.get(page.offset) for page in series]
+    elif _has_room(series, pages):  # one header for all, as ImageJ and MetaMorph write
+        own, is_paged = [first] * count, False
+    else:
+        own = [first]
+    own += [None] * (count - len(own))
+    grid = np.full(math.prod(lengths), None)
+    for number, place in enumerate(np.ndindex(*lengths)):
+        if page := own[number * count // len(grid)]:
+            at = dict(zip(across, place, strict=True))
+            index = tuple(at.get(n, slice(None)) for n in range(len(axes)))
+            grid[number] = TiffPlane(
+                page, (height, width), None if is_paged else series, shape, index
+            )
+    return PlaneGrid("".join(axes[n] for n in across), grid.reshape(lengths), own)
+
+
+def _has_room(series: Any, pages: dict[int, Any]) -> bool:
+    """A slice that was saved by itself may still carry the header of its whole stack."""
+    start = series.keyframe.dataoffsets[0]
+    end = start + series.nbytes
+    return end <= series.parent.filehandle.size and not any(start < x < end for x in pages)
+
+
 def _open(stream: IO[bytes]) -> Any:
     """A header may name other files, which nobody asked to have opened."""
     import tifffile
@@ -299,7 +291,7 @@ def _open(stream: IO[bytes]) -> Any:
     return file
 
 
-def _check_developed(pages: list[Any], name: str) -> None:
+def _refuse_raw(pages: list[Any], name: str) -> None:
     """Most cameras' raw files are TIFFs, in which an ordinary reader finds only a thumbnail."""
     first = pages[0]
     kinds = {page.photometric for page in (*pages, *(first.pages or ()))}

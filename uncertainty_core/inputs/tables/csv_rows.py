@@ -1,9 +1,10 @@
-"""The rows of a CSV file, none of which may swallow another."""
+"""The rows of a CSV file. An unclosed quotation mark is an error, and never joins rows."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from uncertainty_core.errors import InputError, reason, warn
@@ -31,38 +32,28 @@ def csv_lines(name: str, content: bytes) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def first_rows(lines: list[str], delimiter: str, count: int) -> list[Line]:
-    """Among which to look for a header. A wrong delimiter is no error here."""
-    rows: list[Line] = []
-    for number, cells, _ in islice(_records(lines, delimiter, 0), count):
-        if isinstance(cells, csv.Error):
-            break
-        rows.append((number, cells))
-    return rows
+def first_rows(lines: list[str], delimiter: str, count: int) -> Iterator[Line]:
+    """The rows among which to look for a header. A wrong delimiter is no error here."""
+    with suppress(InputError):
+        for number, cells, _ in islice(_records("", lines, delimiter, 0), count):
+            yield number, cells
 
 
-def rows_from(name: str, lines: list[str], delimiter: str, header: Line) -> list[Line]:
+def rows_from(name: str, lines: list[str], delimiter: str, header: Line) -> Iterator[Line]:
     """The rows that are not blank, from the header down."""
-    rows = []
-    for number, cells, source in _records(lines, delimiter, header[0] - 1):
-        if isinstance(cells, csv.Error):
-            raise InputError(
-                f"{name}, row {number}, cannot be read ({reason(cells)}). Look there for a "
-                "quotation mark that is not closed."
-            )
+    for number, cells, source in _records(name, lines, delimiter, header[0] - 1):
         if len(source) > 1 and _swallows(source, delimiter, len(header[1])):
             raise InputError(
                 f"{name}, row {number}, has a quotation mark that is not closed on its line, and "
                 f"swallows the rows down to {number + len(source) - 1}. Close or remove it."
             )
-        rows.append((number, cells))
-    return rows
+        yield number, cells
 
 
 def _records(
-    lines: list[str], delimiter: str, start: int
-) -> Iterator[tuple[int, list[str] | csv.Error, list[str]]]:
-    """Each row's number, its cells or what is wrong with them, and the lines that it takes."""
+    name: str, lines: list[str], delimiter: str, start: int
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each row's number, its cells, and the lines that it takes."""
     reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=True)
     done = start
     try:
@@ -71,7 +62,10 @@ def _records(
             if any(stripped := [cell.strip() for cell in cells]):
                 yield first + 1, stripped, lines[first:done]
     except csv.Error as error:
-        yield done + 1, error, []
+        raise InputError(
+            f"{name}, row {done + 1}, cannot be read ({reason(error)}). Look there for a "
+            "quotation mark that is not closed."
+        ) from error
 
 
 def _swallows(source: list[str], delimiter: str, width: int) -> bool:

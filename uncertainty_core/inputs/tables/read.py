@@ -10,15 +10,8 @@ from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs import limits
 from uncertainty_core.inputs.read import read_file
 from uncertainty_core.inputs.spelling import normalise_text
-from uncertainty_core.inputs.tables import csv_rows
-from uncertainty_core.inputs.tables.workbook import (
-    MERGED,
-    UNSEEN,
-    Line,
-    cell_error,
-    is_workbook,
-    read_sheets,
-)
+from uncertainty_core.inputs.tables import csv_rows, workbook
+from uncertainty_core.inputs.tables.workbook import MERGED, UNSEEN, Line, cell_error
 
 Headings = Mapping[str, Sequence[str]]
 """For each column of interest, the headings that mean it, best first."""
@@ -38,20 +31,16 @@ class Table:
         """The column with the first of ``headings`` that is there, in any case and spacing.
 
         Args:
-            beside: Other wanted columns. One that is spelt as they are is theirs.
+            beside: The headings of other wanted columns. A column spelt like one is not taken.
         """
         theirs = set(beside) - set(headings)
         for heading in headings:
             others = {_folded(each) for each in theirs} - {_folded(heading)}
+            alike = {n: self.header[n] for n in self.matching(heading)}
             free = [
-                (column, own)
-                for column, own in enumerate(self.header)
-                if heading_key(own) == heading_key(heading)
-                and own not in theirs
-                and _folded(own) not in others
+                n for n, own in alike.items() if own not in theirs and _folded(own) not in others
             ]
-            closest = [column for column, own in free if _folded(own) == _folded(heading)]
-            found = closest or [column for column, _ in free]
+            found = [n for n in free if _folded(alike[n]) == _folded(heading)] or free
             if len(found) > 1:
                 first, second = (self.header[column] for column in found[:2])
                 called = first if first == second else f'{first}" and "{second}'
@@ -59,6 +48,10 @@ class Table:
             if found:
                 return found[0]
         return None
+
+    def matching(self, heading: str) -> list[int]:
+        """The columns that have this heading, in any case and spacing."""
+        return [n for n, own in enumerate(self.header) if heading_key(own) == heading_key(heading)]
 
     def cells(self, column: int) -> list[str]:
         return [cells[column] if column < len(cells) else "" for _, cells in self.lines]
@@ -101,23 +94,22 @@ def read_table(path: Path, required: Headings) -> Table:
 
 def parse_table(name: str, content: bytes, required: Headings) -> Table:
     """The table whose header has the ``required`` columns, in a CSV file or a workbook."""
-    if is_workbook(content):
+    if workbook.is_workbook(content):
         return _from_workbook(name, content, required)
     lines = csv_rows.csv_lines(name, content)
     starts = {
-        delimiter: csv_rows.first_rows(lines, delimiter, limits.MAX_TITLE_ROWS + 4)
+        delimiter: list(csv_rows.first_rows(lines, delimiter, limits.MAX_TITLE_ROWS + 4))
         for delimiter in csv_rows.DELIMITERS
     }
-    headers = {x: found for x, rows in starts.items() if (found := _header(rows, required))}
-    if not headers:
-        raise _no_header(name, starts.values(), required)
+    headers = _headers(name, starts, required)
     # Cut at the wrong delimiter, a title can pass for a header, but for a narrower one.
     delimiter = max(headers, key=lambda each: sum(map(bool, headers[each][1])))
-    rows = csv_rows.rows_from(name, lines, delimiter, headers[delimiter])
+    rows = list(csv_rows.rows_from(name, lines, delimiter, headers[delimiter]))
     return _table(name, [row for row in starts[delimiter] if row[0] < rows[0][0]], rows)
 
 
 def heading_key(heading: str) -> str:
+    """The same for all spellings of a heading."""
     return re.sub(r"[\s_.-]+", "", _folded(heading))
 
 
@@ -132,7 +124,7 @@ def _folded(heading: str) -> str:
 
 
 def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
-    sheets = read_sheets(name, content)
+    sheets = workbook.read_sheets(name, content)
     starts = {  # a title or a heading may well be merged
         title: [
             (line, ["" if cell in (MERGED, UNSEEN) else cell for cell in cells])
@@ -140,9 +132,7 @@ def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
         ]
         for title, rows in sheets.items()
     }
-    headers = {x: found for x, rows in starts.items() if (found := _header(rows, required))}
-    if not headers:
-        raise _no_header(f"The workbook {name}", starts.values(), required)
+    headers = _headers(f"The workbook {name}", starts, required)
     if len(headers) > 1:
         raise InputError(
             f"The workbook {name} has {len(headers)} sheets that could be meant: {some(headers)}. "
@@ -157,26 +147,32 @@ def _from_workbook(name: str, content: bytes, required: Headings) -> Table:
     return _table(name, rows[:start], [header, *rows[start + 1 :]])
 
 
-def _header(rows: list[Line], required: Headings) -> Line | None:
-    for start, row in enumerate(rows[: limits.MAX_TITLE_ROWS + 1]):
-        if not _absent(row[1], required) and not _is_title(row[1], rows[start + 1 : start + 4]):
-            return row
-    return None
+def _headers(name: str, starts: Mapping[str, list[Line]], required: Headings) -> dict[str, Line]:
+    """The header of each sheet, or under each delimiter, that has one. There must be some."""
+    headers = {}
+    for key, rows in starts.items():
+        for n, row in enumerate(rows[: limits.MAX_TITLE_ROWS + 1]):
+            if not _absent(row[1], required) and not _is_title(row[1], rows[n + 1 : n + 4]):
+                headers[key] = row
+                break
+    if not headers:
+        raise _no_header(name, starts.values(), required)
+    return headers
+
+
+def _keys(cells: Iterable[str]) -> set[str]:
+    return {heading_key(cell) for cell in cells if cell}
 
 
 def _absent(cells: list[str], required: Headings) -> list[str]:
-    own = set(map(heading_key, filter(None, cells)))
-    return [
-        name for name, headings in required.items() if not own & set(map(heading_key, headings))
-    ]
+    own = _keys(cells)
+    return [name for name, names in required.items() if not own & {*map(heading_key, names)}]
 
 
 def _is_title(cells: list[str], below: list[Line]) -> bool:
     """A title may be the very word that is looked for. Then the real header has it again."""
-    words = set(map(heading_key, filter(None, cells)))
-    return len(words) == 1 and any(
-        words < set(map(heading_key, filter(None, others))) for _, others in below
-    )
+    words = _keys(cells)
+    return len(words) == 1 and any(words < _keys(others) for _, others in below)
 
 
 def _no_header(name: str, readings: Iterable[list[Line]], required: Headings) -> InputError:
@@ -185,11 +181,8 @@ def _no_header(name: str, readings: Iterable[list[Line]], required: Headings) ->
         tried, key=lambda x: (len(_absent(x, required)), -sum(map(bool, x))), default=list[str]()
     )
     missing = _absent(nearest, required) or list(required)
-    has = (
-        f" Its header seems to be: {normalise_text(', '.join(nearest))[:200]}."
-        if nearest[1:]
-        else ""
-    )
+    shown = normalise_text(", ".join(nearest))[:200]
+    has = f" Its header seems to be: {shown}." if nearest[1:] else ""
     advice = "Add that, or rename a column."
     if any("\n" in cell for cell in nearest):
         advice = "Look for a quotation mark that is not closed."

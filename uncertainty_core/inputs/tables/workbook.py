@@ -32,15 +32,108 @@ _Sheet = tuple[str, Iterable[Sequence[object]], Sequence[_Range]]
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read_sheets(name: str, content: bytes) -> dict[str, list[Line]]:
+    """The rows that are not blank, for each sheet that has some.
+
+    A formula gives its result, and an error its text. A cell that is merged downwards counts in
+    each of its rows.
+    """
+    return isolated(f"The workbook {name}", _sheets, name, content)
+
+
 def cell_error(cell: str) -> str | None:
-    """What is wrong with such a cell, and the remedy, as the end of a sentence."""
+    """For a cell whose value is unknown, the cause and the remedy, as the end of a sentence.
+
+    Taken for blank, such a cell would mean "no lesion" or "no label".
+    """
     if not _ERROR.fullmatch(cell):
         return None
     return _CAUSES.get(cell, f"holds the spreadsheet error {cell}. Correct it, or remove the row.")
 
 
-def expand_hidden_cells(archive: zipfile.ZipFile, name: str) -> bytes:
-    """The workbook, packed again."""
+def _sheets(name: str, content: bytes) -> dict[str, list[Line]]:
+    from python_calamine import CalamineError
+    from xlrd import XLRDError
+
+    sheets = {}
+    try:
+        found = _zipped(name, content) if content.startswith(b"PK") else _excel_97(content)
+        for title, rows, merged in found:
+            texts = ((number, list(map(_text, row))) for number, row in enumerate(rows) if row)
+            filled = {number: row for number, row in texts if set(row) - {"", MERGED, UNSEEN}}
+            limits.check_rows(name, len(filled) - limits.MAX_TITLE_ROWS - 1)
+            _unmerge(filled, merged)
+            sheets[title] = [(number + 1, row) for number, row in filled.items()]
+    except (CalamineError, XLRDError) as error:
+        raise InputError(
+            f"{name} cannot be opened as an Excel workbook ({reason(error)}). "
+            "Save it again, without a password, or as CSV."
+        ) from error
+    return {title: lines for title, lines in sheets.items() if lines}
+
+
+def _zipped(name: str, content: bytes) -> Iterator[_Sheet]:
+    from python_calamine import CalamineWorkbook
+
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
+    blank = UNSEEN if "xl/workbook.bin" in archive.namelist() else ""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(_prepare_for_calamine(archive, name)))
+    for title in book.sheet_names:
+        sheet = book.get_sheet_by_name(title)
+        rows = (
+            [blank if cell == "" else cell for cell in row] if row.count("") < len(row) else []
+            for row in sheet.to_python(skip_empty_area=False)
+        )
+        # In the other formats, merged cells are marked already, and calamine refuses the question.
+        merged = sheet.merged_cell_ranges if "xl/workbook.xml" in archive.namelist() else None
+        yield title, rows, merged or []
+
+
+def _excel_97(content: bytes) -> Iterator[_Sheet]:
+    """By xlrd, since calamine would read the errors as blank."""
+    import xlrd
+
+    def value(cell: Any) -> object:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return str(xlrd.xldate_as_datetime(cell.value, book.datemode)).removesuffix(" 00:00:00")
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    book = xlrd.open_workbook(file_contents=content, formatting_info=True)
+    for sheet in book.sheets():
+        merged = [((top, left), (end - 1, side - 1)) for top, end, left, side in sheet.merged_cells]
+        yield sheet.name, (list(map(value, row)) for row in sheet.get_rows()), merged
+
+
+def _unmerge(rows: dict[int, list[str]], merged: Sequence[_Range]) -> None:
+    """One value cannot be that of two columns, so the later ones are marked."""
+    for (top, left), (bottom, right) in merged:
+        if top in rows and left < len(rows[top]):
+            for row in filter(None, map(rows.get, range(top, bottom + 1))):
+                covered = len(row[left + 1 : right + 1])
+                row[left : right + 1] = [rows[top][left], *[MERGED] * covered]
+
+
+def _text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell).strip()
+    text = repr(cell).removesuffix(".0")
+    # A stored 1.234 is never 1234, whatever separators the sheet's text has.
+    return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text
+
+
+def _prepare_for_calamine(archive: zipfile.ZipFile, name: str) -> bytes:
+    """The .xlsx or .ods file, packed again to work around two faults of calamine.
+
+    It reads errors, formulas without a result and an .ods file's merged cells as blank, so they
+    become text. And it holds every cell up to the farthest, so cells of spaces are taken out.
+    """
     strings = [x for x in archive.namelist() if x.lower().endswith("sharedstrings.xml")]
     shared = re.findall(rb"<si/>|<si>.*?</si>", archive.read(strings[0]), re.S) if strings else []
     blanks = [b"%d" % n for n, x in enumerate(shared) if not re.sub(rb"<[^>]*>", b"", x).strip()]
@@ -93,89 +186,3 @@ def _open_document(xml: bytes) -> bytes:
         value = b'%b office:string-value="%b"' % (_AS_TEXT, text.encode())
         xml = re.sub(tag + rb"(?![^<>]*office:value-type)", rb"\g<0>" + value, xml)
     return xml
-
-
-def is_workbook(content: bytes) -> bool:
-    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
-def read_sheets(name: str, content: bytes) -> dict[str, list[Line]]:
-    """The rows that are not blank, for each sheet that has some.
-
-    A formula gives its result, and an error its text. A cell that is merged downwards counts in
-    each of its rows.
-    """
-    return isolated(f"The workbook {name}", _sheets, name, content)
-
-
-def _sheets(name: str, content: bytes) -> dict[str, list[Line]]:
-    from python_calamine import CalamineError
-    from xlrd import XLRDError
-
-    sheets = {}
-    try:
-        found = _zipped(name, content) if content.startswith(b"PK") else _excel_97(content)
-        for title, rows, merged in found:
-            texts = ((number, list(map(_text, row))) for number, row in enumerate(rows) if row)
-            filled = {number: row for number, row in texts if set(row) - {"", MERGED, UNSEEN}}
-            limits.check_rows(name, len(filled) - limits.MAX_TITLE_ROWS - 1)
-            _unmerge(filled, merged)
-            sheets[title] = [(number + 1, row) for number, row in filled.items()]
-    except (CalamineError, XLRDError) as error:
-        raise InputError(
-            f"{name} cannot be opened as an Excel workbook ({reason(error)}). "
-            "Save it again, without a password, or as CSV."
-        ) from error
-    return {title: lines for title, lines in sheets.items() if lines}
-
-
-def _zipped(name: str, content: bytes) -> Iterator[_Sheet]:
-    from python_calamine import CalamineWorkbook
-
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
-    blank = UNSEEN if "xl/workbook.bin" in archive.namelist() else ""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(expand_hidden_cells(archive, name)))
-    for title in book.sheet_names:
-        sheet = book.get_sheet_by_name(title)
-        rows = (
-            [blank if cell == "" else cell for cell in row] if row.count("") < len(row) else []
-            for row in sheet.to_python(skip_empty_area=False)
-        )
-        # In the other formats, merged cells are marked already, and calamine refuses the question.
-        merged = sheet.merged_cell_ranges if "xl/workbook.xml" in archive.namelist() else None
-        yield title, rows, merged or []
-
-
-def _excel_97(content: bytes) -> Iterator[_Sheet]:
-    """By xlrd, since calamine would read the errors as blank."""
-    import xlrd
-
-    def value(cell: Any) -> object:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            return str(xlrd.xldate_as_datetime(cell.value, book.datemode)).removesuffix(" 00:00:00")
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return xlrd.error_text_from_code[cell.value]
-        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
-
-    book = xlrd.open_workbook(file_contents=content, formatting_info=True)
-    for sheet in book.sheets():
-        merged = [((top, left), (end - 1, side - 1)) for top, end, left, side in sheet.merged_cells]
-        yield sheet.name, (list(map(value, row)) for row in sheet.get_rows()), merged
-
-
-def _unmerge(rows: dict[int, list[str]], merged: Sequence[_Range]) -> None:
-    """One value cannot be that of two columns, so the later ones are marked."""
-    for (top, left), (bottom, right) in merged:
-        if top in rows and left < len(rows[top]):
-            for row in filter(None, map(rows.get, range(top, bottom + 1))):
-                covered = len(row[left + 1 : right + 1])
-                row[left : right + 1] = [rows[top][left], *[MERGED] * covered]
-
-
-def _text(cell: object) -> str:
-    if not isinstance(cell, float):
-        return str(cell).strip()
-    text = repr(cell).removesuffix(".0")
-    # A stored 1.234 is never 1234, whatever separators the sheet's text has.
-    return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text

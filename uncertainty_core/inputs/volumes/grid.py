@@ -32,7 +32,7 @@ class VoxelGrid:
 
     @classmethod
     def of(cls, affine: NDArray[Any], shape: tuple[int, int, int], space: int) -> Self | None:
-        """``None`` for an affine that makes no sense."""
+        """``None`` for an affine that is singular or not finite."""
         if not np.isfinite(affine).all() or not np.linalg.cond(affine[:3, :3]) < 1e4:
             return None
         return cls(affine.astype(np.float64), shape, space)

@@ -29,7 +29,7 @@ class HeadBox:
 
 
 def find_head(slices: Sequence[NDArray[np.float32]]) -> HeadBox:
-    """From grey slices of one size and one scale. With no dark ground, it is the whole picture."""
+    """From grey slices of one size and one scale. Without air around it, it is the whole image."""
     height, width = slices[0].shape
     small = np.stack([cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in slices])
     brighter = small[small > small.mean()]

@@ -62,7 +62,7 @@ def nifti_image(file: File) -> Image:
 
 
 def middle_plane(file: File) -> Volume:
-    """The middle one of the planes as they are stored, which takes half of a packed file's time."""
+    """The middle plane in the file's own order, for which only half of a file is unzipped."""
     with file.open() as stream:
         header = _header(stream, file.name)
         x, y, z = shape = _shape(header)[0]

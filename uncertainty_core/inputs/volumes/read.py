@@ -1,11 +1,11 @@
-"""The way in for a volume: list what the files hold, choose one, and decode it in a worker."""
+"""Read a volume: list what the files hold, choose one, and decode it in a worker."""
 
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from uncertainty_core.errors import InputError, warn
-from uncertainty_core.inputs.file import DAMAGED, UNKNOWN, File
+from uncertainty_core.inputs.file import DAMAGED, UNKNOWN, File, name_of_files
 from uncertainty_core.inputs.folders import Within
 from uncertainty_core.inputs.formats import FORMATS
 from uncertainty_core.inputs.isolation import isolated
@@ -39,23 +39,25 @@ def read_volume(
 
 def survey(files: Sequence[File], within: Within = None) -> Contents:
     """What ``files`` hold, by their headers. Among the skipped, damaged scans come first."""
-    contents = isolated(_name(files), stacks.list_stacks, files, within)
+    contents = isolated(name_of_files(files), stacks.list_stacks, files, within)
     skipped = sorted(contents.skipped, key=lambda why: (DAMAGED not in why, UNKNOWN in why))
     return replace(contents, skipped=tuple(skipped))
 
 
 def list_volumes(files: Sequence[File], within: Within = None) -> Contents:
-    """The ``survey``, with at least one volume, or there is an error."""
+    """As ``survey``, but it is an error if there is no volume."""
     contents = survey(files, within)
     if not contents.stacks:
-        causes = " ".join(contents.skipped[:2]) or f"{_name(files)} is empty. Give {FORMATS}."
+        causes = (
+            " ".join(contents.skipped[:2]) or f"{name_of_files(files)} is empty. Give {FORMATS}."
+        )
         raise InputError(causes if contents.skipped[1:] == () else f"No image was found. {causes}")
     return contents
 
 
 def load_volume(files: Sequence[File], index: int, frame: int, within: Within = None) -> Volume:
     """One frame of the volume that ``list_volumes`` has at ``index``."""
-    return isolated(_name(files), stacks.load_stack, files, index, frame, within)
+    return isolated(name_of_files(files), stacks.load_stack, files, index, frame, within)
 
 
 def choose_volume(
@@ -73,12 +75,14 @@ def choose_volume(
         count = len(contents.stacks)
         problem = f"holds {count} series" if found else f"has no series {series}"
         raise InputError(
-            f"{_name(files)} {problem}. Choose one by its index, as in series=0 "
+            f"{name_of_files(files)} {problem}. Choose one by its index, as in series=0 "
             f"({listed}{'; …' if count > MAX_LISTED else ''})."
         )
     frames = contents.stacks[found[0]].frames
     if not (hasattr(frame, "__index__") and 0 <= operator.index(frame) < frames):
-        raise InputError(f"{_name(files)} has no frame {frame}. Choose from 0 to {frames - 1}.")
+        raise InputError(
+            f"{name_of_files(files)} has no frame {frame}. Choose from 0 to {frames - 1}."
+        )
     if contents.skipped:
         warn(f"Skipped {len(contents.skipped)} of the files. The first: {contents.skipped[0]}")
     beside = [index for index, stack in enumerate(contents.stacks) if stack.beside_scans]
@@ -88,7 +92,3 @@ def choose_volume(
             f"Read those with series={beside[0]}."
         )
     return load_volume(files, found[0], operator.index(frame), within)
-
-
-def _name(files: Sequence[File]) -> str:
-    return files[0].name if len(files) == 1 else f"The set of {len(files):,} files"

@@ -1,8 +1,9 @@
-"""Find the volumes in a heap of files. This runs in a worker: see ``inputs.isolation``."""
+"""Find the volumes among some files, and stack pictures into one. This runs in a worker."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -24,23 +25,138 @@ from uncertainty_core.inputs.volumes.volume import (
     shortfall_note,
 )
 
-Group = list[tuple[File, int]]
+_Group = list[tuple[File, int]]
 """Files, and a page of each."""
 
 
-def _picture_layouts(group: Group) -> list[StackPages]:
-    """The stacks in ``group``, as indices of it. Only a TIFF can hold more than a plain one."""
-    plain = [StackPages([list(range(len(group)))])]
-    if group[0][0] is not group[-1][0]:
-        return plain
-    try:
-        with open_pages(group[0][0]) as pages:
-            return pages.tiff.layouts() if pages.tiff else plain
-    except InputError:  # reading it says why, and the volumes beside it stay on offer
-        return plain
+@dataclass(frozen=True)
+class Stack:
+    """A volume to choose. Its ``title`` may hold a file's name, so it is for the screen only.
+
+    Attributes:
+        files: The names of those that it is made of.
+        patient: Numbers the patients whom the DICOM headers among these files tell apart.
+        beside_scans: Pictures in one folder or zip with a scan, which may be a viewer's previews.
+    """
+
+    title: str
+    slices: int
+    frames: int = 1
+    uid: str | None = None
+    frame_titles: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    patient: int | None = None
+    beside_scans: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.title}, {self.extent}"
+
+    @property
+    def extent(self) -> str:
+        frames = f" in {self.frames} frames" if self.frames > 1 else ""
+        if frames and any(self.frame_titles):
+            named = (f"{title} ({frame})" for frame, title in enumerate(self.frame_titles))
+            frames += f": {some(named)}"
+        return f"{counted(self.slices, 'slice')}{frames}"
 
 
-def read_pictures(group: Group, layout: StackPages, name: str, frame: int) -> Volume:
+@dataclass(frozen=True)
+class Contents:
+    """The volumes among some files, and for each file that is in none, why.
+
+    Attributes:
+        hidden: The names of hidden and system files.
+        spare: The names of DICOM images that no volume needed, such as second copies.
+    """
+
+    stacks: tuple[Stack, ...]
+    skipped: tuple[str, ...]
+    hidden: tuple[str, ...] = ()
+    spare: tuple[str, ...] = ()
+
+
+_Offer = tuple[Stack, Callable[[int], Volume]]
+"""A stack, and the function that reads a frame of it."""
+
+
+def list_stacks(files: Sequence[File], within: Within = None) -> Contents:
+    """Read only the headers."""
+    return _find(files, within)[0]
+
+
+def load_stack(files: Sequence[File], index: int, frame: int, within: Within = None) -> Volume:
+    """One frame of the stack that ``list_stacks`` has at ``index``."""
+    _, read = _find(files, within)[1][index]
+    return read(frame)
+
+
+def _find(files: Sequence[File], within: Within) -> tuple[Contents, list[_Offer]]:
+    from uncertainty_core.inputs.dicom.metadata import series_title
+    from uncertainty_core.inputs.dicom.planes import Plane, read_planes
+    from uncertainty_core.inputs.dicom.series import read_series, sort_into_series
+    from uncertainty_core.inputs.volumes import nifti
+
+    found, planes = list[_Offer](), list[Plane]()
+    pictures: dict[object, _Group] = defaultdict(list)
+    inside = unpacked(files, within)
+    for file in inside.files:
+        try:
+            with reading(file.name):
+                if file.kind == "dicom":
+                    planes += read_planes(file)
+                elif file.kind == "nifti":
+                    shape, frames = nifti.shape_of(file)
+                    stack = Stack(file.name, shape[2], frames, files=(file.name,))
+                    found.append((stack, partial(nifti.read_nifti, file)))
+                elif file.kind == "zip":
+                    raise InputError(f"{file.name} is a zip inside another. Give it by itself.")
+                else:
+                    with open_pages(file) as pages:
+                        alike = PurePosixPath(file.name).parent, pages.size
+                        key = file if pages.count > 1 else alike
+                        pictures[key] += [(file, page) for page in range(pages.count)]
+        except InputError as error:
+            inside.skipped.append(str(error))
+
+    used, patients = set[File](), dict[str, int]()
+    for series in sort_into_series(planes):
+        header, (height, width) = series.middle.header, series.middle.size
+        title = f"{series_title(header)}, {width} x {height}"
+        uid = str(header.get("SeriesInstanceUID", ""))
+        own = {plane.file for frame in series.frames for plane in frame.planes}
+        used |= own
+        who = f"{header.get('PatientID')} {header.get('PatientName')}"
+        patient = patients.setdefault(who, len(patients) + 1)
+        names = tuple(sorted((file.name for file in own), key=natural_order))
+        titles = tuple(", ".join(frame.titles) for frame in series.frames)
+        stack = Stack(title, len(series.frames[0].planes), len(titles), uid, titles, names, patient)
+        found.append((stack, partial(read_series, series, name=title)))
+    spare = tuple(file.name for file in dict.fromkeys(x.file for x in planes) if file not in used)
+    beside_scans = bool(found) and len(files) == 1
+    for group in pictures.values():
+        found += _picture_stacks(group, beside_scans)
+    stacks = tuple(stack for stack, _ in found)
+    return Contents(stacks, tuple(inside.skipped), tuple(inside.hidden), spare), found
+
+
+def _picture_stacks(group: _Group, beside_scans: bool) -> Iterator[_Offer]:
+    """One stack, unless a TIFF's header divides its pages into stacks and frames."""
+    first, last = group[0][0], group[-1][0]
+    layouts = [StackPages([list(range(len(group)))])]
+    if first is last:
+        # Reading a damaged file gives the error again, and the other volumes stay on offer.
+        with suppress(InputError), open_pages(first) as pages:
+            layouts = pages.tiff.layouts() if pages.tiff else layouts
+    source = first.name if first is last else f"{first.name} to {last.name}"
+    names = tuple(file.name for file, page in group if page == 0)
+    for layout in layouts:
+        title = f"{source}, {layout.title}" if layout.title else source
+        size = len(layout.frames[0]), len(layout.frames)
+        stack = Stack(title, *size, None, layout.frame_titles, names, beside_scans=beside_scans)
+        yield stack, partial(_read_pictures, group, layout, title)
+
+
+def _read_pictures(group: _Group, layout: StackPages, name: str, frame: int) -> Volume:
     """Slices in the order of their names or pages. Eight-bit ones have been windowed already."""
     chosen: dict[File, list[int]] = defaultdict(list)
     for file, page in (group[index] for index in layout.frames[frame]):
@@ -88,7 +204,7 @@ def read_pictures(group: Group, layout: StackPages, name: str, frame: int) -> Vo
 
 
 def _remove_alpha(planes: list[Samples], name: str) -> list[str]:
-    """In place, and as one tall picture, or each slice would get its own scale and ground."""
+    """In place, and as one tall picture, or each slice would get its own scale and background."""
     alike = defaultdict(list)
     for index, plane in enumerate(planes):
         if plane.ndim == 2 or plane.shape[2] == 3:
@@ -104,129 +220,3 @@ def _remove_alpha(planes: list[Samples], name: str) -> list[str]:
             planes[index] = to_bytes(plane)
         notes += tall.notes
     return notes
-
-
-@dataclass(frozen=True)
-class Stack:
-    """A volume on offer. Its ``title`` may hold a file's name, so it is for the screen only.
-
-    Attributes:
-        files: The names of those that it is made of.
-        patient: Numbers the patients whom the DICOM headers among these files tell apart.
-        beside_scans: Pictures in one folder or zip with a scan, which may be a viewer's previews.
-    """
-
-    title: str
-    slices: int
-    frames: int = 1
-    uid: str | None = None
-    frame_titles: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    patient: int | None = None
-    beside_scans: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.title}, {self.extent}"
-
-    @property
-    def extent(self) -> str:
-        frames = f" in {self.frames} frames" if self.frames > 1 else ""
-        if frames and any(self.frame_titles):
-            named = (f"{title} ({frame})" for frame, title in enumerate(self.frame_titles))
-            frames += f": {some(named)}"
-        return f"{counted(self.slices, 'slice')}{frames}"
-
-
-@dataclass(frozen=True)
-class Contents:
-    """The volumes among some files, and for each file that is in none, why.
-
-    Attributes:
-        hidden: The names of hidden and system files.
-        spare: The names of DICOM images that no volume needed, such as second copies.
-    """
-
-    stacks: tuple[Stack, ...]
-    skipped: tuple[str, ...]
-    hidden: tuple[str, ...] = ()
-    spare: tuple[str, ...] = ()
-
-
-_Offers = list[tuple[Stack, Callable[[int], Volume]]]
-
-
-def list_stacks(files: Sequence[File], within: Within = None) -> Contents:
-    """Read only the headers."""
-    found, *others = _find(files, within)
-    return Contents(tuple(stack for stack, _ in found), *map(tuple, others))
-
-
-def load_stack(files: Sequence[File], index: int, frame: int, within: Within = None) -> Volume:
-    """One frame of the stack that ``list_stacks`` has at ``index``."""
-    return _find(files, within)[0][index][1](frame)
-
-
-def _find(files: Sequence[File], within: Within) -> tuple[_Offers, list[str], list[str], list[str]]:
-    from uncertainty_core.inputs.dicom import series
-    from uncertainty_core.inputs.dicom.metadata import series_title
-    from uncertainty_core.inputs.dicom.planes import Plane, read_planes
-    from uncertainty_core.inputs.volumes import nifti
-
-    found, planes = _Offers(), list[Plane]()
-    loose: dict[object, list[tuple[File, int]]] = defaultdict(list)
-    inside = unpacked(files, within)
-    for file in inside.files:
-        try:
-            with reading(file.name):
-                if file.kind == "dicom":
-                    planes += read_planes(file)
-                elif file.kind == "nifti":
-                    shape, frames = nifti.shape_of(file)
-                    stack = Stack(file.name, shape[2], frames, files=(file.name,))
-                    found.append((stack, partial(nifti.read_nifti, file)))
-                elif file.kind == "zip":
-                    raise InputError(f"{file.name} is a zip inside another. Give it by itself.")
-                else:
-                    with open_pages(file) as pages:
-                        alike = PurePosixPath(file.name).parent, pages.size
-                        key = file if pages.count > 1 else alike
-                        loose[key] += [(file, page) for page in range(pages.count)]
-        except InputError as error:
-            inside.skipped.append(str(error))
-
-    spare, patients = dict.fromkeys(plane.file for plane in planes), dict[str, int]()
-    for each in series.sort_into_series(planes):
-        header, title = each.header, series_title(each.header)
-        title += f", {each.middle.size[1]} x {each.middle.size[0]}"
-        uid = str(header.get("SeriesInstanceUID", ""))
-        own = {plane.file for frame in each.frames for plane in frame}
-        spare = {file: None for file in spare if file not in own}
-        who = f"{header.get('PatientID')} {header.get('PatientName')}"
-        patient = patients.setdefault(who, len(patients) + 1)
-        names = tuple(sorted((file.name for file in own), key=natural_order))
-        size = len(each.frames[0]), len(each.frames)
-        stack = Stack(title, *size, uid, each.frame_titles, names, patient)
-        found.append((stack, partial(series.read_series, each, name=title)))
-    beside_scans = bool(found) and len(files) == 1
-    for group in loose.values():
-        first, last = group[0][0], group[-1][0]
-        title = first.name if first is last else f"{first.name} to {last.name}"
-        names = tuple(file.name for file, page in group if page == 0)
-        stack = Stack(title, len(group), files=names, beside_scans=beside_scans)
-        found += _picture_stacks(stack, group)
-    return found, inside.skipped, inside.hidden, [file.name for file in spare]
-
-
-def _picture_stacks(whole: Stack, group: Group) -> _Offers:
-    """``whole``, or the stacks and frames that a TIFF's header divides it into."""
-    found = _Offers()
-    for layout in _picture_layouts(group):
-        stack = replace(
-            whole,
-            title=f"{whole.title}, {layout.title}" if layout.title else whole.title,
-            slices=len(layout.frames[0]),
-            frames=len(layout.frames),
-            frame_titles=layout.frame_titles,
-        )
-        found.append((stack, partial(read_pictures, group, layout, stack.title)))
-    return found

@@ -37,7 +37,10 @@ class SourceImage:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SourceSeries:
-    """A series as its headers have it, valid or not.
+    """What a volume keeps of its DICOM headers, valid or not, so that an export joins its study.
+
+    This names the patient, and only the DICOM export may write it anywhere. It is plain data
+    without a ``repr``, so that holding it loads no pydicom and printing it shows nothing.
 
     Attributes:
         identifiers: By DICOM keyword, and empty where the header has none.
@@ -88,6 +91,11 @@ class Volume:
         return len(self.values)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Slices, rows and columns, as they are stored."""
+        return self.values.shape[:3]
+
+    @property
     def is_axial(self) -> bool:
         """Whether the slices are known to be axial, inferior first, and seen from the feet."""
         return self.geometry is not None and self.geometry.is_axial
@@ -116,7 +124,7 @@ class Volume:
 
     @cached_property
     def places(self) -> tuple[SlicePosition, ...]:
-        """Each slice's place, going by the outline of the tissue."""
+        """Each slice's position, measured from the extent of the tissue."""
         spread = range(0, len(self), math.ceil(len(self) / SAMPLED_SLICES))
         head = find_head([to_grey(self.shown(index, self.scale)) for index in spread])
         # Exported pictures keep their own scale, on which a whole head can be nearly black.
