@@ -1,5 +1,8 @@
 """Whatever a reader is given, it answers or raises an ``InputError`` of one line.
 
+Refusing everything would not pass: a seed and its harmless variants must be read as the test
+says, and so must a stated share of the mutants, which is under half of the usual one.
+
 DOUBTMAP_FUZZ=100 runs a hundred times as many examples, and new ones each time.
 """
 
@@ -8,9 +11,9 @@ import json
 import os
 import tarfile
 import zipfile
-from contextlib import contextmanager
 
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -23,6 +26,7 @@ from uncertainty_core.figures.content.blocks import Block
 from uncertainty_core.figures.storage.archive import read_archive
 from uncertainty_core.inputs.coco import read_coco
 from uncertainty_core.inputs.datasets.read import read_dataset
+from uncertainty_core.inputs.image import to_bytes
 from uncertainty_core.tasks.regression.cases import training_cases
 
 TIMES = int(os.environ.get("DOUBTMAP_FUZZ", "1"))
@@ -54,15 +58,32 @@ def folder(tmp_path_factory):
     return write_shapes(tmp_path_factory.mktemp("fuzz"), 1)
 
 
-@contextmanager
-def refused_or_read():
-    message = ""
-    with capture_warnings():
+def fuzz(path, read, *, harmless, expected, mutant, count, least_read):
+    """Write each of ``harmless``, and ``count`` draws of ``mutant``, to ``path``, and read it."""
+    for content in harmless:
+        path.write_bytes(content)
+        with capture_warnings():
+            np.testing.assert_equal(read(path), expected)
+    refusals = []
+
+    @examples(count)
+    @given(st.data())
+    def attempt(data):
+        path.write_bytes(mutant(data))
         try:
-            yield
+            with capture_warnings():
+                read(path)
+            refusals.append(None)
         except InputError as error:
-            message = str(error)
-    assert "\n" not in message, message
+            refusals.append(str(error))
+
+    attempt()
+    assert not [message for message in refusals if message and "\n" in message]
+    assert refusals.count(None) / len(refusals) >= least_read
+
+
+def rarely(data):
+    return data.draw(st.integers(0, 9)) == 9
 
 
 def damage(data, content):
@@ -76,12 +97,12 @@ def damage(data, content):
 
 def change(data, value):
     """``value`` with one of its parts replaced or taken out."""
-    if not value or not isinstance(value, dict | list) or not data.draw(st.integers(0, 9)):
+    if not value or not isinstance(value, dict | list) or rarely(data):
         return data.draw(JSON)
     key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
     value = value.copy()
     value[key] = change(data, value[key])
-    if data.draw(st.integers(0, 9)) == 9:
+    if rarely(data):
         del value[key]
     return value
 
@@ -89,18 +110,25 @@ def change(data, value):
 def table(data, columns):
     """Mostly sound, so that the readers get beyond the header."""
     extra = st.sampled_from(["split", "subject", "Y", "t-1", "t1", "index", "slices", "frame"])
-    columns = columns | dict.fromkeys(data.draw(st.lists(extra | CELLS, max_size=2)), CELLS)
-    row = st.tuples(*(st.one_of(usual, usual, usual, CELLS) for usual in columns.values()))
-    rows = [list(columns), *data.draw(st.lists(row, max_size=4))]
+    columns = columns | {data.draw(extra | CELLS): CELLS for _ in range(2) if rarely(data)}
+    rows = [list(columns)]
+    for _ in range(0 if rarely(data) else data.draw(st.integers(1, 4))):
+        rows.append([data.draw(CELLS if rarely(data) else usual) for usual in columns.values()])
     text = "\n".join(map(data.draw(st.sampled_from(",;\t")).join, rows))
     encoding = data.draw(st.sampled_from(["utf-8", "utf-16", "cp1252"]))
     return damage(data, text.encode(encoding, "replace"))
 
 
-def zipped(files):
+def saved_every_way(*rows):
+    """The same table with each delimiter, line end and encoding, and with blank lines."""
+    ways = [(",", "\n", "utf-8"), (";", "\r\n", "utf-8-sig"), ("\t", "\n\n", "utf-16")]
+    return [end.join(map(gap.join, rows)).encode(encoding) for gap, end, encoding in ways]
+
+
+def zipped(files, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
+            archive.writestr(zipfile.ZipInfo(name), content, compression)
     return buffer.getvalue()
 
 
@@ -113,98 +141,181 @@ def tarred(files):
     return buffer.getvalue()
 
 
-def use(data):
+def packed_every_way(files):
+    return [zipped(files), zipped(dict(reversed(files.items())), zipfile.ZIP_DEFLATED)]
+
+
+def unzipped(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def contents(data):
+    """Each readable image's label, subject and pixels."""
     assert len(data.classes) <= len(data)
-    list(data.images())
+    return [(item.label, item.subject, to_bytes(image.pixels)) for item, image in data.images()]
 
 
-@examples(40)
-@given(st.data())
-def test_manifests_and_groups(folder, data):
+def stored(folder, name):
+    return np.asarray(PIL.Image.open(folder / name))
+
+
+def numbers_in(path):
+    cases = training_cases(path, "y", ())
+    assert np.isfinite(cases.source).all()
+    assert cases.targets is None or np.isfinite(cases.targets).all()
+    return cases.source, cases.targets
+
+
+def test_manifests(folder):
     paths = st.sampled_from(["bar/0.png", "box/1.png", "post/2.png"])
-    (folder / "t.csv").write_bytes(table(data, {"path": paths, "label": CELLS, "subject": CELLS}))
-    with refused_or_read():
-        use(read_dataset(folder / "t.csv", within=[folder]))
-    with refused_or_read():
-        use(read_dataset(folder / "bar", groups=folder / "t.csv"))
+    fuzz(
+        folder / "t.csv",
+        lambda path: contents(read_dataset(path, within=[folder])),
+        harmless=saved_every_way(["path", "label", "subject"], ["box/1.png", "é", "7"]),
+        expected=[("é", "7", stored(folder, "box/1.png"))],
+        mutant=lambda data: table(data, {"path": paths, "label": CELLS, "subject": CELLS}),
+        count=100,
+        least_read=0.25,
+    )
 
 
-@examples(40)
-@given(st.data())
-def test_tables(folder, data):
+def test_groups(folder):
+    paths = st.sampled_from(["bar/0.png", "0.png", "box/1.png"])
+    subjects = st.sampled_from(WORDS)
+    fuzz(
+        folder / "t.csv",
+        lambda path: contents(read_dataset(folder / "bar", groups=path)),
+        harmless=saved_every_way(["path", "subject"], ["box/1.png", "8"], ["bar/0.png", "7"]),
+        expected=[(None, "7", stored(folder, "bar/0.png"))],
+        mutant=lambda data: table(data, {"path": paths, "subject": subjects}),
+        count=100,
+        least_read=0.12,
+    )
+
+
+def test_tables(folder):
     numbers = st.sampled_from(["1", "2.5", "-3e2", "1.234"])
-    (folder / "t.csv").write_bytes(table(data, {"a": numbers, "y": numbers}))
-    with refused_or_read():
-        cases = training_cases(folder / "t.csv", "y", ())
-        assert np.isfinite(cases.source).all()
-        assert cases.targets is None or np.isfinite(cases.targets).all()
+    fuzz(
+        folder / "t.csv",
+        numbers_in,
+        harmless=saved_every_way(["a", "y"], ["1", "2.5"], ["-3e2", "4"]),
+        expected=([[1], [-300]], [2.5, 4]),
+        mutant=lambda data: table(data, {"a": numbers, "y": numbers}),
+        count=100,
+        least_read=0.1,
+    )
 
 
-@examples(10)
-@given(st.data())
-def test_workbooks(folder, data):
-    with zipfile.ZipFile(io.BytesIO(workbook(A=[["a", "y"], [1, 2.5], [3, 4]]))) as book:
-        files = {name: book.read(name) for name in book.namelist()}
-    name = data.draw(st.sampled_from(sorted(x for x in files if "sheet" in x or "book" in x)))
-    (folder / "t.xlsx").write_bytes(zipped(files | {name: damage(data, files[name])}))
-    with refused_or_read():
-        training_cases(folder / "t.xlsx", "y", ())
+def test_workbooks(folder):
+    seed = workbook(A=[["a", "y"], [1, 2.5], [3, 4]])
+    files = unzipped(seed)
+
+    def mutant(data):
+        name = data.draw(st.sampled_from(sorted(x for x in files if "sheet" in x or "book" in x)))
+        return zipped(files | {name: damage(data, files[name])})
+
+    fuzz(
+        folder / "t.xlsx",
+        numbers_in,
+        harmless=[seed, *packed_every_way(files)],
+        expected=([[1], [3]], [2.5, 4]),
+        mutant=mutant,
+        count=40,
+        least_read=0.1,
+    )
 
 
-@examples(40)
-@given(st.data())
-def test_coco(folder, data):
-    content = {
+def test_coco(folder):
+    seed = {
         "images": [{"id": 1, "file_name": "bar/0.png", "width": 16, "height": 16}] * 2,
         "annotations": [{"image_id": 1, "category_id": 2, "bbox": [1, 2, 3, 4], "iscrowd": 0}],
         "categories": [{"id": 2, "name": "bar"}],
     }
-    (folder / "c.json").write_text(json.dumps(change(data, content)))
-    with refused_or_read():
-        scenes = read_coco(folder / "c.json")
-        use(scenes.images)
+    variant = seed | {"info": {}, "categories": [{"id": "2", "name": "bar "}]}
+
+    def read(path):
+        scenes = read_coco(path)
         assert np.isfinite([box for x in scenes.boxes.values() for _, box in x]).all()
+        return contents(scenes.images), list(scenes.boxes.values())
+
+    fuzz(
+        folder / "c.json",
+        read,
+        harmless=[json.dumps(seed).encode(), json.dumps(variant, indent=1).encode("utf-16")],
+        expected=([(None, None, stored(folder, "bar/0.png"))] * 2, [[("bar", (1, 2, 4, 6))]] * 2),
+        mutant=lambda data: json.dumps(change(data, seed)).encode(),
+        count=100,
+        least_read=0.04,
+    )
 
 
-@examples(40)
-@given(st.data(), st.lists(st.lists(CELLS, max_size=3), max_size=4), st.booleans())
-def test_archives(folder, data, paths, as_zip):
-    files = {"/".join([*parts, "1.png"]): PNG for parts in paths}
-    (folder / "set").write_bytes(damage(data, zipped(files) if as_zip else tarred(files)))
-    with refused_or_read():
-        use(read_dataset(folder / "set"))
+def test_archives(folder):
+    seed = {"cat/1.png": PNG, "dog/1.png": PNG}
+
+    def mutant(data):
+        paths = data.draw(st.lists(st.lists(CELLS, max_size=3), max_size=4))
+        pack = data.draw(st.sampled_from([zipped, tarred]))
+        return damage(data, pack({"/".join([*parts, "1.png"]): PNG for parts in paths}))
+
+    fuzz(
+        folder / "set",
+        lambda path: contents(read_dataset(path)),
+        harmless=[*packed_every_way(seed), tarred(seed), tarred(seed | {".DS_Store": b"\0"})],
+        expected=[("cat", None, np.eye(8)), ("dog", None, np.eye(8))],
+        mutant=mutant,
+        count=100,
+        least_read=0.2,
+    )
 
 
-@examples(20)
-@given(
-    st.data(),
-    st.sampled_from(KINDS),
-    st.integers(0, 3),
-)
-def test_arrays(folder, data, kind, count):
-    files = {}
-    for name, array in ("x", np.ones((count, 4, 4), "u1")), ("y", np.arange(count).astype(kind)):
-        np.save(buffer := io.BytesIO(), array)
-        files[f"{name}.npy"] = damage(data, buffer.getvalue())
-    (folder / "set.npz").write_bytes(zipped(files))
-    with refused_or_read():
-        use(read_dataset(folder / "set.npz"))
+def test_arrays(folder):
+    def files(kind, count):
+        arrays = {"x": np.ones((count, 4, 4), "u1"), "y": np.arange(count).astype(kind)}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return unzipped(buffer.getvalue())
+
+    def mutant(data):
+        seed = files(data.draw(st.sampled_from(KINDS)), data.draw(st.integers(0, 3)))
+        name = data.draw(st.sampled_from(sorted(seed)))
+        return zipped(seed | {name: damage(data, seed[name])})
+
+    fuzz(
+        folder / "set.npz",
+        lambda path: contents(read_dataset(path)),
+        harmless=[zipped(files(kind, 2)) for kind in ("u1", "f4", "i8", "U2", "S2")],
+        expected=[("0", None, np.ones((4, 4))), ("1", None, np.ones((4, 4)))],
+        mutant=mutant,
+        count=100,
+        least_read=0.05,
+    )
 
 
-@examples(20)
-@given(st.data(), st.sampled_from(["figure-v1.zip", "figure-v2.zip"]))
-def test_figure_archives(folder, data, fixture):
-    with zipfile.ZipFile(FIXTURES / fixture) as archive:
-        files = {x: archive.read(x) for x in archive.namelist() if x.endswith((".json", ".npz"))}
-    name = data.draw(st.sampled_from(sorted(files)))
-    if name.endswith(".json"):
-        files[name] = json.dumps(change(data, json.loads(files[name])))
-    else:
-        files[name] = damage(data, files[name])
-    (folder / "f.zip").write_bytes(zipped(files))
-    with refused_or_read():
-        archive = read_archive(folder / "f.zip")
+@pytest.mark.parametrize("fixture", ["figure-v1.zip", "figure-v2.zip"])
+def test_figure_archives(folder, fixture):
+    seed = (FIXTURES / fixture).read_bytes()
+    files = {name: x for name, x in unzipped(seed).items() if name.endswith((".json", ".npz"))}
+
+    def read(path):
+        archive = read_archive(path)
         assert all(isinstance(block, Block) for block in archive.blocks)
+        return dict(archive.arrays)
+
+    def mutant(data):
+        name = data.draw(st.sampled_from(sorted(files)))
+        if name.endswith(".json"):
+            return zipped(files | {name: json.dumps(change(data, json.loads(files[name])))})
+        return zipped(files | {name: damage(data, files[name])})
+
+    fuzz(
+        folder / "f.zip",
+        read,
+        harmless=[seed, *packed_every_way(files)],
+        expected=dict(np.load(io.BytesIO(files["arrays.npz"]))),
+        mutant=mutant,
+        count=100,
+        least_read=0.03,
+    )
 
 
 LINKED = "sample method map maps target against opacity threshold colours adjusted preset auto"

@@ -198,7 +198,7 @@ class _RowReader:
         pixels = decode_image(file).pixels
         if pixels.ndim == 3 and np.ptp(pixels, axis=2).max() > 0.1:
             warn("Some pictures are in colour, and a lesion model sees them in grey.")
-        return to_grey(pixels), mask and self._on_picture(file, mask, pixels.shape[:2])
+        return to_grey(pixels), self._on_picture(file, mask, pixels.shape[:2]) if mask else None
 
     def _on_picture(self, file: File, mask: File, size: tuple[int, int]) -> Mask:
         """A NIfTI or DICOM mask goes on the image as it is stored, since it is trained on so."""
