@@ -20,9 +20,9 @@ from uncertainty_core.analysis.score import observe
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.cli.console import progress_display
-from uncertainty_core.evaluation.baselines import Rival, RivalScores, SharedPass
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
 from uncertainty_core.evaluation.report import Report
+from uncertainty_core.evaluation.rivals import Rival, RivalScores, SharedPass
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.tasks.classification.evaluate import evaluate

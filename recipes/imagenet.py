@@ -24,9 +24,9 @@ from uncertainty_core.progress import Progress
 from uncertainty_core.tasks.classification.measures import assess
 from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout
 from uncertainty_core.training.backbone import Backbone, choose_backbone
-from uncertainty_core.training.batches import background_of
 from uncertainty_core.training.calibrate import calibrate, calibrate_local
 from uncertainty_core.training.input_format import ImageStatistics, image_statistics
+from uncertainty_core.training.pictures import background_of
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Splits
 

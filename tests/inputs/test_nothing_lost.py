@@ -16,8 +16,7 @@ from uncertainty_core import InputError
 from uncertainty_core.errors import capture_warnings
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.progress import silent
-from uncertainty_core.training.input_format import usable
-from uncertainty_core.training.split import labelled
+from uncertainty_core.training.split import labelled, usable
 
 pytestmark = pytest.mark.filterwarnings("ignore::uncertainty_core.errors.DoubtmapWarning")
 

@@ -3,13 +3,9 @@ import numpy as np
 import pytest
 import torch
 
-from uncertainty_core.training.batches import (
-    PSEUDO_OOD,
-    Pictures,
-    background_centres,
-    epoch_batches,
-)
+from uncertainty_core.training.batches import PSEUDO_OOD, epoch_batches
 from uncertainty_core.training.methods import classification_loss
+from uncertainty_core.training.pictures import Pictures, background_centres
 from uncertainty_core.training.recipe import Recipe
 
 

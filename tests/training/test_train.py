@@ -13,8 +13,7 @@ from tests.helpers import SHAPES, shapes
 from uncertainty_core import hub
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.tasks.classification.train import train
-from uncertainty_core.training import batches as pictures
-from uncertainty_core.training import optimise
+from uncertainty_core.training import optimise, pictures
 from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.methods import classification_loss
 from uncertainty_core.training.recipe import Recipe

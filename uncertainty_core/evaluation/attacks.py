@@ -24,6 +24,7 @@ from uncertainty_core.analysis.attack import (
 from uncertainty_core.analysis.sweep import CHANGES, ChangeContext, ChangeName
 from uncertainty_core.attribution.protocol import differentiable
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import AttackName, Plan
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.progress import Progress
@@ -129,6 +130,15 @@ ATTACKS: dict[AttackName, Attack] = {
 
 def is_installed(name: AttackName) -> bool:
     return find_spec(ATTACKS[name].library) is not None
+
+
+def check_installed(plan: Plan) -> None:
+    for name, _ in plan.attacks:
+        if not is_installed(name):
+            raise InputError(
+                f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
+                'pip install "doubtmap[attacks]"'
+            )
 
 
 def planned_attacks(plan: Plan) -> dict[str, tuple[AttackName, float]]:

@@ -35,7 +35,7 @@ from uncertainty_core.training.input_format import (
     known_format,
     preprocessing_for,
     processor_by_name,
-    processor_in_hand,
+    processor_of,
     usual_format,
 )
 from uncertainty_core.training.methods import METHODS
@@ -102,20 +102,20 @@ def name_of(network: nn.Module | str) -> str:
 
 
 def format_of(network: nn.Module | str) -> dict[str, Any]:
-    """As much of a recipe's ``size``, ``mean`` and ``std`` as is known, in hand or by name."""
+    """As much of a recipe's ``size``, ``mean`` and ``std`` as is known, for a module or a name."""
     if isinstance(network, str):
         return usual_format(*_parse(network), PHOTOS, Recipe())
-    return known_format(network, processor_in_hand(network))
+    return known_format(network, processor_of(network))
 
 
 def own_backbone(
     network: nn.Module, recipe: Recipe, stats: ImageStatistics | None, *, head: bool
 ) -> Backbone:
-    """A copy of the user's own trained network. Without data, there is no ``stats``."""
+    """A copy of the user's own trained network. Without data, there are no ``stats``."""
     network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
     channels = first.in_channels if first else len(stats.mean if stats else recipe.mean or "RGB")
-    processor = processor_in_hand(network)
+    processor = processor_of(network)
     kept = None if head or recipe.size else processor
     recipe = recipe.unless_given(**known_format(network, processor))
     if recipe.mean is None:

@@ -9,15 +9,13 @@ from pydantic import ValidationError
 from torch import nn
 
 from uncertainty_core.bundles.architecture import NetworkSource
-from uncertainty_core.errors import InputError, counted, reason, some, warn
+from uncertainty_core.errors import InputError, reason, warn
 from uncertainty_core.hub.repository import Repository, timm_processor
 from uncertainty_core.inputs.arrays import USUAL_LEVELS, with_levels
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.image import Levels, resize
 from uncertainty_core.preprocessing.fitting import Preprocessing
 from uncertainty_core.preprocessing.processor import Processor
-from uncertainty_core.preprocessing.scans import Atlas, is_in_range
-from uncertainty_core.progress import Progress
 from uncertainty_core.training.pretrained import timm_config
 from uncertainty_core.training.recipe import Recipe
 
@@ -43,28 +41,6 @@ class ImageStatistics:
     def fill(self) -> tuple[float, ...]:
         """The colour of "nothing here": black where the ground is black, else the mean."""
         return (0.0,) * len(self.mean) if self.on_black else self.mean
-
-
-def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dataset:
-    """``data`` without unreadable images, each named in a warning, or slices of no use."""
-    items, blank = [], []
-    for done, (item, image) in enumerate(data.images(), start=1):
-        if is_in_range(image.place, atlas):
-            items.append(item)
-        else:
-            blank.append(item.name)
-        progress("Checking images", done / len(data))
-    if not items:
-        raise InputError(f"No image in {data.name} can be read and shows anything. Check them.")
-    if blank:
-        warn(
-            f"Left out {counted(len(blank), 'slice')}, blank or beyond the heights that the model "
-            f"knows: {some(blank, 3)}."
-        )
-    kept = data.of(items)
-    if lost := [label for label in data.classes if label not in kept.classes]:
-        warn(f"Left out every image of {some(lost)}, so there is no such class.")
-    return kept
 
 
 def image_statistics(data: Dataset, levels: Levels | None = None) -> ImageStatistics:
@@ -98,7 +74,7 @@ DIGITS = ImageStatistics((28, 28), (0.13,), (0.31,), on_black=True)
 """What a network of three channels, or of one, is taken to see where there is no data."""
 
 
-def processor_in_hand(network: nn.Module) -> Processor | None:
+def processor_of(network: nn.Module) -> Processor | None:
     if getattr(network, "pretrained_cfg", None):
         return timm_processor(network)
     if name := getattr(getattr(network, "config", None), "name_or_path", None):
@@ -120,7 +96,7 @@ def processor_by_name(source: NetworkSource, name: str | Repository) -> Processo
 
 
 def known_format(network: nn.Module, processor: Processor | None) -> dict[str, Any]:
-    """As much of a recipe's ``size``, ``mean``, ``std`` and ``bgr`` as a network in hand knows."""
+    """As much of a recipe's ``size``, ``mean``, ``std`` and ``bgr`` as a given module knows."""
     if processor:
         return _format_of(processor)
     # A transformer is built for one size, which torchvision's and the hub's each keep.

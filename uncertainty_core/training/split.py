@@ -1,4 +1,4 @@
-"""Divide a data set by class, and by subject where there are subjects."""
+"""Select a data set's usable images, and split them by class and by subject."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +15,8 @@ from uncertainty_core.errors import InputError, counted, some, warn
 from uncertainty_core.inputs.datasets.alzheimer import is_alzheimer
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
+from uncertainty_core.preprocessing.scans import Atlas, is_in_range
+from uncertainty_core.progress import Progress
 from uncertainty_core.training.recipe import Recipe
 
 MIN_IMAGES = 5
@@ -45,6 +47,28 @@ class Splits(Generic[Part]):
         roles = {"training": self.train, "calibration": self.calibration, "test": self.test}
         counts = "; ".join(count(part, role) for role, part in roles.items() if part)
         return counts + ("; no subject is in two parts." if by_subject else ".")
+
+
+def usable(data: Dataset, progress: Progress, atlas: Atlas | None = None) -> Dataset:
+    """``data`` without unreadable images, each named in a warning, or slices of no use."""
+    items, blank = [], []
+    for done, (item, image) in enumerate(data.images(), start=1):
+        if is_in_range(image.place, atlas):
+            items.append(item)
+        else:
+            blank.append(item.name)
+        progress("Checking images", done / len(data))
+    if not items:
+        raise InputError(f"No image in {data.name} can be read and shows anything. Check them.")
+    if blank:
+        warn(
+            f"Left out {counted(len(blank), 'slice')}, blank or beyond the heights that the model "
+            f"knows: {some(blank, 3)}."
+        )
+    kept = data.of(items)
+    if lost := [label for label in data.classes if label not in kept.classes]:
+        warn(f"Left out every image of {some(lost)}, so there is no such class.")
+    return kept
 
 
 def labelled(data: Dataset) -> Dataset:

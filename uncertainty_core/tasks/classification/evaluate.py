@@ -14,19 +14,17 @@ from uncertainty_core.analysis.sweep import CHANGES, ChangeName
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size, in_chunks
 from uncertainty_core.errors import InputError, some
-from uncertainty_core.evaluation import sets
-from uncertainty_core.evaluation.attacks import (
-    AMOUNTS,
-    ATTACKS,
-    attack,
-    corrupted,
-    is_installed,
-    planned_attacks,
-)
-from uncertainty_core.evaluation.baselines import Rival
+from uncertainty_core.evaluation import attacks, sets
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.rivals import TITLES, assemble, judge, needs_calibration
+from uncertainty_core.evaluation.rivals import (
+    TITLES,
+    Rival,
+    RivalSet,
+    assemble,
+    judge,
+    needs_calibration,
+)
 from uncertainty_core.evaluation.summary import is_ablation, summarise
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image
@@ -62,12 +60,7 @@ def evaluate(
     progress: Progress = silent,
 ) -> Report:
     """``others`` are judged beside the plan's rivals. ``memo`` keeps each finished batch."""
-    for name, _ in plan.attacks:
-        if not is_installed(name):
-            raise InputError(
-                f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
-                'pip install "doubtmap[attacks]"'
-            )
+    attacks.check_installed(plan)
     if not foreign:
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
     _check_labels(model, data)
@@ -83,22 +76,37 @@ def evaluate(
         notes.append("CLEAR as printed is left out: it needs doubtmap calibrate --preset paper.")
     names = sets.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
-    ours, *theirs = samples = [_draw(each, plan, notes, progress) for each in named]
-    _check_disjoint(ours, theirs, notes)
+    own, *theirs = samples = [_draw(each, plan, notes, progress) for each in named]
+    _check_disjoint(own, theirs, notes)
 
     calibration, fitted = data.of(()), []
     if needs_calibration(model, plan):
-        calibration, words = _calibration_part(model, data, ours, plan.seed)
+        calibration, words = _calibration_part(model, data, own, plan.seed)
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         fitted = [f"{what} calibrated here, on {len(calibration):,} of the {words}."]
-    ordinary = ours.test.of(ours.test.items[:ORDINARY_IMAGES])
+    ordinary = own.test.of(own.test.items[:ORDINARY_IMAGES])
     rival_set = assemble(model, plan, calibration, ordinary, notes, run, progress)
     if any(x == TITLES["clear-paper"] or is_ablation(x) for x in rival_set.rivals):
         notes += fitted
     rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
-    digests = {item: digest for each in samples for item, digest in each.digests.items()}
     calibrated_on = [item.name for item in calibration.items]
     key = fingerprint(model.digest, list(rival_set.rivals), plan.seed, calibrated_on)
+    judged = _judge_samples(model, plan, samples, rival_set, key, run, memo, progress)
+    return summarise(judged, model, plan, notes, progress)
+
+
+def _judge_samples(
+    model: Model,
+    plan: Plan,
+    samples: Sequence[Sample],
+    rival_set: RivalSet,
+    key: str,
+    run: Run,
+    memo: Memo,
+    progress: Progress,
+) -> list[sets.JudgedSet]:
+    """A batch at a time. Each is kept in ``memo``, under ``key`` and its images' digests."""
+    digests = {item: digest for each in samples for item, digest in each.digests.items()}
 
     def judge_batch(batch: Dataset, own: bool, alter: Alteration | None, tick: Progress) -> Arrays:
         images = [item.read() for item in batch.items]
@@ -119,15 +127,15 @@ def evaluate(
         truth = true_classes(model.spec, part) if own else None
         return sets.join_batches(batches), units_of(part), truth
 
-    attacks = {k: partial(_attacked, model, run, *how) for k, how in planned_attacks(plan).items()}
+    planned = attacks.planned_attacks(plan)
+    attackers = {title: partial(_attacked, model, run, *how) for title, how in planned.items()}
     corruptions = {
         f"{CHANGES[name].title} {severity}": partial(_corrupted, name, severity)
-        for name in (AMOUNTS if plan.corruptions else ())
+        for name in (attacks.AMOUNTS if plan.corruptions else ())
         for severity in range(1, 6)
     }
     parts = {each.test.name: (each.validation, each.test) for each in samples}
-    judged = sets.judge_sets(parts, judge_set, attacks, corruptions)
-    return summarise(judged, model, plan, notes, progress)
+    return sets.judge_sets(parts, judge_set, attackers, corruptions)
 
 
 def _draw(data: Dataset, plan: Plan, notes: list[str], progress: Progress) -> Sample:
@@ -216,11 +224,12 @@ def _attacked(
 ) -> list[Image]:
     def chunk(rows: slice) -> Tensor:
         truth, seed = None if labels is None else labels[rows], int(images[rows][0].digest[:8], 16)
-        return run(attack, model, stack(images[rows]), truth, name, epsilon, seed, progress=tick)
+        how = truth, name, epsilon, seed
+        return run(attacks.attack, model, stack(images[rows]), *how, progress=tick)
 
     chunks = in_chunks(chunk, len(images), max(1, _fixed_batch_size(model) // 2))
     return unstack(torch.cat(list(chunks)))
 
 
 def _corrupted(name: ChangeName, severity: int, images: list[Image], *_: object) -> list[Image]:
-    return [corrupted(image, name, severity) for image in images]
+    return [attacks.corrupted(image, name, severity) for image in images]

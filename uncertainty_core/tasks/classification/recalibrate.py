@@ -15,11 +15,11 @@ from uncertainty_core.evidence import readout
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.tasks.classification.measures import assess
-from uncertainty_core.training.batches import background_of
 from uncertainty_core.training.calibrate import calibrate, calibrate_local, network_inputs
-from uncertainty_core.training.input_format import image_statistics, usable
+from uncertainty_core.training.input_format import image_statistics
+from uncertainty_core.training.pictures import background_of
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.split import hold_out, labelled
+from uncertainty_core.training.split import hold_out, labelled, usable
 
 POSITIONS_PER_IMAGE = 64
 MAX_IMAGES = 10_000

@@ -24,20 +24,15 @@ from uncertainty_core.tasks.classification.measures import (
     measure_subjects,
 )
 from uncertainty_core.training.backbone import Backbone, choose_backbone, own_backbone
-from uncertainty_core.training.batches import (
-    Batch,
-    Pictures,
-    background_centres,
-    decode_pictures,
-    epoch_batches,
-)
+from uncertainty_core.training.batches import Batch, epoch_batches
 from uncertainty_core.training.calibrate import calibrate, calibrate_local, with_token_scale
 from uncertainty_core.training.checkpoints import TrainingRun
-from uncertainty_core.training.input_format import image_statistics, usable
+from uncertainty_core.training.input_format import image_statistics
 from uncertainty_core.training.methods import as_published, classification_loss
 from uncertainty_core.training.optimise import TrainingProblem, fit_network, with_schedule
+from uncertainty_core.training.pictures import Pictures, background_centres, decode_pictures
 from uncertainty_core.training.recipe import Recipe
-from uncertainty_core.training.split import Splits, cross_validation, divide, labelled
+from uncertainty_core.training.split import Splits, cross_validation, divide, labelled, usable
 
 
 def build_model(backbone: Backbone, parts: Splits[Dataset], run: TrainingRun) -> Model:

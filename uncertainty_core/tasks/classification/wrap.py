@@ -32,10 +32,11 @@ from uncertainty_core.tasks.classification.class_order import (
 )
 from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout, recalibrate
 from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
-from uncertainty_core.training.batches import SAMPLE, background_of
 from uncertainty_core.training.calibrate import network_inputs
-from uncertainty_core.training.input_format import image_statistics, usable
+from uncertainty_core.training.input_format import image_statistics
+from uncertainty_core.training.pictures import SAMPLE, background_of
 from uncertainty_core.training.recipe import Recipe
+from uncertainty_core.training.split import usable
 
 Output = Literal["logits", "probabilities", "evidence", "alpha"]
 

@@ -21,11 +21,7 @@ from uncertainty_core.hub.repository import Repository
 from uncertainty_core.inputs.image import Image, Pixels, to_bytes
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.tasks.regression.estimate import LEVEL, estimate
-from uncertainty_core.tasks.regression.regressor import (
-    Boxes,
-    Regressor,
-    RegressorSpec,
-)
+from uncertainty_core.tasks.regression.regressor import Boxes, Regressor, RegressorSpec
 
 DETR = "facebook/detr-resnet-50"
 MIN_SCORE = 0.7

@@ -54,9 +54,8 @@ def regression_figure(
 
 
 def regression_story(model: Regressor, row: pd.Series) -> str:
-    value, low, high = map(
-        number_format(model).format, row[["prediction", "adjusted_low", "adjusted_high"]]
-    )
+    numbers = row[["prediction", "adjusted_low", "adjusted_high"]]
+    value, low, high = map(number_format(model).format, numbers)
     if pd.notna(row["unfamiliar"]) and row["unfamiliar"]:
         return (
             "This is unlike the data the model was calibrated on, so its estimate of "
@@ -73,23 +72,15 @@ def number_format(model: Regressor) -> str:
 
 
 def interval_chart(model: Regressor, row: pd.Series) -> Chart:
+    def interval(title: str, prefix: str, y: int, colour: str) -> Series:
+        ends = [row[f"{prefix}low"], row[f"{prefix}high"]]
+        return Series(title, ends, [y, y], colour, marker="square", size=6)
+
     series = [
-        Series(
-            f"{when} CLEAR",
-            [row[f"{prefix}low"], row[f"{prefix}high"]],
-            [y, y],
-            colour,
-            marker="square",
-            size=6,
-        )
-        for when, prefix, y, colour in (
-            ("Before", "", 1, NEUTRAL),
-            ("After", "adjusted_", 0, UNFAMILIAR if row["conflict"] else NEUTRAL),
-        )
+        interval("Before CLEAR", "", 1, NEUTRAL),
+        interval("After CLEAR", "adjusted_", 0, UNFAMILIAR if row["conflict"] else NEUTRAL),
+        Series("Prediction", [row["prediction"]] * 2, [0, 1], ACCENT, None, "diamond", 11),
     ]
-    series.append(
-        Series("Prediction", [row["prediction"]] * 2, [0, 1], ACCENT, None, "diamond", 11)
-    )
     # CLEAR can widen an interval a hundredfold. It then runs off the scale.
     middle, reach = row["prediction"], max(4 * model.spec.spread, row["high"] - row["low"])
     return Chart(

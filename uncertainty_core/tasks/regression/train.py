@@ -17,12 +17,7 @@ from uncertainty_core.analysis.metrics import Array, held_out
 from uncertainty_core.bundles.architecture import build_network
 from uncertainty_core.bundles.spec import Measure, Provenance
 from uncertainty_core.clear.bins import bin_edges, bin_of
-from uncertainty_core.clear.calibration import (
-    MIN_HELD_OUT,
-    UNCALIBRATED,
-    Observations,
-    Settings,
-)
+from uncertainty_core.clear.calibration import MIN_HELD_OUT, UNCALIBRATED, Observations, Settings
 from uncertainty_core.clear.fit import TRAINED_ON, fit_calibration
 from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.evidence.nig import REGRESSION_LOSSES, Nig
@@ -41,7 +36,7 @@ from uncertainty_core.tasks.regression.regressor import (
     row_network,
 )
 from uncertainty_core.training.backbone import choose_backbone
-from uncertainty_core.training.batches import Batch, batch_count, decode_pictures
+from uncertainty_core.training.batches import Batch, batch_count
 from uncertainty_core.training.calibrate import FOLDS, MAX_TRAINED_ON
 from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.input_format import image_statistics
@@ -54,6 +49,7 @@ from uncertainty_core.training.optimise import (
     round_weights,
     with_schedule,
 )
+from uncertainty_core.training.pictures import decode_pictures
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Splits
 

@@ -26,9 +26,10 @@ from uncertainty_core.preprocessing.fitting import Preprocessing
 from uncertainty_core.preprocessing.scans import TISSUE
 from uncertainty_core.tasks.segmentation.augmentation import Example, batches
 from uncertainty_core.tasks.segmentation.model import SegmentationSpec, Segmenter
-from uncertainty_core.training.batches import background_centres, batch_count, decode_pictures
+from uncertainty_core.training.batches import batch_count
 from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.optimise import optimise, round_weights
+from uncertainty_core.training.pictures import background_centres, decode_pictures
 from uncertainty_core.training.pretrained import load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import Splits, count_scans
@@ -196,11 +197,8 @@ def _fit(model: Model, examples: Sequence[Example], recipe: Recipe, run: Trainin
         for pictures, truth in batches(examples, size, steps, recipe.batch_size, seed):
             yield model.network_input(pictures), truth
 
-    def objective(scores: Tensor, truth: Tensor, _done: float) -> Tensor:
-        return lesion_loss(scores, truth)
-
     network.to(memory_format=fast_layout(model.device))
     encoder, decoder = _Half(network, is_encoder=True), _Half(network, is_encoder=False)
-    optimise(encoder, decoder, epoch, steps, objective, recipe, run)
+    optimise(encoder, decoder, epoch, steps, lambda x, y, _: lesion_loss(x, y), recipe, run)
     network.to(memory_format=torch.contiguous_format)
     round_weights(network.eval())
