@@ -9,7 +9,7 @@ from uncertainty_core.analysis.inversion import InversionRequest
 from uncertainty_core.analysis.latent import LatentRequest
 from uncertainty_core.analysis.regions import RegionRequest
 from uncertainty_core.analysis.sweep import ChangeName, CornerFill, SweepRequest
-from uncertainty_core.api.exporting import Experiment, Sources
+from uncertainty_core.api.exporting import Experiment, source_of
 from uncertainty_core.attribution import MethodChoice
 from uncertainty_core.bundles.model import Model, locked, require_opinions
 from uncertainty_core.clear.calibration import Preset
@@ -115,9 +115,8 @@ def region_map(model: Model, image: ImageSource, *, fit: Fit = "auto") -> Experi
 
 @reset_grad_mode()
 def _run(request: Request[Any], model: Model, images: list[ImageSource], fit: Fit) -> Experiment:
-    preprocessing, read = (
-        require_opinions(model).spec.preprocessing,
-        list(map(read_for_model, images)),
-    )
+    preprocessing = require_opinions(model).spec.preprocessing
+    read = list(map(read_for_model, images))
     inputs = [Input(preprocessing.fit(each, fit)) for each in read]
-    return Experiment(make_figure(request, [model], inputs, run=locked), Sources.of(images, read))
+    figure = make_figure(request, [model], inputs, run=locked)
+    return Experiment(figure, tuple(map(source_of, images, read)))

@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 
 from uncertainty_core.analysis import explain as analysis
 from uncertainty_core.analysis.explanation import Options
-from uncertainty_core.api.exporting import Sources
-from uncertainty_core.api.results import Explanation, Original
+from uncertainty_core.api.exporting import source_of
+from uncertainty_core.api.results import Explanation, thumbnail
 from uncertainty_core.attribution import MethodChoice
 from uncertainty_core.attribution.fullgrad import full_gradients
 from uncertainty_core.attribution.protocol import ClassScore, differentiable, linearised_forward
@@ -56,7 +56,7 @@ def explain(
     seed: int = 0,
     background: Iterable[ImageSource] = (),
 ) -> Explanation:
-    """Show where in ``image`` the model has belief, lacks evidence, or is in two minds.
+    """Show where in ``image`` the model has belief, lacks evidence, or finds conflicting evidence.
 
     Args:
         image: Anything that ``read_image`` takes.
@@ -101,7 +101,8 @@ def explain(
     found = analysis.explain_image(model, picture, options, backdrop, run=locked)
     for warning in found.warnings:
         warn(warning)
-    return Explanation.of(found, Original.of(image, picture, Sources.of(others, backdrop)))
+    sources = tuple(map(source_of, [image, *others], [picture, *backdrop]))
+    return Explanation(**vars(found), _sources=sources, _thumbnail=thumbnail(picture))
 
 
 @reset_grad_mode()
@@ -126,12 +127,11 @@ def explain_many(
     analysis.check_request(model, request)
     read, others = reader_for(preprocessing, preprocessed), list(iter_images(background))
     backdrop = list(map(read, others))
-    shared = Sources.of(others, backdrop)
+    shared = tuple(map(source_of, others, backdrop))
     backdrop = [preprocessing.fit(each, request.fit) for each in backdrop]
     waiting, results = iter_images(images), list[Explanation]()
-    with tqdm(
-        total=_count(images), unit="image", delay=BAR_AFTER_SECONDS, disable=not progress
-    ) as bar:
+    total = _count(images)
+    with tqdm(total=total, unit="image", delay=BAR_AFTER_SECONDS, disable=not progress) as bar:
 
         def report(_stage: str, done: float) -> None:
             bar.update(len(results) + int(done * len(fitted)) - bar.n)
@@ -141,9 +141,10 @@ def explain_many(
             for source in sources:
                 picture = read(source)
                 fitted.append(preprocessing.fit(picture, request.fit))
-                originals.append(Original.of(source, picture, shared))
+                originals.append(((source_of(source, picture), *shared), thumbnail(picture)))
             found = locked(analysis.explain_many, model, fitted, request, backdrop, progress=report)
-            results += map(Explanation.of, found, originals)
+            for each, (made_from, small) in zip(found, originals, strict=True):
+                results.append(Explanation(**vars(each), _sources=made_from, _thumbnail=small))
             report("", 0)
     for warning in dict.fromkeys(each for result in results for each in result.warnings):
         warn(warning)

@@ -2,10 +2,8 @@
 
 import os
 import zipfile
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,52 +11,43 @@ from numpy.typing import NDArray
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.blocks import ResultFigure
 from uncertainty_core.figures.content.redaction import redacted
+from uncertainty_core.figures.drawing.options import FigureOptions
+from uncertainty_core.figures.storage.export import export
 from uncertainty_core.files import real, replace_file, same_file
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.inputs.read import ImageSource, decode_image, read_for_model
+from uncertainty_core.inputs.read import decode_image, read_for_model
 from uncertainty_core.inputs.volumes.read import read_volume
 
-if TYPE_CHECKING:  # drawing is slow to import, so each method does that itself
+if TYPE_CHECKING:  # slow to import
     from matplotlib.figure import Figure
 
 NOTEBOOK_DPI = 100
 
+Sources = tuple[Path | str, ...]
+"""What a result was made from: each input's path, or its digest if it was read beforehand."""
 
-@dataclass(frozen=True)
-class Sources:
-    """An image that was read beforehand has no path, and is known by its digest."""
 
-    paths: tuple[Path, ...] = ()
-    digests: tuple[str, ...] = ()
+def source_of(given: object, image: Image) -> Path | str:
+    name = given if isinstance(given, str | os.PathLike) else getattr(given, "name", "")
+    is_path = name and isinstance(name, str | os.PathLike)
+    return real(Path(name).expanduser()) if is_path else image.digest
 
-    @classmethod
-    def of(cls, sources: Iterable[ImageSource], images: Iterable[Image]) -> Self:
-        paths, digests = [], []
-        for source, image in zip(sources, images, strict=True):
-            name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
-            if name and isinstance(name, str | os.PathLike):
-                paths.append(real(Path(name).expanduser()))
-            else:
-                digests.append(image.digest)
-        return cls(tuple(paths), tuple(digests))
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        paths = (path for part in parts for path in part.paths)
-        return cls(tuple(paths), tuple(digest for part in parts for digest in part.digests))
+def refuse_overwriting_input(path: Path, sources: Sources) -> None:
+    files = [each for each in sources if isinstance(each, Path)]
+    digests = {each for each in sources if isinstance(each, str)}
+    if any(same_file(path, each) for each in files) or _holds_any(path, digests):
+        raise InputError(f"{path} is what this result was made from. Choose another name.")
 
-    def refuse_overwriting_input(self, path: Path) -> None:
-        if any(same_file(path, each) for each in self.paths) or self._are_in(path):
-            raise InputError(f"{path} is what this result was made from. Choose another name.")
 
-    def _are_in(self, path: Path) -> bool:
-        try:
-            if not (self.digests and path.is_file()) or _is_figure_archive(path):
-                return False
-            return any(image.digest in self.digests for image in images_in(path))
-        except (InputError, OSError, zipfile.BadZipFile):
+def _holds_any(path: Path, digests: set[str]) -> bool:
+    try:
+        if not (digests and path.is_file()) or _is_figure_archive(path):
             return False
+        return any(image.digest in digests for image in images_in(path))
+    except (InputError, OSError, zipfile.BadZipFile):
+        return False
 
 
 def images_in(path: Path) -> list[Image]:
@@ -83,7 +72,7 @@ def _is_figure_archive(path: Path) -> bool:
 
 
 class Exportable:
-    _sources = Sources()
+    _sources: Sources
 
     def figure(
         self, *, original: bool = False, include_input: bool | None = None, **look: Any
@@ -99,8 +88,6 @@ class Exportable:
                 ``theme`` (``"light"`` or ``"dark"``), ``letters``, ``words``, ``bars``,
                 ``colours``, ``opacity``, ``stretch`` and, for files, ``dpi``.
         """
-        from uncertainty_core.figures.drawing.options import FigureOptions
-
         figure = redacted(self._result_figure(original), include_input)
         return FigureOptions.for_size(**look).figure(figure.blocks)
 
@@ -123,19 +110,14 @@ class Exportable:
                 default, unless it is a scan.
             original, look: As for ``figure``.
         """
-        from uncertainty_core.figures.drawing.options import FigureOptions
-        from uncertainty_core.figures.storage.export import export
-
         path = Path(path).expanduser()
-        self._sources.refuse_overwriting_input(path)
+        refuse_overwriting_input(path, self._sources)
         figure, options = self._result_figure(original), FigureOptions.for_size(**look)
         kind = path.suffix.lower().removeprefix(".")
         replace_file(path, export(figure, kind, options, table=table, include_input=include_input))
 
     def _repr_png_(self) -> bytes:
-        from uncertainty_core.figures.drawing.options import FigureOptions
-
-        return FigureOptions(dpi=NOTEBOOK_DPI).file(redacted(self._result_figure()).blocks, "png")
+        return export(self._result_figure(), "png", FigureOptions(dpi=NOTEBOOK_DPI))
 
     def _result_figure(self, original: bool = False) -> ResultFigure[object]:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -104,10 +105,7 @@ def _model(record: ModelRecord, offered: Sequence[Model], device: torch.device) 
 
 
 def _input(record: InputRecord, models: Sequence[Model], images: Sequence[Image]) -> Input | None:
-    for image in images:
-        for fitted in (
-            m.spec.preprocessing.fit(image, fit) for m in models for fit in get_args(Fit)
-        ):
-            if fitted.digest == record.digest:
-                return Input(fitted, shrink(image.pixels, ORIGINAL_SIDE))
+    for image, model, fit in product(images, models, get_args(Fit)):
+        if (fitted := model.spec.preprocessing.fit(image, fit)).digest == record.digest:
+            return Input(fitted, shrink(image.pixels, ORIGINAL_SIDE))
     return None

@@ -4,25 +4,26 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
-from uncertainty_core.api.exporting import Experiment, Exportable, Sources
+from uncertainty_core.api.exporting import Experiment, Exportable, Sources, refuse_overwriting_input
 from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.blocks import ResultFigure
 from uncertainty_core.figures.content.map_panels import (
     INPUT,
     ORIGINAL_SIDE,
-    ground_of,
+    export_panels,
     map_panel,
-    over_original,
 )
 from uncertainty_core.figures.content.panels import Panel
-from uncertainty_core.figures.content.redaction import marked, redacted_panel
+from uncertainty_core.figures.content.redaction import redacted_panel
+from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.requests import figure_of, grid_of
+from uncertainty_core.figures.storage.export import FIGURE, save_result
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
@@ -35,35 +36,18 @@ if TYPE_CHECKING:
 SMALL_SIDE = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Original:
-    """The image as it was read, at a size fit for drawing, and the files behind it.
-
-    A large one is kept in 8 bits, since there may be thousands.
-    """
-
-    pixels: NDArray[Any]
-    sources: Sources
-
-    @classmethod
-    def of(cls, source: Any, image: Image, others: Sources) -> Self:
-        pixels: NDArray[Any] = image.pixels
-        if max(image.size) > SMALL_SIDE:
-            pixels = to_bytes(shrink(pixels, ORIGINAL_SIDE))
-        own = Sources.of([source], [image])
-        return cls(pixels, own if others == Sources() else Sources.joined([own, others]))
+def thumbnail(image: Image) -> NDArray[Any]:
+    """At a size fit for drawing. A large one is kept in 8 bits, since there may be thousands."""
+    is_small = max(image.size) <= SMALL_SIDE
+    return image.pixels if is_small else to_bytes(shrink(image.pixels, ORIGINAL_SIDE))
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation(Findings, Exportable):
     """What a model makes of one image: its opinion, CLEAR's findings and the maps."""
 
-    _sources: Sources = field(default=Sources(), repr=False)
-    _original: NDArray[Any] | None = field(default=None, repr=False)
-
-    @classmethod
-    def of(cls, found: Findings, original: Original) -> Self:
-        return cls(**vars(found), _sources=original.sources, _original=original.pixels)
+    _sources: Sources = field(repr=False)
+    _thumbnail: NDArray[Any] = field(repr=False)  # of the image as it was read
 
     def save(self, folder: str | os.PathLike[str], *, include_input: bool | None = None) -> None:
         """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.
@@ -73,9 +57,7 @@ class Explanation(Findings, Exportable):
         Args:
             include_input: As for ``export``. By default, a scan's pixels are cut to the anatomy.
         """
-        from uncertainty_core.figures.storage.export import FIGURE, save_result
-
-        self._sources.refuse_overwriting_input(Path(folder).expanduser() / FIGURE)
+        refuse_overwriting_input(Path(folder).expanduser() / FIGURE, self._sources)
         save_result(self._result_figure(), Path(folder).expanduser(), include_input)
 
     def over_original(self, values: NDArray[Any]) -> NDArray[np.float32]:
@@ -104,13 +86,12 @@ class Explanation(Findings, Exportable):
         Returns:
             The map, which ``colorbar`` takes.
         """
-        from uncertainty_core.figures.drawing.options import FigureOptions, draw_on
+        from uncertainty_core.figures.drawing.matplotlib_axes import draw_on  # slow to import
 
         self._check_has([name])
         panel = Panel("Input", "", self.image.pixels) if name == INPUT else map_panel(self, name)
-        ground = ground_of(self, self._ground(original))
-        (panel,) = marked([over_original(panel, self, ground)], self.image)
-        return draw_on(ax, redacted_panel(panel, include_input), FigureOptions.of(**look))
+        (panel,) = export_panels([panel], self, self._original(original))
+        return draw_on(ax, redacted_panel(panel, include_input), FigureOptions.of(**look).style)
 
     def _check_has(self, names: Iterable[str]) -> None:
         for name in set(names) - {INPUT, *self.maps}:
@@ -119,13 +100,13 @@ class Explanation(Findings, Exportable):
                 "under maps= when you explain the image."
             )
 
-    def _ground(self, original: bool) -> Pixels | None:
-        if not (original or is_cropped(self.image)) or self._original is None:
-            return None
-        return from_samples(self._original, "The image").pixels
+    def _original(self, asked: bool) -> Pixels | None:
+        """The image as it was read, if the maps go over that."""
+        is_shown = asked or is_cropped(self.image)
+        return from_samples(self._thumbnail, "The image").pixels if is_shown else None
 
     def _result_figure(self, original: bool = False) -> ResultFigure[Findings]:
-        return figure_of(self, self._ground(original))
+        return figure_of(self, self._original(original))
 
 
 def grid(
@@ -156,13 +137,9 @@ def grid(
     names = [maps] if isinstance(maps, str) else list(dict.fromkeys(maps))
     for result in cells:
         result._check_has(names)
-    figure = grid_of(
-        rows,
-        texts,
-        names if INPUT in names else [INPUT, *names],
-        [row[0]._ground(original) for row in rows],
-    )
-    return Experiment(figure, Sources.joined([each._sources for each in cells]))
+    panels = names if INPUT in names else [INPUT, *names]
+    figure = grid_of(rows, texts, panels, [row[0]._original(original) for row in rows])
+    return Experiment(figure, tuple(source for each in cells for source in each._sources))
 
 
 def _as_texts(labels: Iterable[object]) -> list[str]:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from uncertainty_core.api.exporting import Sources
+from uncertainty_core.api.exporting import Sources, refuse_overwriting_input, source_of
 from uncertainty_core.bundles.model import Model, locked, require_opinions
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.devices import reset_grad_mode
 from uncertainty_core.errors import InputError, warn
+from uncertainty_core.figures.storage.archive import to_npz
+from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.files import replace_file
 from uncertainty_core.inputs.read import FileSource
 from uncertainty_core.inputs.volumes.read import read_volume
@@ -23,6 +25,7 @@ from uncertainty_core.maps.collection import Maps
 from uncertainty_core.review import map_volumes
 from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.store import reviews_of
+from uncertainty_core.review.tables import slices_table
 from uncertainty_core.tasks.segmentation.model import LIKELY
 
 if TYPE_CHECKING:
@@ -57,7 +60,7 @@ class VolumeExplanation:
         """
         from uncertainty_core.review.report import report_pages  # slow to import
 
-        case = self._asked(include_input)
+        case = replace(self._case, include_input=include_input)
         return report_pages(self._model, case, reviews_of(case), locked)[0]
 
     def export(self, path: str | os.PathLike[str], *, include_input: bool = False) -> None:
@@ -70,30 +73,22 @@ class VolumeExplanation:
             include_input: As for ``figure``. A classifier's maps are then whole too.
         """
         target = Path(path).expanduser()
-        self._sources.refuse_overwriting_input(target)
+        refuse_overwriting_input(target, self._sources)
         replace_file(target, self._content(target.name.lower(), include_input))
 
     def __repr__(self) -> str:
         return f"<{self._case.title}: {self._case.reading.headline()} {NOTICE}>"
 
-    def _asked(self, include_input: bool) -> Case:
-        return replace(self._case, include_input=include_input)
-
     def _content(self, name: str, include_input: bool) -> bytes:
         from uncertainty_core.figures.drawing.page_layout import encode
-        from uncertainty_core.figures.storage.archive import to_npz
-        from uncertainty_core.figures.storage.tables import to_csv
         from uncertainty_core.review.report import case_report
-        from uncertainty_core.review.tables import slices_table
 
-        case, kind = self._asked(include_input), name.rpartition(".")[2]
+        case, kind = replace(self._case, include_input=include_input), name.rpartition(".")[2]
         arrays: dict[str, Any] = {each: self.maps[each] for each in self.maps}
         if kind == "pdf":
             return case_report(self._model, case, reviews_of(case), locked)
         if kind in ("png", "svg"):
-            return encode(
-                self.figure(include_input=include_input), "png" if kind == "png" else "svg", 200
-            )
+            return encode(self.figure(include_input=include_input), kind, 200)
         if kind == "csv":
             return to_csv(slices_table(case))
         if kind == "npz":
@@ -132,6 +127,6 @@ def explain_volume(
         array.setflags(write=False)
     if why := case.reading.no_answer:
         warn(f"{why.headline} {why.reason} {why.step}")
-    sources = Sources.of([volume], [scan.slices[len(scan) // 2]])  # type: ignore[list-item]
+    sources = (source_of(volume, scan.slices[len(scan) // 2]),)
     table = case.reading.slices.copy()
     return VolumeExplanation(Maps(maps, {}, 0), outline, table, model, case, sources)

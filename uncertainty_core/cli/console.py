@@ -5,7 +5,8 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import TYPE_CHECKING
 
 from uncertainty_core.errors import DoubtmapWarning
 from uncertainty_core.locations import cache_folder
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_LINES = 10
 
 
-def say(message: str) -> None:
-    """One line, even if a file's name holds line breaks or terminal escapes."""
-    print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr, flush=True)
+def say(*messages: str) -> None:
+    """One line for each that is not empty, even if it holds line breaks or terminal escapes."""
+    for message in filter(None, messages):
+        print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr, flush=True)
 
 
 def complain(message: str) -> None:
@@ -29,17 +31,11 @@ def complain(message: str) -> None:
 @contextmanager
 def plain_warnings() -> Iterator[None]:
     """Show warnings as sentences, each once, without the source line that Python adds."""
-    shown: set[str] = set()
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            say(f"Warning: {message}")
-
+    say_once = cache(say)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # other libraries' are addressed to programmers
         warnings.simplefilter("always", DoubtmapWarning)
-        warnings.showwarning = show
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         yield
 
 
@@ -91,9 +87,8 @@ def _progress_lines(announce: bool) -> Progress:
 
     def report(stage: str, done: float) -> None:
         nonlocal last_stage, last_time
-        if (
-            announce and stage != last_stage
-        ) or time.monotonic() - last_time > SECONDS_BETWEEN_LINES:
+        is_due = time.monotonic() - last_time > SECONDS_BETWEEN_LINES
+        if is_due or (announce and stage != last_stage):
             say(f"{stage}: {done:.0%}")
             last_stage, last_time = stage, time.monotonic()
 

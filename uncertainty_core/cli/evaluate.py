@@ -13,16 +13,11 @@ from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.files import real
 
 if TYPE_CHECKING:
-    from uncertainty_core.evaluation.report import Report
+    import pandas as pd
 
 USUAL = Plan()
-FILES = REPORT, *TABLES, FIGURE = (
-    "evaluation.json",
-    "summary.csv",
-    "summary.tex",
-    "intervals.csv",
-    "figure.pdf",
-)
+REPORT = "evaluation.json"
+EXPORTS = ("summary.csv", "summary.tex", "intervals.csv", "figure.pdf")
 
 
 def ood(
@@ -73,6 +68,9 @@ def ood(
     device: options.Device = "auto",
 ) -> None:
     """Tell a model's own data from foreign, attacked and corrupted data. Resumes if run again."""
+    from uncertainty_core.figures.content.evaluations import evaluation_figure, figures_for
+    from uncertainty_core.figures.drawing.options import FigureOptions
+    from uncertainty_core.figures.storage.export import export
     from uncertainty_core.tasks.protocol import DataRequest
     from uncertainty_core.tasks.registry import task_of
 
@@ -95,34 +93,31 @@ def ood(
         data = DataRequest(own, sources, groups, download=download)
         (first, *others), evaluate = task_of(model.spec).evaluation(model, data, plan, progress)
         inputs, known_as = (f"own {first}", *others), outputs.identities(model_name, model.digest)
-        saved = out and outputs.ResultFiles(out, "", FILES, inputs, force, read, known_as)
+        saved = out and outputs.ResultFiles(
+            out, "", (REPORT, *EXPORTS), inputs, force, read, known_as
+        )
         report = evaluate(memo)
         if saved:
-            saved.write(_files(report))
-    _print(report)
-
-
-def _files(report: "Report") -> dict[str, bytes]:
-    from uncertainty_core.figures.content.evaluations import evaluation_figure
-    from uncertainty_core.figures.drawing.options import FigureOptions
-    from uncertainty_core.figures.storage.export import export
-
-    figure, figure_options = evaluation_figure(report), FigureOptions.for_size("two-columns")
-    files = {REPORT: report.pack(), FIGURE: export(figure, "pdf", figure_options)}
-    for name in TABLES:
-        table, kind = name.split(".")
-        files[name] = export(figure, kind, figure_options, table=table)
-    return files
-
-
-def _print(report: "Report") -> None:
-    from uncertainty_core.figures.content.evaluations import figures_for
-
+            figure, look = evaluation_figure(report), FigureOptions.for_size("two-columns")
+            files = {REPORT: report.pack()}
+            for name in EXPORTS:
+                stem, kind = name.split(".")
+                files[name] = export(figure, kind, look, table=stem)
+            saved.write(files)
     for name, record in report.sets.items():
         table = figures_for(report, name).to_string(index=False, float_format="{:.4g}".format)
         print(f"{name}: {record.kind}, n = {record.count:,}\n{table}\n")
-    for line in filter(None, (*report.notes, report.notice)):
-        say(line)
+    say(*report.notes, report.notice)
+
+
+def _report(table: "pd.DataFrame", out: Path | None, summary: str, *notes: str) -> None:
+    """The whole table goes to ``out``, its summary to stdout, and the notes to stderr."""
+    from uncertainty_core.figures.storage.tables import write_table
+
+    if out:
+        write_table(out, table)
+    print(summary)
+    say(*notes)
 
 
 def deletion(
@@ -145,7 +140,6 @@ def deletion(
     device: options.Device = "auto",
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
-    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.tasks.classification.deletion_study import deletion_study
 
@@ -156,17 +150,11 @@ def deletion(
         dataset = read_dataset(data, groups=groups, download=download, progress=progress)
         dataset = dataset.part("test") or dataset
         table = deletion_study(model, dataset, chosen, per_class, seed, progress)
-    if out:
-        write_table(out, table)
     shown = table[["map", "order", "images"]].copy()
     for area in ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC"):
-        shown[area] = table[area].map("{:+.3f}".format) + table[f"{area} SE"].map(
-            " ± {:.3f}".format
-        )
-    print(shown.to_string(index=False))
-    say("A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity.")
-    if model.spec.about.notice:
-        say(model.spec.about.notice)
+        shown[area] = list(map("{:+.3f} ± {:.3f}".format, table[area], table[f"{area} SE"]))
+    note = "A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity."
+    _report(table, out, shown.to_string(index=False), note, model.spec.about.notice)
 
 
 def mosaics(
@@ -195,7 +183,6 @@ def mosaics(
 ) -> None:
     """Test whether the maps point at the right one of four photos. Uses the test split, if any."""
     from uncertainty_core.evaluation.sets import distinct_names
-    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.datasets.read import read_dataset
     from uncertainty_core.tasks.classification.mosaics import CHANCE, mosaic_study
 
@@ -213,14 +200,11 @@ def mosaics(
             for each, name in zip(sets, names, strict=True)
         )
         table = mosaic_study(model, own, strange, chosen, count, seed, progress)
-    if out:
-        write_table(out, table)
     cells = table["value"].map("{:.2f}".format) + table["SE"].map(" ± {:.2f}".format)
     shown = table.assign(cell=cells).pivot_table("cell", "test", "method", "first", sort=False)
-    print(shown.assign(Chance=CHANCE).rename_axis(index=None, columns=None).to_string())
-    say(f"Each figure is the mean of {count} mosaics, with its standard error.")
-    if model.spec.about.notice:
-        say(model.spec.about.notice)
+    shown = shown.assign(Chance=CHANCE).rename_axis(index=None, columns=None)
+    note = f"Each figure is the mean of {count} mosaics, with its standard error."
+    _report(table, out, shown.to_string(), note, model.spec.about.notice)
 
 
 def detection(
@@ -235,7 +219,6 @@ def detection(
     device: options.Device = "auto",
 ) -> None:
     """Cross-validate a detection model's recipe by image. Run it again to resume."""
-    from uncertainty_core.figures.storage.export import write_table
     from uncertainty_core.inputs.coco import read_coco
     from uncertainty_core.tasks.detection.detector import Detector
     from uncertainty_core.tasks.detection.evaluate import evaluate_detector
@@ -246,11 +229,7 @@ def detection(
         raise InputError(f"{model.name} is not a detection model. Use doubtmap evaluate ood.")
     with progress_display() as progress, resumable("detection", str(annotations.resolve())) as memo:
         table = evaluate_detector(model, scenes, folds, severity, memo, progress)
-    if out:
-        write_table(out, table)
     figures = table.apply("{0[value]:.2f} ({0[low]:.2f} to {0[high]:.2f})".format, axis=1)
     rows = ["images", "boxes", "poor", "method"]
     wide = table.assign(text=figures).pivot_table("text", rows, "measure", "first", "", sort=False)
-    print(wide.to_string())
-    if model.spec.about.notice:
-        say(model.spec.about.notice)
+    _report(table, out, wide.to_string(), model.spec.about.notice)

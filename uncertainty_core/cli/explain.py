@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -14,6 +14,8 @@ from uncertainty_core.files import file_digest, real, shortened
 
 if TYPE_CHECKING:
     from uncertainty_core.bundles.spec import Spec
+
+FORMATS = ("png", "pdf", "svg", "csv", "tex", "npz", "zip")
 
 
 def explain(
@@ -56,7 +58,7 @@ def explain(
         list[str] | None,
         Option(
             "--format",
-            metavar="png|pdf|svg|csv|tex|npz|zip",
+            metavar="|".join(FORMATS),
             help="Write this into --out, instead of the three usual files. Repeatable.",
         ),
     ] = None,
@@ -79,22 +81,13 @@ def explain(
     from uncertainty_core.figures.content.words import verdict
     from uncertainty_core.figures.drawing.options import FigureOptions
     from uncertainty_core.figures.requests import figure_of
-    from uncertainty_core.figures.storage.export import (
-        ARRAYS,
-        FIGURE,
-        MANIFEST,
-        Format,
-        export,
-        result_files,
-    )
+    from uncertainty_core.figures.storage.export import RESULT_FILES, export, result_files
     from uncertainty_core.inputs.image import shrink
     from uncertainty_core.inputs.read import read_for_model
     from uncertainty_core.preprocessing.fitting import is_cropped
 
-    if unknown := set(formats or ()) - (set(get_args(Format)) - {"gif"}):
-        raise InputError(
-            f'Unknown format "{unknown.pop()}". Choose png, pdf, svg, csv, tex, npz or zip.'
-        )
+    if unknown := set(formats or ()) - set(FORMATS):
+        raise InputError(f'Unknown format "{unknown.pop()}". Choose from {", ".join(FORMATS)}.')
     if formats and not out:
         raise InputError("--format has nowhere to write. Add --out FOLDER.")
     figure_options = FigureOptions.for_size(size, theme=theme, dpi=dpi)
@@ -111,7 +104,7 @@ def explain(
     )
     check_request(model, request)
     paths = [Path(each).expanduser() for each in options.expanded(images)]
-    names = [f".{x}" for x in formats or ()] or [f"-{x}" for x in (MANIFEST, FIGURE, ARRAYS)]
+    names = [f".{x}" for x in formats or ()] or [f"-{x}" for x in RESULT_FILES]
     known_as = outputs.identities(model_name, model.digest)
     saved = _result_files(paths, out, request.method_name, names, known_as, force) if out else {}
     failed = False
@@ -138,15 +131,11 @@ def explain(
         for note in filter(None, (*result.image.notes, *result.warnings, result.origin.notice)):
             say(f"{path.name}: {note}")
         row = result.row()
-        scores = ", ".join(
-            f"{name} {row[name]:.2f}" for name in ("belief", "vacuity", "dissonance")
-        )
-        line = (
-            json.dumps({"image": str(path)} | row)
-            if as_json
-            else f"{path}: {verdict(result)} ({scores})"
-        )
-        print(line, flush=True)
+        if as_json:
+            print(json.dumps({"image": str(path)} | row), flush=True)
+        else:
+            scores = ", ".join(f"{x} {row[x]:.2f}" for x in ("belief", "vacuity", "dissonance"))
+            print(f"{path}: {verdict(result)} ({scores})", flush=True)
     if failed:
         raise Exit(2)
 
@@ -159,7 +148,7 @@ def _result_files(
     model: tuple[str, str],
     force: bool,
 ) -> dict[Path, outputs.ResultFiles]:
-    """Images of one name are numbered by their paths, so that the order given is of no account."""
+    """Images of one name are numbered by their paths, so the order given does not matter."""
     paths, sources, saved = sorted(set(filter(os.path.exists, images))), set(map(real, images)), {}
     stems = [f"{shortened(path.stem[:150], 180)}-{method[:40]}" for path in paths]
     for path, usual, stem in zip(paths, stems, outputs.numbered(stems), strict=True):

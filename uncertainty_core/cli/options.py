@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+import uncertainty_core as uc
 from uncertainty_core.errors import InputError, reason
 
 if TYPE_CHECKING:
@@ -93,9 +94,7 @@ SamplingSeed = Annotated[int, Option(min=0, max=2**32 - 1)]
 
 
 def load(name: str, device: str, factory: str | None = None) -> Any:
-    from uncertainty_core.api.models import load_model
-
-    return load_model(name, device, factory=import_factory(factory))
+    return uc.load_model(name, device, factory=import_factory(factory))
 
 
 def load_classifier(name: str, device: str, factory: str | None) -> "Model":
@@ -126,7 +125,7 @@ def _bundle_of(name: str) -> Path:
 
 
 def methods_named(names: Iterable[str]) -> "list[AnyMethod]":
-    """Ours by name, and the user's own as ``package.module:function``."""
+    """Built-in methods by name, and the user's own as ``package.module:function``."""
     from uncertainty_core.analysis.explanation import distinct_methods
 
     unique = dict.fromkeys(names)

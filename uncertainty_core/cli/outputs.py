@@ -69,7 +69,7 @@ class ResultFiles:
 
     Attributes:
         names: All that the result may have, each after ``stem``.
-        inputs: Their digests, which hold wherever the files lie. A result for some of them is
+        inputs: Their digests, which stay the same if the files move. A result for some of them is
             replaced too, as a worklist is once its folder has more scans.
         sources: The real paths of the files that the command reads.
         model: Its ``identities``, of which one must match.
@@ -108,7 +108,7 @@ class ResultFiles:
                 replace_file(self.path(name), content)
 
     def _check(self, names: Iterable[str]) -> list[Path]:
-        """Returns what is in the way and is no unedited result. Even ``force`` keeps that."""
+        """Refuse to overwrite. Returns the edited or unknown files, which ``force`` backs up."""
         unknown, own = [], _digests(*self.inputs, *self.model)
         for path in filter(os.path.lexists, map(self.path, names)):
             if real(path) in self.sources:
@@ -141,7 +141,7 @@ def identities(name: str, digest: str) -> tuple[str, str]:
 
 
 def numbered(stems: Iterable[str]) -> Iterator[str]:
-    """With a number after each repeat. macOS and Windows tell neither case nor accents' forms."""
+    """With a number after each repeat. macOS and Windows ignore case and Unicode form."""
     seen = Counter[str]()
     for stem in stems:
         seen[folded := unicodedata.normalize("NFC", stem).casefold()] += 1
@@ -157,7 +157,7 @@ def _digests(*facts: str) -> set[str]:
 
 
 def _may_be_input(path: Path) -> bool:
-    """Links, manifests, COCO files and imports lead anywhere."""
+    """Judged by its kind, since links, manifests, COCO files and imports can point anywhere."""
     from uncertainty_core.inputs.file import File
     from uncertainty_core.inputs.formats import SUFFIXES
 

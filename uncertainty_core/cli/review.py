@@ -58,21 +58,24 @@ def review(
     from uncertainty_core.bundles.spec import NOTICE
     from uncertainty_core.figures.storage.tables import to_csv
     from uncertainty_core.review.case import Case, priority_of, read_case
+    from uncertainty_core.review.map_volumes import NIFTI_FILES
     from uncertainty_core.review.store import reviews_of
     from uncertainty_core.review.tables import worklist_table
 
     model = options.load_classifier(model_name, device, model_factory)
     rows, failures = [], list[str]()
-    found = _scans([Path(each) for each in options.expanded(scans)], out, failures)
+    found = _find_scans([Path(each) for each in options.expanded(scans)], out, failures)
     if not found:
         if failures:
             raise Exit(2)
         raise InputError("No scan was found. Give NIfTI files, DICOM series or exported slices.")
     known_as = outputs.identities(model_name, model.digest)
     worklist = outputs.ResultFiles(out, "", [WORKLIST], found, force, model=known_as)
+    names = ["-report.pdf", "-slices.csv", *(f"-{name}" for name in NIFTI_FILES)]
+    names += ["-dicom.zip"] if dicom else []
     stems = outputs.numbered(f"case-{scan.code}" for scan in found.values())
     results = [
-        outputs.ResultFiles(out, stem, _names(dicom), [key], force, model=known_as)
+        outputs.ResultFiles(out, stem, names, [key], force, model=known_as)
         for stem, key in zip(stems, found, strict=True)
     ]
     for (source, _, load), saved in zip(found.values(), results, strict=True):
@@ -95,7 +98,7 @@ def review(
         raise Exit(2)
 
 
-def _scans(given: list[Path], out: Path, failures: list[str]) -> dict[str, _Scan]:
+def _find_scans(given: list[Path], out: Path, failures: list[str]) -> dict[str, _Scan]:
     """By ``volume_key``. One that fails is named, and the others still get their answer."""
     from uncertainty_core.inputs.file import DAMAGED
     from uncertainty_core.inputs.volumes.read import load_volume, survey
@@ -156,16 +159,6 @@ def _scan_groups(given: list[Path], out: Path) -> "list[list[File]]":
                 key = path if file.kind_if_any in ("nifti", "zip") else path.parent
                 groups[real(key)].setdefault(real(path), file)
     return [list(group.values()) for group in groups.values()]
-
-
-def _names(dicom: bool) -> list[str]:
-    """Of all the files that a case may get."""
-    from uncertainty_core.maps import ALWAYS
-    from uncertainty_core.review.lesion_reading import OUTLINES
-    from uncertainty_core.review.map_volumes import nifti_name
-
-    volumes = (f"-{nifti_name(name)}" for name in (*OUTLINES, *ALWAYS))
-    return ["-report.pdf", "-slices.csv", *volumes, *(["-dicom.zip"] if dicom else [])]
 
 
 def _files(

@@ -55,7 +55,7 @@ def scan(
         replicas = connect(cluster)
         from uncertainty_core.server.cluster.scan import score_on_cluster
 
-        # A worker's folder is not ours.
+        # A worker has another working directory, so it needs an absolute path.
         there = DataRequest(
             str(request.path.absolute()) if request.path.exists() else data, split=split
         )
@@ -66,5 +66,4 @@ def scan(
         replace_file(out, to_csv(table))
     else:
         sys.stdout.buffer.write(to_csv(table))
-    for line in filter(None, (*lines, model.spec.about.notice)):
-        say(line)
+    say(*lines, model.spec.about.notice)

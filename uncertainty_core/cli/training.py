@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from uncertainty_core.cli import options, outputs
+from uncertainty_core.cli.app import app
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.files import check_writable, real, unused_path
@@ -37,7 +38,7 @@ Seed = Annotated[int | None, Option(help="[default: 0]")]
 Open = Annotated[bool, Option("--open", help="Then open the model and its data in the app.")]
 
 
-def make(
+def _train_and_save(
     task: "Task[Any]", request: "TrainingRequest", out: Path, force: bool, device: str
 ) -> "Description":
     """Train, save and report. The run's checkpoints stay beside ``out`` until it is saved."""
@@ -59,7 +60,7 @@ def make(
 
 
 def save(model: "AnyModel", out: Path, force: bool) -> None:
-    """And print the figures that its card holds."""
+    """Save the bundle, and print the measures on its card."""
     outputs.check_model_folder(out, force)  # again, as another run may have finished meanwhile
     model.save(out)
     print(f"Saved {out}. {model.spec.about.notice}".strip())
@@ -68,12 +69,10 @@ def save(model: "AnyModel", out: Path, force: bool) -> None:
         print(f"  {measure.name:<{width}}  {measure.spelt(measure.value):>6}  on {measure.on}")
 
 
-def offer(
+def _open_in_app(
     out: Path, data: list[str], model_factory: str | None, device: str, then_open: bool
 ) -> None:
     """Open the new bundle in the app, or say how to."""
-    from uncertainty_core.cli.app import app
-
     if then_open:
         app(data=data, models=[str(out)], model_factory=model_factory, device=device)
         return
@@ -155,9 +154,9 @@ def train(
         raise InputError("--ignore is for a table's columns. Add --target COLUMN.")
     source = DataRequest(data, ood_sets or (), groups, download=download)
     request = TrainingRequest(source, recipe, weights, target=target, ignore=ignore or ())
-    spec = make(task_to_train(request), request, out, force, device)
+    spec = _train_and_save(task_to_train(request), request, out, force, device)
     browsable = [data] if "label" in spec.gives else []  # the app shows no other kind of data
-    offer(out, browsable, None, device, then_open)
+    _open_in_app(out, browsable, None, device, then_open)
 
 
 def adapt(
@@ -207,8 +206,8 @@ def adapt(
     )
     source = DataRequest(data, ood_sets or (), groups, download=download)
     request = TrainingRequest(source, recipe, weights, options.import_factory(model_factory))
-    make(Classification(), request, out, force, device)
-    offer(out, [data], model_factory, device, then_open)
+    _train_and_save(Classification(), request, out, force, device)
+    _open_in_app(out, [data], model_factory, device, then_open)
 
 
 def calibrate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from uncertainty_core.analysis.deletion import DeletionRequest, deletion_test
 from uncertainty_core.analysis.explain import explain_image
@@ -13,6 +13,7 @@ from uncertainty_core.analysis.explanation import (
     GridCell,
     GridRequest,
     Options,
+    R,
     Request,
 )
 from uncertainty_core.analysis.inversion import InversionRequest, invert
@@ -30,7 +31,6 @@ from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.maps import available
 from uncertainty_core.progress import Progress, Run, directly, silent
 
-R = TypeVar("R")
 AnyRequest = (
     ExplainRequest
     | CompareRequest
@@ -78,9 +78,8 @@ def make_figure(
             grounds = [inputs[row[0].input].ground(over) for row in cells]
             figure = explanations.grid_figure(rows, labels, panels, grounds)
         case SweepRequest(options=options):
-            found = passes(
-                sweep, request.model_copy(update={"options": options.unweighed()}), *others
-            )
+            unweighed = request.model_copy(update={"options": options.unweighed()})
+            found = passes(sweep, unweighed, *others)
             figure = sweep_figure(replace(found, frames=[x.redrawn(options) for x in found.frames]))
         case DeletionRequest(options=several, headline=headline):
             figure = deletion_figure(passes(deletion_test, several), headline)
@@ -91,15 +90,14 @@ def make_figure(
         case RegionRequest():
             figure = region_figure(model, passes(region_map))
     names = [(each.name, each.digest) for each in models]
-    return replace(figure, source=FigureSource(request.model_dump(mode="json"), names, inputs))
+    return replace(figure, source=FigureSource(request, names, inputs))
 
 
 def figure_of(result: Findings, original: Pixels | None = None) -> ResultFigure[Findings]:
     """The figure that an ``ExplainRequest`` would make, from a finished explanation."""
-    origin = result.origin
     request = ExplainRequest(options=_as_stored(result), over_original=original is not None)
-    inputs = [Input(result.image, original), *map(Input, origin.background)]
-    source = FigureSource(request.model_dump(mode="json"), [_model_of(result)], inputs)
+    inputs = [Input(result.image, original), *map(Input, result.origin.background)]
+    source = FigureSource(request, [_model_of(result)], inputs)
     return replace(explanations.explanation_figure(result, original), source=source)
 
 
@@ -111,19 +109,16 @@ def grid_of(
 ) -> ResultFigure[Sequence[Sequence[Findings]]]:
     """The same for a ``GridRequest``."""
     models = list(dict.fromkeys(_model_of(result) for row in rows for result in row))
-    inputs: list[Input] = []
-
-    def cell(result: Findings, original: Pixels | None) -> GridCell:
-        inputs.append(Input(result.image, original))
-        model = models.index(_model_of(result))
-        return GridCell(model=model, input=len(inputs) - 1, options=_as_stored(result))
-
-    cells = (
-        tuple(cell(x, ground) for x in row) for row, ground in zip(rows, originals, strict=True)
-    )
+    inputs, cells = list[Input](), list[list[GridCell]]()
+    for row, original in zip(rows, originals, strict=True):
+        cells.append([])
+        for result in row:
+            model = models.index(_model_of(result))
+            cells[-1].append(GridCell(model=model, input=len(inputs), options=_as_stored(result)))
+            inputs.append(Input(result.image, original))
     over = all(each is not None for each in originals)
-    request = GridRequest.of(rows=tuple(cells), labels=labels, panels=panels, over_original=over)
-    source = FigureSource(request.model_dump(mode="json"), models, inputs)
+    request = GridRequest.of(rows=cells, labels=labels, panels=panels, over_original=over)
+    source = FigureSource(request, models, inputs)
     return replace(explanations.grid_figure(rows, labels, panels, originals), source=source)
 
 

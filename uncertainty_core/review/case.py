@@ -95,7 +95,7 @@ def read_case(
     else:
         scores = score_images(model, volume.slices, count=len(volume), progress=progress, run=run)
     table = scores.table(model.classes)
-    # A model of other pictures than MRI may know what looks like a photo; none vouches for text.
+    # A model of other pictures than MRI may know what looks like a photo; but text is never a scan.
     is_known = table["p_value"].notna() & ~flagged(table)
     looks = tuple[Appearance, ...](
         "scan" if look == "photo" and known else look

@@ -90,12 +90,12 @@ def _area_chart(reading: LesionReading, x: NDArray[Any], marker: Marker | None) 
 
 
 def _score_chart(table: pd.DataFrame, x: NDArray[Any], marker: Marker | None) -> Chart:
-    used, strange = x[table["in_range"]], x[flagged(table) & table["in_range"]]
+    used, unfamiliar = x[table["in_range"]], x[flagged(table) & table["in_range"]]
     series = [
         Series("Familiarity (p)", x, table["p_value"], NEUTRAL, bars=True, opacity=0.35),
         Series(VACUITY.name, x, table["vacuity"], VACUITY.colour, "solid", marker),
         Series(DISSONANCE.name, x, table["dissonance"], DISSONANCE.colour, "dash", marker),
-        Series("Unfamiliar", strange, np.full(len(strange), 1.05), UNFAMILIAR, None, "x"),
+        Series("Unfamiliar", unfamiliar, np.full(len(unfamiliar), 1.05), UNFAMILIAR, None, "x"),
     ]
     series = [each for each in series if np.isfinite(each.y).any()]
     band = (used[0] - 0.5, used[-1] + 0.5, "Model's range") if 0 < len(used) < len(x) else None

@@ -1,6 +1,5 @@
 """What a lesion model makes of a volume: is there a finding, how large, and where to look twice."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -82,12 +81,12 @@ class LesionReading(Reading):
         levels = {} if self.unfamiliar else OUTLINES
         return {title: self.maps.outline(level) for title, level in levels.items()}
 
-    def sizes(self) -> Mapping[str, object]:
+    def sizes(self) -> dict[str, object]:
         levels = {"size": LIKELY, "sure_size": SURE, "possible_size": POSSIBLE}
         if self.unfamiliar:
             return dict.fromkeys([*levels, "unit"])
         sizes = {name: round(self.size(level), 2) for name, level in levels.items()}
-        return sizes | {"unit": self.unit.name}
+        return {**sizes, "unit": self.unit.name}
 
     def second_look(self, index: int) -> tuple[str, str]:
         if self.doubts:

@@ -23,6 +23,7 @@ from uncertainty_core.maps.uam import Map
 from uncertainty_core.progress import Progress, Run, directly, silent
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.dicom_export import as_dicom
+from uncertainty_core.review.lesion_reading import OUTLINES
 
 _LEVELS = 2**15 - 1
 
@@ -78,11 +79,14 @@ def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
 def nifti_files(case: Case, maps: Mapping[str, Map]) -> dict[str, bytes]:
     """A ``.nii.gz`` for each outline and map, on the grid of the source."""
     arrays = {**case.reading.outlines(), **maps}
-    return {nifti_name(name): as_nifti(case.volume, each) for name, each in arrays.items()}
+    return {_nifti_name(name): as_nifti(case.volume, each) for name, each in arrays.items()}
 
 
-def nifti_name(title: str) -> str:
+def _nifti_name(title: str) -> str:
     return f"{title.lower().replace(' ', '-')}.nii.gz"
+
+
+NIFTI_FILES = tuple(map(_nifti_name, (*OUTLINES, *ALWAYS)))
 
 
 def maps_as_nifti(case: Case, maps: Mapping[str, Map]) -> bytes:

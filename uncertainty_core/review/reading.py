@@ -1,6 +1,5 @@
 """What a classifier makes of a whole volume, and how much that needs a second look."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +84,7 @@ class Reading:
         """By title, each ``(slices, H, W)``. A classifier has none."""
         return {}
 
-    def sizes(self) -> Mapping[str, object]:
+    def sizes(self) -> dict[str, object]:
         """The outlines' columns in the worklist."""
         return {}
 

@@ -9,7 +9,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Block, Charts, Text
 from uncertainty_core.figures.content.panels import Style, shorten
-from uncertainty_core.figures.drawing.lettering import LEADING, unprintable, wrap
+from uncertainty_core.figures.drawing.fonts import LEADING, unprintable, wrap
 from uncertainty_core.figures.drawing.page_layout import draw, encode_pages
 from uncertainty_core.figures.drawing.paper import A4, LIGHT
 from uncertainty_core.progress import Run, directly
@@ -41,7 +41,7 @@ def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) 
     reading, volume, index = case.reading, case.volume, case.reading.by_doubt()[0]
     made_by = f"Model {reading.model_name} ({reading.model_digest[:12]})"
     texts, further_pages = _review_texts(case, reviews), []
-    is_full = case.outlined and case.outlined.lesions  # with a second row of cuts
+    is_full = case.outlined and case.outlined.lesions  # with a second row of sections
     if len(lines := _lines(texts)) > (LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW):
         further_pages = _review_pages(lines, case.code)
         onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
@@ -77,7 +77,7 @@ def _review_pages(lines: Sequence[Text], case_code: str) -> list[Figure]:
     starts, pages = range(0, len(lines), LINES_ON_A_PAGE), []
     for number, start in enumerate(starts, start=2):
         head = f"Reviews of case {case_code}, page {number} of {len(starts) + 1}. {NOTICE}"
-        page = Figure((A4.width, A4.height), facecolor=LIGHT.ground)
+        page = Figure((A4.width, A4.height), facecolor=LIGHT.background)
         rows = [Text(head, "heading"), Text(""), *lines[start : start + LINES_ON_A_PAGE]]
         for row, line in enumerate(rows, start=1):
             page.text(
@@ -86,7 +86,7 @@ def _review_pages(lines: Sequence[Text], case_code: str) -> list[Figure]:
                 line.text,
                 size=A4.type_size,
                 weight="bold" if line.role == "heading" else "normal",
-                color=LIGHT.muted if line.role == "note" else LIGHT.ink,
+                color=LIGHT.muted if line.role == "note" else LIGHT.text,
                 parse_math=False,
             )
         pages.append(page)

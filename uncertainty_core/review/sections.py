@@ -1,4 +1,4 @@
-"""Axial, coronal and sagittal cuts through a scan, and through what lies on its grid."""
+"""Axial, coronal and sagittal sections through a scan, and through what lies on its grid."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -25,7 +25,7 @@ def planes_of(volume: Volume) -> tuple[Orientation, ...]:
 
 
 def extent(volume: Volume, plane: Orientation) -> int:
-    """How many cuts there are."""
+    """How many sections the plane has."""
     return (len(volume), *volume.size)[PLANES.index(plane)]
 
 
@@ -44,7 +44,7 @@ class Section:
             return volume.size
         place, width = volume.places[0], volume.size[2 - self._axis]
         pixel_mm, step = place.pixel_mm, slice_step(volume)
-        if pixel_mm is None or step == HEAD_MM / len(volume):  # then go by a usual head
+        if pixel_mm is None or step == HEAD_MM / len(volume):  # then assume a head of usual size
             pixel_mm = HEAD_BOX_MM / (place.head.box[2] - place.head.box[0])
         return int(np.clip(len(volume) * step / pixel_mm, 8, MOST_STRETCH * width)), width
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from uncertainty_core.analysis.explanation import Request
 from uncertainty_core.analysis.metrics import Arrays
-from uncertainty_core.figures.content.panels import Panel
+from uncertainty_core.figures.content.panels import Panel, class_colour
 from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.inputs.image import Image, Pixels
 from uncertainty_core.preprocessing.fitting import is_cropped
@@ -41,6 +42,11 @@ class Series:
     tag: bool = False
 
 
+def ranked_line(rank: int, name: str, x: ArrayLike, y: ArrayLike) -> Series:
+    """One of several lines, with the colour and the dashes of its ``rank``."""
+    return Series(name, x, y, class_colour(rank), DASHES[rank % len(DASHES)])
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     """Series on two axes.
@@ -49,7 +55,7 @@ class Chart:
         ticks: Names for places on the x axis, instead of numbers.
         band: A stretch of the x axis to shade, and its name.
         cursor: A place on the x axis to mark.
-        keyed: Name even a lone series.
+        keyed: Show a legend even for one series.
         own_legend: False where a ``Legend`` serves several charts.
         rows: Names for places on the y axis. They stand in for a legend, and bars lie along them.
     """
@@ -140,14 +146,9 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class FigureSource:
-    """What it takes to compute a figure again.
+    """What it takes to compute a figure again. ``models`` has the name and digest of each."""
 
-    Attributes:
-        request: A ``Request`` as JSON: every parameter and seed.
-        models: The name and digest of each.
-    """
-
-    request: Mapping[str, Any]
+    request: Request[Any]
     models: Sequence[tuple[str, str]]
     inputs: Sequence[Input]
 
@@ -161,7 +162,7 @@ class ResultFigure(Generic[R_co]):
         arrays: Maps and other results; never the input's pixels, which the user may withhold.
         film: The frames of an animation.
         source: Missing for a figure that can be redrawn but not recomputed.
-        cuts: For each of the ``arrays`` that follows a scan's pixels.
+        cuts: The anatomy mask for each of the ``arrays`` that lies on a scan's pixels.
     """
 
     name: str

@@ -1,5 +1,7 @@
 """An evaluation's ROC curves, score histograms, reliability and risk-coverage plots."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,10 @@ from uncertainty_core.figures.content.blocks import (
     FigureContent,
     ResultFigure,
     Series,
+    ranked_line,
 )
 from uncertainty_core.figures.content.explanations import titled
-from uncertainty_core.figures.content.panels import NEUTRAL, UNFAMILIAR, class_colour, shorten
+from uncertainty_core.figures.content.panels import NEUTRAL, UNFAMILIAR, shorten
 
 UNIT = (-0.02, 1.02)
 
@@ -68,18 +71,12 @@ def evaluation_story(report: Report, against: str) -> str:
 
 
 def detection_charts(report: Report, against: str, method: str) -> list[Chart]:
-    own, colours = own_set(report), (NEUTRAL, UNFAMILIAR)
+    own = own_set(report)
     shapes = {x.set: x for x in report.curves if (x.plot, x.method) == ("histogram", method)}
+    known, foreign = shapes[own], shapes[against]
     histograms = [
-        Series(
-            shorten(name, 28),
-            shapes[name].x,
-            shapes[name].y,
-            colour,
-            bars=name == own,
-            marker="circle",
-        )
-        for name, colour in zip((own, against), colours, strict=True)
+        Series(shorten(own, 28), known.x, known.y, NEUTRAL, marker="circle", bars=True),
+        Series(shorten(against, 28), foreign.x, foreign.y, UNFAMILIAR, marker="circle"),
     ]
     roc = _lines(report, "roc", against)
     across, up = (f"Share of {shorten(name, 18)} accepted" for name in (against, own))
@@ -116,19 +113,12 @@ def _lines(report: Report, plot: Plot, name: str) -> list[Series]:
     """The leading method is solid, and keeps its colour from chart to chart."""
     order = sorted(report.methods, key=lambda method: method != leading_method(report))
     curves = {x.method: x for x in report.curves if (x.plot, x.set) == (plot, name)}
-    return [
-        Series(
-            method,
-            np.array(curves[method].x),
-            np.array(curves[method].y),
-            class_colour(rank),
-            DASHES[rank % len(DASHES)],
-            "circle" if rank >= len(DASHES) else None,
-            size=3,
-        )
-        for rank, method in enumerate(order)
-        if method in curves
-    ]
+    lines = []
+    for rank, method in enumerate(order):
+        if curve := curves.get(method):
+            line = ranked_line(rank, method, np.array(curve.x), np.array(curve.y))
+            lines.append(replace(line, marker="circle" if rank >= len(DASHES) else None, size=3))
+    return lines
 
 
 def _counted(report: Report, name: str) -> str:

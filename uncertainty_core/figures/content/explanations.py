@@ -47,8 +47,6 @@ def explanation_figure(result: Findings, original: Pixels | None = None) -> Resu
 def explanation_blocks(result: Findings, original: Pixels | None = None) -> list[Block]:
     """The verdict, the input with its maps, and the per-class maps (UAM figure 1)."""
     panels = marked(map_panels.main_panels(result, original).values(), result.image)
-    ground = None if original is None else panels[0].image
-    classes = [map_panels.over_original(x, result, ground) for x in map_panels.class_panels(result)]
     # Names on a map need room, so such a map shares the first row with the input alone.
     named = [panel for panel in panels[1:] if panel.names is not None]
     others = [panel for panel in panels[1:] if panel.names is None]
@@ -56,9 +54,10 @@ def explanation_blocks(result: Findings, original: Pixels | None = None) -> list
     blocks: list[Block] = [*heading(words.verdict(result), [result], words.method_title(result))]
     blocks += [Row(row, max(2, len(row))) for row in rows if row]
     blocks.append(Text(notes_of(panels), "note"))
-    if len(classes) > 1:
+    if len(classes := map_panels.class_panels(result)) > 1:
+        classes = map_panels.export_panels(classes, result, original)
         blocks.append(Text(map_panels.about_class_panels(result), "heading"))
-        blocks.append(Row(marked(classes, result.image), CLASSES_PER_ROW, bars=False))
+        blocks.append(Row(classes, CLASSES_PER_ROW, bars=False))
     return [*blocks, *_footer([result])]
 
 
@@ -83,10 +82,8 @@ def comparison_figure(
 ) -> ResultFigure[Sequence[Findings]]:
     """One image's maps, a row per method."""
     first = results[0]
-    rows = []
-    for result, (titles, bars) in zip(
-        results, labelled_rows([x.origin.options for x in results]), strict=True
-    ):
+    rows, labelling = [], labelled_rows([each.origin.options for each in results])
+    for result, (titles, bars) in zip(results, labelling, strict=True):
         panels = marked(map_panels.main_panels(result, original).values(), result.image)
         rows.append(Row(panels, len(panels), bars, titles, words.method_title(result)))
     notes = notes_of(panel for row in rows for panel in row.panels)
@@ -131,12 +128,10 @@ def grid_figure(
         panels: list[Panel] = []
         for each in row:
             own = _cells(each, shown, by_model, compared=len(row) > 1)
-            ground = map_panels.ground_of(each, original)
-            panels += marked((map_panels.over_original(x, each, ground) for x in own), each.image)
+            panels += map_panels.export_panels(own, each, original)
         if map_panels.INPUT in shown:
             image = Panel("Input", "" if by_model else words.answer(row[0]), row[0].image.pixels)
-            ground = map_panels.ground_of(row[0], original)
-            (image,) = marked([map_panels.over_original(image, row[0], ground)], row[0].image)
+            (image,) = map_panels.export_panels([image], row[0], original)
             panels.insert(0 if shown[0] == map_panels.INPUT else len(panels), image)
         blocks.append(
             Row(panels, len(panels), bars=row is rows[-1], label=label if any(labels) else None)
@@ -189,7 +184,7 @@ def _cells(result: Findings, shown: Sequence[str], by_model: bool, compared: boo
 
 
 def _cuts(result: Findings) -> dict[str, AnatomyMask]:
-    """Local opinions are too coarse to trace a letter."""
+    """The masks for its arrays. Local opinions need none: they are too coarse to show text."""
     cut = None if result.ingredients.is_local else AnatomyMask.of(result.image)
     return dict.fromkeys([*result.maps, "class_maps"], cut) if cut else {}
 

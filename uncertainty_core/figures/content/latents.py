@@ -8,7 +8,6 @@ from uncertainty_core.analysis.latent import LatentSteps
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.fit import EDGES, IDEALS
 from uncertainty_core.figures.content.blocks import (
-    DASHES,
     Chart,
     Charts,
     FigureContent,
@@ -16,6 +15,7 @@ from uncertainty_core.figures.content.blocks import (
     Row,
     Series,
     Text,
+    ranked_line,
 )
 from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.panels import (
@@ -42,8 +42,7 @@ def latent_figure(model: Model, steps: LatentSteps) -> ResultFigure[LatentSteps]
     ]
     caption = (
         f"CLEAR's geometry for the model {model.name}, in the layer {steps.layer}. The ellipses "
-        "hold "
-        f"95% of each class's Gaussian on two principal directions, which carry "
+        "hold 95% of each class's Gaussian on two principal directions, which carry "
         f"{plane.variance_share:.0%} of the variance. {latent_story(steps)} {notice}"
     )
     tables = {"steps": steps_table(steps)}
@@ -108,33 +107,28 @@ def plane_chart(steps: LatentSteps) -> Chart:
         )
         for name, outline in plane.ellipses.items()
     ]
-    series += [
-        Series("This image", plane.point[:1], plane.point[1:], UNFAMILIAR, None, "star", 15),
-        Series(
-            "Its views", plane.views[:, 0], plane.views[:, 1], class_colour(3), None, "circle", 4
-        ),
-    ]
+    series += _image_and_views(plane.point, plane.views, 4)
     return Chart("Among the classes", "First principal direction", "Second direction", series)
 
 
 def views_chart(steps: LatentSteps) -> Chart:
     """The views lie so close to the image that the plane cannot tell them apart."""
-    offsets = steps.plane.views - steps.plane.point
-    series = [
-        Series("This image", [0], [0], UNFAMILIAR, None, "star", 15),
-        Series("Its views", offsets[:, 0], offsets[:, 1], class_colour(3), None, "circle", 7),
-    ]
+    series = _image_and_views(np.zeros(2), steps.plane.views - steps.plane.point, 7)
     return Chart("Close up", "Offset, first direction", "Second direction", series)
 
 
+def _image_and_views(point: np.ndarray, views: np.ndarray, size: float) -> list[Series]:
+    return [
+        Series("This image", point[:1], point[1:], UNFAMILIAR, None, "star", 15),
+        Series("Its views", views[:, 0], views[:, 1], class_colour(3), None, "circle", size),
+    ]
+
+
 def layer_chart(steps: LatentSteps) -> Chart:
-    x = list(range(len(steps.by_layer)))
+    names = [layer_name(layer).removeprefix("before ") for layer in steps.by_layer]
+    x = list(range(len(names)))
     bars = Series("Conflict", x, list(steps.by_layer.values()), UNFAMILIAR, bars=True)
-    names = {
-        float(k): layer_name(layer).removeprefix("before ")
-        for k, layer in enumerate(steps.by_layer)
-    }
-    return Chart("Conflict per layer", "Layer", "Deviations", [bars], ticks=names)
+    return Chart("Conflict per layer", "Layer", "Deviations", [bars], ticks=dict(enumerate(names)))
 
 
 def whitening_charts(steps: LatentSteps) -> list[Chart]:
@@ -168,14 +162,8 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
         Panel(name, "difference", start, x, CHANGE, scale=(0, top)) for name, x in changes.items()
     ]
     series = [
-        Series(
-            name,
-            np.arange(len(each.distances)),
-            each.distances,
-            class_colour(n),
-            DASHES[n % len(DASHES)],
-        )
-        for n, (name, each) in enumerate(named.items())
+        ranked_line(rank, name, np.arange(len(each.distances)), each.distances)
+        for rank, (name, each) in enumerate(named.items())
     ]
     blocks: FigureContent = [
         *titled("Images that would have these latent vectors", model.name, notice),
@@ -197,10 +185,8 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     )
     caption = (
         f"Feature inversion under the model {model.name}: the input, sampled views of it, and the "
-        "input "
-        f"moved towards the centre of “{inversion.label}”, with each one's difference from the "
-        "input "
-        f"below. {inversion_note(inversion)} {notice}"
+        f"input moved towards the centre of “{inversion.label}”, with each one's difference from "
+        f"the input below. {inversion_note(inversion)} {notice}"
     )
     arrays = {"differences": np.stack(list(changes.values()))}
     arrays["distances"] = np.stack([each.distances for each in named.values()])

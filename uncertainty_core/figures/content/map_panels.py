@@ -1,17 +1,20 @@
 """A result's maps as panels. Whatever draws a map gets it here, by name."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.panels import Panel, shorten
+from uncertainty_core.figures.content.redaction import marked
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.belief import NO_SUPPORT
 from uncertainty_core.preprocessing.fitting import is_cropped
 
 INPUT = "input"
+NOT_MADE = "Not made: this model or method has none"
 ORIGINAL_SIDE = 448
 MOST_LOCAL_CLASSES = 6
 UNSEEN = 0.3  # the brightness of what the model was not given
@@ -21,15 +24,12 @@ def map_panel(result: Findings, name: str) -> Panel:
     """If the result lacks that map, the panel says so."""
     kind, pixels = MAPS[name], result.image.pixels
     if name not in result.maps:
-        return Panel(
-            kind.quantity.name, "", pixels, why_empty="Not made: this model or method has none"
-        )
+        return Panel(kind.quantity.name, "", pixels, why_empty=NOT_MADE)
     legend, values = kind.legend(result.ingredients), result.maps[name]
+    when = " after CLEAR" if kind.always and result.origin.options.adjusted_maps else ""
     return Panel(
         kind.quantity.name,
-        f"{legend.subtitle} after CLEAR"
-        if kind.always and _is_adjusted(result)
-        else legend.subtitle,
+        legend.subtitle + when,
         pixels,
         values if legend.brightness == 1 else values * np.float32(legend.brightness),
         kind.quantity if legend.top is None else replace(kind.quantity, top=legend.top),
@@ -43,18 +43,27 @@ def map_panel(result: Findings, name: str) -> Panel:
 
 def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, Panel]:
     """The input, then the maps that were asked for; perhaps laid over the ``original``."""
-    panels = {
-        INPUT: Panel("Input", _about_input(result, "as the model sees it"), result.image.pixels)
-    }
-    panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
-    if original is not None:
+    if result.latent.unfamiliar:  # said here too, as a figure may be printed without its verdict
+        about = "unfamiliar to the model"
+    elif original is None:
+        about = "as the model sees it"
+    else:
         about = "unseen where dimmed" if is_cropped(result.image) else "the original"
-        panels[INPUT] = replace(panels[INPUT], subtitle=_about_input(result, about))
-    ground = ground_of(result, original)
+    panels = {INPUT: Panel("Input", about, result.image.pixels)}
+    panels |= {name: map_panel(result, name) for name in result.origin.options.shown}
+    ground = _ground(result, original)
     return {name: over_original(panel, result, ground) for name, panel in panels.items()}
 
 
-def ground_of(result: Findings, original: Pixels | None) -> Pixels | None:
+def export_panels(
+    panels: Iterable[Panel], result: Findings, original: Pixels | None
+) -> list[Panel]:
+    """Panels of ``result``, on the ``original`` if there is one, and marked for redaction."""
+    ground = _ground(result, original)
+    return marked((over_original(panel, result, ground) for panel in panels), result.image)
+
+
+def _ground(result: Findings, original: Pixels | None) -> Pixels | None:
     """``original`` at a size fit for drawing, dimmed where a processor cropped it away."""
     if original is None:
         return None
@@ -97,16 +106,7 @@ def class_panels(result: Findings) -> list[Panel]:
 
 
 def about_class_panels(result: Findings) -> str:
-    when = ", with beliefs after CLEAR" if _is_adjusted(result) else ""
+    when = ", with beliefs after CLEAR" if result.origin.options.adjusted_maps else ""
     if result.ingredients.is_local:
         return f"Each class's belief, place by place{when}"
     return f"What speaks for each class, at full strength{when}"
-
-
-def _is_adjusted(result: Findings) -> bool:
-    return result.origin.options.adjusted_maps
-
-
-def _about_input(result: Findings, usual: str) -> str:
-    """A figure may be printed without its verdict, but never without this."""
-    return "unfamiliar to the model" if result.latent.unfamiliar else usual

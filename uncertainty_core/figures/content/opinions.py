@@ -28,22 +28,15 @@ def dirichlet_panel(opinion: Opinion) -> Panel:
     shares = np.stack([x, y, np.ones(_SIZE)], -1) @ np.linalg.inv(corners).T
     inside = (shares > 0).all(-1)
     log_density = np.log(shares.clip(1e-9)) @ opinion.evidence
-    density = np.where(
-        inside, np.exp((log_density - log_density[inside].max()).clip(max=0)), np.nan
-    )
-    ground = np.zeros(_SIZE, np.uint8)
-    cv2.polylines(ground, [np.array(list(_CORNERS.values()))], True, (200,), 3, cv2.LINE_AA)
+    density = np.exp((log_density - log_density[inside].max()).clip(max=0)).astype(np.float32)
+    density[~inside] = np.nan
+    triangle = np.zeros(_SIZE, np.uint8)
+    cv2.polylines(triangle, [np.array(list(_CORNERS.values()))], True, (200,), 3, cv2.LINE_AA)
     for name, (across, down) in _CORNERS.items():
         place = across - 10 + (across - 200) // 6, down + (18 if down > 200 else -16)
-        cv2.putText(ground, name, place, cv2.FONT_HERSHEY_SIMPLEX, 1, (255,), 2, cv2.LINE_AA)
+        cv2.putText(triangle, name, place, cv2.FONT_HERSHEY_SIMPLEX, 1, (255,), 2, cv2.LINE_AA)
     about = "bright where the true mix may lie"
-    return Panel(
-        "The Dirichlet",
-        about,
-        (ground / 255).astype(np.float32),
-        density.astype(np.float32),
-        DENSITY,
-    )
+    return Panel("The Dirichlet", about, (triangle / 255).astype(np.float32), density, DENSITY)
 
 
 def opinion_chart(opinion: Opinion, classes: Sequence[str]) -> Chart:

@@ -58,11 +58,11 @@ class Style:
 
 @cache
 def _diverging(hue: float) -> Colormap:
-    """Near black at nought, and equally light at both ends, where the two hues are still clear."""
+    """Near black at zero, and equally light at both ends, where the two hues are still clear."""
     steps = np.linspace(0, 0.8, 128)
     against, in_favour = _ramp(AGAINST_HUE)(steps), _ramp(hue)(steps)
-    nought = (against[0] + in_favour[0]) / 2  # or rounding would give an empty place either tint
-    return ListedColormap(np.vstack([against[:0:-1], nought, in_favour[1:]]))
+    zero = (against[0] + in_favour[0]) / 2  # or rounding would give an empty place either tint
+    return ListedColormap(np.vstack([against[:0:-1], zero, in_favour[1:]]))
 
 
 @cache
@@ -130,7 +130,7 @@ class Panel:
         signed = self.quantity.scale == "signed"
         if style.stretch and self.values is not None:
             low, high = float(np.nanmin(self.values)), float(np.nanmax(self.values))
-            if signed:  # nought stays in the middle
+            if signed:  # zero stays in the middle
                 low, high = -max(-low, high), max(-low, high)
             if high > low:
                 return low, high
@@ -178,7 +178,7 @@ class Panel:
         return colours.astype(np.float32)
 
     def tags(self) -> list[Tag]:
-        """Each named class, deep inside the part of its region that it holds firmly."""
+        """Each class's name, placed deepest inside the part of its region where it is strong."""
         tags: list[Tag] = []
         for rank, (index, name) in enumerate((self.names or {}).items()):
             assert self.values is not None
@@ -189,7 +189,7 @@ class Panel:
             if depth.any():
                 row, column = divmod(int(depth.argmax()), depth.shape[1])
                 down, across = (row + 0.5) / depth.shape[0], (column + 0.5) / depth.shape[1]
-                tags.append(_clear_of(tags, Tag(name, across, down, region_colour(rank))))
+                tags.append(_without_overlap(tags, Tag(name, across, down, region_colour(rank))))
         return tags
 
     def shares(self, style: Style) -> Map:
@@ -202,7 +202,7 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _clear_of(others: list[Tag], tag: Tag) -> Tag:
+def _without_overlap(others: list[Tag], tag: Tag) -> Tag:
     """``tag``, moved up or down as little as keeps it off the ``others``."""
     near = [each.down for each in others if abs(each.across - tag.across) < 0.3]
     places = (tag.down + 0.03 * step for step in sorted(range(-12, 13), key=abs))

@@ -31,7 +31,7 @@ HOW_TO_ASK = (
 
 @dataclass(frozen=True)
 class ScanPanel(Panel):
-    """No archive can store one, so it has to be redacted first."""
+    """A panel that shows a scan. No archive can store one, so it has to be redacted first."""
 
     cut: AnatomyMask = field(kw_only=True)
 
@@ -41,13 +41,11 @@ def with_cut(panels: Iterable[Panel], cut: AnatomyMask | None) -> list[Panel]:
 
 
 def marked(panels: Iterable[Panel], image: Image) -> list[Panel]:
-    """Panels of ``image``, or of its original: each is cut to the anatomy in its own picture."""
+    """Panels that all show ``image``, or all its original, with the anatomy mask of a scan."""
     panels = list(panels)
-    if not image.medical:
+    if not (image.medical and panels):
         return panels
-    pictures = {id(each.image): each.image for each in panels}
-    cuts = {key: AnatomyMask(anatomy_mask(each), image.burned_in) for key, each in pictures.items()}
-    return [ScanPanel(**vars(each), cut=cuts[id(each.image)]) for each in panels]
+    return with_cut(panels, AnatomyMask(anatomy_mask(panels[0].image), image.burned_in))
 
 
 def is_medical(figure: ResultFigure[object]) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from uncertainty_core.analysis.sweep import Sweep
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content.blocks import (
-    DASHES,
     Chart,
     Charts,
     FigureContent,
@@ -17,17 +16,11 @@ from uncertainty_core.figures.content.blocks import (
     Row,
     Series,
     Text,
+    ranked_line,
 )
 from uncertainty_core.figures.content.explanations import SCALES, heading
 from uncertainty_core.figures.content.map_panels import INPUT, main_panels
-from uncertainty_core.figures.content.panels import (
-    DISSONANCE,
-    VACUITY,
-    Panel,
-    Quantity,
-    class_colour,
-    shorten,
-)
+from uncertainty_core.figures.content.panels import DISSONANCE, VACUITY, Panel, Quantity, shorten
 from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.words import answer, by_method, method_title, weighing
 
@@ -97,13 +90,7 @@ def sweep_charts(sweep: Sweep) -> list[Chart]:
 
     def probabilities(title: str, opinions: list[Opinion]) -> Chart:
         series = [
-            Series(
-                shorten(classes[k], 16),
-                x,
-                [each.probability[k] for each in opinions],
-                class_colour(rank),
-                DASHES[rank % len(DASHES)],
-            )
+            ranked_line(rank, shorten(classes[k], 16), x, [o.probability[k] for o in opinions])
             for rank, k in enumerate(drawn)
         ]
         return Chart(title, sweep.change.axis, "", series, UNIT, keyed=True)
@@ -139,7 +126,7 @@ def film_strip(sweep: Sweep) -> list[Row]:
 
 
 def strip_note(sweep: Sweep) -> str:
-    """How the film strip's maps stand to the curves above it."""
+    """How the film strip's maps relate to the curves above it."""
     given, options = sweep.frames[0].ingredients, sweep.frames[0].origin.options
     whose = "each frame's answer" if options.target is None else given.quoted(given.focus.target)
     if given.is_local:

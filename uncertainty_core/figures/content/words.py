@@ -37,7 +37,7 @@ def unfamiliar_note(is_unfamiliar: bool | None) -> list[str]:
 
 
 def weighing(result: Findings) -> str:
-    """Which opinion the maps and their numbers are of."""
+    """Whether the maps are weighted by the opinion before CLEAR, or after it."""
     when = "after" if result.origin.options.adjusted_maps else "before"
     return f"The maps are weighed by the opinion {when} CLEAR."
 

@@ -48,7 +48,7 @@ def overlay_url(panel: Panel, style: Style, side: int) -> str:
 
 
 def hue_of(panel: Panel) -> str:
-    """What a browser knows the map's own palette by. Empty if no other can take its place."""
+    """The browser's key for the map's own palette. Empty if the palette cannot be swapped."""
     return str(panel.quantity.hue) if panel.quantity.scale == "amounts" else ""
 
 

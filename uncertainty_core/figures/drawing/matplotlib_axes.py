@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 
 from uncertainty_core.figures.content.blocks import Chart, Series
 from uncertainty_core.figures.content.panels import NEUTRAL, Panel, Style, Tag, shorten
-from uncertainty_core.figures.drawing.lettering import LEADING, width_of, wrap
+from uncertainty_core.figures.drawing.fonts import LEADING, width_of, wrap
 from uncertainty_core.figures.drawing.paper import Theme
 from uncertainty_core.text import printable
 
@@ -17,6 +18,7 @@ _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"
 _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X", "star": "*", None: ""}
 Font = dict[str, Any]
 
+TYPE_SIZE = 9  # on a user's own axes
 LEAST_LETTERS = 8
 INCHES_PER_TAG = 0.7  # of a panel's width; more names would cover one another
 
@@ -43,7 +45,7 @@ def draw_chart(
 ) -> None:
     """The axes are ``width`` inches wide, and with their labels ``cell``."""
     axes.set_axis_on()
-    axes.set_facecolor(theme.ground)
+    axes.set_facecolor(theme.background)
     entries = [(_draw(axes, each, theme, size, bool(chart.rows)), each) for each in chart.series]
     legend = {each.name: artist for artist, each in entries if not each.tag}
     if chart.band:
@@ -63,7 +65,7 @@ def draw_chart(
     if chart.rows:
         axes.set_yticks(list(chart.rows), map(printable, chart.rows.values()), parse_math=False)
     axes.margins(x=0.02, y=0.08)
-    font: dict[str, Any] = {"size": size, "color": theme.muted, "parse_math": False}
+    font: Font = {"size": size, "color": theme.muted, "parse_math": False}
     axes.set_xlabel("" if crowded else printable(chart.x_label), labelpad=2, **font)
     axes.set_ylabel(printable(chart.y_label), labelpad=2, **font)
     axes.tick_params(labelsize=size, colors=theme.muted, length=2, width=0.6, pad=2)
@@ -105,7 +107,7 @@ def _draw_legend(
         **spacing,
     )
     for text, name in zip(key.get_texts(), entries, strict=True):
-        text.set(text=printable(name), color=theme.ink, parse_math=False)
+        text.set(text=printable(name), color=theme.text, parse_math=False)
 
 
 def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool) -> Any:
@@ -116,7 +118,7 @@ def _draw(axes: Axes, series: Series, theme: Theme, size: float, sideways: bool)
         step = np.diff(x).min() if len(x) > 1 else 1
         return axes.bar(x, y, 0.85 * step, color=series.colour, alpha=series.opacity)
     if series.tag:
-        font = {"size": size, "color": theme.ink, "weight": "bold", "ha": "center", "va": "bottom"}
+        font = {"size": size, "color": theme.text, "weight": "bold", "ha": "center", "va": "bottom"}
         place = x[y.argmax()], y.max()
         offset: dict[str, Any] = {"xytext": (0, 1), "textcoords": "offset points"}
         axes.annotate(printable(series.name), place, parse_math=False, **offset, **font)  # type: ignore[arg-type]
@@ -154,9 +156,28 @@ def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: flo
         if len(lines) * size * LEADING / 72 > 0.8 * width:
             lines = [printable(panel.why_empty.partition(":")[0])]
         font = {"size": size, "color": "white", "ha": "center", "va": "center"}
-        ground = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1}
+        box = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 1}
         text = "\n".join(lines)
-        axes.text(0.5, 0.5, text, font, transform=axes.transAxes, bbox=ground, parse_math=False)
+        axes.text(0.5, 0.5, text, font, transform=axes.transAxes, bbox=box, parse_math=False)
+
+
+def draw_on(axes: Axes | None, panel: Panel, style: Style) -> AxesImage:
+    """On a user's axes. A map keeps its values and scale, so that a colour bar can be added."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.gca()
+    axes.set_title(printable(panel.title), parse_math=False)
+    axes.set_axis_off()
+    if panel.values is None or not panel.has_bar or panel.why_empty:
+        draw_picture(axes, panel, style, TYPE_SIZE, axes.bbox.width / axes.figure.dpi)
+        axes.set_anchor("C")
+        return axes.images[-1]
+    axes.imshow(panel.underlay, interpolation="nearest")
+    (low, high), colours = panel.limits(style), style.colour_map(panel.quantity)
+    return axes.imshow(
+        panel.values, colours, vmin=low, vmax=high, alpha=style.opacity, interpolation="nearest"
+    )
 
 
 def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font, width: float) -> None:
@@ -178,6 +199,6 @@ def _draw_tag(axes: Axes, tag: Tag, size: float, width: float) -> None:
     text = shorten(printable(tag.text), letters)
     half = min(0.5, width_of(text, size) / width / 2 + 0.03)
     font = {"size": size, "color": "white", "ha": "center", "va": "center"}
-    ground = {"boxstyle": "round,pad=0.25", "facecolor": (0, 0, 0, 0.7), "edgecolor": tag.colour}
+    box = {"boxstyle": "round,pad=0.25", "facecolor": (0, 0, 0, 0.7), "edgecolor": tag.colour}
     place = float(np.clip(tag.across, half, 1 - half)), 1 - tag.down
-    axes.text(*place, text, font, transform=axes.transAxes, bbox=ground, parse_math=False)
+    axes.text(*place, text, font, transform=axes.transAxes, bbox=box, parse_math=False)

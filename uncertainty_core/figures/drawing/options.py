@@ -7,16 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import PIL.Image
-from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 from pydantic import Field
 
 from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
-from uncertainty_core.figures.content.panels import OWN_COLOURS, ColourMap, Panel, Style
-from uncertainty_core.figures.drawing.matplotlib_axes import draw_picture
+from uncertainty_core.figures.content.panels import OWN_COLOURS, ColourMap, Style
 from uncertainty_core.figures.drawing.paper import DARK, LIGHT, SIZES, SizeName
 from uncertainty_core.parameters import Parameters, Share
-from uncertainty_core.text import printable
 
 if TYPE_CHECKING:  # the app needs the choices at once, and the drawing only on a click
     from matplotlib.figure import Figure
@@ -25,7 +21,6 @@ FigureFormat = Literal["png", "pdf", "svg"]
 
 MAX_PIXELS = 60_000_000
 FILM_WIDTH, FRAME_MS, LAST_FRAME_MS = 900, 250, 1500
-TYPE_SIZE = 9
 
 
 class FigureOptions(Parameters):
@@ -93,7 +88,7 @@ class FigureOptions(Parameters):
 
 
 def _in_256_colours(frame: PIL.Image.Image) -> PIL.Image.Image:
-    """Colours count by the root of their area, or the ground would leave the maps too few."""
+    """Colours count by the root of their area, or the background would take most of the 256."""
     codes = np.asarray(frame.convert("RGBX")).view(np.uint32)[..., 0]
     distinct, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
     weighted = np.concatenate([distinct, distinct.repeat(np.sqrt(counts).astype(int))])
@@ -105,23 +100,3 @@ def _in_256_colours(frame: PIL.Image.Image) -> PIL.Image.Image:
     palette = [*(reduced.getpalette() or ()), *[0] * 765][:765]
     result.putpalette([*palette, *np.asarray(frame)[0, 0].tolist()])
     return result
-
-
-def draw_on(axes: Axes | None, panel: Panel, look: FigureOptions) -> AxesImage:
-    """A map of amounts keeps its values and scale, so that a colour bar can be added."""
-    if axes is None:
-        from matplotlib import pyplot
-
-        axes = pyplot.gca()
-    style = look.style
-    axes.set_title(printable(panel.title), parse_math=False)
-    axes.set_axis_off()
-    if panel.values is None or not panel.has_bar or panel.why_empty:
-        draw_picture(axes, panel, style, TYPE_SIZE, axes.bbox.width / axes.figure.dpi)
-        axes.set_anchor("C")
-        return axes.images[-1]
-    axes.imshow(panel.underlay, interpolation="nearest")
-    (low, high), colours = panel.limits(style), style.colour_map(panel.quantity)
-    return axes.imshow(
-        panel.values, colours, vmin=low, vmax=high, alpha=style.opacity, interpolation="nearest"
-    )

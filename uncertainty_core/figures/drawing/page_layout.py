@@ -3,11 +3,12 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib
@@ -27,14 +28,7 @@ from uncertainty_core.figures.content.blocks import (
     Text,
 )
 from uncertainty_core.figures.content.panels import Panel, Style
-from uncertainty_core.figures.drawing.lettering import (
-    LEADING,
-    fallbacks,
-    letter,
-    longest_word,
-    width_of,
-    wrap,
-)
+from uncertainty_core.figures.drawing.fonts import LEADING, fallbacks, longest_word, width_of, wrap
 from uncertainty_core.figures.drawing.matplotlib_axes import (
     draw_bar,
     draw_chart,
@@ -64,9 +58,8 @@ def draw(
 
     def filled(zoom: float, pictures: float) -> _PageLayout:
         type_size = max(SMALLEST_TYPE, paper.type_size * zoom**0.5)
-        layout = _PageLayout(
-            style, replace(paper, type_size=type_size), theme, zoom, pictures, letters
-        )
+        zoomed = replace(paper, type_size=type_size)
+        layout = _PageLayout(style, zoomed, theme, zoom, pictures, letters)
         layout.fill(blocks)
         return layout
 
@@ -114,7 +107,7 @@ def _typeset(figures: Sequence[Figure]) -> Iterator[None]:
 
 
 def _joined(blocks: FigureContent) -> FigureContent:
-    """A slide is wide and low, so an explanation's two short rows of maps become one."""
+    """A slide is wide and short, so an explanation's two short rows of maps become one."""
     rows = [x for x in blocks if isinstance(x, Row) and x.bars and x.titles and x.label is None]
     panels = [panel for row in rows for panel in row.panels]
     if len(rows) != 2 or len(panels) > 5 or rows[0].panels[-1].names is None:
@@ -131,14 +124,15 @@ def _sharing_an_axis(stacked: Sequence[Chart]) -> list[Chart]:
 
 
 class _PageLayout:
-    """A column that is filled from the top. Nothing is drawn until all has its place, in inches."""
+    """A column that is filled from the top, in inches. Nothing is drawn until all is placed."""
 
     def __init__(
         self, style: Style, paper: Paper, theme: Theme, zoom: float, pictures: float, letters: bool
     ) -> None:
         self.style, self.paper, self.theme, self.zoom = style, paper, theme, zoom
         self.picture_zoom = pictures
-        self.letters: Iterator[str] | None = map(letter, count()) if letters else None
+        alphabet = (letter * times for times in count(1) for letter in ascii_lowercase)  # z, aa, bb
+        self.letters = alphabet if letters else None
         self.em, self.used = paper.type_size / 72, paper.margin
         self.left, self.width = paper.margin, paper.width - 2 * paper.margin
         self.placed: list[tuple[tuple[float, float, float, float], Callable[[Axes], None]]] = []
@@ -162,7 +156,7 @@ class _PageLayout:
 
     def figure(self) -> Figure:
         size = self.paper.width, max(self.used + self.paper.margin, self.paper.height or 0)
-        figure = Figure(size, facecolor=self.theme.ground)
+        figure = Figure(size, facecolor=self.theme.background)
         for (left, top, width, height), paint in self.placed:
             box = np.array([left, size[1] - top - height, width, height]) / np.tile(size, 2)
             axes = figure.add_axes(tuple(box))
@@ -184,7 +178,8 @@ class _PageLayout:
                 self._legend(Chart("", "", "", block.series, keyed=True))
             elif block.text:
                 self.used += self.em / 2 if block.role == "heading" else 0
-                self.used += self._write(block, self.left, self.width) + self.em / 3
+                self._write([block], [self.left], self.width)
+                self.used += self.em / 3
 
     def _row(self, row: Row) -> None:
         indent, columns = 0 if row.label is None else 2.6 * self.em, row.columns
@@ -194,12 +189,10 @@ class _PageLayout:
         least += 2 * self.em if self.letters and row.label is None else 0
         while row.titles and columns > 1 and room / columns - gap < min(least, 9 * self.em):
             columns = (columns + 1) // 2
-        left = self.left + (
-            (self.width - indent - room + gap) / 2 if self.paper.is_landscape else 0
-        )
+        centring = (self.width - indent - room + gap) / 2 if self.paper.is_landscape else 0
         for start in range(0, len(row.panels), columns):
             panels = row.panels[start : start + columns]
-            self._panels(row, panels, left + indent, room / columns - gap, gap)
+            self._panels(row, panels, self.left + centring + indent, room / columns - gap, gap)
             row = replace(row, label=row.label and "")
 
     def _panels(
@@ -212,10 +205,8 @@ class _PageLayout:
             titles = [
                 Text(self._lettered(x.title) if lettered else x.title, "heading") for x in panels
             ]
-            for texts in (titles, [Text(panel.subtitle, "note") for panel in panels]):
-                self.used += max(
-                    self._write(*each, width) for each in zip(texts, lefts, strict=True)
-                )
+            self._write(titles, lefts, width)
+            self._write([Text(panel.subtitle, "note") for panel in panels], lefts, width)
             self.used += em / 6
         shape = max(x.image.shape[0] / x.image.shape[1] for x in panels)
         height = width * shape if row.pictures else 0
@@ -226,7 +217,7 @@ class _PageLayout:
         if row.label:
             name = self._lettered(row.label) if height > 6 * em else row.label
             lines = wrap(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
-            label = partial(draw_label, lines=lines, font=small | {"color": self.theme.ink})
+            label = partial(draw_label, lines=lines, font=small | {"color": self.theme.text})
             self.placed.append(((left - 2.6 * em, self.used, 2.3 * em, height), label))
         for panel, x in zip(panels, lefts, strict=True):
             if row.pictures:
@@ -247,7 +238,7 @@ class _PageLayout:
         lefts = self.left + np.arange(len(charts)) * (cell + gap)
         titles = [Text(self._lettered(chart.title), "heading") for chart in charts]
         self.used += em / 3
-        self.used += max(self._write(*each, cell) for each in zip(titles, lefts, strict=True))
+        self._write(titles, lefts, cell)
         self.used += (0.6 + 1.25 * max(legend_lines(chart, cell, size)[0] for chart in charts)) * em
         height = max((cell - 4.9 * em) * shape * self.zoom, (7 if self.zoom == 1 else 5) * em)
         height = max(height, 1.2 * em * max(len(chart.rows) for chart in charts))
@@ -270,16 +261,16 @@ class _PageLayout:
     def _lettered(self, title: str) -> str:
         return f"({next(self.letters)}) {title}" if self.letters and title else title
 
-    def _write(self, text: Text, left: float, width: float) -> float:
-        """Set ``text`` in a column, and return its height."""
-        font = self._font(text.role)
-        lines = wrap(text.text, width, font["size"], font["weight"] == "bold")
-        height = len(lines) * font["size"] * LEADING / 72
-        if lines:
-            self.placed.append(
-                ((left, self.used, width, height), partial(draw_lines, lines=lines, font=font))
-            )
-        return height
+    def _write(self, texts: Sequence[Text], lefts: Iterable[float], width: float) -> None:
+        """Set ``texts`` side by side, and move down by the tallest."""
+        top = self.used
+        for text, left in zip(texts, lefts, strict=True):
+            font = self._font(text.role)
+            if lines := wrap(text.text, width, font["size"], font["weight"] == "bold"):
+                height = len(lines) * font["size"] * LEADING / 72
+                paint = partial(draw_lines, lines=lines, font=font)
+                self.placed.append(((left, top, width, height), paint))
+                self.used = max(self.used, top + height)
 
     def _font(self, role: str) -> dict[str, Any]:
         small = self.paper.small_type
@@ -287,5 +278,5 @@ class _PageLayout:
         return {
             "size": sizes.get(role, self.paper.type_size),
             "weight": "bold" if role in ("title", "heading") else "normal",
-            "color": self.theme.muted if role == "note" else self.theme.ink,
+            "color": self.theme.muted if role == "note" else self.theme.text,
         }

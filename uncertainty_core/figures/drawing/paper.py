@@ -38,8 +38,8 @@ A4 = Paper(8.27, 9, margin=0.6, height=11.69)
 
 @dataclass(frozen=True)
 class Theme:
-    ground: str
-    ink: str
+    background: str
+    text: str
     muted: str
     faint: str
 

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,14 +76,14 @@ def panel_row(panels: Sequence[Panel], style: Style, layout: RowLayout) -> go.Fi
 
 
 def make_clickable(figure: go.Figure, panels: Sequence[Panel]) -> go.Figure:
-    """Lay a mesh of unseen points over a ``panel_row``, since only points can be selected."""
+    """Lay a mesh of invisible points over a ``panel_row``, since only points can be selected."""
     figure.update_traces(hoverinfo="skip", hovertemplate=None)
     for index, panel in enumerate(panels):
         assert panel.values is not None
         rows, columns = ((np.arange(MESH) + 0.5) * side // MESH for side in panel.values.shape)
         y, x = (axis.ravel().astype(int) for axis in np.meshgrid(rows, columns))
         drawn, suffix = ~np.isnan(panel.values[y, x]), index + 1 if index else ""
-        unseen = {"marker": {"opacity": 0}}
+        invisible = {"marker": {"opacity": 0}}
         figure.add_scatter(
             x=x[drawn],
             y=y[drawn],
@@ -92,9 +92,9 @@ def make_clickable(figure: go.Figure, panels: Sequence[Panel]) -> go.Figure:
             mode="markers",
             customdata=panel.values[y, x][drawn],
             hovertemplate="%{customdata:.3f}<extra></extra>",
-            selected=unseen,
-            unselected=unseen,
-            **unseen,
+            selected=invisible,
+            unselected=invisible,
+            **invisible,
         )
     return figure.update_layout(showlegend=False, hovermode="closest")
 
@@ -131,28 +131,22 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
 
 def _labels(panel: Panel, style: Style, layout: RowLayout, bar: bool) -> list[dict[str, Any]]:
     size = layout.type_size
-    above = {"x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom", "align": "left"}
     small = {"size": max(12, size - 4)}
+    white = small | {"color": "white"}
     labels: list[dict[str, Any]] = []
     if layout.titles:
+        above = {"x": 0, "y": 1, "xanchor": "left", "align": "left", "yshift": 2 * size + 2}
+        title = f"<b>{plain(panel.title)}</b>"
         subtitle = "<br>".join(plain(shorten(x, 26)) for x in panel.subtitle.split("; ", 1))
-        title = {"text": f"<b>{plain(panel.title)}</b>", "font": {"size": size}}
-        labels.append(above | title | {"yshift": 2 * size + 2})
-        labels.append(
-            above | {"text": subtitle, "font": small, "yanchor": "top", "yshift": 2 * size + 2}
-        )
+        labels.append(above | {"text": title, "font": {"size": size}, "yanchor": "bottom"})
+        labels.append(above | {"text": subtitle, "font": small, "yanchor": "top"})
     for tag in panel.tags():
         place = {"x": tag.across, "y": 1 - tag.down, "xanchor": "auto", "yanchor": "middle"}
-        look = {"font": small | {"color": "white"}, "bgcolor": "rgba(0,0,0,0.7)"}
-        labels.append(
-            place | look | {"text": plain(shorten(tag.text, 16)), "bordercolor": tag.colour}
-        )
+        look = {"font": white, "bgcolor": "rgba(0,0,0,0.7)", "bordercolor": tag.colour}
+        labels.append(place | look | {"text": plain(shorten(tag.text, 16))})
     if panel.why_empty:
-        text = "<br>".join(textwrap.wrap(panel.why_empty, 14))
-        font = small | {"color": "white"}
-        labels.append(
-            {"x": 0.5, "y": 0.5, "text": text, "font": font, "bgcolor": "rgba(0,0,0,0.55)"}
-        )
+        text, shade = "<br>".join(textwrap.wrap(panel.why_empty, 14)), "rgba(0,0,0,0.55)"
+        labels.append({"x": 0.5, "y": 0.5, "text": text, "font": white, "bgcolor": shade})
     if bar:
         for x, text in enumerate(panel.bar_ends(style)):
             place = {"x": x, "y": -0.085, "xanchor": ("left", "right")[x], "yanchor": "top"}
@@ -167,7 +161,7 @@ def _bar(panel: Panel, style: Style) -> dict[str, Any]:
 
 
 def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
-    """``clickable`` gives each line unseen markers, since only markers can be selected."""
+    """``clickable`` gives each line invisible markers, since only markers can be selected."""
     shapes: list[dict[str, Any]] = []
     tall = {"yref": "paper", "y0": 0, "y1": 1}
     if chart.band:
@@ -177,17 +171,10 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
     if chart.cursor is not None:
         line = {"type": "line", "line": {"color": NEUTRAL, "width": 2}, "opacity": 1}
         shapes.append({"x0": chart.cursor, "x1": chart.cursor} | tall | line)
-    axis = {"zeroline": False, "fixedrange": True, "automargin": True, "tickfont": {"size": 13}}
-    ticks = {"tickvals": list(chart.ticks), "ticktext": list(map(plain, chart.ticks.values()))}
-    rows = {"tickvals": list(chart.rows), "ticktext": list(map(plain, chart.rows.values()))}
     listed = sum(not each.tag for each in chart.series) + bool(chart.band)
     layout = {
-        "xaxis": axis
-        | {"title": _title(chart.x_label, 6), "range": chart.x_range}
-        | (ticks if chart.ticks else {}),
-        "yaxis": axis
-        | {"title": _title(chart.y_label, 16), "range": chart.y_range}
-        | (rows if chart.rows else {}),
+        "xaxis": _axis(chart.x_label, 6, chart.x_range, chart.ticks),
+        "yaxis": _axis(chart.y_label, 16, chart.y_range, chart.rows),
         "shapes": shapes,
         "annotations": [_tag(each) for each in chart.series if each.tag],
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "font_size": 13},
@@ -199,8 +186,13 @@ def chart_figure(chart: Chart, clickable: bool = False) -> go.Figure:
     return go.Figure([_trace(each, clickable, bool(chart.rows)) for each in chart.series], layout)
 
 
-def _title(text: str, standoff: int) -> dict[str, Any]:
-    return {"text": plain(text), "standoff": standoff, "font": {"size": 13}}
+def _axis(
+    label: str, standoff: int, limits: tuple[float, float] | None, names: Mapping[float, str]
+) -> dict[str, Any]:
+    axis = {"zeroline": False, "fixedrange": True, "automargin": True, "tickfont": {"size": 13}}
+    title = {"text": plain(label), "standoff": standoff, "font": {"size": 13}}
+    ticks = {"tickvals": list(names), "ticktext": list(map(plain, names.values()))} if names else {}
+    return {**axis, "title": title, "range": limits, **ticks}
 
 
 def _trace(series: Series, clickable: bool, sideways: bool) -> dict[str, Any]:
@@ -214,16 +206,12 @@ def _trace(series: Series, clickable: bool, sideways: bool) -> dict[str, Any]:
         "hovertemplate": f"{name}: %{{{'x' if sideways else 'y'}:.3g}}<extra></extra>",
     }
     if series.bars:
-        steady = {"unselected": {"marker": {"opacity": 1}}}
-        return (
-            trace
-            | steady
-            | {
-                "type": "bar",
-                "orientation": "h" if sideways else "v",
-                "marker": {"color": series.colour},
-            }
-        )
+        return trace | {
+            "type": "bar",
+            "orientation": "h" if sideways else "v",
+            "marker": {"color": series.colour},
+            "unselected": {"marker": {"opacity": 1}},
+        }
     parts = {"lines": series.dash, "markers": series.marker or clickable}
     size, opacity = (series.size * 1.4, 1) if series.marker else (1, 0)
     return trace | {

@@ -46,7 +46,8 @@ FORMAT, FORMAT_VERSION = "doubtmap-figure", 3
 LIBRARIES = ("doubtmap", "torch", "torchvision", "timm", "captum", "shap", "numpy", "matplotlib")
 
 
-def pack_blocks(blocks: FigureContent) -> tuple[Any, Arrays]:
+def _pack(blocks: FigureContent) -> tuple[Any, Arrays]:
+    """As JSON, and the arrays that it refers to. One that several panels share is stored once."""
     arrays: Arrays = {}
     names: dict[int, str] = {}
 
@@ -65,13 +66,6 @@ def pack_blocks(blocks: FigureContent) -> tuple[Any, Arrays]:
         return value.item() if isinstance(value, np.generic) else value
 
     return pack(list(blocks)), arrays
-
-
-def unpack_blocks(layout: Any, arrays: Arrays) -> FigureContent:
-    blocks = _unpack(layout, arrays)
-    if not isinstance(blocks, tuple) or not all(isinstance(block, Block) for block in blocks):
-        raise ValueError("its layout is not a list of texts, rows and charts")
-    return blocks
 
 
 def _unpack(value: Any, arrays: Arrays) -> Any:
@@ -130,15 +124,15 @@ class Archive:
 
 
 def pack_archive(
-    figure: ResultFigure[object], options: FigureOptions, kind: FigureFormat, include_input: bool
+    figure: ResultFigure[object], options: FigureOptions, include_input: bool
 ) -> bytes:
     """``figure`` has been redacted with the same ``include_input``."""
     source = figure.source
     inputs = source.inputs if source else ()
     manifest = Manifest(
-        figure_format=kind,
+        figure_format="pdf",
         options=options,
-        request=dict(source.request) if source else None,
+        request=source.request.model_dump(mode="json") if source else None,
         models=[ModelRecord(name=n, digest=d) for n, d in (source.models if source else ())],
         inputs=[
             InputRecord(
@@ -153,9 +147,9 @@ def pack_archive(
         ],
         versions=library_versions(),
     )
-    layout, drawn = pack_blocks(figure.blocks)
+    layout, drawn = _pack(figure.blocks)
     files = {
-        f"figure.{kind}": options.file(figure.blocks, kind),
+        "figure.pdf": options.file(figure.blocks, "pdf"),
         "caption.txt": f"{figure.caption}\n".encode(errors="replace"),
         "manifest.json": manifest.model_dump_json(indent=2).encode(),
         "arrays.npz": to_npz(figure.arrays),
@@ -197,9 +191,9 @@ def read_archive(path: Path) -> Archive:
             manifest.request = _from_version_1(manifest.request, numbers)
         if manifest.request and manifest.format_version <= 2:
             manifest.request = from_version_2(manifest.request)
-        blocks = unpack_blocks(
-            json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz")
-        )
+        blocks = _unpack(json.loads(archive.read("plate/layout.json")), arrays("plate/arrays.npz"))
+        if not isinstance(blocks, tuple) or not all(isinstance(each, Block) for each in blocks):
+            raise ValueError("its layout is not a list of texts, rows and charts")
         inputs = [
             Input(each.image(pixels[f"input{n}"]), pixels.get(f"original{n}"))
             if each.included

@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import pandas as pd
-
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.content.blocks import ResultFigure
@@ -21,7 +19,7 @@ from uncertainty_core.inputs.image import Image, Pixels
 
 Format = Literal["png", "pdf", "svg", "gif", "csv", "tex", "npz", "zip"]
 MANIFEST_VERSION = 1  # keys and arrays may be added; none changes its meaning
-MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
+RESULT_FILES = MANIFEST, FIGURE, ARRAYS = "manifest.json", "figure.png", "arrays.npz"
 
 
 def export(
@@ -31,7 +29,6 @@ def export(
     *,
     table: str | None = None,
     include_input: bool | None = None,
-    zipped: FigureFormat = "pdf",
 ) -> bytes:
     """The content of a file whose extension is ``kind``.
 
@@ -39,14 +36,12 @@ def export(
         table: Which one, for ``csv`` and ``tex``; by default the first.
         include_input: As for ``redacted``. By default, a ``zip`` has its input unless that is
             a scan, and otherwise no picture of it.
-        zipped: The format of the figure in a ``zip``.
     """
-    tables = figure.all_tables()
     if kind in get_args(FigureFormat):
         return options.file(redacted(figure, include_input).blocks, kind)  # type: ignore[arg-type]
     if kind == "gif" and figure.film:
         return options.gif(redacted(figure, include_input).film)
-    if kind in ("csv", "tex") and tables:
+    if kind in ("csv", "tex") and (tables := figure.all_tables()):
         if table not in (None, *tables):
             raise InputError(f'There is no table "{table}". Choose {" or ".join(tables)}.')
         return (to_csv if kind == "csv" else to_latex)(tables[table or next(iter(tables))])
@@ -54,26 +49,19 @@ def export(
         return to_npz(redacted(figure, include_input).arrays)
     if kind == "zip":
         included = not is_medical(figure) if include_input is None else include_input
-        return pack_archive(redacted(figure, included), options, zipped, included)
+        return pack_archive(redacted(figure, included), options, included)
     offered = [each for each in get_args(Format) if each != "gif" or figure.film]
     raise InputError(f'This cannot be exported as ".{kind}". Choose .{", .".join(offered)}.')
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
-    replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))
 
 
 def result_files(
     explained: ResultFigure[Findings], include_input: bool | None = None
 ) -> dict[str, bytes]:
-    """The manifest comes first, since it vouches for the others."""
+    """The manifest comes first, since it marks the others as a saved result's."""
     figure, result = redacted(explained, include_input), explained.result
-    stored, pixels = _input(result.image, include_input)
-    fields = manifest(result)
-    fields["input"]["pixels"] = stored
+    how_stored, pixels = _input(result.image, include_input)
     return {
-        MANIFEST: json.dumps(fields, indent=2, ensure_ascii=False).encode(),
+        MANIFEST: json.dumps(_manifest(result, how_stored), indent=2, ensure_ascii=False).encode(),
         FIGURE: FigureOptions(dpi=180).file(figure.blocks, "png"),
         ARRAYS: to_npz({**pixels, **figure.arrays}),
     }
@@ -89,7 +77,7 @@ def save_result(
     with writing_to(folder), locked(folder):
         earlier = _subject(folder / MANIFEST)
         for name, content in files.items():
-            if not _may_replace(folder / name, content, vouched_for=earlier is not None):
+            if not _may_replace(folder / name, content, has_manifest=earlier is not None):
                 raise InputError(
                     f"{folder / name} is not part of a saved result, and would be replaced. "
                     "Choose another folder, or move that file away."
@@ -100,8 +88,8 @@ def save_result(
             warn(f"Replaced the result in {folder}, which was of another image, model or options.")
 
 
-def manifest(result: Findings) -> dict[str, Any]:
-    origin = result.origin
+def _manifest(result: Findings, how_stored: str) -> dict[str, Any]:
+    origin, image = result.origin, result.image
     return {
         "format_version": MANIFEST_VERSION,
         "model": {
@@ -110,7 +98,7 @@ def manifest(result: Findings) -> dict[str, Any]:
             "classes": list(origin.classes),
             "notice": origin.notice,
         },
-        "input": {"digest": result.image.digest, "notes": list(result.image.notes)},
+        "input": {"digest": image.digest, "notes": list(image.notes), "pixels": how_stored},
         "options": origin.options.model_dump()
         | {"background": [each.digest for each in origin.background]},
         "result": result.row()
@@ -144,11 +132,11 @@ def _subject(path: Path) -> tuple[object, ...] | None:
         return None
 
 
-def _may_replace(path: Path, content: bytes, vouched_for: bool) -> bool:
+def _may_replace(path: Path, content: bytes, has_manifest: bool) -> bool:
     if not path.is_file():
         return not os.path.lexists(path)
     earlier = path.read_bytes()
-    if earlier == content or not vouched_for:
+    if earlier == content or not has_manifest:
         return earlier == content
     if path.name == FIGURE:  # a program may have drawn it again, at another size
         return b"tEXtSoftware\0Matplotlib" in earlier[:100]

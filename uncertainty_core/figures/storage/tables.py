@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
 
+from uncertainty_core.files import replace_file
 from uncertainty_core.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -72,3 +74,8 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"${value:.3f}$"
     return _LIGATURE.sub(r"\1{}", printable(str(value)).translate(_ESCAPES))
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """As LaTeX if ``path`` ends in ``.tex``, and otherwise as CSV."""
+    replace_file(path, to_latex(table) if path.suffix.lower() == ".tex" else to_csv(table))

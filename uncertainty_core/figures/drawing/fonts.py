@@ -1,8 +1,7 @@
-"""Fonts for every script, and text measured as Matplotlib sets it. Widths are in inches."""
+"""Font fallback for every script, and text measuring and wrapping. Widths are in inches."""
 
 import unicodedata
 from functools import cache, lru_cache
-from string import ascii_lowercase
 
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.ft2font import LoadFlags
@@ -16,11 +15,6 @@ LEADING = 1.3
 BOX_WIDTH = 1.15  # in ems, of what Matplotlib draws for a character that no font has
 
 
-def font_for(character: str, bold: bool = False) -> FontProperties:
-    """One that has ``character``, or else the usual one."""
-    return FontProperties(family=[_family(character) or USUAL], weight=_weight(bold, character))
-
-
 def fallbacks(text: str) -> list[str]:
     """The families that ``text`` needs besides the usual one."""
     return sorted({family for family in map(_family, set(text)) if family} - {USUAL})
@@ -29,10 +23,6 @@ def fallbacks(text: str) -> list[str]:
 def unprintable(text: str) -> int:
     """How many characters no font has. They are drawn as boxes."""
     return sum(_family(character) is None for character in text)
-
-
-def _weight(bold: bool, character: str) -> str:
-    return "bold" if bold and _family(character) in (USUAL, None) else "normal"
 
 
 @lru_cache(65536)
@@ -89,14 +79,12 @@ def wrap(text: str, width: float, size: float, bold: bool, most: int | None = No
     return lines
 
 
-def letter(index: int) -> str:
-    """a to z, then aa, bb, and so on."""
-    return ascii_lowercase[index % 26] * (index // 26 + 1)
-
-
 @lru_cache(4096)
 def _advance(character: str, bold: bool) -> float:
-    font = get_font(findfont(font_for(character, bold)))
+    """The width in ems. Only the usual font is set in bold."""
+    family = _family(character) or USUAL
+    weight = "bold" if bold and family == USUAL else "normal"
+    font = get_font(findfont(FontProperties(family=[family], weight=weight)))
     font.set_size(100, 72)
     if not (index := font.get_char_index(ord(character))):
         return BOX_WIDTH
