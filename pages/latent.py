@@ -47,7 +47,6 @@ def calibration_controls(model: Model) -> tuple[Model, Preset]:
     if tau == own or data is None:
         return model, preset
     settings = Settings(preset=preset, tau=tau)
-
     slot = st.container(width="stretch").empty()
     with (
         input_errors_shown(ends_page=True),
@@ -108,9 +107,8 @@ def inversion_section(page: ImagePage, preset: Preset) -> None:
         about = help_for("Feature inversion")
         layer = links.choice(st.selectbox, "Layer", layers, "target", usual, help=about)
     figure = page.compute(InversionRequest(preset=preset, layer=layer, views=views, tau=tau))
-    page.headline(
-        f"What would have to change for this image to be an ordinary “{figure.result.label}”?"
-    )
+    label = figure.result.label
+    page.headline(f"What would have to change for this image to be an ordinary “{label}”?")
     page.offer_export(figure)
     with st.container(horizontal=True, gap="large", key="film"):
         with st.container(key="film-strip"):

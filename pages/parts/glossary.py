@@ -1,4 +1,4 @@
-"""The words that the app explains, and the lessons' texts."""
+"""The glossary, the help texts that are taken from it, and the app's other texts."""
 
 import tomllib
 from functools import cache
@@ -22,4 +22,5 @@ def help_for(*terms: str) -> str:
 
 @cache
 def texts(name: str) -> dict[str, Any]:
+    """The TOML file of that name in assets/."""
     return tomllib.loads((app_root() / "assets" / f"{name}.toml").read_text(encoding="utf-8"))

@@ -19,16 +19,14 @@ DRAWING_ZOOM = 10
 
 
 def brush_controls(preprocessing: Preprocessing) -> dict[str, Any]:
-    fill = (preprocessing.fill * 3)[:3]
     brushes = ["White", "Erase", "Colour"] if len(preprocessing.fill) == 3 else ["White", "Erase"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Erasing paints in the model's fill colour."
         key = f"brush-{len(brushes)}"
         brush = links.select(st.segmented_control, "Brush", brushes, key, help=about)
-        colour = {"White": (1, 1, 1), "Erase": fill}.get(brush)
-        colour = colour or to_rgb(
-            st.color_picker("Colour", "#d6455d", **links.persist("brush-colour"))
-        )
+        colour = (preprocessing.fill * 3)[:3] if brush == "Erase" else (1, 1, 1)
+        if brush == "Colour":
+            colour = to_rgb(st.color_picker("Colour", "#d6455d", **links.persist("brush-colour")))
     width = st.slider("Width", 2, 30, 9, format="%d%%", **links.persist("brush-width"))
     return {"colour": colour, "width": width / 100}
 

@@ -4,8 +4,8 @@ import streamlit as st
 
 from pages.parts.feedback import show_error, show_warning
 from pages.parts.mri.intake import SYNTHETIC
-from pages.parts.mri.slice_viewer import go_to
-from pages.parts.mri.views import DISAGREEMENT, map_key, show_doubt
+from pages.parts.mri.slice_viewer import go_to, state_key
+from pages.parts.mri.views import DISAGREEMENT, show_doubt
 from pages.parts.pickers.uploads import drop_zone
 from pages.parts.state.visit import work
 from pages.parts.widgets import text_button
@@ -84,7 +84,7 @@ def outline_control(case: Case) -> None:
             state.outline_errors = {key: str(error)}
         else:
             own.outlines, state.outline_errors = own.outlines | {key: outline}, {}
-            state[map_key(case)] = DISAGREEMENT
+            state[state_key(case, "map")] = DISAGREEMENT
 
     def remove() -> None:
         own.outlines = {other: each for other, each in own.outlines.items() if other != key}
@@ -106,7 +106,7 @@ def show_agreement(case: Case, reading: LesionReading) -> None:
 
     def show_worst(index: int) -> None:
         go_to(case, index)
-        st.session_state[map_key(case)] = DISAGREEMENT
+        st.session_state[state_key(case, "map")] = DISAGREEMENT
 
     with st.container(border=True, gap=None, key="agreement"):
         st.markdown(f"**Against your outline.** {escape(agreement.words(reading))}")

@@ -30,8 +30,8 @@ def navigate(case: Case) -> Section:
     """The strip chart, and for a classifier the jumps. Returns the current cut."""
     state, volume, order = st.session_state, case.volume, case.reading.by_doubt()
     has_planes = bool(case.outlined)
-    plane: Orientation = state.get(plane_key(case), "axial") if has_planes else "axial"
-    index = state.setdefault(_key(case, "axial"), order[0] + 1) - 1
+    plane: Orientation = state.get(state_key(case, "plane"), "axial") if has_planes else "axial"
+    index = state.setdefault(state_key(case, "axial"), order[0] + 1) - 1
     if len(volume) > 1 or not has_planes:
         chart, height = strip_chart(case, index), 170 if has_planes else 220
         show_chart(chart, "strip", height, on_click=lambda x: go_to(case, round(x) - 1))
@@ -44,14 +44,15 @@ def navigate(case: Case) -> Section:
 
 
 def current_section(case: Case, plane: Orientation) -> Section:
-    number = st.session_state.setdefault(_key(case, plane), max(1, extent(case.volume, plane) // 2))
-    remember(_key(case, plane))
+    key = state_key(case, plane)
+    number = st.session_state.setdefault(key, max(1, extent(case.volume, plane) // 2))
+    remember(key)
     return Section(case.volume, plane, number - 1)
 
 
 def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None:
     """Show that axial slice, and bring the other two planes through ``centre``."""
-    st.session_state[plane_key(case)] = "axial"
+    st.session_state[state_key(case, "plane")] = "axial"
     move(case, "axial", index)
     if centre:
         move(case, "coronal", centre[0])
@@ -60,20 +61,17 @@ def go_to(case: Case, index: int, centre: tuple[int, int] | None = None) -> None
 
 def move(case: Case, plane: Orientation, index: object) -> None:
     if isinstance(index, int):
-        st.session_state[_key(case, plane)] = min(max(index + 1, 1), extent(case.volume, plane))
+        st.session_state[state_key(case, plane)] = min(
+            max(index + 1, 1), extent(case.volume, plane)
+        )
 
 
-def plane_key(case: Case) -> str:
-    return f"plane-{case_widget_key(case)}"
+def state_key(case: Case, name: str) -> str:
+    """Of a setting that each case keeps: "plane", "map", or a plane for the number of its cut.
 
-
-def case_widget_key(case: Case) -> str:
-    """The same voxels under another header may have another number of rows and columns."""
-    return "{}-{}-{}".format(case.code, *case.volume.size)
-
-
-def _key(case: Case, plane: Orientation) -> str:
-    return f"{plane}-{case_widget_key(case)}"
+    The same voxels under another header may have another number of rows and columns.
+    """
+    return "{}-{}-{}-{}".format(name, case.code, *case.volume.size)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.parts.feedback import input_errors_shown
 from pages.parts.mri import slice_viewer as viewer
-from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay
+from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay, state_key
 from pages.parts.state import links
 from pages.parts.state.visit import remember, work
 from uncertainty_core.analysis.explanation import Findings, Options
@@ -37,7 +37,7 @@ OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
 
 def open_on_doubt(case: Case, reading: LesionReading) -> None:
     """Once for each case and model; after that, the view stays where the reviewer leaves it."""
-    key = f"opened-{viewer.case_widget_key(case)}"
+    key = state_key(case, "opened")
     if st.session_state.get(key) != reading.model_digest:
         st.session_state[key] = reading.model_digest
         usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
@@ -47,11 +47,7 @@ def open_on_doubt(case: Case, reading: LesionReading) -> None:
 
 def show_doubt(case: Case, doubt: Doubt) -> None:
     viewer.go_to(case, doubt.index, doubt.centre)
-    st.session_state[map_key(case)] = doubt.map
-
-
-def map_key(case: Case) -> str:
-    return f"map-{viewer.case_widget_key(case)}"
+    st.session_state[state_key(case, "map")] = doubt.map
 
 
 def show_lesions(
@@ -65,8 +61,8 @@ def show_lesions(
     )
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if len(planes := planes_of(case.volume)) > 1:
-            menu("Plane", planes, viewer.plane_key(case))
-        which = menu("Map", names, map_key(case), names[-1])
+            menu("Plane", planes, state_key(case, "plane"))
+        which = menu("Map", names, state_key(case, "map"), names[-1])
     layers = partial(_layers, reading, own.inside if own else None, which, display)
     drawn = which, display.window, display.outlines, id(own)
     depends_on = reading.model_digest, volume_key(case.volume), drawn

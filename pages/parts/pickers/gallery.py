@@ -1,13 +1,12 @@
 """The sample images, and rows of thumbnails that are each a button."""
 
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
-from typing import Any
 
 import streamlit as st
 
+from pages.parts.glossary import texts
 from pages.parts.state.visit import Choice
 from pages.parts.widgets import component
 from uncertainty_core.analysis.score import score_images
@@ -22,6 +21,7 @@ from uncertainty_core.server.jobs import SERVER
 THUMBNAIL_SIDE = 128
 ANY_MODEL = "*"  # the gallery of a model that names none
 FOLDER = app_root() / "assets" / "samples"
+INDEX = texts("samples/samples")
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,11 @@ def show_tiles(
     component("gallery", key, data, on_clicked_change=changed)
 
 
-@cache
-def _index() -> dict[str, Any]:
-    return tomllib.loads((FOLDER / "samples.toml").read_text(encoding="utf-8"))
-
-
 def sample(name: str) -> Choice:
     """Raises a ``KeyError`` for any name that is not in the index."""
-    entry = _index()["samples"][name]
+    entry = INDEX["samples"][name]
     item = Item(entry["title"], partial(read_image, FOLDER / f"{name}.png"), entry.get("label"))
-    return Choice("sample", name, item, _index()["credits"][entry["credit"]])
+    return Choice("sample", name, item, INDEX["credits"][entry["credit"]])
 
 
 def first_sample(model: Model) -> Choice:
@@ -82,8 +77,7 @@ def first_sample(model: Model) -> Choice:
 
 def sample_groups(gallery: str) -> dict[str, list[str]]:
     """A gallery's samples, by group. The first of all is the one to open on."""
-    galleries = _index()["galleries"]
-    return galleries.get(gallery, galleries[ANY_MODEL])
+    return INDEX["galleries"].get(gallery, INDEX["galleries"][ANY_MODEL])
 
 
 def samples_for(gallery: str) -> list[Choice]:
@@ -92,5 +86,5 @@ def samples_for(gallery: str) -> list[Choice]:
 
 @cache
 def sample_tile(name: str) -> Tile:
-    title = _index()["samples"][name]["title"]
+    title = INDEX["samples"][name]["title"]
     return Tile(name, title, thumbnail(read_image(FOLDER / f"{name}.png")))

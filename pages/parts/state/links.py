@@ -30,7 +30,7 @@ def begin(page: str) -> None:
 
 
 def end() -> None:
-    """Close the run that ``begin`` opened. A kept widget that it left out has left the page."""
+    """Close the run that ``begin`` opened. A widget that it left out has left the page."""
     st.session_state.kept_on = dict(st.session_state.get("kept_now", {}))
     publish()
 
