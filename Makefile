@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One thread for each worker, and glibc keeps the memory that every batch would ask for again.
 TEST_ENV := OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=536870912
-QUICK := evidence clear maps inputs analysis figures bundles review test_api.py test_surface.py
+QUICK := evidence clear preprocessing maps inputs analysis figures bundles review test_api.py test_surface.py
 
 .PHONY: run test quick lint always
 .PRECIOUS: .venv/pyvenv.cfg

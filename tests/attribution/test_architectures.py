@@ -49,12 +49,12 @@ def test_fullgrad_is_complete_and_leaves_the_scores_as_they_are(name):
     network, x = ScoreNetwork(build(name)), torch.randn(1, 3, SIDE, SIDE)
     with differentiable(network):
         forward = linearised_forward(network, x)
-        score = forward.outputs.scores[0, 1]
+        score = forward.scores[0, 1]
         edges = [forward.x, *(site.output for site in forward.sites)]
         slopes = torch.autograd.grad(score, edges, allow_unused=True)
     factors = [x, *(site.bias for site in forward.sites)]
     terms = [(a * b).sum() for a, b in zip(slopes, factors, strict=True) if a is not None]
-    torch.testing.assert_close(forward.outputs.scores, network(x), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(forward.scores, network(x), atol=1e-4, rtol=1e-4)
     assert sum(terms).item() == pytest.approx(score.item(), abs=1e-4)
     assert terms[0].abs() > 1e-6  # the image has a part in it
     assert uc.explain(wrapped(name), IMAGE, "fullgrad").residual < 1e-4

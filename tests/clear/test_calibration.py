@@ -32,25 +32,25 @@ def fitted(count=600, preset="default"):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_about_one_new_ordinary_image_in_twenty_is_flagged(preset):
-    check = fitted(preset=preset).check(observed(4000, seed=1)[0])
-    assert 0.02 < check.unfamiliar.double().mean() < 0.075
+    ood = fitted(preset=preset).score(observed(4000, seed=1)[0])
+    assert 0.02 < ood.unfamiliar.double().mean() < 0.075
 
 
 def test_the_default_preset_touches_about_one_ordinary_image_in_twenty():
-    check = fitted().check(observed(4000, seed=1)[0])
-    assert 0.02 < (check.scale < 1).double().mean() < 0.075
+    ood = fitted().score(observed(4000, seed=1)[0])
+    assert 0.02 < (ood.scale < 1).double().mean() < 0.075
 
 
 def test_a_shift_in_an_early_layer_alone_is_noticed():
-    check = fitted().check(observed(200, seed=1, shift=20)[0])
-    assert check.unfamiliar.double().mean() > 0.9
-    assert check.scale.median() < 0.5
+    ood = fitted().score(observed(200, seed=1, shift=20)[0])
+    assert ood.unfamiliar.double().mean() > 0.9
+    assert ood.scale.median() < 0.5
 
 
 def test_no_amount_of_evidence_hides_a_clear_shift():
     seen, _ = observed(200, seed=1, shift=20)
     overconfident = Observations(seen.evidence * 1e6, seen.latents, seen.seeds)
-    assert fitted().check(overconfident).unfamiliar.double().mean() > 0.9
+    assert fitted().score(overconfident).unfamiliar.double().mean() > 0.9
 
 
 def test_the_default_scores_follow_their_formulas():
@@ -59,10 +59,10 @@ def test_the_default_scores_follow_their_formulas():
     z = ((logs - calibration.centre[:2]) / calibration.spread[:2]).mean(1)
     raw, r = torch.exp(calibration.spread[1] * z), calibration.reference
     lack = (-seen.evidence.sum(1).log() - calibration.centre[2]) / calibration.spread[2]
-    check = calibration.check(seen)
-    torch.testing.assert_close(check.ood_score, z + torch.where(lack > -1.5, lack, -3 - lack))
-    torch.testing.assert_close(check.scale, torch.exp(-10 * ((raw - r) / (raw + r)).clamp(min=0)))
-    for score, p_value in zip(check.ood_score, check.p_value, strict=True):
+    ood = calibration.score(seen)
+    torch.testing.assert_close(ood.ood_score, z + torch.where(lack > -1.5, lack, -3 - lack))
+    torch.testing.assert_close(ood.scale, torch.exp(-10 * ((raw - r) / (raw + r)).clamp(min=0)))
+    for score, p_value in zip(ood.ood_score, ood.p_value, strict=True):
         assert p_value.item() == pytest.approx(
             (1 + int((calibration.held_out >= score).sum())) / 601
         )
@@ -72,16 +72,16 @@ def test_the_default_scores_follow_their_formulas():
 def test_far_too_much_evidence_is_as_unfamiliar_as_far_too_little(deviations):
     calibration, (seen, _) = fitted(), observed(50, seed=1)
     evidence = seen.evidence * torch.exp(deviations * calibration.spread[-1])
-    assert calibration.check(seen).unfamiliar.double().mean() < 0.2
-    assert calibration.check(replace(seen, evidence=evidence)).unfamiliar.double().mean() > 0.9
+    assert calibration.score(seen).unfamiliar.double().mean() < 0.2
+    assert calibration.score(replace(seen, evidence=evidence)).unfamiliar.double().mean() > 0.9
 
 
 def test_the_paper_preset_takes_the_median_in_sample_and_scores_by_differential_entropy():
     seen, _ = observed(600, seed=0)
-    check = fitted(preset="paper").check(seen)
-    assert (check.conflict > 0).double().mean() == pytest.approx(0.5, abs=0.02)
+    ood = fitted(preset="paper").score(seen)
+    assert (ood.conflict > 0).double().mean() == pytest.approx(0.5, abs=0.02)
     torch.testing.assert_close(
-        check.ood_score, differential_entropy(seen.evidence * check.scale[:, None])
+        ood.ood_score, differential_entropy(seen.evidence * ood.scale[:, None])
     )
 
 
@@ -89,7 +89,7 @@ def test_sampled_views_are_seeded_per_image_not_per_batch():
     calibration, (seen, _) = fitted(preset="paper"), observed(20, seed=1)
     rows = torch.tensor([7, 3])
     torch.testing.assert_close(
-        calibration.check(seen.take(rows)).scale, calibration.check(seen).scale[rows]
+        calibration.score(seen.take(rows)).scale, calibration.score(seen).scale[rows]
     )
 
 
@@ -103,6 +103,6 @@ def test_training_images_shape_the_geometry_but_are_no_reference():
 
 
 def test_familiarity_is_not_judged_from_fewer_than_forty_images():
-    check = fitted(count=38).check(observed(10, seed=1, shift=9)[0])
-    assert check.p_value.isnan().all()
-    assert not check.unfamiliar.any()
+    ood = fitted(count=38).score(observed(10, seed=1, shift=9)[0])
+    assert ood.p_value.isnan().all()
+    assert not ood.unfamiliar.any()

@@ -11,7 +11,7 @@ from uncertainty_core.maps.uam import (
     classes_to_map,
     dissonance_map,
     vacuity_map,
-    weighed,
+    with_beliefs,
 )
 
 
@@ -50,7 +50,10 @@ def test_maps_equal_the_literal_algorithms_despite_skipped_classes(evidence, thr
     belief = uc.Opinion.from_evidence(evidence).belief
     every = np.random.default_rng(seed).uniform(-0.3, 1, (len(belief), 4, 5)).clip(0).astype("f")
     kept = classes_to_map(torch.tensor(belief)[None], threshold)[0]
-    mapped, skipped = weighed({k: every[k] for k in kept}, belief), np.delete(belief, kept).sum()
+    mapped, skipped = (
+        with_beliefs({k: every[k] for k in kept}, belief),
+        np.delete(belief, kept).sum(),
+    )
     vacuity, dissonance = vacuity_map(*mapped), dissonance_map(*mapped, threshold)
     assert skipped < 1 / 255
     assert kept[0] == belief.argmax()

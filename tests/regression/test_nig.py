@@ -22,18 +22,18 @@ def test_proposition_1_the_prediction_stays_and_no_uncertainty_falls(nig, confli
     assert (after.nu, after.excess) == (scale * nig.nu, scale * nig.excess)
     assert min(after.nu, after.excess) > 0
     assert after.variance() >= nig.variance()
-    assert after.reach(0.9) >= nig.reach(0.9) * (1 - 1e-9)
+    assert after.half_width(0.9) >= nig.half_width(0.9) * (1 - 1e-9)
 
 
 @given(nigs, st.floats(-5, 5))
 def test_likelihood_variance_and_interval_are_those_of_the_predictive_t(nig, target):
     gamma, nu, alpha, beta = nig.gamma.item(), nig.nu.item(), 1 + nig.excess.item(), nig.beta.item()
     t = stats.t(2 * alpha, gamma, (beta * (1 + nu) / (nu * alpha)) ** 0.5)
-    assert nig.surprise(torch.tensor(target, dtype=torch.float64)).item() == pytest.approx(
+    assert nig.nll(torch.tensor(target, dtype=torch.float64)).item() == pytest.approx(
         -t.logpdf(target), abs=1e-6
     )
     assert nig.variance().item() == pytest.approx(t.var())
-    assert t.cdf(gamma + nig.reach(0.9).item()) == pytest.approx(0.95)
+    assert t.cdf(gamma + nig.half_width(0.9).item()) == pytest.approx(0.95)
 
 
 def test_ur_ern_still_pulls_on_alpha_where_der_has_gone_quiet():

@@ -51,7 +51,7 @@ def sources(intake):
 
 
 def told(intake):
-    return [fate.text for fate in intake.fates]
+    return [message.text for message in intake.messages]
 
 
 def test_good_scans_open_beside_bad_files_which_are_all_named_with_the_damaged_first():

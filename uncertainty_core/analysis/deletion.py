@@ -1,8 +1,8 @@
 """Deletion curves (UAM §5.1.2): does removing what a map points at change what it is a map of?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, get_args
 
 import cv2
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from uncertainty_core.analysis.explain import explain_fitted
 from uncertainty_core.analysis.explanation import Findings, Options, Request
-from uncertainty_core.analysis.score import evidence_of
+from uncertainty_core.analysis.score import evidence_of, occluded_evidence
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
@@ -73,7 +73,7 @@ class Curves:
         self, image: Image, fill: Sequence[float], direction: Direction, step: int
     ) -> Pixels:
         """``image`` as the model saw it at ``step``."""
-        gone = _removed(torch.from_numpy(self.ranks), direction, [step])[0, 0].numpy()
+        gone = _removed(self.ranks, direction, [step])[0, 0].numpy()
         mask = gone[..., None] if image.pixels.ndim == 3 else gone
         return np.where(mask, np.array(fill, np.float32), image.pixels)
 
@@ -116,7 +116,7 @@ def delete_by(
 ) -> Deletion:
     """Test the named maps of one image's ``results``. A blank dissonance map is left out."""
     image, by_title = results[0].image, {r.origin.options.method_title: r for r in results}
-    controls = {RANDOM: np.zeros(image.size, np.float32)} | _model_blind(model, image)
+    controls = {RANDOM: np.zeros(image.size, np.float32)} | _baseline_map(model, image)
     maps = {
         (name, title): result.maps[name]
         for name in names
@@ -126,12 +126,12 @@ def delete_by(
     found = iter(
         deletion_curves(model, image, [*maps.values(), *controls.values()], seed, progress)
     )
-    own, blind = dict(zip(maps, found, strict=False)), dict(zip(controls, found, strict=True))
-    # Anyone would guess that vacuity is where the ink is not.
-    turned = {title: each.reversed() for title, each in blind.items()}
+    own, baselines = dict(zip(maps, found, strict=False)), dict(zip(controls, found, strict=True))
+    # For vacuity, the baseline is the reverse: where there is no ink and no edge.
+    reversed_baselines = {title: each.reversed() for title, each in baselines.items()}
     curves = {
         name: {title: each for (of, title), each in own.items() if of == name}
-        | (turned if name == "vacuity" else blind)
+        | (reversed_baselines if name == "vacuity" else baselines)
         for name in dict.fromkeys(name for name, _ in maps)
     }
     return Deletion(by_title, curves)
@@ -142,28 +142,16 @@ def deletion_curves(
 ) -> list[Curves]:
     """For each map, replace its pixels by the model's fill colour, a twentieth at a time."""
     picture, blank = stack([image]), model.spec.preprocessing.blank(image.size)
-    ranks = [_ranks(each, seed ^ int(image.digest[:8], 16)) for each in maps]
-    inner = range(1, len(SHARES) - 1)  # every curve has the same two ends
-    size = model.batch_size
-
-    def batches() -> Iterator[Tensor]:
-        yield torch.cat([picture, blank])
-        for done, each in enumerate(ranks):
-            masks = torch.cat(
-                [_removed(torch.from_numpy(each), d, inner) for d in get_args(Direction)]
-            )
-            report = share_of(progress, done, 1, len(ranks))
-            for start in range(0, len(masks), size):
-                report("Removing pixels", start / len(masks))
-                yield torch.where(masks[start : start + size], blank, picture)
-
-    ends, *rest = (evidence_of(model, batch) for batch in batches())
-    middles = torch.cat(rest).unflatten(0, (len(ranks), 2, len(inner)))
+    ends = evidence_of(model, torch.cat([picture, blank]))  # the same for every curve
     first, last = (end.expand(2, 1, -1) for end in ends)
-    return [
-        Curves(each, torch.cat([first, middle, last], dim=1))
-        for each, middle in zip(ranks, middles, strict=True)
-    ]
+    inner, curves = range(1, len(SHARES) - 1), []
+    for done, each in enumerate(maps):
+        ranks = _ranks(each, seed ^ int(image.digest[:8], 16))
+        masks = torch.cat([_removed(ranks, direction, inner) for direction in get_args(Direction)])
+        tick = partial(share_of(progress, done, 1, len(maps)), "Removing pixels")
+        middle = occluded_evidence(model, image, masks, tick).unflatten(0, (2, -1))
+        curves.append(Curves(ranks, torch.cat([first, middle, last], dim=1)))
+    return curves
 
 
 def _ranks(values: Map, seed: int) -> NDArray[np.int64]:
@@ -173,21 +161,20 @@ def _ranks(values: Map, seed: int) -> NDArray[np.int64]:
     return order.argsort().reshape(values.shape)
 
 
-def _removed(ranks: Tensor, direction: Direction, steps: Sequence[int]) -> Tensor:
+def _removed(ranks: NDArray[np.int64], direction: Direction, steps: Sequence[int]) -> Tensor:
     """``(steps, 1, H, W)`` masks of the pixels that are gone."""
-    counts = torch.from_numpy(np.rint(SHARES[list(steps)] * ranks.numel()))[:, None, None, None]
-    return (ranks if direction == "MoRF" else ranks.numel() - 1 - ranks) < counts
+    counts = np.rint(SHARES[list(steps)] * ranks.size)[:, None, None, None]
+    return torch.from_numpy((ranks if direction == "MoRF" else ranks.size - 1 - ranks) < counts)
 
 
-def _model_blind(model: Model, image: Image) -> dict[str, Map]:
-    """The order that anyone would guess without the model."""
+def _baseline_map(model: Model, image: Image) -> dict[str, Map]:
+    """A baseline order, which needs no model."""
     if not any(model.spec.preprocessing.fill):
         return {"Brightness alone": to_grey(image.pixels)}
     return {"Edges alone": edges(image)}
 
 
 def edges(image: Image) -> Map:
-    across, down = (
-        cv2.Sobel(to_grey(image.pixels), cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1))
-    )
+    grey = to_grey(image.pixels)
+    across, down = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
     return np.hypot(across, down).astype(np.float32)

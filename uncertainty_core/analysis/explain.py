@@ -1,25 +1,41 @@
-"""The main road: image → one forward pass → opinion, latent check and attributions → maps."""
+"""Explain an image: one forward pass → opinion, OOD scores and attributions → maps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
-from uncertainty_core.analysis import attribution
+import torch
+
 from uncertainty_core.analysis.explanation import (
     Findings,
-    OodScore,
     Options,
     ResultMetadata,
-    ood_scores_by_image,
+)
+from uncertainty_core.analysis.score import in_batches, observations, observe_batch
+from uncertainty_core.attribution import method_of
+from uncertainty_core.attribution.gradcam import target_layers
+from uncertainty_core.attribution.protocol import (
+    Attribution,
+    AttributionJob,
+    ClassScore,
+    Forward,
+    Target,
+    differentiable,
+    forward_pass,
+    linearised_forward,
 )
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.chunks import in_chunks
+from uncertainty_core.clear.calibration import Observations, OodScore
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.evidence.opinion import Opinion, belief
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps import ALWAYS, MAPS
-from uncertainty_core.maps.collection import Maps
-from uncertainty_core.maps.protocol import MapInputs
-from uncertainty_core.preprocessing.fitting import WHOLE_HEAD, runs_of_one_size
+from uncertainty_core.maps import ALWAYS, MAPS, Maps
+from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions
+from uncertainty_core.maps.protocol import MapInputs, TargetClasses
+from uncertainty_core.maps.uam import Map, classes_to_map
+from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.preprocessing.fitting import WHOLE_HEAD, stack
 from uncertainty_core.progress import Progress, Run, directly, share_of, silent
 
 
@@ -58,13 +74,12 @@ def explain_many(
     check_request(model, options)
     results: list[Findings] = []
 
-    def explain(run: Sequence[Image], rows: slice) -> list[Findings]:
-        report = share_of(progress, len(results), len(run[rows]), len(images))
-        return _explain_batch(model, run[rows], options, background, report)
+    def explain(batch: Sequence[Image]) -> list[Findings]:
+        report = share_of(progress, len(results), len(batch), len(images))
+        return _explain_batch(model, batch, options, background, report)
 
-    for run in runs_of_one_size(images):
-        for batch in in_chunks(partial(explain, run), len(run), attribution.rows_per_pass(model)):
-            results += batch
+    for found in in_batches(explain, images, model.gradient_batch_size):
+        results += found
     return results
 
 
@@ -74,12 +89,23 @@ def check_request(model: Model, options: Options) -> None:
         if obstacle := MAPS[name].obstacle(model, options.method):
             raise InputError(obstacle)
     if options.layer:
-        attribution.layers_to_read(model, options.layer)
+        target_layers(model, options.layer)
     named = [model.spec.class_named(x) for x in (options.target, options.versus) if x is not None]
     if len(set(named)) < len(named):
         raise InputError(
             f'target and versus are both "{model.classes[named[0]]}". Choose two different classes.'
         )
+
+
+def target_map(model: Model, image: Image, options: Options, progress: Progress = silent) -> Map:
+    """The belief map of ``options.target`` alone, without the passes for other classes."""
+    assert options.target is not None
+    index = model.spec.class_named(options.target)
+    if options.method == "local":
+        return _local_opinions(model, [image])[1][0].belief(index)
+    with _forward(model, [image], options) as forward:
+        (found,) = _attribute(model, forward, [[ClassScore(index)]], options, (), progress)
+    return found.maps[0].cpu().float().numpy()
 
 
 def _explain_batch(
@@ -92,12 +118,10 @@ def _explain_batch(
     calibration = model.calibration_if_any(options.preset)
     progress(options.method_title, 0)
     if options.method == "local":
-        seen, attributed = attribution.attribute_locally(model, images, options)
+        seen, inputs = _by_local_opinions(model, images, options)
     else:
-        seen, attributed = attribution.attribute_by_gradients(
-            model, images, options, background, progress
-        )
-    check = calibration.check(seen)
+        seen, inputs = _by_attribution(model, images, options, background, progress)
+    ood = calibration.score(seen)
     origin = ResultMetadata(
         options.model_copy(update={"preset": calibration.settings.preset}),
         tuple(background),
@@ -109,9 +133,8 @@ def _explain_batch(
         {} if model.ground is None else {model.ground: model.all_clear},
         calibration.held_out.numpy().copy(),
     )
-    before = model.spec.readout.opinions(seen.evidence)
-    after = model.spec.readout.opinions(seen.evidence, check.scale[:, None])
-    rows = zip(images, attributed, before, after, ood_scores_by_image(check), strict=True)
+    adjusted = model.spec.readout.opinions(seen.evidence, ood.scale[:, None])
+    rows = zip(images, inputs, adjusted, ood.by_image(), strict=True)
     return [_findings(model, origin, *row) for row in rows]
 
 
@@ -119,49 +142,143 @@ def _findings(
     model: Model,
     origin: ResultMetadata,
     image: Image,
-    attributed: attribution.ImageAttribution,
-    opinion: Opinion,
+    given: MapInputs,
     adjusted: Opinion,
     latent: OodScore,
 ) -> Findings:
-    options = origin.options
+    options, opinion = origin.options, given.opinion
     kinds = [MAPS[name] for name in options.shown]
-    places = attributed.places
-    if places is None and any(kind.needs_positions for kind in kinds):
-        places = attribution.attribute_locally(model, [image], options)[1][0].places
-    given = MapInputs(
-        model.classes,
-        attributed.focus,
-        opinion,
-        options.threshold,
-        options.method == "local",
-        attributed.by_class,
-        places,
-        {
-            **attributed.by_map,
-            **{kind.name: kind.probe(model, image) for kind in kinds if kind.probe},
-        },
-    )
+    if given.places is None and any(kind.needs_positions for kind in kinds):
+        given = replace(given, places=_local_opinions(model, [image])[1][0])
+    if probed := {kind.name: kind.probe(model, image) for kind in kinds if kind.probe}:
+        given = replace(given, measured={**given.measured, **probed})
     if options.adjusted_maps:
         given = given.under(adjusted, latent.scale)
     maps = Maps.of(given, options.shown)
     # Now and then, a rim of cortex passes for a scalp.
     warnings = [x for x in image.warnings if x != WHOLE_HEAD or latent.unfamiliar is not False]
-    warnings += filter(None, [attributed.warning])
+    warnings += filter(None, [given.warning])
     if maps.skipped_belief > model.spec.readout.most_unmapped:
         warnings.append(
             f"Only {len(maps.by_class)} of the classes were mapped. The others hold a belief "
             f"of {maps.skipped_belief:.3f}, by which the vacuity map may be too high."
         )
     return Findings(
-        label=model.classes[attributed.focus.predicted],
+        label=model.classes[given.focus.predicted],
         opinion=opinion,
         adjusted=adjusted,
         latent=latent,
         maps=maps,
         image=image,
-        residual=attributed.residual,
+        residual=given.residual,
         warnings=tuple(warnings),
         origin=origin,
         ingredients=given,
     )
+
+
+def _map_inputs(
+    model: Model, seen: Observations, options: Options
+) -> Iterator[tuple[MapInputs, list[int]]]:
+    """For each image, its ``MapInputs`` as yet without maps, and the classes that need one."""
+    beliefs, readout = belief(seen.evidence), model.spec.readout
+    named_target, named_versus = (
+        None if name is None else model.spec.class_named(name)
+        for name in (options.target, options.versus)
+    )
+    best_two = beliefs.argsort(descending=True, stable=True)[:, :2].tolist()
+    mapped = classes_to_map(beliefs, options.threshold, readout.least_mapped)
+    rows = zip(readout.opinions(seen.evidence), best_two, mapped, strict=True)
+    for opinion, best, believed in rows:
+        target = best[0] if named_target is None else named_target
+        # No class is set against itself: a sweep's answer may well become its ``versus``.
+        versus = next(k for k in (named_versus, *best) if k is not None and k != target)
+        focus, is_local = TargetClasses(best[0], target, versus), options.method == "local"
+        given = MapInputs(model.classes, focus, opinion, options.threshold, is_local)
+        yield given, list(dict.fromkeys([*believed, target]))
+
+
+def _local_opinions(
+    model: Model, images: Sequence[Image], layers: Sequence[str] = ()
+) -> tuple[Observations, list[LocalOpinions]]:
+    """One forward pass, in which each position joins the batch where the network pools."""
+    x, network = model.network_input(stack(images)), model.fast_network(layers)
+    with differentiable(network), torch.no_grad(), capture_layers(network, layers) as latents:
+        scores, by_position = model.positions(network, x)
+    seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
+    if layers and model.pooling and model.pooling.own_values:  # CLEAR knows the true last block
+        seen = observe_batch(model, images, layers)
+    evidence = model.evidence(by_position, at_positions=True).float()
+    rankings = seen.evidence.argsort(descending=True).tolist()
+    return seen, [
+        LocalOpinions(grid.clone(), images[0].size, ranking, ground=model.ground)
+        for grid, ranking in zip(evidence, rankings, strict=True)
+    ]
+
+
+def _by_local_opinions(
+    model: Model, images: Sequence[Image], options: Options
+) -> tuple[Observations, list[MapInputs]]:
+    layers = list(model.calibration_if_any(options.preset).geometries)
+    seen, grids = _local_opinions(model, images, layers)
+    warning = NOT_THE_MEAN if model.pooling and not model.pooling.commutes else None
+    inputs = []
+    for (given, classes), places in zip(_map_inputs(model, seen, options), grids, strict=True):
+        mapped = dict.fromkeys([given.focus.predicted, *places.region_classes, *classes])
+        by_class = {index: places.belief(index) for index in mapped}
+        inputs.append(replace(given, by_class=by_class, places=places, warning=warning))
+    return seen, inputs
+
+
+def _by_attribution(
+    model: Model,
+    images: Sequence[Image],
+    options: Options,
+    background: Sequence[Image],
+    progress: Progress,
+) -> tuple[Observations, list[MapInputs]]:
+    """One forward pass, then the gradients of the believed classes and of each map's target."""
+    calibration = model.calibration_if_any(options.preset)
+    makers = {name: make for name in options.shown if (make := MAPS[name].target)}
+    with _forward(model, images, options, list(calibration.geometries)) as forward:
+        seen = observations(model, images, forward.scores, forward.latents)
+        rows = list(_map_inputs(model, seen, options))
+        targets = [
+            [*map(ClassScore, classes), *(make(x.focus, calibration) for make in makers.values())]
+            for x, classes in rows
+        ]
+        attributions = _attribute(model, forward, targets, options, background, progress)
+    inputs = []
+    for (given, classes), found in zip(rows, attributions, strict=True):
+        maps = found.maps.cpu().float().numpy()
+        by_class = dict(zip(classes, maps, strict=False))
+        measured = dict(zip(makers, maps[len(classes) :], strict=True))
+        given = replace(given, residual=found.residual, warning=found.warning)
+        inputs.append(replace(given, by_class=by_class, measured=measured))
+    return seen, inputs
+
+
+@contextmanager
+def _forward(
+    model: Model, images: Sequence[Image], options: Options, layers: Sequence[str] = ()
+) -> Iterator[Forward]:
+    method = method_of(options.method)
+    network = model.module if method.reads_layers else model.fast_network(layers)
+    run = linearised_forward if method.linearised else torch.no_grad()(forward_pass)
+    with differentiable(network):
+        yield run(network, model.network_input(stack(images)), layers)
+
+
+def _attribute(
+    model: Model,
+    forward: Forward,
+    targets: Sequence[Sequence[Target]],
+    options: Options,
+    background: Sequence[Image],
+    progress: Progress,
+) -> list[Attribution]:
+    method = method_of(options.method)
+    assert method.attribute
+    settings = options.layer, options.steps, options.samples, options.seed
+    tick = partial(progress, method.title)
+    return method.attribute(AttributionJob(model, forward, targets, background, *settings, tick))

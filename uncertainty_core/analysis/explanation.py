@@ -23,11 +23,10 @@ from uncertainty_core.attribution import METHODS, AnyMethod, method_of
 from uncertainty_core.attribution.own import own_method
 from uncertainty_core.attribution.protocol import Method
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.calibration import OodScores, Preset
+from uncertainty_core.clear.calibration import OodScore, Preset
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps import ALWAYS, MAPS, default_method
-from uncertainty_core.maps.collection import Maps
+from uncertainty_core.maps import ALWAYS, MAPS, Maps, default_method
 from uncertainty_core.maps.protocol import MapInputs
 from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
 from uncertainty_core.parameters import Parameters
@@ -151,32 +150,6 @@ def distinct_methods(given: Iterable[Any]) -> list[AnyMethod]:
 
 def usual_maps(method: AnyMethod) -> tuple[str, ...]:
     return ("classes", *ALWAYS) if method == "local" else ALWAYS
-
-
-@dataclass(frozen=True)
-class OodScore:
-    """CLEAR's findings for one image.
-
-    Attributes:
-        conflict: In [0, 1); 0 when the features are as ordinary as the calibration images'.
-        scale: The factor on all evidence, in (0, 1].
-        ood_score: Higher is less familiar.
-        p_value: About the share of calibration images that are even less familiar. NaN when the
-            model was calibrated on too few images to judge.
-        unfamiliar: Whether ``p_value`` is below 0.05, or ``None`` where that is NaN.
-    """
-
-    conflict: float
-    scale: float
-    ood_score: float
-    p_value: float
-    unfamiliar: bool | None
-
-
-def ood_scores_by_image(check: OodScores) -> list[OodScore]:
-    columns = check.conflict, check.scale, check.ood_score, check.p_value
-    rows = zip(*(each.tolist() for each in columns), check.verdicts, strict=True)
-    return [OodScore(*row) for row in rows]
 
 
 @dataclass(frozen=True, eq=False)

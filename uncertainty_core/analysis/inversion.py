@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from uncertainty_core.analysis.explanation import OodScore, Request, ood_scores_by_image
+from uncertainty_core.analysis.explanation import Request
 from uncertainty_core.analysis.latent import chosen_layer, draw_views, latents_for
 from uncertainty_core.analysis.score import score_images
-from uncertainty_core.attribution.protocol import differentiable
+from uncertainty_core.attribution.protocol import differentiable, forward_pass
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.calibration import Calibration, Preset
+from uncertainty_core.clear.calibration import Calibration, OodScore, Preset
 from uncertainty_core.clear.geometry import pair_conflict
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.networks.layers import capture_layers
 from uncertainty_core.preprocessing.fitting import stack, unstack
 from uncertainty_core.progress import Progress, silent
 
@@ -33,7 +32,7 @@ class Inverted:
     Attributes:
         distances: From its target after each step, as a share of the distance at the start.
         target_conflict: The target's raw conflict in the inverted layer.
-        latent: CLEAR's findings for the image that came out.
+        latent: The OOD scores of the optimised image.
     """
 
     image: Image
@@ -78,15 +77,14 @@ def invert(
     seen = latents_for(model, image, request.preset)
     layer = chosen_layer(calibration, request.layer or easiest_layer(model, calibration))
     group = seen.evidence.argmax(-1)
-    geometry = calibration.geometries[layer]
+    geometry, latent = calibration.geometries[layer], seen.latents[layer]
     views = draw_views(geometry, seen, layer, request.views, request.tau)
-    if geometry.means.min() >= 0 and seen.latents[layer].min() >= 0:
+    if geometry.means.min() >= 0 and latent.min() >= 0:
         views = views.clamp(min=0)  # after a ReLU, no image has a negative feature
 
     def squared_distances(pictures: Tensor) -> Tensor:
-        with capture_layers(model.module, list(calibration.geometries)) as latents:
-            model.module(model.network_input(pictures))
-        found = {name: values.cpu().double() for name, values in latents.items()}
+        forward = forward_pass(model.module, model.network_input(pictures), list(seen.latents))
+        found = {name: values.cpu().double() for name, values in forward.latents.items()}
         to_centre = [
             each.whiten(found[name][-1:], group).square().mean(1)
             for name, each in calibration.geometries.items()
@@ -115,21 +113,17 @@ def invert(
 
     images = [image, *unstack(x.detach())]
     shares = (torch.stack(history) / history[0]).sqrt().T.numpy()
-    targets = torch.cat(
-        [seen.latents[layer], views, geometry.means[geometry.groups_of(seen.latents[layer], group)]]
-    )
+    targets = torch.cat([latent, views, geometry.means[geometry.groups_of(latent, group)]])
     squares = geometry.whiten(targets[None], group)[0].square()
     columns = (
         images,
         [np.ones(1), *shares],
         pair_conflict(squares, squares).tolist(),
-        ood_scores_by_image(score_images(model, images, preset=request.preset).check),
+        score_images(model, images, preset=request.preset).ood.by_image(),
     )
     first, *inverted, centre = (Inverted(*row) for row in zip(*columns, strict=True))
-    own_tau = calibration.settings.tau
-    return Inversion(
-        model.classes[int(group)], layer, request.tau, own_tau, first, inverted, centre
-    )
+    label, own_tau = model.classes[int(group)], calibration.settings.tau
+    return Inversion(label, layer, request.tau, own_tau, first, inverted, centre)
 
 
 def easiest_layer(model: Model, calibration: Calibration) -> str | None:

@@ -1,4 +1,4 @@
-"""CLEAR's steps for one image, laid open (CLEAR figure 10). Only ``latents_for`` runs the model."""
+"""CLEAR's intermediate values for one image (figure 10). Only ``latents_for`` runs the model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -86,9 +86,9 @@ def latent_steps(model: Model, seen: Observations, request: LatentRequest) -> La
     calibration = _with_settings(model, request)
     layer = chosen_layer(calibration, request.layer)
     conflicts = layer_conflicts(calibration.geometries, seen, calibration.settings)
-    check = calibration.judge(conflicts, seen.evidence)
+    ood = calibration.score_conflicts(conflicts, seen.evidence)
     deviations = calibration.standardised(conflicts, seen.evidence)
-    (before,), (after,) = (model.spec.readout.opinions(seen.evidence, x) for x in (1, check.scale))
+    (before,), (after,) = (model.spec.readout.opinions(seen.evidence, x) for x in (1, ood.scale))
     used = calibration.settings
     views = draw_views(calibration.geometries[layer], seen, layer, used.views, used.tau)
     return LatentSteps(
@@ -99,11 +99,11 @@ def latent_steps(model: Model, seen: Observations, request: LatentRequest) -> La
         _plane(calibration.geometries[layer], model.classes, seen.latents[layer][0], views, seen),
         dict(zip(calibration.geometries, deviations[0].tolist(), strict=False)),
         calibration.raw_conflict(conflicts, seen.evidence).item(),
-        check.conflict.item(),
-        check.scale.item(),
+        ood.conflict.item(),
+        ood.scale.item(),
         before,
         after,
-        None if check.p_value.isnan() else bool(check.unfamiliar),
+        ood.verdicts[0],
     )
 
 

@@ -1,4 +1,4 @@
-"""The measured figures on a model's card."""
+"""The metrics on a model's card, with their confidence intervals."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def true_classes(spec: Spec, data: Dataset) -> Array:
 
 
 def units_of(data: Dataset) -> Array:
-    """What is independent of what: the subjects if there are any, else the images.
+    """Each image's independent unit: its subject if there are any, or else the image itself.
 
     An image that is listed twice is one unit, so that no split has it on both sides.
     """
@@ -39,16 +39,16 @@ def count_of(data: Dataset, role: str) -> str:
 
 
 def measure_ood(familiar: Scores, name: str, ood_sets: Scores) -> list[Measure]:
-    """How well ``ood_score`` tells another data set from the model's own."""
+    """How well ``ood_score`` separates an out-of-distribution set from the model's own."""
     count = len(ood_sets.evidence)
     on = f"{count:,} images of {name}"
-    values = np.concatenate([familiar.check.ood_score.numpy(), ood_sets.check.ood_score.numpy()])
+    values = np.concatenate([familiar.ood.ood_score.numpy(), ood_sets.ood.ood_score.numpy()])
     is_novel = np.arange(len(values)) >= len(familiar.evidence)
     measures = [separation(f"AUROC against {name}", values, is_novel, on)]
-    if not ood_sets.check.p_value.isnan().any():
-        flagged = ood_sets.check.unfamiliar.numpy()
+    if not ood_sets.ood.p_value.isnan().any():
+        flagged = ood_sets.ood.unfamiliar.numpy()
         measures.append(share(f"Flagged unfamiliar in {name}", flagged, np.arange(count), on))
-    return _of_clear(measures)
+    return [measure.model_copy(update={"of_clear": True}) for measure in measures]
 
 
 def share(name: str, hits: Array, units: Array, on: str) -> Measure:
@@ -63,12 +63,8 @@ def separation(name: str, values: Array, positive: Array, on: str) -> Measure:
 
 
 def bootstrapped(name: str, values: Array, on: str, **more: Any) -> Measure:
-    """From the figure, followed by its resamples."""
+    """From the estimate, followed by its bootstrap resamples."""
     return Measure(name=name, value=values[0], interval=metrics.interval(values), on=on, **more)
-
-
-def _of_clear(measures: list[Measure]) -> list[Measure]:
-    return [measure.model_copy(update={"of_clear": True}) for measure in measures]
 
 
 def with_measures(model: Model, measures: Sequence[Measure]) -> Model:

@@ -1,6 +1,6 @@
 """Statistics by independent units, such as subjects: splits, measures and bootstrap intervals.
 
-Each takes weights ``(1 + RESAMPLES, N)``: a row of ones for the figure itself, then for each
+Each takes weights ``(1 + RESAMPLES, N)``: a row of ones for the estimate itself, then for each
 resample how often it drew each image. That makes all the resamples one sort and a few sums.
 """
 
@@ -27,7 +27,7 @@ def resampled(units: Array, seed: int) -> Array:
 
 
 def interval(values: Array) -> tuple[float, float]:
-    """The 95% interval of a figure that is followed by its resamples."""
+    """The 95% interval of an estimate that is followed by its resamples."""
     low, high = np.nanpercentile(values[1:], [2.5, 97.5])
     return float(low), float(high)
 
@@ -54,9 +54,8 @@ def mean(values: Array, weights: Array) -> Array:
 
 def threshold(own: Array, foreign: Array) -> float:
     """The highest score to accept that gives the largest TPR − FPR (CLEAR appendix E.3)."""
-    levels, kept, admitted = accepted_shares(
-        own, foreign, *(np.ones((1, len(x))) for x in (own, foreign))
-    )
+    weights = np.ones((1, len(own))), np.ones((1, len(foreign)))
+    levels, kept, admitted = accepted_shares(own, foreign, *weights)
     best = int(np.argmax((kept - admitted)[0, 1:]))
     return float(levels[best : best + 2].mean())
 
@@ -77,7 +76,7 @@ def accepted_shares(
 
 
 def separation(own: Array, foreign: Array, own_weights: Array, foreign_weights: Array) -> Arrays:
-    """AUPR has the foreign side positive. FPR95 is its share accepted along with 95% of ours."""
+    """OOD detection metrics. ``foreign`` is positive; FPR95 is its share kept at 95% of ``own``."""
     _, kept, admitted = accepted_shares(own, foreign, own_weights, foreign_weights)
     flagged = (1 - admitted[:, :-1]) * foreign_weights.sum(1, keepdims=True)
     alarms = (1 - kept[:, :-1]) * own_weights.sum(1, keepdims=True)
@@ -100,7 +99,7 @@ def classification(probabilities: Array, labels: Array, weights: Array) -> Array
 
 
 def calibration_error(confidence: Array, correct: Array, weights: Array) -> Array:
-    """The expected one, over bins of equal width."""
+    """Expected calibration error (ECE), over bins of equal width."""
     in_bin = confidence_bins(confidence)[:, None] == np.arange(BINS)
     return np.abs(weights @ (in_bin * (confidence - correct)[:, None])).sum(1) / weights.sum(1)
 

@@ -1,6 +1,7 @@
 """The region map (proposed in UAM §6): an opinion for each superpixel, kept alone and removed."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,17 +10,16 @@ import torch
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Request
-from uncertainty_core.analysis.score import evidence_of, score_batch
+from uncertainty_core.analysis.score import occluded_evidence, score_batch
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image, Pixels
-from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, silent
 
 RegionTest = Literal["alone", "removed"]
 RegionIndices = NDArray[np.int64]
 
-FEWEST, MOST = 50, 100
+MIN_REGIONS, MAX_REGIONS = 50, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +70,13 @@ class RegionRequest(Request[Regions]):
 def region_map(model: Model, image: Image, progress: Progress = silent) -> Regions:
     """What is left out of a fitted image gets the model's fill colour."""
     labels = superpixels(image.pixels)
-    picture, blank = stack([image]), model.spec.preprocessing.blank(image.size)
-    size = model.batch_size
     inside = torch.from_numpy(labels) == torch.arange(int(labels.max()) + 1)[:, None, None, None]
-    kept, parts = torch.cat([inside, ~inside]), []
-    for start in range(0, len(kept), size):
-        progress("Trying each region", start / len(kept))
-        parts.append(evidence_of(model, torch.where(kept[start : start + size], picture, blank)))
-    opinions = model.spec.readout.opinions
-    trials = dict(zip(get_args(RegionTest), map(opinions, torch.cat(parts).chunk(2)), strict=True))
+    tick, opinions = partial(progress, "Trying each region"), model.spec.readout.opinions
+    evidence = occluded_evidence(model, image, torch.cat([~inside, inside]), tick)
+    trials = dict(zip(get_args(RegionTest), map(opinions, evidence.chunk(2)), strict=True))
     scores = score_batch(model, [image], None)
     (whole,), fill = opinions(scores.evidence), model.spec.preprocessing.fill
-    return Regions(image, fill, model.classes, labels, whole, trials, scores.check.verdicts[0])
+    return Regions(image, fill, model.classes, labels, whole, trials, scores.ood.verdicts[0])
 
 
 def superpixels(pixels: Pixels) -> RegionIndices:
@@ -94,7 +89,7 @@ def superpixels(pixels: Pixels) -> RegionIndices:
             compactness = stiffness * (20 if colour else 0.3)  # colour is in CIELAB, up to 100
             axis = -1 if colour else None
             labels = slic(pixels, wanted, compactness, start_label=0, channel_axis=axis)
-            if FEWEST <= labels.max() + 1 <= MOST:
+            if MIN_REGIONS <= labels.max() + 1 <= MAX_REGIONS:
                 return labels.astype(np.int64)
     rows, columns = (np.arange(side) * 8 // side for side in pixels.shape[:2])
     return 8 * rows[:, None] + columns

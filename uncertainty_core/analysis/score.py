@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from uncertainty_core.attribution.protocol import Tick
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.chunks import in_chunks
@@ -21,6 +22,7 @@ from uncertainty_core.networks.layers import capture_layers
 from uncertainty_core.preprocessing.fitting import Fit, runs_of_one_size, stack
 from uncertainty_core.progress import Progress, Run, directly, silent
 
+T = TypeVar("T")
 _BELIEFS_AT_ONCE = 2**13  # dissonance compares each with several others
 
 
@@ -31,6 +33,18 @@ def fitted_batches(
     fitted = (model.spec.preprocessing.fit(image, fit) for image in images)
     while batch := list(islice(fitted, model.batch_size)):
         yield from runs_of_one_size(batch)
+
+
+def in_batches(
+    work: Callable[[Sequence[Image]], T], fitted: Sequence[Image], size: int
+) -> Iterator[T]:
+    """``work`` on up to ``size`` images of one shape at a time, or fewer if memory runs out."""
+
+    def on_rows(run: Sequence[Image], rows: slice) -> T:
+        return work(run[rows])
+
+    for run in runs_of_one_size(fitted):
+        yield from in_chunks(partial(on_rows, run), len(run), size)
 
 
 def observe(
@@ -46,15 +60,12 @@ def observe_batch(
 ) -> Observations:
     network = model.fast_network(layers)
 
-    def run(images: Sequence[Image], rows: slice) -> Observations:
+    def run(images: Sequence[Image]) -> Observations:
         with torch.no_grad(), capture_layers(network, layers) as latents:
-            scores = network(model.network_input(stack(images[rows])))
-        return observations(model, images[rows], scores, latents)
+            scores = network(model.network_input(stack(images)))
+        return observations(model, images, scores, latents)
 
-    parts: list[Observations] = []
-    for images in runs_of_one_size(fitted):
-        parts += in_chunks(partial(run, images), len(images), model.batch_size)
-    return Observations.join(parts)
+    return Observations.join(list(in_batches(run, fitted, model.batch_size)))
 
 
 def evidence_of(model: Model, pictures: Tensor) -> Tensor:
@@ -66,6 +77,15 @@ def evidence_of(model: Model, pictures: Tensor) -> Tensor:
             return model.evidence(network(model.network_input(pictures[rows])))
 
     return torch.cat(list(in_chunks(run, len(pictures), model.batch_size)))
+
+
+def occluded_evidence(model: Model, image: Image, masks: Tensor, tick: Tick) -> Tensor:
+    """``(N, K)``, with each of the ``(N, 1, H, W)`` masks painted in the model's fill colour."""
+    picture, blank, parts = stack([image]), model.spec.preprocessing.blank(image.size), []
+    for done, batch in enumerate(masks.split(model.batch_size)):
+        tick(done * model.batch_size / len(masks))
+        parts.append(evidence_of(model, torch.where(batch, blank, picture)))
+    return torch.cat(parts)
 
 
 def observations(
@@ -81,28 +101,28 @@ def observations(
 
 @dataclass(frozen=True)
 class Scores:
-    """The ``(N, K)`` evidence of N images, and what CLEAR found."""
+    """The ``(N, K)`` evidence of N images, and their OOD scores."""
 
     evidence: Tensor
-    check: OodScores
+    ood: OodScores
 
     @property
     def adjusted(self) -> Tensor:
         """The evidence after CLEAR."""
-        return self.evidence * self.check.scale[:, None]
+        return self.evidence * self.ood.scale[:, None]
 
     @classmethod
     def join(cls, parts: Iterable[Self], classes: int) -> Self:
         # Plain lists: thousands of small tensors kept among the batches' large ones would
         # fragment the heap, and memory would grow with the number of images.
         evidence: list[list[float]] = []
-        findings: dict[str, list[float]] = {name: [] for name in OodScores.__annotations__}
+        columns: dict[str, list[float]] = {name: [] for name in OodScores.__annotations__}
         for part in parts:
             evidence += part.evidence.tolist()
-            for name, values in findings.items():
-                values += getattr(part.check, name).tolist()
-        check = OodScores(**{name: _tensor(values) for name, values in findings.items()})
-        return cls(_tensor(evidence).reshape(-1, classes), check)
+            for name, values in columns.items():
+                values += getattr(part.ood, name).tolist()
+        ood = OodScores(**{name: _tensor(values) for name, values in columns.items()})
+        return cls(_tensor(evidence).reshape(-1, classes), ood)
 
     def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
         """A row per image."""
@@ -112,13 +132,13 @@ class Scores:
             "vacuity": opinion.vacuity(self.evidence),
             "dissonance": torch.cat([opinion.dissonance(chunk) for chunk in chunks]),
             "adjusted_vacuity": opinion.vacuity(self.adjusted),
-            "conflict": self.check.conflict,
-            "ood_score": self.check.ood_score,
-            "p_value": self.check.p_value,
+            "conflict": self.ood.conflict,
+            "ood_score": self.ood.ood_score,
+            "p_value": self.ood.p_value,
         }
         labels = [classes[index] for index in self.evidence.argmax(-1).tolist()]
         table = pd.DataFrame({"label": labels} | {k: v.numpy() for k, v in columns.items()})
-        return table.assign(unfamiliar=unfamiliar_column(self.check))
+        return table.assign(unfamiliar=unfamiliar_column(self.ood))
 
     def by_class(self, spec: Spec) -> pd.DataFrame:
         """A row per image, with each class's evidence and probability."""
@@ -127,10 +147,10 @@ class Scores:
         return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
 
 
-def unfamiliar_column(check: OodScores) -> Any:
+def unfamiliar_column(ood: OodScores) -> Any:
     """Plain booleans; or pandas' own, which can be missing, if familiarity cannot be judged."""
-    is_judged = not check.p_value.isnan().any()
-    return check.unfamiliar.numpy() if is_judged else pd.array(check.verdicts, dtype="boolean")
+    is_judged = not ood.p_value.isnan().any()
+    return ood.unfamiliar.numpy() if is_judged else pd.array(ood.verdicts, dtype="boolean")
 
 
 def flagged(table: pd.DataFrame) -> pd.Series:
@@ -150,7 +170,7 @@ def score_batch(
 ) -> Scores:
     calibration = model.calibration_if_any(preset)
     seen = observe_batch(model, fitted, list(calibration.geometries))
-    return Scores(seen.evidence, calibration.check(seen))
+    return Scores(seen.evidence, calibration.score(seen))
 
 
 def score_images(

@@ -1,4 +1,4 @@
-"""Change an image step by step, and explain every step (UAM figure 4)."""
+"""Perturb an image step by step, and explain every step (UAM figure 4)."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class ChangeContext:
     """What a change may need beside the pixels and the amount.
 
     Attributes:
-        fill: The colour of a turned image's corners; ``None`` mirrors the image into them.
+        fill: The colour of a rotated image's corners; ``None`` mirrors the image into them.
         other: The pixels to blend towards.
     """
 
@@ -45,7 +45,7 @@ class ChangeContext:
 
 @dataclass(frozen=True)
 class Change:
-    """``apply`` is missing for the attacks, which need the model.
+    """A perturbation. ``apply`` is missing for the attacks, which need the model.
 
     Attributes:
         axis: What the amount is, with its unit.
@@ -61,27 +61,26 @@ class Change:
     apply: Callable[[Pixels, float, ChangeContext], Pixels] | None = None
 
 
-def rotate(pixels: Pixels, degrees: float, setting: ChangeContext) -> Pixels:
+def rotate(pixels: Pixels, degrees: float, context: ChangeContext) -> Pixels:
     """Anticlockwise about the centre, within the same frame."""
     height, width = pixels.shape[:2]
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1).round(9)
-    border = cv2.BORDER_REFLECT if setting.fill is None else cv2.BORDER_CONSTANT
+    border = cv2.BORDER_REFLECT if context.fill is None else cv2.BORDER_CONSTANT
     turned = cv2.warpAffine(
-        pixels, matrix, (width, height), borderMode=border, borderValue=setting.fill or (0,)
+        pixels, matrix, (width, height), borderMode=border, borderValue=context.fill or (0,)
     )
     return np.asarray(turned, np.float32)
 
 
-def _noise(pixels: Pixels, deviation: float, setting: ChangeContext) -> Pixels:
-    pattern = np.random.default_rng(setting.seed).standard_normal(pixels.shape, np.float32)
+def _noise(pixels: Pixels, deviation: float, context: ChangeContext) -> Pixels:
+    pattern = np.random.default_rng(context.seed).standard_normal(pixels.shape, np.float32)
     return pixels + deviation * pattern
 
 
 def _blur(pixels: Pixels, percent: float, _: ChangeContext) -> Pixels:
     deviation = percent / 100 * min(pixels.shape[:2])
-    return np.asarray(
-        cv2.GaussianBlur(pixels, (0, 0), deviation) if percent else pixels, np.float32
-    )
+    blurred = cv2.GaussianBlur(pixels, (0, 0), deviation) if percent else pixels
+    return np.asarray(blurred, np.float32)
 
 
 def _brighten(pixels: Pixels, shift: float, _: ChangeContext) -> Pixels:
@@ -98,8 +97,8 @@ def _compress(pixels: Pixels, quality: float, _: ChangeContext) -> Pixels:
     return (np.asarray(PIL.Image.open(buffer)) / 255).astype(np.float32)
 
 
-def _blend(pixels: Pixels, share: float, setting: ChangeContext) -> Pixels:
-    return ((1 - share) * pixels + share * setting.other).astype(np.float32)
+def _blend(pixels: Pixels, share: float, context: ChangeContext) -> Pixels:
+    return ((1 - share) * pixels + share * context.other).astype(np.float32)
 
 
 CHANGES: dict[ChangeName, Change] = {
@@ -134,17 +133,10 @@ class Sweep:
 
     def table(self) -> pd.DataFrame:
         """A row per frame: the columns of ``uc.score``, and each class's probability."""
+        columns = [f"p({name})" for name in self.frames[0].origin.classes]
         return pd.DataFrame(
-            {"amount": amount}
-            | frame.row()
-            | {"adjusted_dissonance": frame.adjusted.dissonance}
-            | dict(
-                zip(
-                    (f"p({x})" for x in frame.origin.classes),
-                    frame.opinion.probability,
-                    strict=True,
-                )
-            )
+            {"amount": amount, **frame.row(), "adjusted_dissonance": frame.adjusted.dissonance}
+            | dict(zip(columns, frame.opinion.probability, strict=True))
             for amount, frame in zip(self.amounts, self.frames, strict=True)
         )
 
@@ -168,9 +160,8 @@ class SweepRequest(Request[Sweep]):
 
     @property
     def amounts(self) -> list[float]:
-        return (
-            np.linspace(*(self.span or CHANGES[self.change].usual), self.frames).round(9).tolist()
-        )
+        first, last = self.span or CHANGES[self.change].usual
+        return np.linspace(first, last, self.frames).round(9).tolist()
 
 
 def sweep(
@@ -188,8 +179,8 @@ def sweep(
     mirrored = request.corners == "mirror" or (request.corners == "auto" and any(fill))
     if change.apply:
         towards = resize((other or image).pixels, image.size)
-        setting = ChangeContext(None if mirrored else fill, towards, request.options.seed)
-        changed = (change.apply(image.pixels, amount, setting) for amount in request.amounts)
+        context = ChangeContext(None if mirrored else fill, towards, request.options.seed)
+        changed = (change.apply(image.pixels, amount, context) for amount in request.amounts)
         images = [Image(pixels.clip(0, 1).astype(np.float32)) for pixels in changed]
     else:
         evade = request.change == "evasion"

@@ -189,7 +189,7 @@ def fullgrad(network: nn.Module, x: Tensor, classes: Iterable[int]) -> NDArray[n
         plain = network if own.is_plain(network) else own.working_copy(network)
         with differentiable(plain):
             forward = linearised_forward(ScoreNetwork(plain), x.to(next(plain.parameters(), x)))
-            count = forward.outputs.scores.shape[-1]
+            count = forward.scores.shape[-1]
             if not all(0 <= index < count for index in indices):
                 raise InputError(f"The network has {count} classes. Choose from 0 to {count - 1}.")
             (found,) = full_gradients(forward, [list(map(ClassScore, indices))])

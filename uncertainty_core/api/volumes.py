@@ -21,7 +21,7 @@ from uncertainty_core.files import replace_file
 from uncertainty_core.inputs.read import FileSource
 from uncertainty_core.inputs.volumes.read import read_volume
 from uncertainty_core.inputs.volumes.volume import Volume
-from uncertainty_core.maps.collection import Maps
+from uncertainty_core.maps import Maps
 from uncertainty_core.review import map_volumes
 from uncertainty_core.review.case import Case, read_case
 from uncertainty_core.review.store import reviews_of

@@ -1,4 +1,4 @@
-"""Ways to place an opinion in an image. A new method is one file and one line in ``METHODS``."""
+"""The registry of attribution methods. A new one is one file and one line in ``METHODS``."""
 
 from typing import Literal
 

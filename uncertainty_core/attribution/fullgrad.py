@@ -32,14 +32,14 @@ WORTH_BATCHING = 16  # where this many inputs fit a pass, a pass costs more than
 
 
 def attribute(job: AttributionJob) -> list[Attribution]:
-    return full_gradients(job.forward, job.targets, job.tick, job.rows_per_pass)
+    return full_gradients(job.forward, job.targets, job.tick, job.model.gradient_batch_size)
 
 
 def full_gradients(
     forward: Forward,
     targets: Sequence[Sequence[Target]],
     tick: Tick | None = None,
-    rows_per_pass: int = 1,
+    batch_size: int = 1,
 ) -> list[Attribution]:
     """One backward pass serves every input's first target. The others follow, as is fastest."""
     if not any(site.layout for site in forward.sites):
@@ -48,7 +48,7 @@ def full_gradients(
             'runs none. Use Integrated Gradients (method "ig").'
         )
     pairs = [(row, target) for row, own in enumerate(targets) for target in own[1:]]
-    same_graph = len(targets) == 1 and (rows_per_pass < WORTH_BATCHING or len(pairs) < 3)
+    same_graph = len(targets) == 1 and (batch_size < WORTH_BATCHING or len(pairs) < 3)
 
     def further(part: slice) -> tuple[Tensor, Tensor]:
         """In a batch, each target gets a copy of its input, at the price of a forward pass."""
@@ -57,11 +57,11 @@ def full_gradients(
         rows, wanted = map(list, zip(*pairs[part], strict=True))
         if same_graph:
             return _one_pass(forward, wanted)
-        again = linearised_forward(forward.network, forward.x[rows], forward.layers)
+        again = linearised_forward(forward.network, forward.x[rows], list(forward.latents))
         return _one_pass(again, wanted)
 
     passes = [_one_pass(forward, [own[0] for own in targets])]
-    passes += in_chunks(further, len(pairs), 1 if same_graph else rows_per_pass)
+    passes += in_chunks(further, len(pairs), 1 if same_graph else batch_size)
     maps, residuals = (torch.cat(parts) for parts in zip(*passes, strict=True))
     in_order = [*(own[0] for own in targets), *(target for _, target in pairs)]
     maps = scaled(maps, in_order)
@@ -82,7 +82,7 @@ def _attribution(maps: Tensor, worst: float) -> Attribution:
 
 def _one_pass(forward: Forward, targets: Sequence[Target]) -> tuple[Tensor, Tensor]:
     """For a target of each input: the unscaled map, and the relative completeness residual."""
-    values = {target: target(forward.outputs) for target in dict.fromkeys(targets)}
+    values = {target: target(forward) for target in dict.fromkeys(targets)}
     scores = torch.stack([values[target][row] for row, target in enumerate(targets)])
     signed = [row for row, target in enumerate(targets) if target.signed]
     size = forward.x.shape[2:]
@@ -122,10 +122,10 @@ def _smoothed(maps: Tensor) -> Tensor:
     return functional.interpolate(coarse, size, mode="bicubic")[0]
 
 
-def _laid_out_like(model: Tensor, flat: Tensor) -> Tensor:
-    if model.ndim == 4 and not model.is_contiguous():
-        return flat.view(model.movedim(1, -1).shape).movedim(-1, 1)
-    return flat.view(model.shape)
+def _laid_out_like(tensor: Tensor, flat: Tensor) -> Tensor:
+    if tensor.ndim == 4 and not tensor.is_contiguous():
+        return flat.view(tensor.movedim(1, -1).shape).movedim(-1, 1)
+    return flat.view(tensor.shape)
 
 
 def _layer_map(term: Tensor, signed: Sequence[int], size: torch.Size) -> Tensor:

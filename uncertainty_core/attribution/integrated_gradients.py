@@ -34,10 +34,9 @@ def _one(
             x, job.baseline, target=0, n_steps=job.steps, internal_batch_size=at_once
         )
 
-    signed = torch.cat(
-        [retry_on_out_of_memory(partial(integrate, t), job.batch_size)[0] for t in targets]
-    )
+    size = job.model.batch_size
+    signed = torch.cat([retry_on_out_of_memory(partial(integrate, t), size)[0] for t in targets])
     with torch.no_grad():  # Captum's own delta would run both ends again for each target
-        ends = torch.stack([target(job.forward.outputs)[row] for target in targets])
+        ends = torch.stack([target(job.forward)[row] for target in targets])
         gaps = signed.sum((1, 2, 3)) - (ends - job.values(targets, job.baseline)[0])
     return Attribution(scaled(signed.sum(1), targets), residual=gaps.abs().max().item())

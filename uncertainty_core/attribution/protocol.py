@@ -1,71 +1,70 @@
-"""What every attribution method is given, and gives back: targets, a forward pass, and maps."""
+"""The interface of an attribution method: targets and a forward pass in, maps out."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from uncertainty_core.attribution.linearised import BiasSite, Linearised
+from uncertainty_core.bundles.model import Model
 from uncertainty_core.devices import full_precision
+from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.layers import capture_layers
-from uncertainty_core.networks.layouts import Layout
 
 Tick = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """A forward pass: ``(N, K)`` class scores, and the ``(N, d)`` latents that CLEAR watches."""
+class Forward:
+    """A forward pass of ``network`` on ``x``.
 
+    Attributes:
+        scores: ``(N, K)``.
+        latents: ``(N, d)`` for each layer that CLEAR watches.
+        sites: In a ``linearised_forward``, where biases were added.
+    """
+
+    network: nn.Module
+    x: Tensor
     scores: Tensor
-    latents: Mapping[str, Tensor] = field(default_factory=dict)
+    latents: Mapping[str, Tensor]
+    sites: Sequence[BiasSite] = ()
 
 
 class Target:
-    """A function of a forward pass. Equal targets must hash alike.
-
-    Attributes:
-        signed: Whether its map keeps what speaks against it, in [-1, 1], or lies in [0, 1].
-    """
-
-    signed: ClassVar[bool] = False
+    """A scalar function of a forward pass, to be attributed. Equal targets must hash alike."""
 
     @property
     def weights(self) -> dict[int, int]:
         """By class, if it is a weighted sum of scores, which FullGrad's terms add up to."""
         return {}
 
-    def __call__(self, outputs: Outputs) -> Tensor:
+    @property
+    def signed(self) -> bool:
+        """Whether its map keeps negative attributions, and lies in [-1, 1] instead of [0, 1]."""
+        return any(weight < 0 for weight in self.weights.values())
+
+    def __call__(self, forward: Forward) -> Tensor:
         """``(N,)``."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class ClassScore(Target):
-    """A class's score, before it becomes evidence."""
+    """A class's score before it becomes evidence, less that of the class ``versus`` if any."""
 
     index: int
+    versus: int | None = None
 
     @property
     def weights(self) -> dict[int, int]:
-        return {self.index: 1}
+        return {self.index: 1} if self.versus is None else {self.index: 1, self.versus: -1}
 
-    def __call__(self, outputs: Outputs) -> Tensor:
-        return outputs.scores[:, self.index]
-
-
-@dataclass(frozen=True)
-class Forward:
-    """What ``network`` and its ``layers`` made of ``x``; for FullGrad, with graph and ``sites``."""
-
-    network: nn.Module
-    layers: Sequence[str]
-    x: Tensor
-    outputs: Outputs
-    sites: list[BiasSite]
+    def __call__(self, forward: Forward) -> Tensor:
+        own = forward.scores[:, self.index]
+        return own if self.versus is None else own - forward.scores[:, self.versus]
 
 
 @contextmanager
@@ -82,14 +81,10 @@ def differentiable(network: nn.Module) -> Iterator[None]:
             module.training = True
 
 
-def outputs_of(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Outputs:
+def forward_pass(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Forward:
     with capture_layers(network, layers) as latents:
-        return Outputs(network(x.clone()), latents)  # a copy, which the network may overwrite
-
-
-@torch.no_grad()
-def plain_forward(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Forward:
-    return Forward(network, layers, x, outputs_of(network, x, layers), [])
+        scores = network(x.clone())  # a copy, which the network may overwrite
+    return Forward(network, x, scores, latents)
 
 
 def linearised_forward(network: nn.Module, x: Tensor, layers: Sequence[str] = ()) -> Forward:
@@ -97,7 +92,7 @@ def linearised_forward(network: nn.Module, x: Tensor, layers: Sequence[str] = ()
     x = x.detach().clone().requires_grad_()
     with capture_layers(network, layers) as latents, Linearised() as mode:
         scores = network(x.clone())
-    return Forward(network, layers, x, Outputs(scores, latents), mode.sites)
+    return Forward(network, x, scores, latents, mode.sites)
 
 
 @dataclass(frozen=True)
@@ -107,35 +102,33 @@ class AttributionJob:
     Attributes:
         forward: The pass that gave the opinion.
         targets: For each of its inputs.
-        baseline: ``(1, C, H, W)`` input that stands for "nothing".
-        background: Makes ``(N, C, H, W)`` inputs that stand for "anything".
-        layers: Finds the layers that suit a method which reads one, the best first.
-        arranged: Puts a batch in the memory order that suits the network.
-        batch_size: How many versions of an input to run at once.
-        rows_per_pass: How many inputs may share a pass in which every layer is read.
-        steps, samples, seed: Effort and randomness, for the methods that have any.
+        background: The user's fitted images for SHAP, if any.
+        layer, steps, samples, seed: The request's options, for the methods that have any.
         tick: Call between chunks with the share done. Other jobs may use the network meanwhile,
             so no hook may be on it.
     """
 
+    model: Model
     forward: Forward
     targets: Sequence[Sequence[Target]]
-    baseline: Tensor
-    background: Callable[[], Tensor]
-    layers: Callable[[], Mapping[str, Layout]]
-    arranged: Callable[[Tensor], Tensor]
-    batch_size: int
-    rows_per_pass: int
+    background: Sequence[Image]
+    layer: str | None
     steps: int
     samples: int
     seed: int
     tick: Tick
 
+    @property
+    def baseline(self) -> Tensor:
+        """The ``(1, C, H, W)`` input of a blank image."""
+        blank = self.model.spec.preprocessing.blank(self.forward.x.shape[2:])
+        return self.model.network_input(blank)
+
     def values(self, targets: Sequence[Target], batch: Tensor) -> Tensor:
         """``(N, len(targets))`` for ``batch``, with the network's true gradient."""
-        layers = () if all(target.weights for target in targets) else self.forward.layers
-        outputs = outputs_of(self.forward.network, self.arranged(batch), layers)
-        return torch.stack([target(outputs) for target in targets], dim=1)
+        layers = [] if all(target.weights for target in targets) else list(self.forward.latents)
+        forward = forward_pass(self.forward.network, self.model.arranged(batch), layers)
+        return torch.stack([target(forward) for target in targets], dim=1)
 
     def one_by_one(self) -> Iterator[tuple[Tensor, Sequence[Target], Tick]]:
         """Each ``(1, C, H, W)`` input with its targets, and a ``tick`` for its share."""
@@ -165,11 +158,11 @@ class Attribution:
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """A way to place an opinion.
+    """An attribution method.
 
     Attributes:
         attribute: Missing for local opinions, which are read off and need no gradient.
-        linearised: Whether its request must come with a ``linearised_forward``.
+        linearised: Whether its job must come with a ``linearised_forward``.
         reads_layers: Whether it may look inside the network, which must then not be folded.
     """
 
@@ -187,7 +180,7 @@ def rescale(maps: Tensor) -> Tensor:
 
 
 def scaled(maps: Tensor, targets: Sequence[Target]) -> Tensor:
-    """``(T, H, W)`` maps of what speaks *for* each target; signed ones, over their largest size."""
+    """``(T, H, W)`` positive attributions in [0, 1]; signed ones, over their largest size."""
     maps = maps.detach()
     peak = maps.abs().amax((-2, -1), keepdim=True)
     signed = torch.tensor([target.signed for target in targets], device=maps.device)

@@ -24,13 +24,8 @@ WEIGHTS = "weights.safetensors"
 BACKGROUND = "background.safetensors"
 CALIBRATION = "calibration-{preset}.safetensors"
 LOCAL = CALIBRATION.format(preset="local")
-PARTS = (
-    WEIGHTS,
-    BACKGROUND,
-    *(CALIBRATION.format(preset=x) for x in get_args(Preset)),
-    LOCAL,
-    SPEC,
-)
+CALIBRATIONS = tuple(CALIBRATION.format(preset=preset) for preset in get_args(Preset))
+PARTS = WEIGHTS, BACKGROUND, *CALIBRATIONS, LOCAL, SPEC
 PREVIOUS = ".doubtmap-previous"
 
 T = TypeVar("T")
@@ -55,7 +50,7 @@ def installed(extra_folders: Iterable[Path] = ()) -> dict[str, Path]:
 def declared_task(folder: Path) -> str:
     """A damaged bundle passes for a classifier, and is refused when it is loaded."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        fields = json.loads((whole(folder) / SPEC).read_bytes())
+        fields = json.loads((current_folder(folder) / SPEC).read_bytes())
         if "task" in fields:
             return str(fields["task"])
         if fields["architecture"]["name"] == unet.NAME:  # before version 4, neither says
@@ -100,7 +95,7 @@ def name_of(folder: Path) -> str:
 def read_part(folder: Path, name: str, parse: Callable[[bytes], T]) -> T:
     """One file of a bundle, with any failure to read or parse it reported as damage."""
     try:
-        return parse((whole(folder) / name).read_bytes())
+        return parse((current_folder(folder) / name).read_bytes())
     except InputError:
         raise
     except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
@@ -136,16 +131,15 @@ def is_bundle(folder: Path) -> bool:
     with suppress(InputError, TypeError):
         if {"format_version", "about", "provenance"} <= set(read_part(folder, SPEC, json.loads)):
             return True
-    calibrations = (CALIBRATION.format(preset=preset) for preset in get_args(Preset))
-    return (folder / BACKGROUND).is_file() and any((folder / x).is_file() for x in calibrations)
+    return (folder / BACKGROUND).is_file() and any((folder / x).is_file() for x in CALIBRATIONS)
 
 
 def is_part_of_bundle(path: Path) -> bool:
     return path.name.lower() in (*PARTS, CARD.lower()) and is_bundle(path.parent)
 
 
-def whole(folder: Path) -> Path:
-    """Where a bundle's files belong together, even during a save or after one was killed."""
+def current_folder(folder: Path) -> Path:
+    """Where a consistent set of the bundle's files is, even during a save or after a killed one."""
     return folder / PREVIOUS if (folder / PREVIOUS).is_dir() else folder
 
 

@@ -1,4 +1,4 @@
-"""Mend, as it is loaded, what a bundle before format version 4 would get wrong."""
+"""Migrate a bundle from before format version 4, in memory, as it is loaded."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +16,7 @@ from uncertainty_core.networks.outputs import logit_fields
 if TYPE_CHECKING:
     from uncertainty_core.bundles.model import Model
 
-MENDED_IN = 4
+FIXED_IN_VERSION = 4
 _REMEDY = "To fit it anew, run doubtmap calibrate with --preset default on ordinary images."
 MISREAD = (
     "An earlier release calibrated CLEAR on layers whose channels it mistook for places, so that "
@@ -36,7 +36,10 @@ NOTES = MISREAD, TAKEN_FOR_LOGITS, FLATTENED
 
 def migrated(stored: "Model") -> "Model":
     """The files stay as they are, and so does the digest, under which reviews are filed."""
-    if stored.spec.format_version >= MENDED_IN or stored.spec.architecture.source == "doubtmap":
+    if (
+        stored.spec.format_version >= FIXED_IN_VERSION
+        or stored.spec.architecture.source == "doubtmap"
+    ):
         return stored
     model = _without_misread_layers(_with_own_probabilities(stored))
     if model is not stored:
@@ -56,7 +59,7 @@ def _without_misread_layers(model: "Model") -> "Model":
         for preset, each in model.calibrations.items()
         if not is_misread(each.geometries, model.survey)
     }
-    local = None if model.local and is_misread(model.local.clouds, model.survey) else model.local
+    local = None if model.local and is_misread(model.local.clusters, model.survey) else model.local
     if len(kept) == len(model.calibrations) and local is model.local:
         return model
     return _less_calibrated(replace(model, calibrations=kept, local=local), MISREAD)

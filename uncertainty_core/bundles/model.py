@@ -37,6 +37,7 @@ from uncertainty_core.preprocessing.fitting import Fit, stack
 from uncertainty_core.progress import Progress, silent
 
 T = TypeVar("T")
+GRAPH_COST = 8  # an image with its graph and gradients takes the room of this many without
 
 
 class AnyModel(Protocol):
@@ -219,6 +220,14 @@ class Model:
         """How many images to run at once, without gradients."""
         return batch_size(self.spec.preprocessing.size, self.device)
 
+    @property
+    def gradient_batch_size(self) -> int:
+        """How many images, or classes of one image, may share a pass with gradients."""
+        height, width = self.spec.preprocessing.size
+        rows = batch_size((GRAPH_COST * height, width), self.device)
+        is_ours = self.spec.architecture.source == "doubtmap"
+        return rows if rows > 1 and (is_ours or self.survey.keeps_rows) else 1
+
     def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
         """float64 evidence in main memory, from the network's output."""
         evidence = self.spec.readout.evidence(scores.detach().cpu().double(), at_positions)
@@ -273,7 +282,7 @@ def load_bundle(
     ).to(device)
     calibrations = {preset: calibration for preset, (calibration, _) in packed.items()}
     local, digests = None, [fitted_on for _, fitted_on in packed.values()]
-    if (bundle.whole(folder) / bundle.LOCAL).exists():
+    if (bundle.current_folder(folder) / bundle.LOCAL).exists():
         local, fitted_on = bundle.read_part(folder, bundle.LOCAL, weights.unpack_local)
         digests.append(fitted_on)
     model = kind(name, spec, network, calibrations, background, local)

@@ -67,7 +67,7 @@ def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def copy_bundle(folder: Path, to: Path) -> None:
     """Its parts as they are, and none of the other files that may lie there."""
-    parts = filter(Path.exists, (bundle.whole(folder) / name for name in bundle.PARTS))
+    parts = filter(Path.exists, (bundle.current_folder(folder) / name for name in bundle.PARTS))
     write_bundle(to, {path.name: bundle.read_part(folder, path.name, bytes) for path in parts})
 
 

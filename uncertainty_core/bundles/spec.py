@@ -63,7 +63,7 @@ class Provenance(Record):
 class Measure(Record):
     """A share in [0, 1] or a plain number, with its 95% interval and what it was measured on.
 
-    ``of_clear`` marks a figure that no longer holds once the model is calibrated anew.
+    ``of_clear`` marks a metric that no longer holds once the model is calibrated anew.
     """
 
     name: str

@@ -120,27 +120,26 @@ def unpack_calibration(content: bytes) -> tuple[Calibration, str]:
 
 def pack_local(local: LocalCalibration, weights_digest: str) -> bytes:
     tensors = {}
-    for number, (layer, clouds) in enumerate(local.clouds.items()):
-        tensors[f"{number}.unit"] = torch.tensor(clouds.unit, dtype=torch.float64)
-        tensors[f"{number}.means"] = clouds.means
-        tensors[f"{number}.triangles"] = _triangles(clouds.whiteners).half()
+    for number, (layer, clusters) in enumerate(local.clusters.items()):
+        tensors[f"{number}.unit"] = torch.tensor(clusters.unit, dtype=torch.float64)
+        tensors[f"{number}.means"] = clusters.means
+        tensors[f"{number}.triangles"] = _triangles(clusters.whiteners).half()
         tensors[f"{number}.usual"] = local.usual[layer]
-    layers = tuple(local.clouds)
-    return _pack(
-        tensors, _Header(layers=layers, reference=local.reference, weights_digest=weights_digest)
-    )
+    layers = tuple(local.clusters)
+    header = _Header(layers=layers, reference=local.reference, weights_digest=weights_digest)
+    return _pack(tensors, header)
 
 
 def unpack_local(content: bytes) -> tuple[LocalCalibration, str]:
     """The conflict map's calibration, and the digest of the weights that it was fitted on."""
     tensors, header = _unpack(content, _Header)
-    clouds, usual = {}, {}
+    clusters, usual = {}, {}
     for number, layer in enumerate(header.layers):
         means = tensors[f"{number}.means"]
         whiteners = _matrices(tensors[f"{number}.triangles"].float(), means.shape[1])
-        clouds[layer] = PatchClusters(tensors[f"{number}.unit"].item(), means, whiteners)
+        clusters[layer] = PatchClusters(tensors[f"{number}.unit"].item(), means, whiteners)
         usual[layer] = tensors[f"{number}.usual"]
-    return LocalCalibration(clouds, usual, header.reference), header.weights_digest
+    return LocalCalibration(clusters, usual, header.reference), header.weights_digest
 
 
 def _pack(tensors: Mapping[str, Tensor], header: _Header) -> bytes:
@@ -176,7 +175,7 @@ def _matrices(triangles: Tensor, width: int) -> Tensor:
 def bundle_files(
     folder: Path, spec: Description, network: nn.Module, calibrated: str
 ) -> dict[str, bytes]:
-    """``calibrated`` is the digest that the weights had then."""
+    """The description, card and weights. ``calibrated`` is the weights' digest at calibration."""
     weights = network.state_dict()
     if digest_of(weights) != calibrated:
         raise InputError(

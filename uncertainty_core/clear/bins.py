@@ -1,4 +1,4 @@
-"""What makes a regressor look like a classifier to CLEAR: quantile bins in place of classes."""
+"""CLEAR for regression: quantile bins of the target stand in for classes."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""A fitted CLEAR, and the check that it makes on new images (algorithm 2)."""
+"""A fitted CLEAR, and the OOD scores that it gives new images (algorithm 2)."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import Field, FiniteFloat
+from pydantic import (
+    Field,
+    FiniteFloat,
+)
 from torch import Tensor
 
 from uncertainty_core.clear.geometry import (
@@ -23,7 +26,7 @@ Preset = Literal["default", "paper"]
 
 UNFAMILIAR_BELOW = 0.05
 MIN_HELD_OUT = 40
-MOST_REASSURING = 1.5  # deviations of log evidence above its mean
+EVIDENCE_TURNING_POINT = 1.5  # deviations of log evidence above its mean
 CLUSTERED_EVIDENCE_WEIGHT = 0.5  # a softmax has little energy for an ordinary photo of two things
 
 
@@ -107,12 +110,32 @@ def evidence_outlier_score(lack: Tensor) -> Tensor:
 
     An attack, or an image far from the data, can get more evidence than any ordinary image does.
     """
-    return (lack + MOST_REASSURING).abs() - MOST_REASSURING
+    return (lack + EVIDENCE_TURNING_POINT).abs() - EVIDENCE_TURNING_POINT
+
+
+@dataclass(frozen=True)
+class OodScore:
+    """CLEAR's out-of-distribution (OOD) scores for one image.
+
+    Attributes:
+        conflict: In [0, 1); 0 when the features are as ordinary as the calibration images'.
+        scale: The factor on all evidence, in (0, 1].
+        ood_score: Higher is less familiar.
+        p_value: About the share of calibration images that are even less familiar. NaN when the
+            model was calibrated on too few images to judge.
+        unfamiliar: Whether ``p_value`` is below 0.05, or ``None`` where that is NaN.
+    """
+
+    conflict: float
+    scale: float
+    ood_score: float
+    p_value: float
+    unfamiliar: bool | None
 
 
 @dataclass(frozen=True)
 class OodScores:
-    """CLEAR's findings, ``(N,)`` each. ``p_value`` is NaN where familiarity cannot be judged."""
+    """The numbers of ``OodScore`` for N images, ``(N,)`` each."""
 
     conflict: Tensor
     scale: Tensor
@@ -129,6 +152,10 @@ class OodScores:
         """Whether each is unfamiliar, or ``None`` where that cannot be judged."""
         return [None if math.isnan(p) else p < UNFAMILIAR_BELOW for p in self.p_value.tolist()]
 
+    def by_image(self) -> list[OodScore]:
+        columns = [each.tolist() for each in vars(self).values()]
+        return [OodScore(*row) for row in zip(*columns, self.verdicts, strict=True)]
+
 
 @dataclass(frozen=True, eq=False)
 class ConflictProfile:
@@ -136,7 +163,7 @@ class ConflictProfile:
 
     Attributes:
         raw: The raw conflicts of which the reference is a quantile, sorted.
-        diagnostics: A row per layer, from ``clear.diagnostics.diagnose``.
+        diagnostics: A row per layer, from ``clear.fit.diagnose``.
     """
 
     raw: Tensor
@@ -145,7 +172,7 @@ class ConflictProfile:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What ordinary images look like to one network.
+    """The statistics of in-distribution images under one network.
 
     Attributes:
         geometries: By layer name, in the order of the forward pass.
@@ -163,12 +190,14 @@ class Calibration:
     held_out: Tensor
     profile: ConflictProfile | None = None
 
-    def check(self, seen: Observations) -> OodScores:
+    def score(self, seen: Observations) -> OodScores:
         """Compare images with the calibration data."""
-        return self.judge(layer_conflicts(self.geometries, seen, self.settings), seen.evidence)
+        return self.score_conflicts(
+            layer_conflicts(self.geometries, seen, self.settings), seen.evidence
+        )
 
-    def judge(self, conflicts: Tensor, evidence: Tensor) -> OodScores:
-        """The findings that follow from ``(N, layers)`` raw conflicts."""
+    def score_conflicts(self, conflicts: Tensor, evidence: Tensor) -> OodScores:
+        """The scores that follow from ``(N, layers)`` raw conflicts."""
         conflict = bounded_conflict(self.raw_conflict(conflicts, evidence), self.reference)
         scale = evidence_scale(conflict, self.settings.delta)
         if self.settings.preset == "paper":
@@ -189,13 +218,17 @@ class Calibration:
         """The ``log_signals``, in deviations from the calibration images' mean."""
         return (log_signals(conflicts, evidence) - self.centre) / self.spread
 
-    def deviation(self, latents: Mapping[str, Tensor], groups: Tensor) -> Tensor:
-        """``(N,)`` z: the layers' mean standardised log conflict, with its gradient."""
+    def expected_conflicts(self, latents: Mapping[str, Tensor], groups: Tensor) -> Tensor:
+        """``(N, layers)`` raw conflicts with no sampling, and so with a gradient."""
         conflicts = [
             expected_conflict(geometry, latents[layer].cpu().double(), groups, self.settings.tau)
             for layer, geometry in self.geometries.items()
         ]
-        logs = torch.stack(conflicts, 1).clamp(min=1e-300).log()
+        return torch.stack(conflicts, dim=1)
+
+    def deviation(self, latents: Mapping[str, Tensor], groups: Tensor) -> Tensor:
+        """``(N,)`` z: the layers' mean standardised log conflict, with its gradient."""
+        logs = self.expected_conflicts(latents, groups).clamp(min=1e-300).log()
         return ((logs - self.centre[:-1]) / self.spread[:-1]).mean(1)
 
     def _p_value(self, ood_score: Tensor) -> Tensor:
@@ -210,7 +243,7 @@ class Calibration:
 class _Uncalibrated(Calibration):
     """With no ordinary images to compare with, evidence stays, and only its lack is scored."""
 
-    def check(self, seen: Observations) -> OodScores:
+    def score(self, seen: Observations) -> OodScores:
         lack = log_signals(seen.evidence[:, :0], seen.evidence)[:, -1]
         return OodScores(torch.zeros_like(lack), torch.ones_like(lack), lack, self._p_value(lack))
 

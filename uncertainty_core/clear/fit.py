@@ -92,7 +92,7 @@ def _shape(whitened: Tensor) -> Tensor:
 def fit_calibration(
     seen: Observations, labels: Tensor, folds: Tensor, settings: Settings
 ) -> Calibration:
-    """Learn what ordinary images look like.
+    """Fit the geometry and the conformal reference to in-distribution images.
 
     An image looks far too typical under a covariance that was fitted on it, so each fold is
     scored against the geometry of all the others. Only the ``paper`` preset's reference is
@@ -111,9 +111,8 @@ def fit_calibration(
             return Clusters.fit(latents)
         if paper:
             return fit_with_ridge(latents, truth, classes, settings.ridge)
-        return fit_with_shrinkage(
-            latents, truth, has_own_covariance(labels, classes, latents.shape[1])
-        )
+        own = has_own_covariance(labels, classes, latents.shape[1])
+        return fit_with_shrinkage(latents, truth, own)
 
     def fit_on(rows: Tensor) -> dict[str, Geometry]:
         return {layer: fit_layer(each[rows], labels[rows]) for layer, each in seen.latents.items()}
@@ -141,7 +140,7 @@ def fit_calibration(
     else:
         raw = calibration.raw_conflict(conflicts, held_out.evidence)
     calibration = replace(calibration, reference=raw.quantile(settings.quantile).item())
-    scores = calibration.judge(conflicts, held_out.evidence).ood_score
+    scores = calibration.score_conflicts(conflicts, held_out.evidence).ood_score
     profile = ConflictProfile(raw.sort().values, diagnostics)
     return replace(calibration, held_out=scores.sort().values, profile=profile)
 

@@ -1,4 +1,4 @@
-"""Where each group's latent vectors lie, and an image's conflict with that (CLEAR eqs. 8-19)."""
+"""A Gaussian for each group's latent vectors, and an image's conflict with it (CLEAR eqs. 8-19)."""
 
 import warnings
 from dataclasses import dataclass
@@ -39,8 +39,7 @@ class Geometry:
 
     def whiten(self, latents: Tensor, groups: Tensor) -> Tensor:
         """L⁻¹(h − μ) for latents ``(N, ..., d)`` and their groups ``(N,)``."""
-        means = self.means[groups].reshape(len(groups), *[1] * (latents.ndim - 2), -1)
-        centred, which = latents - means, self.factor_of[groups]
+        centred, which = self._centred(latents, groups), self.factor_of[groups]
         whitened = torch.empty_like(centred)
         for index in which.unique().tolist():
             whitened[which == index] = centred[which == index] @ self._inverses[index].T
@@ -53,6 +52,9 @@ class Geometry:
     def scale(self, groups: Tensor) -> Tensor:
         """``(N,)`` characteristic scale ρ = √(d / ‖L⁻¹‖²)."""
         return self.noise_gain(groups).mean(-1).rsqrt()
+
+    def _centred(self, latents: Tensor, groups: Tensor) -> Tensor:
+        return latents - self.means[groups].reshape(len(groups), *[1] * (latents.ndim - 2), -1)
 
     @cached_property
     def _inverses(self) -> Tensor:
@@ -119,9 +121,9 @@ def _geometry(means: Tensor, covariances: list[Tensor], factor_of: Tensor) -> Ge
 
 @dataclass(frozen=True, eq=False)
 class Clusters(Geometry):
-    """Round clouds of one width about centres on the unit sphere. The nearest is an image's group.
+    """Isotropic k-means clusters of one width on the unit sphere. An image's is the nearest.
 
-    ``factors`` is ``(1, 1, 1)``: the deviation that every direction of every cloud has.
+    ``factors`` is ``(1, 1, 1)``: the deviation that every direction of every cluster has.
     """
 
     @classmethod
@@ -133,10 +135,8 @@ class Clusters(Geometry):
         with warnings.catch_warnings(action="ignore"):  # fewer distinct vectors than clusters
             found = KMeans(count, n_init=1, random_state=0).fit(latents.float().numpy())
         sizes = torch.from_numpy(found.labels_).bincount(minlength=count)
-        centres = torch.from_numpy(found.cluster_centers_)[
-            sizes >= sizes.max().clamp(max=LEAST_IMAGES)
-        ]
-        means = functional.normalize(centres).double()
+        is_kept = sizes >= sizes.max().clamp(max=LEAST_IMAGES)
+        means = functional.normalize(torch.from_numpy(found.cluster_centers_)[is_kept]).double()
         squares = torch.cdist(latents, means).amin(1).square().mean() / latents.shape[1]
         deviation = squares.sqrt().clamp(min=1e-6).float().double()
         return cls(means, deviation.reshape(1, 1, 1), torch.zeros(len(means), dtype=torch.long))
@@ -146,10 +146,7 @@ class Clusters(Geometry):
         return (typical @ self.means.T).argmax(1)
 
     def whiten(self, latents: Tensor, groups: Tensor) -> Tensor:
-        means = self.means[self.groups_of(latents, groups)]
-        return (
-            latents - means.reshape(len(means), *[1] * (latents.ndim - 2), -1)
-        ) / self._deviation
+        return self._centred(latents, self.groups_of(latents, groups)) / self._deviation
 
     def noise_gain(self, groups: Tensor) -> Tensor:
         return self._deviation.pow(-2).expand(len(groups), self.means.shape[1])

@@ -1,8 +1,8 @@
-"""CLEAR's question, asked at every position of a convolutional layer: is this ordinary?
+"""An out-of-distribution score at every position of a convolutional layer, for the conflict map.
 
-Averaged over space, a layer's features are near enough one cloud per class. Position by position
-they are not: ground, strokes and edges each have a cloud of their own. So a feature vector is
-compared with several, and the nearest counts.
+Averaged over space, a layer's features are roughly one Gaussian per class. Position by position
+they are not: background, strokes and edges each form a cluster. So a feature vector is scored by
+its Mahalanobis distance from the nearest of several.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,9 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 CLUSTERS = 8
-SHRINKAGE = (
-    0.02  # of the layer's whole covariance, which keeps a flat ground's cloud from vanishing
-)
+SHRINKAGE = 0.02  # of the layer's covariance, or a flat background's cluster would have none
 BLUR_SHARE = 0.1  # of the image's side
 
 
@@ -52,7 +50,7 @@ class PatchClusters:
         return cls(unit, means.float(), whiteners.half().float())
 
     def distances(self, features: Tensor) -> Tensor:
-        """``(N, h, w)`` mean squared whitened distance from the nearest cloud."""
+        """``(N, h, w)`` mean squared whitened distance from the nearest cluster."""
         vectors = features.movedim(1, -1) / self.unit
         pairs = zip(self.means.to(vectors), self.whiteners.to(vectors), strict=True)
         squares = [((vectors - mean) @ inverse.T).square_().mean(-1) for mean, inverse in pairs]
@@ -64,12 +62,12 @@ class LocalCalibration:
     """What the conflict map needs.
 
     Attributes:
-        clouds: By layer name.
+        clusters: By layer name.
         usual: By layer name, the calibration images' mean ``(h, w)`` distance.
         reference: The ``raw`` map's peak that only one calibration image in a hundred exceeds.
     """
 
-    clouds: Mapping[str, PatchClusters]
+    clusters: Mapping[str, PatchClusters]
     usual: Mapping[str, Tensor]
     reference: float
 

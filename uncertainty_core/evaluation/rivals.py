@@ -166,10 +166,10 @@ class Clear:
     every_score: bool = True
 
     def __call__(self, batch: SharedPass) -> RivalScores:
-        check = self.calibration.check(batch.seen)
-        found = uncertainty_scores(batch.model, batch.seen.evidence, check.scale[:, None])
+        ood = self.calibration.score(batch.seen)
+        found = uncertainty_scores(batch.model, batch.seen.evidence, ood.scale[:, None])
         paper = self.calibration.settings.preset == "paper"
-        own = {"differential entropy" if paper else "ood_score": check.ood_score}
+        own = {"differential entropy" if paper else "ood_score": ood.ood_score}
         return RivalScores(found.answers, {**own, **found.scores} if self.every_score else own)
 
 
@@ -183,7 +183,7 @@ def why_collapsed(printed: Calibration, count: int, ordinary: Observations) -> s
     least = geometry.means.numel()
     if count >= ENOUGH_PER_FEATURE * least:
         return None
-    if count > least and printed.check(ordinary).conflict.median() <= COLLAPSED_CONFLICT:
+    if count > least and printed.score(ordinary).conflict.median() <= COLLAPSED_CONFLICT:
         return None
     groups, width = geometry.means.shape
     return (

@@ -35,15 +35,15 @@ class Nig(NamedTuple):
         """Aleatoric plus epistemic: β(1 + ν) / (ν(α − 1)) (eq. 6)."""
         return self.beta * (1 + self.nu) / (self.nu * self.excess)
 
-    def reach(self, level: float) -> Tensor:
-        """Half the central interval of the predictive t, which has 2α degrees of freedom."""
+    def half_width(self, level: float) -> Tensor:
+        """Of the central prediction interval of Student's t, which has 2α degrees of freedom."""
         from scipy.special import stdtrit
 
         alpha = 1 + self.excess
         quantile = torch.from_numpy(stdtrit(2 * alpha.numpy(), (1 + level) / 2))
         return quantile * (self.beta * (1 + self.nu) / (self.nu * alpha)).sqrt()
 
-    def surprise(self, target: Tensor) -> Tensor:
+    def nll(self, target: Tensor) -> Tensor:
         """The negative log-likelihood of that t (the first terms of eq. 5)."""
         alpha, omega = 1 + self.excess, 2 * self.beta * (1 + self.nu)
         return (
@@ -58,7 +58,7 @@ class Nig(NamedTuple):
 def der_loss(nig: Nig, target: Tensor, weight: float) -> Tensor:
     """Eq. 5: the likelihood, and a penalty on evidence in proportion to the error."""
     evidence = 2 * nig.nu + 1 + nig.excess
-    return nig.surprise(target) + weight * (target - nig.gamma).abs() * evidence
+    return nig.nll(target) + weight * (target - nig.gamma).abs() * evidence
 
 
 def ur_ern_loss(nig: Nig, target: Tensor, weight: float) -> Tensor:

@@ -11,14 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.maps.uam import Map
 
 PAIRED_CLASSES = 32
-HELD_ABOVE = 0.5  # the belief that a class must reach somewhere to be named
+FIRM_BELIEF = 0.5  # the belief that a class must reach somewhere to be named
 LEAST_SHARE = 0.1  # of the largest region's belief, for another region to be named
-LOOK_ALIKE = 0.5  # the correlation of two classes' evidence, above which they claim one thing
+SAME_OBJECT = 0.5  # the correlation of two classes' evidence, above which they claim one object
 MOST_NAMED = 6
 CANDIDATES = 10  # of the whole image's classes; a stray one can hold any patch of clutter
 
@@ -32,12 +31,6 @@ NO_POSITIONS = (
 )
 
 
-def why_no_positions(model: Model) -> str | None:
-    if model.has_local_opinions:
-        return None
-    return f'{model.name} {NO_POSITIONS} Use FullGrad (method "fullgrad"), or the region map.'
-
-
 @dataclass(frozen=True, eq=False)
 class LocalOpinions:
     """Opinions on the network's grid, whose maps are enlarged to the image's ``size``.
@@ -46,7 +39,7 @@ class LocalOpinions:
         unscaled: ``(h, w, K)`` evidence.
         scale: CLEAR's factor on it.
         ranking: The whole image's classes, the most believed first.
-        ground: A class that means "nothing here", and is not named as holding a region.
+        ground: The background class, which names no region.
     """
 
     unscaled: Tensor
@@ -79,24 +72,23 @@ class LocalOpinions:
         return classes, beliefs
 
     @cached_property
-    def holders(self) -> list[int]:
-        """The classes that firmly hold a region of some size, by their belief summed over it."""
+    def region_classes(self) -> list[int]:
+        """The classes that are firmly believed over a sizeable region, by their summed belief."""
         classes, beliefs = self._beliefs.argmax(-1).ravel(), self._beliefs.max(-1).ravel()
         beliefs = beliefs * np.isin(classes, self.ranking[:CANDIDATES]) * (classes != self.ground)
-        firm = beliefs > min(HELD_ABOVE, 0.8 * beliefs.max())
+        firm = beliefs > min(FIRM_BELIEF, 0.8 * beliefs.max())
         held = np.bincount(classes[firm], beliefs[firm], minlength=1)
         ranked = np.argsort(-held, kind="stable")[:MOST_NAMED]
         return [int(index) for index in ranked if held[index] > LEAST_SHARE * held.max()]
 
     def things(self) -> list[int]:
-        """The believed ``holders``, without those that only dispute a stronger one's place."""
+        """Distinct objects: the ``region_classes``, less mere rivals for a stronger one's place."""
         logs = self.evidence.flatten(0, 1).clamp(min=1e-30).log()
         kept: list[int] = []
-        for index in self.holders:
-            likeness = (torch.corrcoef(logs[:, [index, other]].T)[0, 1] for other in kept)
-            if self._beliefs[..., index].max() > HELD_ABOVE and all(
-                x < LOOK_ALIKE for x in likeness
-            ):
+        for index in self.region_classes:
+            is_firm = self._beliefs[..., index].max() > FIRM_BELIEF
+            correlations = (torch.corrcoef(logs[:, [index, other]].T)[0, 1] for other in kept)
+            if is_firm and all(each < SAME_OBJECT for each in correlations):
                 kept.append(index)
         return kept
 

@@ -1,7 +1,7 @@
-"""What every map is made from, and what it must say of itself."""
+"""The interface of a map: its inputs, its legend, and its entry in the registry."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
-from uncertainty_core.maps.local import LocalOpinions, why_no_positions
+from uncertainty_core.maps.local import NO_POSITIONS, LocalOpinions
 from uncertainty_core.maps.uam import Map
 
 
@@ -53,6 +53,7 @@ class MapInputs:
         by_class: Each mapped class's attribution, or its local belief; the predicted one first.
         places: The opinion at each position, if the method or a map needs it.
         measured: By a map's name, the attribution of its ``target`` or the result of its ``probe``.
+        residual, warning: As in ``Attribution``.
     """
 
     classes: tuple[str, ...]
@@ -60,9 +61,11 @@ class MapInputs:
     opinion: Opinion
     threshold: float
     is_local: bool
-    by_class: Mapping[int, Map]
-    places: LocalOpinions | None
-    measured: Mapping[str, Map]
+    by_class: Mapping[int, Map] = field(default_factory=dict)
+    places: LocalOpinions | None = None
+    measured: Mapping[str, Map] = field(default_factory=dict)
+    residual: float | None = None
+    warning: str | None = None
 
     @property
     def local(self) -> LocalOpinions:
@@ -83,7 +86,7 @@ class MapInputs:
 
 @dataclass(frozen=True, eq=False)
 class MapLegend:
-    """How to read one image's map, so that it never contradicts a number unexplained.
+    """How to read one image's map, and why it may differ from the whole image's numbers.
 
     Attributes:
         subtitle: A few words, which stand above the map.
@@ -93,7 +96,7 @@ class MapLegend:
         top: In place of the quantity's.
         ends: Names for the two ends of a signed scale.
         names: For a map of classes, those worth naming, by index.
-        strength: For a map of classes, how strongly each pixel is held, in [0, 1].
+        strength: For a map of classes, each pixel's belief in its class, in [0, 1].
     """
 
     subtitle: str
@@ -132,5 +135,7 @@ class MapKind:
 
     def obstacle(self, model: Model, method: AnyMethod) -> str | None:
         """Why ``model`` cannot make this map by ``method``, and what to do instead."""
-        positions = self.needs_positions or method == "local"
-        return (why_no_positions(model) if positions else None) or self.limit(model, method)
+        if (self.needs_positions or method == "local") and not model.has_local_opinions:
+            remedy = 'Use FullGrad (method "fullgrad"), or the region map.'
+            return f"{model.name} {NO_POSITIONS} {remedy}"
+        return self.limit(model, method)

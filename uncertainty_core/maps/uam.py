@@ -59,6 +59,6 @@ def dissonance_map(class_maps: Map, belief: Beliefs, threshold: float) -> Map:
     return total / np.float32(max(len(pairs), 1))
 
 
-def weighed(by_class: Mapping[int, Map], belief: Beliefs) -> tuple[Map, Beliefs]:
-    """The mapped classes' ``(M, H, W)`` attributions, and their share of the ``(K,)`` beliefs."""
+def with_beliefs(by_class: Mapping[int, Map], belief: Beliefs) -> tuple[Map, Beliefs]:
+    """The mapped classes' ``(M, H, W)`` attributions, and their part of the ``(K,)`` beliefs."""
     return np.array(list(by_class.values())), belief[list(by_class)]

@@ -1,1 +1,1 @@
-"""Architectures, evidential heads and preprocessing."""
+"""Our own networks and heads, and how any network's layers and outputs are read."""

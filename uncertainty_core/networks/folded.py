@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_weights
+from torch.nn.utils import fuse_conv_bn_eval
 
 from uncertainty_core.devices import full_precision
 from uncertainty_core.errors import InputError
@@ -57,18 +57,18 @@ def _fold(network: nn.Module, example: Tensor, layout: torch.memory_format) -> _
         return _Folded()
     noise = torch.randn(example.shape, generator=torch.Generator().manual_seed(0)).to(example)
     try:
-        twin = working_copy(network)
-        pairs, expected = _pairs(twin, noise.clone())
+        folded = working_copy(network)
+        pairs, expected = _pairs(folded, noise.clone())
         for convolution, norm in pairs:
-            twin.set_submodule(norm, _absorb(*map(twin.get_submodule, (convolution, norm))))
-        found = twin.to(memory_format=layout).requires_grad_(False)(noise)
+            folded.set_submodule(norm, _fuse(*map(folded.get_submodule, (convolution, norm))))
+        found = folded.to(memory_format=layout).requires_grad_(False)(noise)
     except (InputError, RuntimeError, AttributeError):  # it relies on a layer or a layout
         return _Folded()
     # They differ if a convolution's output is also used elsewhere.
     if not (pairs and (found - expected).abs().max() <= 1e-4 * expected.abs().max()):
         return _Folded()
     changed = (name for convolution, norm in pairs for name in (convolution, norm + INPUT))
-    return _Folded(twin, frozenset(changed))
+    return _Folded(folded, frozenset(changed))
 
 
 def _pairs(network: nn.Module, x: Tensor) -> tuple[list[tuple[str, str]], Tensor]:
@@ -101,40 +101,26 @@ def _pairs(network: nn.Module, x: Tensor) -> tuple[list[tuple[str, str]], Tensor
     return pairs, scores
 
 
-def _absorb(convolution: Any, norm: Any) -> nn.Module:
+def _fuse(convolution: Any, norm: Any) -> nn.Module:
     """Change ``convolution``, and return what is left of ``norm``: timm's hold an activation."""
-    convolution.weight, convolution.bias = fuse_conv_bn_weights(
-        convolution.weight,
-        None,
-        norm.running_mean,
-        norm.running_var,
-        norm.eps,
-        norm.weight,
-        norm.bias,
-    )
+    fused = fuse_conv_bn_eval(convolution, norm)
+    convolution.weight, convolution.bias = fused.weight, fused.bias
     if type(convolution) is nn.Conv2d and _is_stem(convolution):
         convolution.__class__ = _Stem
     return nn.Sequential(OrderedDict(norm.named_children()))
 
 
 def _is_stem(layer: nn.Conv2d) -> bool:
-    steps = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.padding_mode
-    return (layer.in_channels, layer.groups, *steps) == (
-        3,
-        1,
-        (7, 7),
-        (2, 2),
-        (3, 3),
-        (1, 1),
-        "zeros",
-    )
+    is_plain = (layer.groups, layer.dilation, layer.padding_mode) == (1, (1, 1), "zeros")
+    shape = layer.in_channels, layer.kernel_size, layer.stride, layer.padding
+    return is_plain and shape == (3, (7, 7), (2, 2), (3, 3))
 
 
 class _Stem(nn.Conv2d):
     """ResNet's first layer. A gradient to three channels wastes most of each vector instruction.
 
-    With each 2 x 2 block of pixels as twelve channels, the sums are the same and the way back is
-    twice as fast.
+    With each 2 x 2 block of pixels as twelve channels, the sums are the same and the backward pass
+    is twice as fast.
     """
 
     def forward(self, x: Tensor) -> Tensor:

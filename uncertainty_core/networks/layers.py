@@ -73,7 +73,7 @@ def capture_layers(
 
 @wrap_torch_function(lambda values: (values,))
 def _mean_over_places(values: Tensor) -> Tensor:
-    """Whoever watches the network's calls sees this under its own name, and not as a pooling."""
+    """A ``TorchFunctionMode`` sees this as one call of its own, and so not as a pooling."""
     return values.flatten(2).mean(2) if values.ndim > 3 else values.mean(1)
 
 
@@ -99,7 +99,7 @@ def layer_name(layer: str) -> str:
 
 @dataclass(frozen=True)
 class LayerSurvey:
-    """The places in a network worth looking at, each list in the order of the forward pass.
+    """The layers of a network that are worth reading, each list in the order of the forward pass.
 
     Attributes:
         stages: The module that ends each resolution of a convolutional network.
@@ -127,8 +127,8 @@ def with_layout(layer: str, layouts: Mapping[str, Layout]) -> str:
 
 
 def survey_layers(network: nn.Module, example: Tensor) -> LayerSurvey:
-    """Find the stages and hidden layers by watching images like ``example`` pass through."""
-    shapes, layouts = _watch(network, example)
+    """Find the stages and hidden layers by tracing a forward pass on images like ``example``."""
+    shapes, layouts = _trace(network, example)
     modules = {name: network.get_submodule(name) for name in shapes}
     maps = {name: shapes[name] for name in layouts if len(shapes[name]) == 4}
     stages = _stages(maps)
@@ -157,7 +157,7 @@ def survey_layers(network: nn.Module, example: Tensor) -> LayerSurvey:
     return LayerSurvey(tuple(stages), latents, tuple(local), tuple(last), layouts, keeps_rows)
 
 
-def _watch(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], dict[str, Layout]]:
+def _trace(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], dict[str, Layout]]:
     """Shapes and layouts of the modules that run exactly once, in the order in which they finish.
 
     A feature map's shape is given with its channels first.
@@ -176,10 +176,10 @@ def _watch(network: nn.Module, example: Tensor) -> tuple[dict[str, torch.Size], 
             calls.append((name, grid.shape if is_map else output.shape, layout))  # type: ignore[union-attr]
 
     # These only pass on what another module gave, or hold attention weights.
-    passed_over = nn.Identity, nn.Dropout, nn.Softmax
+    skipped = nn.Identity, nn.Dropout, nn.Softmax
     with ExitStack() as hooks:
         for name, module in network.named_modules():
-            if name and not isinstance(module, passed_over):
+            if name and not isinstance(module, skipped):
                 hooks.enter_context(module.register_forward_hook(partial(keep, name)))
         trial_forward(network, probes(example))
     counts = Counter(name for name, *_ in calls)

@@ -1,4 +1,4 @@
-"""Make any classifier give plain class scores, or the features behind them, whatever it returns."""
+"""Adapters that make any classifier give plain class scores, or the features behind them."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ SCORE_KEYS = ("logits", "scores", "evidence", "alpha", "out", "output", "pred", 
 LEAST_PROBABILITY = 1e-12  # stands for 0, which has no logarithm
 ScoreKind = Literal["scores", "probabilities", "log-probabilities"]
 TOLERANCE = 0.02  # of a row's sum, which half precision or rounding moves
-PUSH = 1e4
+OFFSET = 1e4  # added to each layer's output, to see whether the scores are bounded
 
 
 def first_tensor(output: Any) -> Tensor:
@@ -30,11 +30,6 @@ def first_tensor(output: Any) -> Tensor:
             f"The network returns a {type(output).__name__}. Make it return a tensor of scores."
         )
     return output
-
-
-def as_rows(values: Tensor, count: int) -> Tensor:
-    """``(N, K)``, also where a network of ``count`` images has squeezed an axis away."""
-    return values.flatten(1) if values.ndim > 1 else values.reshape(count, -1)
 
 
 def logits_of(probabilities: Tensor) -> Tensor:
@@ -130,7 +125,9 @@ class ScoreNetwork(nn.Module):
         values = self.read(batch.clone() if is_traced else batch)  # it may be overwritten
         if is_traced:
             check_connected(batch, values)
-        values = values.reshape(-1, 1) if self.single_score else as_rows(values, len(batch))
+        if self.single_score or values.ndim < 2:  # the network may have squeezed an axis away
+            values = values.reshape((-1, 1) if self.single_score else (len(batch), -1))
+        values = values.flatten(1)
         if self.returns != "scores":
             return logits_of(values.exp() if self.returns == "log-probabilities" else values)
         return torch.cat([-values, values], 1) / 2 if self.single_score else values
@@ -196,20 +193,15 @@ def trial_forward(network: nn.Module, example: Tensor) -> Any:
 
 
 def _scoring_layer(network: nn.Module, example: Tensor) -> str | None:
-    outputs: dict[str, Tensor] = {}
+    names = {each: name for name, each in network.named_modules() if isinstance(each, nn.Linear)}
+    calls: list[tuple[str, Tensor]] = []
     with ExitStack() as hooks:
-        for name, module in network.named_modules():
-            if isinstance(module, nn.Linear):
-
-                def keep(_module: nn.Module, _args: Any, output: Tensor, name: str = name) -> None:
-                    outputs.pop(name, None)
-                    outputs[name] = output
-
-                hooks.enter_context(module.register_forward_hook(keep))
+        for layer in names:
+            hook = layer.register_forward_hook(lambda x, _, out: calls.append((names[x], out)))
+            hooks.enter_context(hook)
         scores = trial_forward(network, example)
     # Only a layer whose output *is* the network's can go: a softmax after it would stay behind.
-    last = next(reversed(outputs), None)
-    return last if last and torch.equal(outputs[last].flatten(), scores.flatten()) else None
+    return calls[-1][0] if calls and torch.equal(calls[-1][1].flatten(), scores.flatten()) else None
 
 
 def are_probabilities(scores: Tensor) -> bool:
@@ -248,5 +240,5 @@ def _is_bounded(network: nn.Module, x: Tensor) -> bool:
     with ExitStack() as hooks:
         for layer in network.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
-                hooks.enter_context(layer.register_forward_hook(lambda _, __, out: out + PUSH))
+                hooks.enter_context(layer.register_forward_hook(lambda _, __, out: out + OFFSET))
         return are_probabilities(trial_forward(network, x).nan_to_num())

@@ -1,4 +1,4 @@
-"""A user's network, in whatever form it was stored, as one that can be watched and explained."""
+"""A user's network, in whatever form it was stored, as one that takes hooks and gradients."""
 
 import copy
 from collections import OrderedDict

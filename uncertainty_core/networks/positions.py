@@ -21,7 +21,7 @@ BLUR_SHARE = 0.1  # of the image's side
 TOKEN_BLUR_SHARE = 0.03  # under a class token, a patch's logits are too slight to be spread far
 
 
-class OwnValues(TorchFunctionMode):
+class DiagonalAttention(TorchFunctionMode):
     """Lets each patch token of a transformer's last block attend to itself alone.
 
     A head that was trained on the class token reads what the last attention gathers. Given its own
@@ -36,12 +36,12 @@ class OwnValues(TorchFunctionMode):
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         name, kwargs = func.__name__, kwargs or {}
-        is_written_out = name == "softmax" and args[0].ndim == 4
-        is_attention = is_written_out or "attention" in name
+        is_explicit = name == "softmax" and args[0].ndim == 4
+        is_attention = is_explicit or "attention" in name
         self.calls += is_attention
         if not (is_attention and self.calls == self.call):
             return func(*args, **kwargs)
-        if is_written_out:
+        if is_explicit:
             return func(args[0] + self._mask(args[0].shape[-1], args[0]), *args[1:], **kwargs)
         if name == "multi_head_attention_forward":
             return func(*args, **kwargs | {"attn_mask": self._mask(len(args[0]), args[0])})
@@ -84,8 +84,8 @@ def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple
         grids.append(grid.shape[:3])
         return torch.cat([pooled, grid.reshape(-1, *pooled.shape[1:])])
 
-    attention = OwnValues(*pooling.own_values) if pooling.own_values else nullcontext()
-    with attention, _Watcher(with_positions):
+    attention = DiagonalAttention(*pooling.own_values) if pooling.own_values else nullcontext()
+    with attention, _ReductionHook(with_positions):
         scores = network(x)
     return scores[: len(x)], scores[len(x) :].unflatten(0, grids[0])
 
@@ -97,7 +97,7 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
     found: list[Pooling] = []
     pooled = noise
 
-    def note(function: str, call: int, features: Tensor, output: Tensor) -> Tensor:
+    def record(function: str, call: int, features: Tensor, output: Tensor) -> Tensor:
         nonlocal pooled
         layout = next(_layouts_that_pool_to(output, features, noise.shape[2:]), None)
         if layout:
@@ -105,14 +105,14 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
                 found.clear()
             found.append(Pooling(((function, call),), layout))
             pooled = features
-            if layout == "tokens" and attention.calls and _alike(output, features[:, 0]):
+            if layout == "tokens" and attention.calls and _is_close(output, features[:, 0]):
                 grid = as_grid(features, layout, noise.shape[2:])
                 assert grid is not None
                 extra = features.shape[1] - grid[0, 0].numel()
                 found[-1] = replace(found[-1], own_values=(attention.calls, extra))
         return output
 
-    with OwnValues() as attention, _Watcher(note):
+    with DiagonalAttention() as attention, _ReductionHook(record):
         expected = network(noise.clone())
     if not found:
         return None
@@ -121,12 +121,12 @@ def find_pooling(network: nn.Module, example: Tensor) -> Pooling | None:
     for pooling in dict.fromkeys(candidates):
         try:
             whole, parts = scores_by_position(network, pooling, noise.clone())
-            commutes = _alike(parts.mean((1, 2)), whole)
+            commutes = _is_close(parts.mean((1, 2)), whole)
             if not commutes:  # one image may pass by broadcasting alone
                 scores_by_position(network, pooling, noise.repeat(2, 1, 1, 1))
         except RuntimeError:  # what follows is no head: it meets the feature map again
             continue
-        if _alike(whole, expected):
+        if _is_close(whole, expected):
             return replace(pooling, commutes=commutes)
     return None
 
@@ -139,15 +139,15 @@ def _layouts_that_pool_to(output: Tensor, features: Tensor, size: torch.Size) ->
         pooled = [grid.mean((2, 3)), grid.amax((2, 3))]
         if layout == "tokens":
             pooled += [features[:, 0], features[:, 1], features.mean(1)]
-        if any(_alike(output.reshape(each.shape), each) for each in pooled):
+        if any(_is_close(output.reshape(each.shape), each) for each in pooled):
             yield layout
 
 
-def _alike(first: Tensor, second: Tensor) -> bool:
+def _is_close(first: Tensor, second: Tensor) -> bool:
     return bool((first - second).abs().max() <= 1e-3 * second.abs().max())
 
 
-class _Watcher(TorchFunctionMode):
+class _ReductionHook(TorchFunctionMode):
     """Lets ``edit`` replace the result of each call that makes a feature map smaller."""
 
     def __init__(self, edit: Callable[[str, int, Tensor, Tensor], Tensor]) -> None:

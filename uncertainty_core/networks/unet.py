@@ -1,4 +1,4 @@
-"""A network with an opinion at every position: a lesion, or none."""
+"""A U-Net for lesion segmentation, with an opinion at every position."""
 
 import math
 from collections import OrderedDict

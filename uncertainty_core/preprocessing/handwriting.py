@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import cv2
@@ -42,9 +43,9 @@ def find_digit(ink: NDArray[Any], grey: NDArray[Any]) -> NDArray[Any] | None:
     best, most = None, 0.0
     for level in LEVELS[0.62 * ink.max() > LEVELS]:
         for candidate in _candidates(ink > level):
-            merit = _merit(candidate, level, ink, grey)
-            if merit > most:
-                best, most = candidate, merit
+            score = _digit_score(candidate, level, ink, grey)
+            if score > most:
+                best, most = candidate, score
     if best is None:
         return None
     near = ink[best.window]
@@ -61,8 +62,8 @@ def _candidates(inked: NDArray[Any]) -> Iterator[_Candidate]:
     start, end, area = stats[:, 1::-1], stats[:, 1::-1] + stats[:, 3:1:-1], stats[:, 4]
     area[0] = 0
     inside = np.minimum(start, inked.shape - end).min(1) > 0
-    promise = area * inside * np.exp(-6 * (((start + end) / inked.shape - 1) ** 2).sum(1))
-    seeds = {*np.argsort(-area)[:2], *np.argsort(-promise)[:6]}
+    centrality = area * inside * np.exp(-6 * (((start + end) / inked.shape - 1) ** 2).sum(1))
+    seeds = {*np.argsort(-area)[:2], *np.argsort(-centrality)[:6]}
     for seed in sorted(seeds - {0}):
         group = np.arange(len(area)) == seed
         for _ in range(2):
@@ -85,7 +86,9 @@ def _candidates(inked: NDArray[Any]) -> Iterator[_Candidate]:
         yield _Candidate(window, group.astype(np.uint8)[parts[window]], int(rivals))
 
 
-def _merit(candidate: _Candidate, level: float, ink: NDArray[Any], grey: NDArray[Any]) -> float:
+def _digit_score(
+    candidate: _Candidate, level: float, ink: NDArray[Any], grey: NDArray[Any]
+) -> float:
     """More for a long, strong, lone mark in the middle; 0 for what cannot be a digit."""
     near, strokes = ink[candidate.window], candidate.strokes
     contrast = np.percentile(near[strokes > 0], 75)
@@ -93,10 +96,8 @@ def _merit(candidate: _Candidate, level: float, ink: NDArray[Any], grey: NDArray
         return 0  # a mark has its true outline at about half its strength
     x, y, width, height = cv2.boundingRect(strokes)
     size, padded = max(width, height), np.pad(strokes, 1)
-    if (
-        2 * cv2.distanceTransform(padded, cv2.DIST_L2, 3).max()
-        > (0.35 + 0.25 * contrast) * size + 4
-    ):
+    thickness = 2 * cv2.distanceTransform(padded, cv2.DIST_L2, 3).max()
+    if thickness > (0.35 + 0.25 * contrast) * size + 4:
         return 0  # a blot, a punched hole or a shadow
     if width > 3.5 * height and contrast < 0.8:
         return 0  # what is left of a rule; on the canvas it is a digit's first stroke
@@ -106,14 +107,14 @@ def _merit(candidate: _Candidate, level: float, ink: NDArray[Any], grey: NDArray
 
     middle = np.add([side.start for side in candidate.window], [y + height / 2, x + width / 2])
     off_centre = np.linalg.norm(2 * middle / ink.shape - 1)
-    merit = contrast * np.sqrt(strokes.sum()) * np.exp(-2 * off_centre**2) / (1 + candidate.rivals)
+    score = contrast * np.sqrt(strokes.sum()) * np.exp(-2 * off_centre**2) / (1 + candidate.rivals)
     # The sheet's edge and the table reach the frame. So may a tightly cropped digit, but barely.
     contact = strokes.sum() - strokes[1:-1, 1:-1].sum()
     if contact:
         if contact > 0.3 * outline or off_centre > 0.6 or contrast < 0.3:
             return 0
-        merit /= 30
-    return float(merit)
+        score /= 30
+    return float(score)
 
 
 def _stands_out(strokes: NDArray[Any], width: float, ink: NDArray[Any], grey: NDArray[Any]) -> bool:
@@ -173,7 +174,7 @@ def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> Centred:
         return Centred(grey, whole)  # light on dark, at the model's size
 
     small = _scaled(grey, np.clip(max(grey.shape), *WORKING_SIDES) / max(grey.shape))
-    for dark_ink in _likely_inks(small):
+    for dark_ink in _ink_polarities(small):
         dark_on_light = cv2.GaussianBlur(small if dark_ink else 1 - small, (0, 0), 0.8)
         strength, ruled = _find_ink(dark_on_light)
         if strength is not None:
@@ -191,7 +192,7 @@ def centre_handwriting(grey: Pixels, size: tuple[int, int]) -> Centred:
     return Centred(mark.ink, (top, left, bottom, right), tuple(notes))
 
 
-def _likely_inks(grey: Pixels) -> list[bool]:
+def _ink_polarities(grey: Pixels) -> list[bool]:
     """Whether the ink is dark: the likelier answer, then the other if the ground allows it."""
     small = to_bytes(_scaled(grey, 400 / max(grey.shape)))
     ground = cv2.medianBlur(small, 61)
@@ -202,13 +203,9 @@ def _likely_inks(grey: Pixels) -> list[bool]:
     if np.median(small) < 25:
         return [False, True]  # the canvas, or else a small sheet on a black table
     # Ink departs from the median and is narrow. The corner of a sheet only does the first.
-    window = np.ones((41, 41))
-    dark = np.minimum(
-        cv2.subtract(ground, small), cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, window)
-    )
-    light = np.minimum(
-        cv2.subtract(small, ground), cv2.morphologyEx(small, cv2.MORPH_TOPHAT, window)
-    )
+    narrow = partial(cv2.morphologyEx, small, kernel=np.ones((41, 41)))
+    dark = np.minimum(cv2.subtract(ground, small), narrow(cv2.MORPH_BLACKHAT))
+    light = np.minimum(cv2.subtract(small, ground), narrow(cv2.MORPH_TOPHAT))
     if np.sum(middle * dark**3.0) > np.sum(middle * light**3.0):
         return [True] if brightness > 0.3 else [True, False]
     return [False, True] if brightness > 0.3 else [False]

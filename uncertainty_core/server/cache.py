@@ -1,4 +1,4 @@
-"""Compute each result once: a cache within a budget, and the requests that are in flight."""
+"""Compute each result once: an LRU cache within a budget, and the requests that are in flight."""
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
@@ -65,7 +65,7 @@ def model_cache() -> Any:
 
 
 def model_size(model: AnyModel) -> int:
-    """A model that is over the whole budget fills it, so that it is kept alone and not never."""
+    """A model that is over the whole budget fills it, so that it is still cached, alone."""
     return min(MODEL_BYTES, size_of([model, model.module]))
 
 
@@ -80,7 +80,7 @@ class _InFlightJob:
 
 
 class InFlightJobs:
-    """The first to ask does the work. If they fail or give up, the next one starts it anew."""
+    """Single flight: the first to ask does the work. If they fail or give up, the next one does."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -93,7 +93,7 @@ class InFlightJobs:
             with self._lock:
                 job = self._jobs.setdefault(key, own)
             if job is own:
-                return self._lead(key, own, work, progress)
+                break
             while not job.finished.wait(SECONDS_BETWEEN_REPORTS):
                 progress(*job.state)
             if job.results:
@@ -101,17 +101,14 @@ class InFlightJobs:
                     self.shared += 1
                 return job.results[0]
 
-    def _lead(
-        self, key: Hashable, job: _InFlightJob, work: Callable[[Progress], T], progress: Progress
-    ) -> T:
         def report(stage: str, done: float) -> None:
-            job.state = stage, done
+            own.state = stage, done
             progress(stage, done)
 
         try:
-            job.results.append(work(report))
-            return job.results[0]
+            own.results.append(work(report))
+            return own.results[0]
         finally:
             with self._lock:
                 del self._jobs[key]
-            job.finished.set()
+            own.finished.set()

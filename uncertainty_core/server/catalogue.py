@@ -1,4 +1,4 @@
-"""What the app offers its visitors: the models and data sets named at launch, and no others."""
+"""The app's allowlist: the models and data sets named at launch, and no others."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""From a visitor's files to their volumes, with an account of each file that gives no new one."""
+"""From a visitor's files to their volumes, with a message on each file that gives no new one."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,11 +13,11 @@ from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.server.uploads import Upload, UploadBatch, Uploads, volume_key
 
 MAX_OFFERED = 60
-GLIMPSED_BYTES = 2**23
+PREVIEW_ABOVE_BYTES = 2**23
 
 
 @dataclass(frozen=True)
-class Fate:
+class IntakeMessage:
     """A sentence that names files, so it is for the screen only."""
 
     kind: Literal["problem", "note"]
@@ -29,23 +29,26 @@ class Intake:
     """Each step leaves its batch ready for the next, so a page may be interrupted between any two.
 
     Attributes:
-        fates: They pile up until the visitor dismisses them.
+        messages: They pile up until the visitor dismisses them.
     """
 
     uploads: Uploads
-    fates: Sequence[Fate] = field(default=(), init=False)
+    messages: Sequence[IntakeMessage] = field(default=(), init=False)
 
     def receive(self, files: Sequence[Upload]) -> None:
         try:
             self.uploads.hold(files)
         except InputError as error:
-            self._not_opened(_span([each.name for each in files]), error)
+            self._not_opened(_name_range([each.name for each in files]), error)
 
-    def glimpse(self, batch: UploadBatch) -> Volume | None:
+    def preview(self, batch: UploadBatch) -> Volume | None:
         """One plane of a large NIfTI file, to be on the screen while the rest is decoded."""
         from uncertainty_core.inputs.volumes.nifti import middle_plane
 
-        (first, *others), is_large = batch.files, len(batch.uploads[0].content) > GLIMPSED_BYTES
+        (first, *others), is_large = (
+            batch.files,
+            len(batch.uploads[0].content) > PREVIEW_ABOVE_BYTES,
+        )
         with suppress(InputError):  # which is said when it is opened
             if is_large and not others and first.kind == "nifti":
                 return middle_plane(first)
@@ -55,11 +58,11 @@ class Intake:
         try:
             contents = survey(batch.files)
         except InputError as error:
-            self._not_opened(_span([each.name for each in batch.uploads]), error)
+            self._not_opened(_name_range([each.name for each in batch.uploads]), error)
             batch.contents = Contents((), ())
         else:
-            self._account_for(batch, contents)
-            if _is_a_choice(contents.stacks):
+            self._report_unused_files(batch, contents)
+            if _needs_choosing(contents.stacks):
                 batch.undecided = range(len(contents.stacks))
             else:
                 batch.wanted = dict.fromkeys(range(len(contents.stacks)), 0)
@@ -73,7 +76,7 @@ class Intake:
         batch.undecided = [index for index in batch.undecided if index not in offered]
         for index in offered:
             if index not in frames:
-                self._tell("note", f"Not chosen: {source_of(batch, index)}.")
+                self._report("note", f"Not chosen: {source_of(batch, index)}.")
         self._release_if_done(batch)
 
     def open(self, batch: UploadBatch, index: int, frame: int) -> str | None:
@@ -88,9 +91,9 @@ class Intake:
         else:
             twin = next((each for each in before.values() if each.digest == volume.digest), None)
             if key in before:
-                self._tell("note", f"{source} is open already, as {sources[key]}.")
+                self._report("note", f"{source} is open already, as {sources[key]}.")
             elif twin is not None:
-                self._tell(
+                self._report(
                     "note",
                     f"{source} has the voxels of {sources[volume_key(twin)]} under another header. "
                     "Each gets maps on its own grid; they share their code, label and reviews.",
@@ -99,25 +102,28 @@ class Intake:
         self._release_if_done(batch)
         return key
 
-    def _account_for(self, batch: UploadBatch, contents: Contents) -> None:
-        self._tell("problem", *contents.skipped)
+    def _report_unused_files(self, batch: UploadBatch, contents: Contents) -> None:
+        self._report("problem", *contents.skipped)
         if contents.hidden:
-            self._tell("note", f"Passed over as hidden files: {', '.join(contents.hidden)}.")
+            self._report("note", f"Passed over as hidden files: {', '.join(contents.hidden)}.")
         if contents.spare:
-            self._tell("note", f"Left out as repeats of other images: {', '.join(contents.spare)}.")
+            self._report(
+                "note", f"Left out as repeats of other images: {', '.join(contents.spare)}."
+            )
         names = [*contents.hidden, *contents.spare, *contents.skipped]
         names += [name for stack in contents.stacks for name in stack.files]
         for upload in batch.uploads:
             is_zip = upload.content.startswith(b"PK")
             if is_zip and not any(name.startswith(upload.name) for name in names):
-                self._tell("problem", f"{upload.name} is an empty zip. Pack the scan again.")
+                self._report("problem", f"{upload.name} is an empty zip. Pack the scan again.")
 
     def _not_opened(self, source: str, error: InputError) -> None:
         is_named = str(error).startswith(source)
-        self._tell("problem", str(error) if is_named else f"{source} was not opened. {error}")
+        self._report("problem", str(error) if is_named else f"{source} was not opened. {error}")
 
-    def _tell(self, kind: Literal["problem", "note"], *texts: str) -> None:
-        self.fates = tuple(dict.fromkeys([*self.fates, *(Fate(kind, text) for text in texts)]))
+    def _report(self, kind: Literal["problem", "note"], *texts: str) -> None:
+        added = (IntakeMessage(kind, text) for text in texts)
+        self.messages = tuple(dict.fromkeys([*self.messages, *added]))
 
     def _release_if_done(self, batch: UploadBatch) -> None:
         if not batch.undecided and not batch.wanted:
@@ -133,7 +139,7 @@ def stack_source(stacks: Sequence[Stack], index: int, frame: int | None = None) 
     """Where a stack comes from, in words that tell it from the others."""
     stack, patients = stacks[index], _patients(stacks)
     is_named_by_title = stack.uid is None and len(stack.files) == 1  # with its part of a TIFF
-    parts = [stack.title if is_named_by_title else _span(stack.files)]
+    parts = [stack.title if is_named_by_title else _name_range(stack.files)]
     if stack.patient and patients > 1:
         parts.append(f"patient {stack.patient} of {patients}")
     if stack.uid is not None:
@@ -145,21 +151,21 @@ def stack_source(stacks: Sequence[Stack], index: int, frame: int | None = None) 
 
 def suggested(stacks: Sequence[Stack]) -> set[int]:
     """Each patient's best series, and all that is neither DICOM nor perhaps its preview."""
-    by_merit = sorted(range(len(stacks)), key=lambda index: (_merit(stacks[index]), -index))
-    best = {stacks[index].patient: index for index in by_merit if stacks[index].patient}
+    ranked = sorted(range(len(stacks)), key=lambda index: (_preference(stacks[index]), -index))
+    best = {stacks[index].patient: index for index in ranked if stacks[index].patient}
     others = {index for index, stack in enumerate(stacks) if not stack.patient}
     if best:
         others = {index for index in others if not stacks[index].beside_scans}
     return {*best.values(), *others}
 
 
-def _merit(stack: Stack) -> tuple[int, ...]:
+def _preference(stack: Stack) -> tuple[int, ...]:
     """FLAIR, then T1, as the lesion model reads those; then the largest. Never a localiser."""
     title = stack.title.lower() if stack.slices >= 8 else ""
     return "flair" in title, "t1" in title or "mprage" in title, stack.slices
 
 
-def _is_a_choice(stacks: Sequence[Stack]) -> bool:
+def _needs_choosing(stacks: Sequence[Stack]) -> bool:
     return (
         len(stacks) > MAX_OFFERED
         or sum(stack.uid is not None for stack in stacks) > 1
@@ -172,7 +178,7 @@ def _patients(stacks: Sequence[Stack]) -> int:
     return len({stack.patient for stack in stacks if stack.patient})
 
 
-def _span(names: Sequence[str]) -> str:
+def _name_range(names: Sequence[str]) -> str:
     if len(names) == 1:
         return names[0]
     first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])

@@ -23,7 +23,7 @@ SECONDS_BETWEEN_REPORTS = 0.2
 
 @dataclass(eq=False)
 class Ticket:
-    """A job's place in a line. ``arrival`` is the line's clock when it joined."""
+    """A job's place in a queue. ``arrival`` is the queue's clock when it joined."""
 
     visitor: Hashable = field(default_factory=lambda: VISITOR.get() or threading.get_ident())
     called: threading.Event = field(default_factory=threading.Event)
@@ -91,29 +91,29 @@ class FairQueue:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._lines: WeakKeyDictionary[nn.Module, _NetworkQueue] = WeakKeyDictionary()
+        self._queues: WeakKeyDictionary[nn.Module, _NetworkQueue] = WeakKeyDictionary()
 
     def __call__(
         self, job: Callable[..., T], model: AnyModel, arguments: Sequence[Any], progress: Progress
     ) -> T:
-        """Run ``job`` in the caller's thread. If ``progress`` raises, even in the line, it ends."""
+        """Run ``job`` in the caller's thread. It ends if ``progress`` raises, even in a wait."""
         own, device = Ticket(), device_of(model.module)
         with self._lock:
-            line = self._lines.setdefault(model.module, _NetworkQueue())
-            line.present.add(own)
+            queue = self._queues.setdefault(model.module, _NetworkQueue())
+            queue.present.add(own)
 
         def wait(stage: str, done: float) -> None:
             with self._lock:
                 own.called.clear()
-                line.join(own)
+                queue.join(own)
             while not own.called.wait(SECONDS_BETWEEN_REPORTS):
                 progress(stage, done)
 
         def between_chunks(stage: str, done: float) -> None:
             with self._lock:
-                if line.holder_is_behind():
+                if queue.holder_is_behind():
                     return
-                line.leave(own)
+                queue.leave(own)
             with device_lock_released(device):
                 progress(stage, done)
                 wait(stage, done)
@@ -124,9 +124,9 @@ class FairQueue:
                 return job(model, *arguments, progress=between_chunks)
         finally:
             with self._lock:
-                line.present.discard(own)
-                line.leave(own)
+                queue.present.discard(own)
+                queue.leave(own)
 
     def waiting(self) -> int:
         with self._lock:
-            return sum(len(line.waiting) for line in self._lines.values())
+            return sum(len(queue.waiting) for queue in self._queues.values())

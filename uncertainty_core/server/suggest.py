@@ -48,7 +48,7 @@ def _familiarity(model: Model, image: Image) -> float:
     fitted = model.spec.preprocessing.fit(image, "auto")
     if fitted.warnings:
         return 0
-    return score_images(model, [fitted], run=SERVER.run).check.p_value.nan_to_num(1).item()
+    return score_images(model, [fitted], run=SERVER.run).ood.p_value.nan_to_num(1).item()
 
 
 def _chroma(image: Image) -> float:

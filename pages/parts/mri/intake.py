@@ -59,7 +59,7 @@ def open_uploads(preview: DeltaGenerator) -> None:
     with st.container():  # so that a spinner does not move what follows
         for batch in intake.uploads.unopened:
             if batch.contents is None:
-                if plane := intake.glimpse(batch):
+                if plane := intake.preview(batch):
                     caption = "The middle of the file, while the rest is decoded."
                     with preview:
                         show_preview(Section(plane, "axial", 0), f"glimpse-{batch.number}", caption)
@@ -70,23 +70,23 @@ def open_uploads(preview: DeltaGenerator) -> None:
                     opened.append(intake.open(batch, index, frame))
     if keys := set(filter(None, opened)):
         st.session_state.case = keys.pop() if len(keys) == 1 else None  # of many, the neediest
-    _show_fates(intake)
+    _show_messages(intake)
     for batch in intake.uploads.unopened:
         if batch.undecided:
             _ask(intake, batch)
 
 
-def _show_fates(intake: Intake) -> None:
-    if not (fates := intake.fates):
+def _show_messages(intake: Intake) -> None:
+    if not (messages := intake.messages):
         return
 
     def dismiss() -> None:
-        intake.fates = [each for each in intake.fates if each not in fates]
+        intake.messages = [each for each in intake.messages if each not in messages]
 
     with st.container(horizontal=True):
         with st.container(gap="xsmall"):
-            show_file_errors([each.text for each in fates if each.kind == "problem"])
-            if notes := [escape(each.text) for each in fates if each.kind == "note"]:
+            show_file_errors([each.text for each in messages if each.kind == "problem"])
+            if notes := [escape(each.text) for each in messages if each.kind == "note"]:
                 st.container(key="file-notes").caption("  \n".join(notes))
         text_button("Dismiss", dismiss, icon=":material/close:")
 

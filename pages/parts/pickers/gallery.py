@@ -72,7 +72,7 @@ def first_sample(model: Model) -> Choice:
     if not model.calibrations:
         return sample("digit-7") if model.spec.preprocessing.is_small_and_grey else samples[0]
     scores = score_images(model, (each.item.read() for each in samples), run=SERVER.cached)
-    return samples[int(scores.check.ood_score.argmin())]
+    return samples[int(scores.ood.ood_score.argmin())]
 
 
 def sample_groups(gallery: str) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.redaction import marked
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
-from uncertainty_core.maps.belief import NO_SUPPORT
+from uncertainty_core.maps.opinion import NO_SUPPORT
 from uncertainty_core.preprocessing.fitting import is_cropped
 
 INPUT = "input"

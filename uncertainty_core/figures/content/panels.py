@@ -12,12 +12,12 @@ from matplotlib.colors import Colormap, ListedColormap, to_rgb
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs.image import Pixels
-from uncertainty_core.maps.belief import BELIEF as BELIEF
 from uncertainty_core.maps.conflict import CONFLICT as CONFLICT
-from uncertainty_core.maps.dissonance import DISSONANCE as DISSONANCE
+from uncertainty_core.maps.opinion import BELIEF as BELIEF
+from uncertainty_core.maps.opinion import DISSONANCE as DISSONANCE
+from uncertainty_core.maps.opinion import VACUITY as VACUITY
 from uncertainty_core.maps.protocol import Quantity as Quantity
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.maps.vacuity import VACUITY as VACUITY
 
 UNFAMILIAR, NEUTRAL, ACCENT = CONFLICT.colour, "#8a94a6", "#3d7be0"
 AGAINST_HUE = 345  # for the negative half of a signed scale

@@ -54,11 +54,11 @@ def judge_in_distribution(model: Model, data: Dataset, scores: Scores) -> InDist
     known = truth >= 0
     if not known.any():
         return _without_labels(model, data)
-    flagged = scores.check.unfamiliar.numpy()[known]
+    flagged = scores.ood.unfamiliar.numpy()[known]
     answers = scores.evidence.argmax(-1).numpy()[known]
     agrees = len(answers) >= MIN_FOR_KAPPA and _kappa(truth[known], answers) >= MIN_KAPPA
     right = f"agrees with {np.mean(answers == truth[known]):.0%} of the labels"
-    if scores.check.p_value.isnan().any():
+    if scores.ood.p_value.isnan().any():
         is_own = agrees or len(answers) < MIN_FOR_KAPPA
         found = f"cannot judge familiarity, and {right}"
         return _decided(is_own, agrees, f"{model.name} {found}.")

@@ -41,7 +41,7 @@ def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
     correct = scores.evidence.argmax(-1).numpy() == true_classes(spec, data)
     rivals = has_rivals(scores)
     measures = [share("Accuracy", correct, units, on)]
-    for when, scale in (("before", 1), ("after", scores.check.scale[:, None])):
+    for when, scale in (("before", 1), ("after", scores.ood.scale[:, None])):
         confidence = spec.readout.probability(scores.evidence, scale).amax(-1).numpy()
         (error,) = metrics.calibration_error(confidence, correct, np.ones((1, len(correct))))
         name = f"Calibration error {when} CLEAR"
@@ -51,8 +51,8 @@ def measure_labelled(spec: Spec, data: Dataset, scores: Scores, role: str) -> li
             part = f"{rows.sum():,} of {on}"
             measures.append(share(f"{name} with a dissonance map", rivals[rows], units[rows], part))
     # The calibration images set the threshold, so the share of them flagged says nothing.
-    if role != "calibration" and not scores.check.p_value.isnan().any():
-        flagged = share("Flagged unfamiliar", scores.check.unfamiliar.numpy(), units, on)
+    if role != "calibration" and not scores.ood.p_value.isnan().any():
+        flagged = share("Flagged unfamiliar", scores.ood.unfamiliar.numpy(), units, on)
         measures.append(flagged.model_copy(update={"of_clear": True}))
     return measures
 

@@ -7,9 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from uncertainty_core.analysis.attribution import target_map
 from uncertainty_core.analysis.deletion import edges
-from uncertainty_core.analysis.explain import check_request, explain_fitted
+from uncertainty_core.analysis.explain import check_request, explain_fitted, target_map
 from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.score import score_dataset

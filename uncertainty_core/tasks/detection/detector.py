@@ -141,7 +141,8 @@ def detect(model: Detector, image: Image, progress: Progress = silent) -> pd.Dat
     seen = seen.take(seen.scores.argsort(descending=True))
     found = estimate(model.meta, seen.features)
     bands = [
-        nig.reach(LEVEL) * model.spec.spread * seen.sides for nig in (found.nig, found.adjusted)
+        nig.half_width(LEVEL) * model.spec.spread * seen.sides
+        for nig in (found.nig, found.adjusted)
     ]
     table = pd.DataFrame(np.hstack([seen.corners, *bands]), columns=[*EDGES, *BANDS])
     labels = [model.adapter.labels[label] for label in seen.labels.tolist()]

@@ -92,9 +92,10 @@ def _judged(meta: Regressor, matches: Matches) -> pd.DataFrame:
         "Detector's score": -matches.seen.scores.logit(1e-6).numpy(),
     }
     for method, nig in (("Meta-model", found.nig), ("With CLEAR", found.adjusted)):
-        table[method] = nig.reach(LEVEL).mean(1).log().numpy()
+        table[method] = nig.half_width(LEVEL).mean(1).log().numpy()
         table |= {
-            f"{method} {x:.1f}": (errors <= nig.reach(x)).float().mean(1).numpy() for x in LEVELS
+            f"{method} {x:.1f}": (errors <= nig.half_width(x)).float().mean(1).numpy()
+            for x in LEVELS
         }
     return pd.DataFrame(table)
 

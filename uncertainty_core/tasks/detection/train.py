@@ -141,7 +141,7 @@ def fit_meta(
     model = Regressor(recipe.about.data, spec, network, UNCALIBRATED, typical)
     errors = held.errors / spec.spread
     model = calibrate(model, [features], row_layers(spec), heights, errors, held.images)
-    bands = spec.spread * estimate(model, held.seen.features).nig.reach(LEVEL).mean(1).numpy()
+    bands = spec.spread * estimate(model, held.seen.features).nig.half_width(LEVEL).mean(1).numpy()
     means, on = mean(bands, resampled(held.images, 0)), f"{len(bands):,} calibration boxes"
     measure = bootstrapped("Mean band, as a share of the box's side", means, on)
     return model.with_spec(measures=(measure,))

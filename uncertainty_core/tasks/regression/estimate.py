@@ -25,22 +25,22 @@ class Estimates:
     """In the network's units."""
 
     nig: Nig
-    check: OodScores
+    ood: OodScores
 
     @property
     def adjusted(self) -> Nig:
-        return self.nig.scaled(self.check.scale)
+        return self.nig.scaled(self.ood.scale)
 
     def findings(self) -> dict[str, object]:
-        numbers = {x: getattr(self.check, x).numpy() for x in ("conflict", "ood_score", "p_value")}
-        return numbers | {"unfamiliar": unfamiliar_column(self.check)}
+        numbers = {x: getattr(self.ood, x).numpy() for x in ("conflict", "ood_score", "p_value")}
+        return numbers | {"unfamiliar": unfamiliar_column(self.ood)}
 
 
 def estimate(model: Regressor, inputs: Tensor, progress: Progress = silent) -> Estimates:
     @torch.no_grad()
     def run(rows: slice) -> tuple[Tensor, ...]:
         nig, seen = model.read_out(inputs[rows])
-        return *nig, *vars(model.calibration.check(seen)).values()
+        return *nig, *vars(model.calibration.score(seen)).values()
 
     parts = [torch.cat(x) for x in zip(*in_chunks(run, len(inputs), model.batch_size), strict=True)]
     return Estimates(Nig(*parts[:4]), OodScores(*parts[4:]))
@@ -51,8 +51,11 @@ def estimates_table(model: Regressor, found: Estimates) -> pd.DataFrame:
     prediction = model.prediction(found.nig).numpy()
     table = pd.DataFrame({"prediction": prediction})
     for prefix, nig in (("", found.nig), ("adjusted_", found.adjusted)):
-        reach = model.spec.spread * nig.reach(LEVEL)[:, 0].numpy()
-        table[f"{prefix}low"], table[f"{prefix}high"] = prediction - reach, prediction + reach
+        half_width = model.spec.spread * nig.half_width(LEVEL)[:, 0].numpy()
+        table[f"{prefix}low"], table[f"{prefix}high"] = (
+            prediction - half_width,
+            prediction + half_width,
+        )
     return table.assign(**found.findings())
 
 

@@ -110,12 +110,12 @@ def _rivals(
     model: Regressor, printed: Calibration | None
 ) -> dict[str, Callable[[ForwardPass], RivalScores]]:
     def variance(clear: Calibration | None, found: ForwardPass) -> RivalScores:
-        nig = found[0].scaled(clear.check(found[1]).scale) if clear else found[0]
+        nig = found[0].scaled(clear.score(found[1]).scale) if clear else found[0]
         return RivalScores(model.prediction(nig), {"log variance": nig.variance().log()[:, 0]})
 
     def ood_score(found: ForwardPass) -> RivalScores:
-        check = model.calibration.check(found[1])
-        return RivalScores(model.prediction(found[0]), {"ood_score": check.ood_score})
+        ood = model.calibration.score(found[1])
+        return RivalScores(model.prediction(found[0]), {"ood_score": ood.ood_score})
 
     loss = str(model.spec.provenance.recipe.get("loss", "der")).upper()
     paper = {"CLEAR paper": partial(variance, printed)} if printed else {}

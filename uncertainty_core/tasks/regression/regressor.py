@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from uncertainty_core.bundles import folder as bundle
 from uncertainty_core.bundles import weights
 from uncertainty_core.bundles.architecture import Architecture, Factory, evidential_head
-from uncertainty_core.bundles.migration import MENDED_IN, is_misread
+from uncertainty_core.bundles.migration import FIXED_IN_VERSION, is_misread
 from uncertainty_core.bundles.saving import write_bundle
 from uncertainty_core.bundles.spec import Description
 from uncertainty_core.chunks import batch_size
@@ -247,7 +247,7 @@ def load_regressor(
 def _migrated(stored: Regressor) -> Regressor:
     """With CLEAR off, if it was calibrated on misread layers. The digest stays."""
     pictures, clear = stored.spec.pictures, stored.calibration
-    if stored.spec.format_version >= MENDED_IN or not pictures:
+    if stored.spec.format_version >= FIXED_IN_VERSION or not pictures:
         return stored
     example = pictures.preprocessing.normalise(pictures.preprocessing.blank())
     if not is_misread(clear.geometries, survey_layers(stored.module, example)):

@@ -122,7 +122,7 @@ def calibrate(
     clear = fit_calibration(Observations.join(parts), bins, folds, Settings())
 
     nig = Nig(*(torch.cat(each)[: len(targets)] for each in zip(*nigs, strict=True)))
-    ratios = (targets - nig.gamma).abs() / nig.reach(LEVEL)
+    ratios = (targets - nig.gamma).abs() / nig.half_width(LEVEL)
     widening = max(1e-3, ratios.quantile(LEVEL, interpolation="higher").item())
     return replace(model, calibration=clear).with_spec(widening=widening)
 

@@ -84,8 +84,8 @@ def assess_lesions(
 
     shown = np.concatenate([each.is_shown for each in found])
     familiar = Scores.join((each.scores for each in found), len(model.classes))
-    if role != "calibration" and not familiar.check.p_value.isnan().any():
-        flagged, on = familiar.check.unfamiliar.numpy()[shown], _on(found, role)
+    if role != "calibration" and not familiar.ood.p_value.isnan().any():
+        flagged, on = familiar.ood.unfamiliar.numpy()[shown], _on(found, role)
         measure = share("Slices flagged unfamiliar", flagged, _subjects(found)[shown], on)
         measures.append(measure.model_copy(update={"of_clear": True}))
     measures += measure_ood_sets(model, familiar, ood_sets, progress)

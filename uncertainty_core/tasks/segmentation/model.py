@@ -115,7 +115,7 @@ def read_slices(
         with capture_layers(network, list(calibration.geometries)) as latents:
             scores, grid = model.positions(network, x)
         seen = observations(model, fitted[rows], scores, latents)
-        return Scores(seen.evidence, calibration.check(seen)), grid.cpu().float()
+        return Scores(seen.evidence, calibration.score(seen)), grid.cpu().float()
 
     return list(in_chunks(read, len(fitted), model.batch_size))
 

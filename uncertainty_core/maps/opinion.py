@@ -1,0 +1,163 @@
+"""The maps of an opinion: classes, belief, vacuity, dissonance and contrast."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertainty_core.attribution.protocol import ClassScore
+from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
+from uncertainty_core.maps.uam import Map, dissonance_map, vacuity_map, with_beliefs
+
+CLASSES = Quantity("Classes", "what each part is taken for", "#3d7be0", hue=270, scale="classes")
+BELIEF = Quantity("Belief", "support for the answer", "#149c8c", hue=180)
+VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
+DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
+CONTRAST = Quantity("Contrast", "why this and not that", "#149c8c", hue=180, scale="signed")
+NO_SUPPORT = "Empty: no pixel speaks for this class"
+
+
+def _classes(given: MapInputs) -> NDArray[np.int32]:
+    return given.local.strongest[0]
+
+
+def _classes_legend(given: MapInputs) -> MapLegend:
+    return MapLegend(
+        CLASSES.meaning,
+        "The most believed class at each place. Its colour fades with its belief, and only "
+        "classes that firmly hold a region are named.",
+        names={index: given.classes[index] for index in given.local.region_classes},
+        strength=given.local.strongest[1],
+    )
+
+
+CLASSES_MAP = MapKind(
+    "classes",
+    CLASSES,
+    "The class that is most believed at each place, by local opinions.",
+    _classes,
+    _classes_legend,
+    needs_positions=True,
+)
+
+
+def _belief(given: MapInputs) -> Map:
+    return given.by_class[given.focus.target]
+
+
+def _belief_legend(given: MapInputs) -> MapLegend:
+    name, belief = given.quoted(given.focus.target), given.opinion.belief[given.focus.target]
+    if given.is_local:
+        note = f"Each place's own belief in {name}. The whole image's is {belief:.2f}."
+        return MapLegend(f"in {name}; whole image {belief:.2f}", note, NO_SUPPORT)
+    if given.focus.target != given.focus.predicted:
+        note = (
+            f"What speaks for {name}, drawn at full strength although its belief is {belief:.2f}."
+        )
+        return MapLegend(f"{belief:.2f} in {name}; at full strength", note, NO_SUPPORT)
+    note = f"What speaks for {name}. The brightest pixel is as bright as the belief, {belief:.2f}."
+    return MapLegend(f"{belief:.2f} in {name}", note, NO_SUPPORT, brightness=float(belief))
+
+
+BELIEF_MAP = MapKind(
+    "belief",
+    BELIEF,
+    "By an attribution method, the pixels that speak for a class. By local opinions, each place's "
+    "own belief in it.",
+    _belief,
+    _belief_legend,
+    always=True,
+)
+
+
+def _vacuity(given: MapInputs) -> Map:
+    if given.is_local:
+        return given.local.vacuity()
+    return vacuity_map(*with_beliefs(given.by_class, given.opinion.belief))
+
+
+def _vacuity_legend(given: MapInputs) -> MapLegend:
+    whole = f"{given.opinion.vacuity:.2f}"
+    if given.is_local:
+        note = (
+            "Each place's own vacuity: high on plain background, and on things of no known class. "
+            f"The whole image's is {whole}, since one good place is evidence enough."
+        )
+        return MapLegend(f"of each place; whole image {whole}", note)
+    note = (
+        f"The whole image's vacuity is {whole}. This map is bright wherever no believed class "
+        "claims the pixel, however sure the model is."
+    )
+    return MapLegend(f"unclaimed pixels; whole image {whole}", note)
+
+
+VACUITY_MAP = MapKind(
+    "vacuity",
+    VACUITY,
+    "By an attribution method, the pixels that no believed class claims. By local opinions, the "
+    "places that have little evidence for any class.",
+    _vacuity,
+    _vacuity_legend,
+    always=True,
+)
+
+
+def _dissonance(given: MapInputs) -> Map:
+    if given.is_local:
+        return given.local.dissonance()
+    return dissonance_map(*with_beliefs(given.by_class, given.opinion.belief), given.threshold)
+
+
+def _dissonance_legend(given: MapInputs) -> MapLegend:
+    whole = f"{given.opinion.dissonance:.2f}"
+    if given.is_local:
+        note = (
+            "Each place's own dissonance: high where it could be either of two classes. The whole "
+            f"image's is {whole}; two things in different places raise that, but not this map."
+        )
+        why_empty = "Empty: no place has rival classes"
+        return MapLegend(f"of each place; whole image {whole}", note, why_empty, top=1.0)
+    rivals = int((given.opinion.belief > given.threshold).sum())
+    if rivals < 2:
+        who = "only one class has" if rivals else "no class has"
+        why_empty = f"Empty: {who} a belief above {given.threshold:g}"
+    else:
+        why_empty = "Empty: the rival classes share no pixels"
+    note = f"The pixels that rival classes both claim. The whole image's dissonance is {whole}."
+    return MapLegend(f"disputed pixels; whole image {whole}", note, why_empty)
+
+
+DISSONANCE_MAP = MapKind(
+    "dissonance",
+    DISSONANCE,
+    "By an attribution method, the pixels that rival classes both claim. By local opinions, the "
+    "places that could be either of two classes.",
+    _dissonance,
+    _dissonance_legend,
+    always=True,
+)
+
+
+def _contrast(given: MapInputs) -> Map:
+    if given.is_local:
+        return given.local.belief(given.focus.target) - given.local.belief(given.focus.versus)
+    return given.measured["contrast"]
+
+
+def _contrast_legend(given: MapInputs) -> MapLegend:
+    focus = given.focus
+    target, versus = given.quoted(focus.target), given.quoted(focus.versus)
+    if given.is_local:
+        note = f"Each place's belief in {target}, less its belief in {versus}."
+    else:
+        note = f"What speaks for {target} and what for {versus}, as a share of the strongest pixel."
+    ends = given.classes[focus.versus], given.classes[focus.target]
+    return MapLegend(f"{target}, not {versus}", note, "Empty: nothing tells them apart", ends=ends)
+
+
+CONTRAST_MAP = MapKind(
+    "contrast",
+    CONTRAST,
+    "What speaks for one class against another: positive for the first, negative for the second.",
+    _contrast,
+    _contrast_legend,
+    target=lambda focus, _: ClassScore(focus.target, focus.versus),
+)
