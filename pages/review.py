@@ -59,10 +59,10 @@ with right:
     tools = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     with tools:
         display = slice_controls(case)  # here, so that it opens beside the slice and not over it
-        if lesions and not lesions.unfamiliar:
+        if lesions and not lesions.has_no_answer:
             outline_control(case)
     with st.container(gap="xsmall"):
-        if lesions and not lesions.unfamiliar:
+        if lesions and not lesions.has_no_answer:
             show_answers(case, lesions)
             show_agreement(case, lesions)
     section = navigate(case)

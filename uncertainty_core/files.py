@@ -107,7 +107,7 @@ def remove_stale_temporaries(path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def folder_lock(folder: Path) -> Iterator[None]:
     """Make other writers wait, where the system can lock a folder. A kill releases the lock."""
     with ExitStack() as stack:
         if sys.platform != "win32":

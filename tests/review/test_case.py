@@ -79,4 +79,4 @@ def test_slices_of_the_models_own_kind_stay_familiar_in_another_scanners_grid(al
     fitted = alzheimer.spec.preprocessing.fit(case.volume.slices[3])
     assert fitted.crop.box == pytest.approx((60, 4, 60 + 416, 4 + 352), abs=8)
     assert fitted.pixels.mean() == pytest.approx(slices[3].mean(), rel=0.08)
-    assert not case.reading.unfamiliar
+    assert not case.reading.has_no_answer

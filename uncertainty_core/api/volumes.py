@@ -103,7 +103,7 @@ class VolumeExplanation:
             )
         if outlines := case.reading.outlines():
             return map_volumes.as_nifti(case.volume, outlines["Outline"])
-        why = "This case has no answer" if case.reading.unfamiliar else "This is no lesion model"
+        why = "This case has no answer" if case.reading.has_no_answer else "This is no lesion model"
         raise InputError(f"{why}, so there is no outline. Export the maps as .zip.")
 
 

@@ -17,8 +17,8 @@ from uncertainty_core.errors import InputError, warn
 from uncertainty_core.files import (
     check_writable,
     discard,
+    folder_lock,
     is_temporary,
-    locked,
     real,
     remove_stale_temporaries,
     temporary_path,
@@ -47,7 +47,7 @@ def write_bundle(folder: Path, files: Mapping[str, bytes]) -> None:
     """Make ``files`` the bundle in ``folder``."""
     check_destination(folder)
     target = real(folder)
-    with writing_to(folder), locked(target.parent):
+    with writing_to(folder), folder_lock(target.parent):
         _recover(target)
         exists, card = target.exists(), _card_name(target, files.get(bundle.CARD, b""))
         staged = temporary_path(target / bundle.SPEC if exists else target)

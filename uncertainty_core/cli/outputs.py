@@ -16,7 +16,7 @@ from pathlib import Path
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.files import (
     check_writable,
-    locked,
+    folder_lock,
     real,
     replace_file,
     same_file,
@@ -96,7 +96,7 @@ class ResultFiles:
         names = {*self.names, *files}
         origins = [" ".join(sorted(_digests(*self.inputs, each))) for each in self.model]
         lines = [f"{_digest(content)} {each}\n" for content in files.values() for each in origins]
-        with writing_to(self.folder), locked(self.folder):
+        with writing_to(self.folder), folder_lock(self.folder):
             for path in self._check(names):  # again, as another run may have come between
                 kept = path.rename(unused_path(path, ".bak"))
                 warn(f"{path} may be your own work, and is kept as {kept.name}.")

@@ -10,13 +10,8 @@ from pydantic import Field, FiniteFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uncertainty_core.evidence.opinion import (
-    NEGLIGIBLE_BELIEF,
-    Opinion,
-    opinions,
-    own_probability,
-    probability,
-)
+from uncertainty_core.evidence import opinion
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.parameters import Record
 
 Activation = Literal["exp", "softplus", "relu"]
@@ -62,7 +57,7 @@ class Readout(Record):
     note: ClassVar[str] = ""
     is_learnt: ClassVar[bool] = True
     least_mapped: ClassVar[float] = 0
-    most_unmapped: ClassVar[float] = NEGLIGIBLE_BELIEF
+    most_unmapped: ClassVar[float] = opinion.NEGLIGIBLE_BELIEF
 
     @abstractmethod
     def evidence(self, scores: Tensor, at_positions: bool = False) -> Tensor:
@@ -74,10 +69,10 @@ class Readout(Record):
 
     def probability(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
         """The network's own, or what is left of them at ``(N, 1)`` times the ``evidence``."""
-        return probability(evidence * scale)
+        return opinion.probability(evidence * scale)
 
     def opinions(self, evidence: Tensor, scale: Tensor | float = 1) -> list[Opinion]:
-        return opinions(evidence * scale, self.probability(evidence, scale))
+        return opinion.opinions(evidence * scale, self.probability(evidence, scale))
 
 
 class Evidential(Readout):
@@ -134,7 +129,7 @@ class Softmax(Readout):
         return scores / self.temperature
 
     def probability(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
-        return own_probability(evidence, scale)
+        return opinion.own_probability(evidence, scale)
 
     @classmethod
     def fit(

@@ -121,7 +121,7 @@ def priority_of(case: Case) -> tuple[bool, bool, bool, float]:
     """Lower comes earlier in the worklist. What is no scan comes last."""
     reading = case.reading
     is_clear = case.outlined is not None and not case.outlined.lesions
-    return not reading.is_scan, not reading.unfamiliar, is_clear, -reading.doubt
+    return not reading.is_scan, not reading.has_no_answer, is_clear, -reading.doubt
 
 
 def by_priority(cases: Iterable[Case]) -> list[Case]:

@@ -68,7 +68,7 @@ def strip_chart(case: Case, current: int) -> Chart:
     """Slice by slice: the size of the outlines, or else vacuity, dissonance and familiarity."""
     x = np.arange(len(case.reading.slices)) + 1
     marker: Marker | None = "circle" if len(x) < FEW_SLICES else None
-    if case.outlined and not case.outlined.unfamiliar:
+    if case.outlined and not case.outlined.has_no_answer:
         chart = _area_chart(case.outlined, x, marker)
     else:
         chart = _score_chart(case.reading.slices, x, marker)

@@ -29,7 +29,7 @@ class LesionReading(Reading):
 
     @cached_property
     def answered(self) -> NDArray[np.bool_]:
-        return np.asarray(self.slices["accepted"].to_numpy() & (not self.unfamiliar))
+        return np.asarray(self.slices["accepted"].to_numpy() & (not self.has_no_answer))
 
     @cached_property
     def maps(self) -> LesionMaps:
@@ -49,7 +49,7 @@ class LesionReading(Reading):
 
     @cached_property
     def doubts(self) -> list[Doubt]:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return []
         band = self.areas[POSSIBLE] - self.areas[SURE]
         unanswered = self.slices["in_range"].to_numpy() & ~self.answered
@@ -61,7 +61,7 @@ class LesionReading(Reading):
 
     @property
     def answer(self) -> tuple[str, float] | None:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return None
         peak = float(self.maps.by_slice.max())
         return (self.classes[1], peak) if self.lesions else (self.classes[0], 1 - peak)
@@ -69,7 +69,7 @@ class LesionReading(Reading):
     @property
     def doubt(self) -> float:
         """The share of the possible outline that is not sure."""
-        if self.unfamiliar:
+        if self.has_no_answer:
             return super().doubt
         possible = self.areas[POSSIBLE].sum()
         return float(1 - self.areas[SURE].sum() / possible) if possible else 0.0
@@ -78,12 +78,12 @@ class LesionReading(Reading):
         return float(self.areas[level].sum() * self.unit.per_voxel)
 
     def outlines(self) -> dict[str, NDArray[np.bool_]]:
-        levels = {} if self.unfamiliar else OUTLINES
+        levels = {} if self.has_no_answer else OUTLINES
         return {title: self.maps.outline(level) for title, level in levels.items()}
 
     def sizes(self) -> dict[str, object]:
         levels = {"size": LIKELY, "sure_size": SURE, "possible_size": POSSIBLE}
-        if self.unfamiliar:
+        if self.has_no_answer:
             return dict.fromkeys([*levels, "unit"])
         sizes = {name: round(self.size(level), 2) for name, level in levels.items()}
         return {**sizes, "unit": self.unit.name}
@@ -94,7 +94,7 @@ class LesionReading(Reading):
         return "The middle slice", self.about_slice(index)
 
     def by_doubt(self) -> list[int]:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return super().by_doubt()
         doubt = (self.everywhere.dissonance + self.everywhere.vacuity).sum((1, 2))
         ranked = [int(x) for x in np.argsort(-doubt) if self.slices["in_range"].iloc[x]]
@@ -108,12 +108,12 @@ class LesionReading(Reading):
         return "lesion" if self._is_sure else "possible lesion"
 
     def status(self) -> str:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return super().status()
         return f"{self.finding}, {self.unit.spelt(self.size())}" if self.lesions else self.finding
 
     def headline(self) -> str:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return super().headline()
         if not self.lesions:
             if self.areas[POSSIBLE].any() or self.doubts:
@@ -128,7 +128,7 @@ class LesionReading(Reading):
         return f"The model sees {what}{more}: about {size} in all."
 
     def summary(self) -> str:
-        if self.unfamiliar:
+        if self.has_no_answer:
             return super().summary()
         return " ".join([self.about_finding(), self.about_size(), self.familiarity()])
 

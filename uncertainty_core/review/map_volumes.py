@@ -70,7 +70,7 @@ def exported_maps(
 def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
     """Redacted, with no belief on a slice that has no answer, and no belief map if none has."""
     maps = case.redacted(maps)
-    if case.reading.unfamiliar:
+    if case.reading.has_no_answer:
         return {name: values for name, values in maps.items() if name != "belief"}
     accepted = case.reading.slices["accepted"].to_numpy()
     return {**maps, "belief": maps["belief"] * accepted[:, None, None]}
@@ -86,7 +86,7 @@ def _nifti_name(title: str) -> str:
     return f"{title.lower().replace(' ', '-')}.nii.gz"
 
 
-NIFTI_FILES = tuple(map(_nifti_name, (*OUTLINES, *ALWAYS)))
+NIFTI_FILES = tuple(map(_nifti_name, (*OUTLINES, *ALWAYS, "conflict")))
 
 
 def maps_as_nifti(case: Case, maps: Mapping[str, Map]) -> bytes:

@@ -10,13 +10,8 @@ from scipy import ndimage
 
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.tasks.segmentation.model import (
-    LEAST_HEAD_MM,
-    LIKELY,
-    POSSIBLE,
-    SURE,
-    LesionMaps,
-)
+from uncertainty_core.tasks.segmentation import model
+from uncertainty_core.tasks.segmentation.model import LesionMaps
 
 MOST_DOUBTS = 4
 LEAST_POSITIONS = 6  # of the network's grid on one slice: about half a square centimetre
@@ -71,7 +66,7 @@ def doubts_of(
     runs = [run for (run,) in ndimage.find_objects(ndimage.label(unanswered)[0])]
     for run in sorted(runs, key=lambda run: run.start - run.stop):  # the longest first
         which = _slices(run.start, run.stop - 1)
-        if maps.by_slice[run].max() > LIKELY:
+        if maps.by_slice[run].max() > model.LIKELY:
             index = run.start + int(maps.belief[run].sum((1, 2)).argmax())
             hidden.append(Doubt(index, "vacuity", f"Something unfamiliar on {which}"))
         elif answered[: run.start].any() and answered[run.stop :].any():  # not the neck or scalp
@@ -80,21 +75,23 @@ def doubts_of(
             gaps.append(Doubt((run.start + run.stop) // 2, "vacuity", words))
     unknown = [
         Doubt(each.widest, "vacuity", f"Unknown tissue {each.where}", each.centre)
-        for each in regions_of(maps, maps.vacuity * answered[:, None, None], LIKELY, False)
+        for each in regions_of(maps, maps.vacuity * answered[:, None, None], model.LIKELY, False)
         if each.area >= LEAST_POSITIONS
     ]
     unsure = [
         (each, Doubt(each.widest, "dissonance", f"Perhaps a lesion {each.where}", each.centre))
         for each in regions
-        if each.peak <= SURE and (each.peak > LIKELY or each.area >= LEAST_POSITIONS)
+        if each.peak <= model.SURE and (each.peak > model.LIKELY or each.area >= LEAST_POSITIONS)
     ]
     border = []
-    if any(each.peak > SURE for each in regions):
-        index = int((band * (maps.by_slice > SURE)).argmax())
+    if any(each.peak > model.SURE for each in regions):
+        index = int((band * (maps.by_slice > model.SURE)).argmax())
         words = f"The least sure border, on slice {index + 1}"
-        border = [Doubt(index, "dissonance", words, _centre(maps, maps.belief[index] > POSSIBLE))]
-    likely = [doubt for each, doubt in unsure if each.peak > LIKELY]
-    faint = [doubt for each, doubt in unsure if each.peak <= LIKELY]
+        border = [
+            Doubt(index, "dissonance", words, _centre(maps, maps.belief[index] > model.POSSIBLE))
+        ]
+    likely = [doubt for each, doubt in unsure if each.peak > model.LIKELY]
+    faint = [doubt for each, doubt in unsure if each.peak <= model.LIKELY]
     return [*hidden[:1], *unknown[:1], *border, *likely, *gaps[:1], *faint][:MOST_DOUBTS]
 
 
@@ -161,7 +158,7 @@ def unit_of(volume: Volume) -> Unit:
     plain: Literal["voxels", "pixels"] = "voxels" if len(volume) > 1 else "pixels"
     if volume.geometry is None:
         return Unit(plain, stored, f"The scan gives no spacing, so sizes are in {plain}.")
-    if volume.spacing == (1, 1, 1) and len(volume) < LEAST_HEAD_MM:
+    if volume.spacing == (1, 1, 1) and len(volume) < model.LEAST_HEAD_MM:
         note = (
             f"The header gives 1 mm voxels, which would make the scan {len(volume)} mm tall. "
             f"Converters write that when they do not know, so sizes are in {plain}."

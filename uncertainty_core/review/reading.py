@@ -50,7 +50,7 @@ class Reading:
         return int(self.slices["accepted"].sum())
 
     @property
-    def unfamiliar(self) -> bool:
+    def has_no_answer(self) -> bool:
         return self.no_answer is not None
 
     @property
@@ -60,13 +60,13 @@ class Reading:
     @property
     def answer(self) -> tuple[str, float] | None:
         """The class with the highest mean probability; for an unfamiliar case there is none."""
-        if self.unfamiliar:
+        if self.has_no_answer:
             return None
         means = self.probability[self._counted_slices.index].mean(0)
         return self.classes[int(means.argmax())], float(means.max())
 
     def answers_for(self, index: int) -> bool:
-        return not self.unfamiliar and bool(self.slices["accepted"].iloc[index])
+        return not self.has_no_answer and bool(self.slices["accepted"].iloc[index])
 
     def mean(self, column: str) -> float:
         return float(self._counted_slices[column].mean())
@@ -76,7 +76,7 @@ class Reading:
         rows = self.slices[self.slices["in_range"]] if self.in_range else self.slices
         doubt = rows["dissonance"] + rows["vacuity"] + flagged(rows)  # the two sum to under 1
         order = doubt.sort_values(ascending=False, kind="stable").index.tolist()
-        if self.unfamiliar:  # all are alike in that, and the middle shows best what the scan is
+        if self.has_no_answer:  # all are alike in that, and the middle shows best what the scan is
             order.sort(key=lambda index: index != rows.index[len(rows) // 2])
         return order
 
@@ -90,7 +90,7 @@ class Reading:
 
     def second_look(self, index: int) -> tuple[str, str]:
         """A heading and a text for a report that shows the slice at ``index``."""
-        heading = "The middle slice" if self.unfamiliar else "The most doubtful slice"
+        heading = "The middle slice" if self.has_no_answer else "The most doubtful slice"
         return heading, self.about_slice(index)
 
     def status(self) -> str:
@@ -145,11 +145,11 @@ class Reading:
             return f"Slice {index + 1} is blank or outside the model's range, and does not count."
         if self.is_judged and row["unfamiliar"]:
             return f"Slice {index + 1} is unfamiliar (p = {row['p_value']:.1g}): {scores}."
-        answer = "" if self.unfamiliar else f"“{row['label']}”, belief {row['belief']:.2f}, "
+        answer = "" if self.has_no_answer else f"“{row['label']}”, belief {row['belief']:.2f}, "
         return f"Slice {index + 1}: {answer}{scores}."
 
     @property
     def _counted_slices(self) -> pd.DataFrame:
         """The slices that the model is fit for; for an unfamiliar case, all in its range."""
-        rows = self.slices[self.slices["in_range" if self.unfamiliar else "accepted"]]
+        rows = self.slices[self.slices["in_range" if self.has_no_answer else "accepted"]]
         return rows if len(rows) else self.slices

@@ -9,7 +9,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
 from uncertainty_core.figures.content.blocks import Block, Charts, Text
 from uncertainty_core.figures.content.panels import Style, shorten
-from uncertainty_core.figures.drawing.fonts import LEADING, unprintable, wrap
+from uncertainty_core.figures.drawing.fonts import LEADING, unprintable, wrap_text
 from uncertainty_core.figures.drawing.page_layout import draw, encode_pages
 from uncertainty_core.figures.drawing.paper import A4, LIGHT
 from uncertainty_core.progress import Run, directly
@@ -98,7 +98,7 @@ def _lines(texts: Sequence[Text]) -> list[Text]:
     for text in texts:
         if lines and text.role == "note":
             lines.append(Text(""))
-        wrapped = wrap(text.text, _WIDTH, A4.type_size, bold=False)
+        wrapped = wrap_text(text.text, _WIDTH, A4.type_size, bold=False)
         lines += [Text(line, text.role) for line in wrapped or [""]]
     return lines
 

@@ -30,7 +30,7 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
         answer, share = reading.answer or (None, None)
         rows.append(
             {"rank": rank, "label": case.label, "code": case.code}
-            | {"unfamiliar": reading.unfamiliar if reading.is_judged else None}
+            | {"unfamiliar": reading.has_no_answer if reading.is_judged else None}
             | {"answer": answer, "probability": share, "finding": reading.headline()}
             | reading.sizes()
             | {column: reading.mean(column) for column in ("vacuity", "dissonance")}

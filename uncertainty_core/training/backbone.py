@@ -28,16 +28,8 @@ from uncertainty_core.hub.repository import (
 from uncertainty_core.networks.own import COMPILED, working_copy
 from uncertainty_core.preprocessing.fitting import Preprocessing
 from uncertainty_core.preprocessing.processor import Processor
-from uncertainty_core.training.input_format import (
-    DIGITS,
-    PHOTOS,
-    ImageStatistics,
-    known_format,
-    preprocessing_for,
-    processor_by_name,
-    processor_of,
-    usual_format,
-)
+from uncertainty_core.training import input_format
+from uncertainty_core.training.input_format import ImageStatistics
 from uncertainty_core.training.methods import METHODS
 from uncertainty_core.training.pretrained import from_repository, load_pretrained, load_weights
 from uncertainty_core.training.recipe import Recipe
@@ -85,7 +77,9 @@ def whole_classifier(name: str) -> Backbone:
     if isinstance(named, Repository) and not has_head(named.config):
         raise headless
     recipe = Recipe.of(arch=name, frozen=True)
-    backbone = _named(recipe, PHOTOS, None, processor_by_name(source, named))
+    backbone = _named(
+        recipe, input_format.PHOTOS, None, input_format.processor_by_name(source, named)
+    )
     if getattr(backbone.classifier, "num_classes", None) == 0:
         raise headless
     return replace(backbone, architecture=backbone.architecture.model_copy(update={"hidden": None}))
@@ -104,8 +98,8 @@ def name_of(network: nn.Module | str) -> str:
 def format_of(network: nn.Module | str) -> dict[str, Any]:
     """As much of a recipe's ``size``, ``mean`` and ``std`` as is known, for a module or a name."""
     if isinstance(network, str):
-        return usual_format(*_parse(network), PHOTOS, Recipe())
-    return known_format(network, processor_of(network))
+        return input_format.usual_format(*_parse(network), input_format.PHOTOS, Recipe())
+    return input_format.known_format(network, input_format.processor_of(network))
 
 
 def own_backbone(
@@ -115,13 +109,13 @@ def own_backbone(
     network = working_copy(network)
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
     channels = first.in_channels if first else len(stats.mean if stats else recipe.mean or "RGB")
-    processor = processor_of(network)
+    processor = input_format.processor_of(network)
     kept = None if head or recipe.size else processor
-    recipe = recipe.unless_given(**known_format(network, processor))
+    recipe = recipe.unless_given(**input_format.known_format(network, processor))
     if recipe.mean is None:
         warn("No mean and std were given, so the network gets pixels in [0, 1] as they are.")
     if stats is None:
-        stats = DIGITS if channels == 1 else PHOTOS
+        stats = input_format.DIGITS if channels == 1 else input_format.PHOTOS
         if recipe.size is None:
             warn("No size was given, so the network gets {} x {} pixels.".format(*stats.size))
     recipe = recipe.unless_given(
@@ -137,7 +131,7 @@ def own_backbone(
         hidden=recipe.hidden if head else None,
         head=METHODS[recipe.method].head,
     )
-    preprocessing = preprocessing_for(recipe, stats, channels, kept)
+    preprocessing = input_format.preprocessing_for(recipe, stats, channels, kept)
     return Backbone(network, architecture, preprocessing, recipe, True)
 
 
@@ -149,11 +143,11 @@ def _named(
     pretrained = weights is not None or (recipe.pretrained and name != "lenet")
     if recipe.frozen and not pretrained:
         raise InputError(f"{name} has no trained weights to freeze. Give --weights, or train it.")
-    known = usual_format(source, named, stats, recipe)
+    known = input_format.usual_format(source, named, stats, recipe)
     recipe = recipe.unless_given(frozen=False, **known)
     usual = (256, 128) if name == "lenet" else FROZEN_HIDDEN if recipe.frozen else ()
     recipe = recipe.unless_given(hidden=usual)
-    preprocessing = preprocessing_for(recipe, stats, len(known["mean"]), processor)
+    preprocessing = input_format.preprocessing_for(recipe, stats, len(known["mean"]), processor)
     head = METHODS[recipe.method].head
     hidden = recipe.hidden or (FROZEN_HIDDEN if head == "hyper-opinion" else ())  # it needs a ReLU
     transforms = pretrained and source == "torchvision" and name in INCEPTIONS

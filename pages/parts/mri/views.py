@@ -40,7 +40,9 @@ def open_on_doubt(case: Case, reading: LesionReading) -> None:
     key = state_key(case, "opened")
     if st.session_state.get(key) != reading.model_digest:
         st.session_state[key] = reading.model_digest
-        usual = Doubt(reading.by_doubt()[0], "vacuity" if reading.unfamiliar else "dissonance", "")
+        usual = Doubt(
+            reading.by_doubt()[0], "vacuity" if reading.has_no_answer else "dissonance", ""
+        )
         show_doubt(case, next(iter(reading.doubts), usual))
     remember(key)
 
@@ -53,8 +55,8 @@ def show_doubt(case: Case, doubt: Doubt) -> None:
 def show_lesions(
     case: Case, reading: LesionReading, section: Section, display: SliceDisplay
 ) -> None:
-    own = None if reading.unfamiliar else work().outlines.get(volume_key(case.volume))
-    names = ["vacuity"] if reading.unfamiliar else list(LESION_MAPS)
+    own = None if reading.has_no_answer else work().outlines.get(volume_key(case.volume))
+    names = ["vacuity"] if reading.has_no_answer else list(LESION_MAPS)
     names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
     menu = partial(
         links.select, st.segmented_control, format_func=str.capitalize, label_visibility="collapsed"
@@ -127,13 +129,15 @@ def show_classified(
     reading, image = case.reading, case.volume.slices[section.index]
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         overlay = st.toggle("Map", True, **links.persist("overlay"))
-        maps = {x: MAPS[x].quantity.name for x in _offered(model, answered=not reading.unfamiliar)}
+        maps = {
+            x: MAPS[x].quantity.name for x in _offered(model, answered=not reading.has_no_answer)
+        }
         which = links.select(
             st.segmented_control,
             "Which map",
             maps,
-            f"which_map-{len(maps)}-{reading.unfamiliar}",
-            "conflict" if reading.unfamiliar and "conflict" in maps else "dissonance",
+            f"which_map-{len(maps)}-{reading.has_no_answer}",
+            "conflict" if reading.has_no_answer and "conflict" in maps else "dissonance",
             disabled=not overlay,
             label_visibility="collapsed",
         )

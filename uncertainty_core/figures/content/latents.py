@@ -7,6 +7,7 @@ from uncertainty_core.analysis.inversion import Inversion, Inverted
 from uncertainty_core.analysis.latent import LatentSteps
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.fit import EDGES, IDEALS
+from uncertainty_core.figures.content import panels
 from uncertainty_core.figures.content.blocks import (
     Chart,
     Charts,
@@ -18,15 +19,7 @@ from uncertainty_core.figures.content.blocks import (
     ranked_line,
 )
 from uncertainty_core.figures.content.explanations import titled
-from uncertainty_core.figures.content.panels import (
-    ACCENT,
-    CHANGE,
-    NEUTRAL,
-    UNFAMILIAR,
-    Panel,
-    class_colour,
-    shorten,
-)
+from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.redaction import with_cut
 from uncertainty_core.figures.content.words import unfamiliar_note
 from uncertainty_core.inputs.anatomy import AnatomyMask
@@ -98,10 +91,10 @@ def plane_chart(steps: LatentSteps) -> Chart:
     plane = steps.plane
     series = [
         Series(
-            shorten(name, 14),
+            panels.shorten(name, 14),
             outline[:, 0],
             outline[:, 1],
-            ACCENT if name == steps.label else NEUTRAL,
+            panels.ACCENT if name == steps.label else panels.NEUTRAL,
             "solid" if name == steps.label else "dot",
             tag=True,
         )
@@ -119,15 +112,15 @@ def views_chart(steps: LatentSteps) -> Chart:
 
 def _image_and_views(point: np.ndarray, views: np.ndarray, size: float) -> list[Series]:
     return [
-        Series("This image", point[:1], point[1:], UNFAMILIAR, None, "star", 15),
-        Series("Its views", views[:, 0], views[:, 1], class_colour(3), None, "circle", size),
+        Series("This image", point[:1], point[1:], panels.UNFAMILIAR, None, "star", 15),
+        Series("Its views", views[:, 0], views[:, 1], panels.class_colour(3), None, "circle", size),
     ]
 
 
 def layer_chart(steps: LatentSteps) -> Chart:
     names = [layer_name(layer).removeprefix("before ") for layer in steps.by_layer]
     x = list(range(len(names)))
-    bars = Series("Conflict", x, list(steps.by_layer.values()), UNFAMILIAR, bars=True)
+    bars = Series("Conflict", x, list(steps.by_layer.values()), panels.UNFAMILIAR, bars=True)
     return Chart("Conflict per layer", "Layer", "Deviations", [bars], ticks=dict(enumerate(names)))
 
 
@@ -138,8 +131,8 @@ def whitening_charts(steps: LatentSteps) -> list[Chart]:
     x = ((EDGES[1:] + EDGES[:-1]) / 2).numpy()
     density = profile.diagnostics[list(steps.by_layer).index(steps.layer), len(IDEALS) :].numpy()
     series = [
-        Series("Held-out images", x, density, NEUTRAL, bars=True, opacity=0.6),
-        Series("Standard normal", x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), ACCENT),
+        Series("Held-out images", x, density, panels.NEUTRAL, bars=True, opacity=0.6),
+        Series("Standard normal", x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), panels.ACCENT),
     ]
     return [Chart("After whitening", "Whitened coordinate", "Density", series)]
 
@@ -159,7 +152,8 @@ def inversion_figure(model: Model, inversion: Inversion) -> ResultFigure[Inversi
     ]
     unchanged = Panel("Input", "no difference", np.zeros_like(start))
     differences = [
-        Panel(name, "difference", start, x, CHANGE, scale=(0, top)) for name, x in changes.items()
+        Panel(name, "difference", start, x, panels.CHANGE, scale=(0, top))
+        for name, x in changes.items()
     ]
     series = [
         ranked_line(rank, name, np.arange(len(each.distances)), each.distances)

@@ -62,7 +62,9 @@ def longest_word(text: str, size: float) -> float:
     return max((width_of(word, size, bold=True) for word in text.split()), default=0)
 
 
-def wrap(text: str, width: float, size: float, bold: bool, most: int | None = None) -> list[str]:
+def wrap_text(
+    text: str, width: float, size: float, bold: bool, most: int | None = None
+) -> list[str]:
     """Lines no wider than ``width``. A word that is wider by itself is broken."""
     lines: list[str] = []
     for word in printable(text).split():

@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 
 from uncertainty_core.figures.content.blocks import Chart, Series
 from uncertainty_core.figures.content.panels import NEUTRAL, Panel, Style, Tag, shorten
-from uncertainty_core.figures.drawing.fonts import LEADING, width_of, wrap
+from uncertainty_core.figures.drawing.fonts import LEADING, width_of, wrap_text
 from uncertainty_core.figures.drawing.paper import Theme
 from uncertainty_core.text import printable
 
@@ -152,7 +152,7 @@ def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: flo
     for tag in panel.tags()[: max(1, int(width / INCHES_PER_TAG))]:
         _draw_tag(axes, tag, size, width)
     if panel.why_empty:
-        lines = wrap(panel.why_empty, 0.86 * width, size, bold=False)
+        lines = wrap_text(panel.why_empty, 0.86 * width, size, bold=False)
         if len(lines) * size * LEADING / 72 > 0.8 * width:
             lines = [printable(panel.why_empty.partition(":")[0])]
         font = {"size": size, "color": "white", "ha": "center", "va": "center"}
@@ -185,7 +185,9 @@ def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font, width: float) -
     axes.imshow(colours[None], aspect="auto", extent=(0, 1, 0, 1), interpolation="nearest")
     for x, label in enumerate(panel.bar_ends(style)):
         lines = (
-            wrap(label, 0.48 * width, font["size"], bold=False, most=2) if panel.ends else [label]
+            wrap_text(label, 0.48 * width, font["size"], bold=False, most=2)
+            if panel.ends
+            else [label]
         )
         side = ("left", "right")[x]
         axes.text(x, -0.4, "\n".join(lines), font, ha=side, ma=side, va="top", parse_math=False)

@@ -28,7 +28,13 @@ from uncertainty_core.figures.content.blocks import (
     Text,
 )
 from uncertainty_core.figures.content.panels import Panel, Style
-from uncertainty_core.figures.drawing.fonts import LEADING, fallbacks, longest_word, width_of, wrap
+from uncertainty_core.figures.drawing.fonts import (
+    LEADING,
+    fallbacks,
+    longest_word,
+    width_of,
+    wrap_text,
+)
 from uncertainty_core.figures.drawing.matplotlib_axes import (
     draw_bar,
     draw_chart,
@@ -216,7 +222,7 @@ class _PageLayout:
         self.used += overhang
         if row.label:
             name = self._lettered(row.label) if height > 6 * em else row.label
-            lines = wrap(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
+            lines = wrap_text(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
             label = partial(draw_label, lines=lines, font=small | {"color": self.theme.text})
             self.placed.append(((left - 2.6 * em, self.used, 2.3 * em, height), label))
         for panel, x in zip(panels, lefts, strict=True):
@@ -266,7 +272,7 @@ class _PageLayout:
         top = self.used
         for text, left in zip(texts, lefts, strict=True):
             font = self._font(text.role)
-            if lines := wrap(text.text, width, font["size"], font["weight"] == "bold"):
+            if lines := wrap_text(text.text, width, font["size"], font["weight"] == "bold"):
                 height = len(lines) * font["size"] * LEADING / 72
                 paint = partial(draw_lines, lines=lines, font=font)
                 self.placed.append(((left, top, width, height), paint))

@@ -13,7 +13,7 @@ from uncertainty_core.figures.content.words import verdict
 from uncertainty_core.figures.drawing.options import FigureFormat, FigureOptions
 from uncertainty_core.figures.storage.archive import library_versions, pack_archive, to_npz
 from uncertainty_core.figures.storage.tables import to_csv, to_latex
-from uncertainty_core.files import locked, replace_file, writing_to
+from uncertainty_core.files import folder_lock, replace_file, writing_to
 from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.inputs.image import Image, Pixels
 
@@ -74,7 +74,7 @@ def save_result(
     files = result_files(explained, include_input)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    with writing_to(folder), locked(folder):
+    with writing_to(folder), folder_lock(folder):
         earlier = _subject(folder / MANIFEST)
         for name, content in files.items():
             if not _may_replace(folder / name, content, has_manifest=earlier is not None):

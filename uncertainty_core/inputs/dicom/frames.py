@@ -5,14 +5,8 @@ from pydicom.pixels import pixel_array
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.dicom.header import (
-    DicomHeader,
-    frame_attribute,
-    frame_count,
-    frame_notes,
-    numbers,
-    read_whole,
-)
+from uncertainty_core.inputs.dicom import header
+from uncertainty_core.inputs.dicom.header import DicomHeader
 from uncertainty_core.inputs.dicom.planes import mosaic_of
 from uncertainty_core.inputs.file import File, damage_error, reading
 from uncertainty_core.inputs.image import Image, Mask, Pixels, Samples, resize
@@ -23,8 +17,8 @@ BURNED_IN = "The header declares text burned into the pixels, which may name the
 
 def dicom_image(file: File) -> Image:
     """The file's image, or its middle frame: rescaled, then windowed, then inverted if need be."""
-    dataset = read_whole(file)
-    count = frame_count(dataset)
+    dataset = header.read_whole(file)
+    count = header.frame_count(dataset)
     middle = (count - 1) // 2
     values, padding = frame_values(dataset, middle, file.name)
     shown = (f"Frame {middle + 1} of {count} is shown.",) if count > 1 else ()
@@ -37,7 +31,7 @@ def dicom_image(file: File) -> Image:
         values, padding = mosaic.tile(values, tile), mosaic.tile(padding, tile)
         shown = (f"Slice {tile + 1} of {mosaic.count} in a Siemens mosaic is shown.",)
     values, notes = sanitise(values)
-    notes += (*shown, *frame_notes(dataset))
+    notes += (*shown, *header.frame_notes(dataset))
     notes += (BURNED_IN,) if has_burned_in_text(dataset) else ()
     if values.ndim == 3:
         pixels = windowed(values, (0, 255))
@@ -74,7 +68,7 @@ def frame_values(dataset: DicomHeader, frame: int, name: str) -> tuple[Samples, 
 def window_of(dataset: DicomHeader, frame: int) -> Window | None:
     """The header's first window, as DICOM's linear function has it (PS3.3 C.11.2.1.2)."""
     centre, width = (
-        numbers(dataset, keyword, "FrameVOILUTSequence", frame)
+        header.numbers(dataset, keyword, "FrameVOILUTSequence", frame)
         for keyword in ("WindowCenter", "WindowWidth")
     )
     if not (centre and width and width[0] > 0):
@@ -87,7 +81,7 @@ def window_of(dataset: DicomHeader, frame: int) -> Window | None:
 def pixel_shape(dataset: DicomHeader, frame: int) -> tuple[float, float]:
     """A pixel's height and width, in any unit."""
     for keyword in ("PixelSpacing", "PixelAspectRatio"):
-        sides = numbers(dataset, keyword, "PixelMeasuresSequence", frame)
+        sides = header.numbers(dataset, keyword, "PixelMeasuresSequence", frame)
         if len(sides) == 2 and min(sides) > 0:
             return sides[0], sides[1]
     return 1, 1
@@ -111,7 +105,9 @@ def has_burned_in_text(dataset: DicomHeader) -> bool:
 
 
 def _window_function(dataset: DicomHeader, frame: int) -> str:
-    return frame_attribute(dataset, "VOILUTFunction", "FrameVOILUTSequence", frame) or "LINEAR"
+    return (
+        header.frame_attribute(dataset, "VOILUTFunction", "FrameVOILUTSequence", frame) or "LINEAR"
+    )
 
 
 def _decode(dataset: DicomHeader, frame: int, name: str) -> Samples:
@@ -136,7 +132,7 @@ def _rescaled(stored: Samples, dataset: DicomHeader, frame: int) -> Samples:
     if dataset.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, dataset)
     slope, intercept = (
-        numbers(dataset, keyword, "PixelValueTransformationSequence", frame)
+        header.numbers(dataset, keyword, "PixelValueTransformationSequence", frame)
         for keyword in ("RescaleSlope", "RescaleIntercept")
     )
     return stored * np.float64(slope[0] if slope and slope[0] else 1) + sum(intercept[:1])
@@ -145,8 +141,8 @@ def _rescaled(stored: Samples, dataset: DicomHeader, frame: int) -> Samples:
 def _padding(stored: Samples, dataset: DicomHeader) -> Mask:
     """The pixels outside what was scanned, which often lie far below air (PS3.3 C.7.5.1.1.2)."""
     for kind in ("", "Float", "DoubleFloat"):
-        if value := numbers(dataset, f"{kind}PixelPaddingValue"):
-            ends = np.array(value + numbers(dataset, f"{kind}PixelPaddingRangeLimit"))
+        if value := header.numbers(dataset, f"{kind}PixelPaddingValue"):
+            ends = np.array(value + header.numbers(dataset, f"{kind}PixelPaddingRangeLimit"))
             if stored.dtype.kind != "f" and stored.itemsize == 2:  # often of the wrong sign
                 ends = ends.astype(np.int64).astype(stored.dtype)
             return (stored >= ends.min()) & (stored <= ends.max())

@@ -30,14 +30,9 @@ from uncertainty_core.inputs.dicom.planes import Plane, thickness
 from uncertainty_core.inputs.dicom.repeats import SAME_PLACE_MM, SeriesFrame, split_into_frames
 from uncertainty_core.inputs.file import File
 from uncertainty_core.inputs.image import Mask
+from uncertainty_core.inputs.volumes import volume
 from uncertainty_core.inputs.volumes.grid import SCANNER_SPACE, VoxelGrid
-from uncertainty_core.inputs.volumes.volume import (
-    Volume,
-    frame_note,
-    percentile_window,
-    sanitise,
-    shortfall_note,
-)
+from uncertainty_core.inputs.volumes.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -96,14 +91,16 @@ def read_series(series: DicomSeries, frame: int, name: str) -> Volume:
             window = mirror - window[1], mirror - window[0]
 
     geometry = _geometry(planes) if _has_positions(planes) else None
-    values, notes = sanitise(geometry.to_axial(stored.swapaxes(0, 2)) if geometry else stored)
+    values, notes = volume.sanitise(
+        geometry.to_axial(stored.swapaxes(0, 2)) if geometry else stored
+    )
     real = None
     if padding.any() and not padding.all():
         real = ~(geometry.to_axial(padding.swapaxes(0, 2)) if geometry else padding)
         notes += _darken_padding(values, real)
     return Volume(
         values,
-        (0, 255) if colour else percentile_window(values, real),
+        (0, 255) if colour else volume.percentile_window(values, real),
         geometry.spacing if geometry else (1, *pixel_shape(middle.header, middle.frame)),
         geometry,
         window,
@@ -189,7 +186,7 @@ def _notes(series: DicomSeries, frame: int, geometry: VoxelGrid | None) -> Itera
     if len(spacings) and not np.allclose(spacings, spacings[0], rtol=0.01):
         yield "The slices differ in pixel size, and are treated as if they did not."
     if len(series.frames) > 1:
-        yield frame_note(frame, len(series.frames), ", ".join(series.frames[frame].titles))
+        yield volume.frame_note(frame, len(series.frames), ", ".join(series.frames[frame].titles))
     yield from series.frames[frame].notes
     yield from (note for plane in planes for note in plane.notes)
     yield from _shortfalls(series)
@@ -207,7 +204,7 @@ def _shortfalls(series: DicomSeries) -> Iterator[str]:
         # Makers count the images of one volume, of several, or of the whole series.
         of_one_frame = len(series.frames) > 1 and slices < count < series.images and count % slices
         if count > series.images or of_one_frame:
-            yield shortfall_note(count, slices if of_one_frame else series.images)
+            yield volume.shortfall_note(count, slices if of_one_frame else series.images)
             break
     times = int(sum(numbers(header, "NumberOfTemporalPositions")[:1]))
     if times > len(series.frames) and _has_positions(series.frames[0].planes):

@@ -17,13 +17,8 @@ from uncertainty_core.inputs.folders import Within, natural_order, unpacked
 from uncertainty_core.inputs.image import Samples, to_bytes
 from uncertainty_core.inputs.pictures.pages import open_pages
 from uncertainty_core.inputs.pictures.tiff import StackPages
-from uncertainty_core.inputs.volumes.volume import (
-    Volume,
-    frame_note,
-    percentile_window,
-    sanitise,
-    shortfall_note,
-)
+from uncertainty_core.inputs.volumes import volume
+from uncertainty_core.inputs.volumes.volume import Volume
 
 _Group = list[tuple[File, int]]
 """Files, and a page of each."""
@@ -170,7 +165,7 @@ def _read_pictures(group: _Group, layout: StackPages, name: str, frame: int) -> 
             if pages.tiff and not layout.frame_titles:  # one file of many, or one to refuse
                 notes += pages.tiff.layouts()[0].notes
             if pages.tiff and not layout.title and pages.tiff.declared > len(group):
-                notes.append(shortfall_note(pages.tiff.declared, len(group)))
+                notes.append(volume.shortfall_note(pages.tiff.declared, len(group)))
             for page in numbers:
                 if page in pages.negatives:
                     negatives.append(len(planes))
@@ -191,13 +186,13 @@ def _read_pictures(group: _Group, layout: StackPages, name: str, frame: int) -> 
             "brightness. Take out those that do not belong, or export all alike."
         )
     if len(layout.frames) > 1:
-        notes.insert(0, frame_note(frame, len(layout.frames), layout.frame_titles[frame]))
+        notes.insert(0, volume.frame_note(frame, len(layout.frames), layout.frame_titles[frame]))
     if len(planes) > 1:
         notes.append(
             "Pictures have no positions, so they are in the order of their names or pages."
         )
-    values, filled = sanitise(np.stack(planes))
-    scale = (0, 255) if all(eight_bit) else percentile_window(values)
+    values, filled = volume.sanitise(np.stack(planes))
+    scale = (0, 255) if all(eight_bit) else volume.percentile_window(values)
     return Volume(
         values, scale, tags={"Format": "pictures"}, notes=(*filled, *dict.fromkeys(notes))
     )

@@ -32,7 +32,12 @@ from uncertainty_core.tasks.detection.detector import (
 )
 from uncertainty_core.tasks.regression.estimate import LEVEL, estimate
 from uncertainty_core.tasks.regression.regressor import Boxes, Regressor
-from uncertainty_core.tasks.regression.train import calibrate, fit_rows, for_regression, row_layers
+from uncertainty_core.tasks.regression.train import (
+    calibrate_regressor,
+    fit_rows,
+    for_regression,
+    row_layers,
+)
 from uncertainty_core.training.checkpoints import Memo, TrainingRun, fingerprint
 from uncertainty_core.training.recipe import Recipe
 
@@ -140,7 +145,7 @@ def fit_meta(
     typical, heights = features.mean(0, keepdim=True), features[:, 0].double()
     model = Regressor(recipe.about.data, spec, network, UNCALIBRATED, typical)
     errors = held.errors / spec.spread
-    model = calibrate(model, [features], row_layers(spec), heights, errors, held.images)
+    model = calibrate_regressor(model, [features], row_layers(spec), heights, errors, held.images)
     bands = spec.spread * estimate(model, held.seen.features).nig.half_width(LEVEL).mean(1).numpy()
     means, on = mean(bands, resampled(held.images, 0)), f"{len(bands):,} calibration boxes"
     measure = bootstrapped("Mean band, as a share of the box's side", means, on)

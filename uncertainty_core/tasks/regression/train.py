@@ -100,7 +100,7 @@ def row_layers(spec: RegressorSpec) -> list[str]:
 
 
 @torch.no_grad()
-def calibrate(
+def calibrate_regressor(
     model: Regressor,
     batches: Iterable[Tensor],
     layers: Sequence[str],
@@ -160,7 +160,9 @@ def train_regressor(
     )
     values = torch.cat([standardised(held), standardised(known)])
     targets = values[: len(held), None]
-    model = calibrate(model, batches, recipe.layers or layers, values, targets, held.units)
+    model = calibrate_regressor(
+        model, batches, recipe.layers or layers, values, targets, held.units
+    )
     return model.with_spec(measures=_measures(model, *parts.for_measuring, ood_sets))
 
 
