@@ -6,18 +6,21 @@ if (!window.typingIsSent) {
   const PAUSE_MS = 300;
   const ON_ITS_WAY_MS = 600;
   const SURELY_KEPT_MS = 5000;
+  const typedAt = new Map();
   let field, isSent, timer;
-  let typedAt = -Infinity;
 
+  const sinceTyping = (input) => performance.now() - (typedAt.get(input) ?? -Infinity);
+  const enter = (input) => input?.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true }));
   const send = () => {
     clearTimeout(timer);
-    if (!isSent) field?.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true }));
+    if (!isSent) enter(field);
     isSent = true;
   };
   const typed = (event) => {
     if (!event.target.matches?.(FIELDS)) return;
     clearTimeout(timer);
-    [field, isSent, typedAt] = [event.target, false, performance.now()];
+    [field, isSent] = [event.target, false];
+    typedAt.set(field, performance.now());
     if (field.matches("textarea") && !event.isComposing) timer = setTimeout(send, PAUSE_MS);
   };
   document.addEventListener("input", typed, true);
@@ -29,7 +32,7 @@ if (!window.typingIsSent) {
       send();
       // Going to another page cancels the run that would keep the text, so that gets a head start.
       const link = event.isTrusted && event.target.closest?.("a");
-      if (!link || performance.now() - typedAt > PAUSE_MS + ON_ITS_WAY_MS) return;
+      if (!link || sinceTyping(field) > PAUSE_MS + ON_ITS_WAY_MS) return;
       event.preventDefault();
       event.stopPropagation();
       setTimeout(() => link.click(), ON_ITS_WAY_MS);
@@ -37,21 +40,23 @@ if (!window.typingIsSent) {
     true,
   );
 
-  // A reload leaves no time to send the last text. The tab carries it over, and it is typed again.
+  // A reload leaves no time to send the last texts. The tab carries them over, and they are typed again.
   window.addEventListener("pagehide", () => {
-    const key = field?.closest('[class*="st-key-"]')?.className.match(/st-key-\S+/)[0];
-    const mayBeLost = performance.now() - typedAt < SURELY_KEPT_MS || (field?.type === "number" && !isSent);
-    if (key && field.isConnected && mayBeLost) sessionStorage.typing = JSON.stringify([key, field.value]);
+    const keyOf = (input) => input.closest('[class*="st-key-"]')?.className.match(/st-key-\S+/)[0];
+    const mayBeLost = (input) =>
+      sinceTyping(input) < SURELY_KEPT_MS || (input === field && input.type === "number" && !isSent);
+    const carried = [...typedAt.keys()].filter((input) => input.isConnected && keyOf(input) && mayBeLost(input));
+    sessionStorage.typing = JSON.stringify(carried.map((input) => [keyOf(input), input.value]));
   });
   const typeAgain = (key, text, before) => {
     const found = document.querySelector(`.${key} ${FIELDS}`);
     // A field that has only just appeared is still being given its old value.
     if (!found || found !== before) return setTimeout(typeAgain, PAUSE_MS, key, text, found);
-    if (found === field || found.value === text) return;
+    if (typedAt.has(found) || found.value === text) return;
     Reflect.set(Object.getPrototypeOf(found), "value", text, found); // or React sees no change
     found.dispatchEvent(new Event("input", { bubbles: true }));
-    timer = setTimeout(send, PAUSE_MS);
+    setTimeout(enter, PAUSE_MS, found);
   };
-  if (sessionStorage.typing) typeAgain(...JSON.parse(sessionStorage.typing));
+  for (const [key, text] of JSON.parse(sessionStorage.typing ?? "[]")) typeAgain(key, text);
   sessionStorage.removeItem("typing");
 }
