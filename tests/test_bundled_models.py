@@ -94,7 +94,7 @@ def test_the_mri_models_flag_photos_and_digits(name, least, data, step):
 def test_the_samples_are_what_their_groups_say(mnist):
     index = tomllib.loads((SAMPLES / "samples.toml").read_text(encoding="utf-8"))
     assert set(index["samples"]) == {path.stem for path in SAMPLES.glob("*.png")}
-    for group, names in index["galleries"]["mnist"].items():
+    for group, names in index["galleries"]["digits"].items():
         for name in names:
             result = uc.explain(mnist, SAMPLES / f"{name}.png")
             holds = {

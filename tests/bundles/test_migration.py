@@ -117,7 +117,7 @@ def test_a_regressor_of_misread_layers_keeps_its_predictions_and_judges_nothing(
     x = torch.tensor(IMAGES).movedim(-1, 1) / 255
     old = Regressor("old", spec, network, UNCALIBRATED, x[:1])
     y = torch.linspace(-1, 1, 48).double()
-    old = train.calibrate(old, [x], ["backbone.body.0"], y, y[:, None], np.arange(48))
+    old = train.calibrate_regressor(old, [x], ["backbone.body.0"], y, y[:, None], np.arange(48))
     with pytest.warns(UserWarning, match="mistook for places"):
         model = uc.load_model(stored_as(2, old, tmp_path), factory=channels_last)
     table = uc.score(model, [0 * IMAGES[0]])

@@ -67,6 +67,14 @@ def test_two_things_are_named_each_in_its_own_place(imagenet):
     assert mapped[:, : mapped.shape[1] // 2].sum() > 0.9 * mapped.sum()
 
 
+def test_nothing_is_said_to_be_seen_in_an_unfamiliar_image(imagenet):
+    mirrored = uc.read_image(SAMPLES / "cat-and-coffee.png").pixels[:, ::-1]
+    result = uc.explain(imagenet, mirrored, "local")
+    assert result.latent.unfamiliar
+    assert len(result.ingredients.local.things()) == 2
+    assert verdict(result).startswith("This image is unlike the data")
+
+
 def test_it_takes_one_forward_pass_and_builds_no_graph():
     model, outputs = uc.load_model("cifar10"), []
     assert model.pooling

@@ -137,7 +137,7 @@ def test_without_a_token_only_loopback_is_answered():
         scope = {"type": "http", "path": "/", "query_string": b"", "server": (address, 80)}
         headers = [(b"host", name.encode()), (b"origin", origin.encode())]
         request = HTTPConnection(scope | {"headers": headers})
-        return Guard(None, Access(token="", classroom=False))._refusal(request)
+        return Guard(None, Access(token="", classroom=False))._intercept(request)
 
     assert refusal("127.0.0.1", "localhost:80") is None
     assert b"--token" in refusal("127.0.0.1", "rebound.example").body

@@ -110,7 +110,7 @@ def test_pointing_reads_a_place_a_click_maps_a_class_and_a_second_compares(
 
 
 def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, imagenet):
-    photo = PIL.Image.open(SAMPLES / "cat-and-coffee.png").transpose(PIL.Image.FLIP_LEFT_RIGHT)
+    photo = PIL.Image.open(SAMPLES / "cat-and-coffee.png")
     page.goto(server.url)
     overlays(page)
     upload(page, ("IMG_0042.JPG", encode(photo.resize((3000, 1440)), "JPEG")))
@@ -121,7 +121,7 @@ def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, 
     stage = page.locator(".stage").bounding_box()
     middle = stage["x"] + stage["width"] / 2
     cup, cat = (tags.filter(has_text=re.compile(x)).first for x in ("espresso|cup", "cat|tabby"))
-    assert cup.bounding_box()["x"] < middle < cat.bounding_box()["x"]
+    assert cat.bounding_box()["x"] < middle < cup.bounding_box()["x"]
     assert stage["width"] / stage["height"] == pytest.approx(3000 / 1440, rel=0.01)
 
 
