@@ -60,7 +60,7 @@ def server(checkout: str | None = None) -> Iterator[str]:
 def await_result(page: Page, words: str) -> None:
     expect(page.get_by_role("heading", level=2)).to_contain_text(words)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.locator(".stage .overlay, .hm image").first.wait_for(timeout=PATIENCE)
+    page.locator(".stage .overlay, .strip .overlay").first.wait_for(timeout=PATIENCE)
 
 
 def launch(browser: Browser) -> None:
