@@ -81,6 +81,7 @@ export default function (component) {
     paint(part("ground"), part("covered"), part("overlay"), panel);
     part("ground").alt = `${panel.title}: ${panel.why_empty || panel.subtitle}`;
     for (const name of ["title", "subtitle", "note"]) part(name).textContent = panel[name];
+    readout.hidden = true; // until the pointer moves, it would show an earlier result
     part("why-empty").textContent = panel.why_empty;
     part("why-empty").hidden = !panel.why_empty;
     part("tags").replaceChildren(...panel.tags.map(tag));
@@ -95,18 +96,25 @@ export default function (component) {
     [...part("thumbnails").children].find(({ dataset }) => dataset.name === focused)?.focus();
   }
 
-  function read(event) {
+  // The pointer's place in the stage, and its cell of the readout, if it is over one.
+  function locate(event) {
     const frame = stage.getBoundingClientRect();
     const [x, y] = [event.clientX - frame.left, event.clientY - frame.top];
     const [top, left, bottom, right] = ground().box;
-    const { height, width, rows } = data.readout;
+    const { height, width } = data.readout;
     const row = Math.floor((height * (y / frame.height - top)) / (bottom - top));
     const column = Math.floor((width * (x / frame.width - left)) / (right - left));
-    readout.hidden = event.target === part("switch") || row < 0 || row >= height || column < 0 || column >= width;
+    const isOutside = event.target === part("switch") || row < 0 || row >= height || column < 0 || column >= width;
+    return { frame, x, y, cell: isOutside ? null : row * width + column };
+  }
+
+  function read(event) {
+    const { frame, x, y, cell } = locate(event);
+    readout.hidden = cell === null;
     if (readout.hidden) return;
     readout.replaceChildren(
-      ...rows.flatMap(({ title, colour, names }, index) => {
-        const value = grids[index][row * width + column];
+      ...data.readout.rows.flatMap(({ title, colour, names }, index) => {
+        const value = grids[index][cell];
         const label = make("span", { textContent: title });
         label.style.setProperty("--colour", colour);
         return [label, make("b", { textContent: names ? names[value] : (value / 100).toFixed(2) })];
@@ -120,6 +128,14 @@ export default function (component) {
 
   stage.onpointermove = stage.onpointerdown = read;
   stage.onpointerleave = (event) => (readout.hidden = event.pointerType === "mouse");
+  // The first grid has the classes. A tap only reads, since a finger cannot hover.
+  stage.onclick = (event) => {
+    const { cell } = locate(event);
+    if (!data.readout.clickable || cell === null || grids[0][cell] < 0 || event.pointerType === "touch") return;
+    state.told = undefined; // the server's choice of map counts, even if it is the same as before
+    window.sendFromFragment(component, "clicked", grids[0][cell]);
+  };
+  stage.classList.toggle("clickable", data.readout.clickable);
   part("switch").onclick = () => {
     state.asGiven = !state.asGiven;
     draw();

@@ -23,12 +23,15 @@ model = page.model
 with page.tools:
     method = method_control(model)
 st.markdown(question_of(method), help=help_for("Local opinions", "Attribution method"))
+usual = usual_maps(method)
+if method == "local" and "regions" in model.spec.gives:
+    usual += ("doubt",)
 
 with st.container(horizontal=True, gap="medium", key="result"):
     with st.container(key="maps-column", gap="xsmall"):
         picture = st.container(gap="xsmall")
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            maps = more_maps(model, [method], usual_maps(method), on_change=show_newest_map)
+            maps = more_maps(model, [method], usual, on_change=show_newest_map)
             pin = st.container(horizontal=True, horizontal_alignment="right")
         below = st.container(gap="xsmall")
     with st.container(border=True, key="scores-column", gap="xsmall"):
@@ -50,10 +53,11 @@ if not is_rough:
 
 with picture:
     show_warnings(result)
-    large_view(result, page.style, page.photo)
+    large_view(result, page.style, page.photo, partial(score_card.map_class, model))
 with scores:
     score_card.show_scores(result)
-    st.caption("Beliefs before CLEAR. Click one to map it, and a second to compare.")
+    listed = "Each region's belief" if result.ingredients.is_segmented else "Beliefs before CLEAR"
+    st.caption(f"{listed}. Click one to map it, and a second to compare.")
     score_card.belief_chart(model, result)
 with familiarity:
     score_card.show_familiarity(result)

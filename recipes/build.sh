@@ -5,7 +5,7 @@
 # Sets given with --ood are only measured against, after training.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-name=${1:?Name a model: mnist, imagenet, imagenette, cifar10, svhn, alzheimer, glioma, wine or pedestrians}
+name=${1:?Name a model: mnist, scenes, imagenet, imagenette, cifar10, svhn, alzheimer, glioma, wine or pedestrians}
 data=${DOUBTMAP_TEST_DATA:?Set DOUBTMAP_TEST_DATA to the folder of data sets}
 fashion=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 scratch=$(mktemp -d)
@@ -17,6 +17,9 @@ case $name in
 mnist)
     python recipes/reserve_digits.py "$data/mnist.npz" "$scratch/mnist.npz"
     run train "$scratch/mnist.npz" --ood "$fashion" --ood "$data/emnist_letters.npz"
+    ;;
+scenes)
+    run train "$data/scenes.tar.xz"
     ;;
 imagenet)
     tar -xf "$data/imagenet.tar.xz" -C "$scratch"

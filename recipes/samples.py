@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from PIL import ImageDraw, ImageFilter, ImageFont
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
+from sklearn.datasets import load_sample_image
 
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.image import to_bytes
@@ -75,6 +76,13 @@ def photos() -> Samples:
             cv2.resize(getattr(skimage.data, name)(), (400, 400), interpolation=cv2.INTER_AREA),
         )
     yield "tiny-cat", cv2.resize(skimage.data.cat(), (32, 32), interpolation=cv2.INTER_AREA)
+
+
+def scenes() -> Samples:
+    """For ``scenes``: what it knows, what it has no class for, and what could be either of two."""
+    for name, file in (("pagoda", "china.jpg"), ("dahlia", "flower.jpg")):
+        yield name, load_sample_image(file)
+    yield "cup-or-bowl", skimage.data.coffee()[:200, 130:460]
 
 
 def composites() -> Samples:
@@ -137,6 +145,6 @@ def heads() -> Samples:
 if __name__ == "__main__":
     shutil.copyfile(package_file("nilearn", TEMPLATE), FOLDER / "mni152.nii.gz")
     sources = digits(), clothes(sys.argv[1]), photos(), house_numbers(), brain_slices(), heads()
-    for source in (*sources, composites()):
+    for source in (*sources, scenes(), composites()):
         for sample, values in source:
             PIL.Image.fromarray(values).save(FOLDER / f"{sample}.png", optimize=True)

@@ -2,7 +2,7 @@ import gc
 import shutil
 from types import SimpleNamespace
 
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 from hypothesis import settings
 
@@ -24,7 +24,7 @@ SLOW = ("test_ray", "test_bundled_models", "test_train", "test_reproduce", "test
 def pytest_collection_modifyitems(items):
     """Slow files first, so that the workers finish together."""
     for item in items:
-        if {"hub_weights", "imagenet", "detr_weights"} & set(item.fixturenames):
+        if {"hub_weights", "imagenet", "scenes", "detr_weights"} & set(item.fixturenames):
             item.add_marker("hub")
     items.sort(key=lambda x: not (x.path.parent.name == "pages" or x.path.stem in SLOW))
 
@@ -84,6 +84,12 @@ def hub_weights():
 def imagenet():
     fetch_or_skip("timm/resnet50.a1_in1k")
     return uc.load_model("imagenet", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    fetch_or_skip("timm/vit_small_patch14_dinov2.lvd142m")
+    return uc.load_model("scenes", device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -91,6 +91,24 @@ def test_the_mri_models_flag_photos_and_digits(name, least, data, step):
     assert table["unfamiliar"].mean() >= least
 
 
+def test_scenes_names_what_it_knows_and_tells_ignorance_from_ambiguity(scenes):
+    known, helmet, flower, cup = (
+        uc.explain(scenes, SAMPLES / f"{name}.png")
+        for name in ("camera", "astronaut", "dahlia", "cup-or-bowl")
+    )
+    assert len(scenes.classes) == 133
+    assert set(known.regions["label"]) == {"person", "sky", "grass"}
+    assert helmet.label == "person"
+    assert (
+        helmet.maps.vacuity[360:400, 340:380].mean()
+        > 0.6
+        > helmet.maps.doubt[90:130, 170:220].mean()
+    )
+    assert flower.verdict.startswith("The model does not know the main thing")
+    assert cup.verdict.endswith("whether the marked part is “bowl” or “cup”.")
+    assert "bowl" not in set(cup.regions["label"])
+
+
 def test_the_samples_are_what_their_groups_say(mnist):
     index = tomllib.loads((SAMPLES / "samples.toml").read_text(encoding="utf-8"))
     assert set(index["samples"]) == {path.stem for path in SAMPLES.glob("*.png")}
@@ -120,7 +138,7 @@ def test_each_card_is_the_generated_one_and_each_bundle_follows_its_recipe(name)
 
 
 def test_the_models_fit_their_budget():
-    assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 50e6
+    assert sum(path.stat().st_size for path in (ROOT / "models").glob("[!.]*/*")) < 55e6
 
 
 @pytest.mark.parametrize("name", ["mnist", "cifar10"])

@@ -48,8 +48,8 @@ def surface(mnist):
         "image": (image, "pixels"),
         "result": (
             result,
-            "label opinion adjusted latent maps image residual warnings over_original save figure "
-            "export",
+            "label verdict opinion adjusted latent maps image residual warnings over_original save "
+            "figure export",
         ),
         "opinion": (result.opinion, "evidence belief probability vacuity dissonance"),
         "latent": (result.latent, "conflict scale ood_score p_value unfamiliar"),

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import streamlit as st
 
-from pages.parts.controls.display import display_controls
+from pages.parts.controls.display import before_clear_toggle, display_controls
 from pages.parts.controls.export import export_control
 from pages.parts.controls.options import forget_classes_of_other_images
 from pages.parts.feedback import compute_figure, input_errors_shown
@@ -40,10 +40,16 @@ class ImagePage:
         forget_classes_of_other_images(self.model, self.choice.id)
         with st.container(horizontal=True, key="toolbar"):
             self.tools = st.container(horizontal=True, vertical_alignment="center", width="stretch")
-            with st.container(horizontal=True, width="content", gap="xsmall"):
+            with st.container(
+                horizontal=True, width="content", gap="xsmall", vertical_alignment="center"
+            ):
+                segments = maps and "regions" in self.model.spec.gives
+                is_before = segments and before_clear_toggle()
                 self._export = st.container(width="content")
                 # Last, as it opens over the page's edge.
-                self.display = display_controls(maps, original)
+                self.display = display_controls(maps, original, has_clear_toggle=not segments)
+        if is_before:
+            self.display.weighing["adjusted_maps"] = False
         self.style, self.weighing = self.display.style, self.display.weighing
         self._status = st.container(key="status").empty()
 

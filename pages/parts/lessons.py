@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from pages.parts.controls.display import before_clear_toggle
 from pages.parts.controls.options import method_control
 from pages.parts.feedback import compute_figure
 from pages.parts.glossary import help_for
@@ -18,7 +19,7 @@ from uncertainty_core.analysis.sweep import ChangeName, SweepRequest
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content.blocks import Charts, FigureContent, Input, Row
 from uncertainty_core.figures.content.deletions import deletion_charts, deletion_panels
-from uncertainty_core.figures.content.map_panels import main_panels, map_panel
+from uncertainty_core.figures.content.map_panels import INPUT, main_panels, map_panel
 from uncertainty_core.figures.content.opinions import dirichlet_panel, opinion_chart
 from uncertainty_core.figures.content.sweeps import sweep_charts
 from uncertainty_core.figures.content.words import answer
@@ -28,7 +29,12 @@ from uncertainty_core.server.jobs import SERVER
 R = TypeVar("R")
 Lesson = tuple[FigureContent, dict[str, Any]]
 
-PHOTO_MODEL = "imagenet"
+PHOTO_MODEL = "scenes"
+SCENES = {  # each sample, and the place that its words are about, as shares down and across
+    "Known": ("camera", 0.5, 0.2),
+    "Unknown": ("astronaut", 0.85, 0.8),
+    "Either": ("cup-or-bowl", 0.25, 0.45),
+}
 MUCH = 30
 STRONGEST, STRENGTH_STEP = 4.0, 0.25
 
@@ -117,24 +123,19 @@ def trust() -> Lesson:
 
 def parts() -> Lesson:
     load_with_progress(PHOTO_MODEL)
-    halves = {"Egyptian cat": "left", "espresso": "right"}
-    name = links.choice(st.segmented_control, "Class", list(halves), "thing")
-    requests = (
-        ExplainRequest(options=Options(method=x, target=name)) for x in ("fullgrad", "local")
+    request = ExplainRequest(
+        options=Options(method="local", adjusted_maps=not before_clear_toggle())
     )
-    looked, taken = (_compute(request, "cat-and-coffee", PHOTO_MODEL) for request in requests)
-    numbers: dict[str, Any] = {"name": name, "half": halves[name]}
-    numbers["cat"] = taken.opinion.belief[taken.origin.classes.index("Egyptian cat")]
-    for key, result in (("looked", looked), ("taken", taken)):
-        values = result.maps.belief
-        left = values[:, : values.shape[1] // 2].sum() / values.sum()
-        numbers[key] = left if halves[name] == "left" else 1 - left
-    panels = [
-        replace(map_panel(looked, "belief"), title="What was looked at"),
-        replace(map_panel(taken, "belief"), title="What is taken for it"),
-    ]
-    below = [map_panel(taken, name) for name in ("classes", "dissonance")]
-    return [Row(panels, 2), Row(below, 2)], numbers
+    rows, numbers = [], {}
+    for label, (name, *spot) in SCENES.items():
+        result = _compute(request, name, PHOTO_MODEL)
+        panels = [map_panel(result, each) for each in ("classes", "vacuity", "dissonance")]
+        panels.insert(0, main_panels(result)[INPUT])
+        rows.append(Row([replace(x, subtitle="") for x in panels], 4, label=label))
+        row, column = (int(x * side) for x, side in zip(spot, result.image.size, strict=True))
+        for each in ("vacuity", "dissonance"):
+            numbers[f"{label.lower()}_{each}"] = result.maps[each][row, column]
+    return rows, numbers
 
 
 LESSONS: dict[str, Callable[[], Lesson]] = {

@@ -179,6 +179,7 @@ def test_models_lists_bundled_own_and_damaged_ones(run, bundle):
     )
     assert set(lines) == {
         "mnist",
+        "scenes",
         "imagenet",
         "imagenette",
         "cifar10",

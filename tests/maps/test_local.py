@@ -71,7 +71,7 @@ def test_nothing_is_said_to_be_seen_in_an_unfamiliar_image(imagenet):
     mirrored = uc.read_image(SAMPLES / "cat-and-coffee.png").pixels[:, ::-1]
     result = uc.explain(imagenet, mirrored, "local")
     assert result.latent.unfamiliar
-    assert len(result.ingredients.local.things()) == 2
+    assert result.regions.empty
     assert verdict(result).startswith("This image is unlike the data")
 
 

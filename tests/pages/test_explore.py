@@ -109,12 +109,12 @@ def test_pointing_reads_a_place_a_click_maps_a_class_and_a_second_compares(
     expect(page).to_have_url(re.compile(f"target={second}&versus={first}"))
 
 
-def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, imagenet):
+def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, scenes):
     photo = PIL.Image.open(SAMPLES / "cat-and-coffee.png")
     page.goto(server.url)
     overlays(page)
     upload(page, ("IMG_0042.JPG", encode(photo.resize((3000, 1440)), "JPEG")))
-    expect(page.get_by_text("Doubtmap chose imagenet")).to_be_visible()
+    expect(page.get_by_text("Doubtmap chose scenes")).to_be_visible()
     expect(verdict(page)).to_contain_text("The model sees")
     tags = page.locator(".tags span")
     expect(tags.nth(1)).to_be_visible()
@@ -123,6 +123,19 @@ def test_a_photo_of_two_things_finds_its_model_and_both_are_named(page, server, 
     cup, cat = (tags.filter(has_text=re.compile(x)).first for x in ("espresso|cup", "cat|tabby"))
     assert cat.bounding_box()["x"] < middle < cup.bounding_box()["x"]
     assert stage["width"] / stage["height"] == pytest.approx(3000 / 1440, rel=0.01)
+
+
+def test_pointing_at_a_region_explains_it_and_a_click_maps_its_class(page, server, scenes):
+    page.goto(f"{server.url}/?model=scenes&sample=astronaut")
+    expect(page.locator(".tags span")).to_have_text(["person", "wall", "unknown"])
+    stage, readout = page.locator(".stage"), page.locator(".readout")
+    point_at(stage, 0.8, 0.85, readout.filter(has_text=re.compile("unknown.*does not know this")))
+    point_at(stage, 0.15, 0.1, readout.filter(has_text=re.compile("Taken forwall.*Rival")))
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator(".viewer .subtitle")).to_have_text("in “wall” after CLEAR")
+    page.get_by_text("Before CLEAR").first.click()
+    expect(page.locator(".viewer .subtitle")).to_have_text("in “wall” before CLEAR")
 
 
 def assert_zoom_together_and_show_values_on_hover(page):
@@ -159,7 +172,7 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     overlays(page)
     upload(page, ("cat.png", (SAMPLES / "cat.png").read_bytes()))
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
-    expect(page.get_by_role("button", name="Use imagenet")).to_be_visible()
+    expect(page.get_by_role("button", name="Use scenes")).to_be_visible()
     select(page, "Model", re.compile("^alzheimer – "))
     places = {("Check a model", "Card"): "alzheimer", ("Check a model",): "Where does the model"}
     for place, heading in (*places.items(), (("Explore",), "unlike the data")):

@@ -63,6 +63,17 @@ def test_every_page_with_a_thousand_classes_and_a_wide_photo(imagenet, monkeypat
     check(opened("explore", model="imagenet", method="fullgrad", maps="conflict"), "imagenet")
 
 
+def test_every_page_and_method_with_a_segmentation_model(scenes, monkeypatch):
+    monkeypatch.setattr(Preprocessing, "size_for", lambda *_: (84, 112))
+    pages = PAGES | {page: {} for page in ("compare", "regions", "latent", "dataset", "robustness")}
+    for page, link in pages.items():
+        check(opened(page, model="scenes", sample="pagoda", **link), "scenes")
+    for method in METHODS:
+        check(opened("explore", model="scenes", method=method, versus="1", maps="doubt"), "scenes")
+    check(opened("latent", model="scenes", part="inversion"), "scenes")
+    check(opened("what_if", model="scenes", start="patch"), "scenes")
+
+
 @pytest.mark.parametrize(
     ("page", "link"),
     [

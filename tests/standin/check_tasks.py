@@ -21,6 +21,7 @@ from tests.helpers import FIXTURES, SAMPLES, encode, pooled_network, shapes, wri
 from tests.lesions.test_training import phantom, write_pictures
 from tests.regression.test_regressors import rows
 from tests.scans import head_slab, nifti, shape_scan
+from tests.semantic import conftest as painted
 from tests.standin.device import DEVICE, LOCK, DeviceTensor
 from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.maps import available
@@ -237,6 +238,31 @@ def test_segmenting_a_scan():
     def job(device):
         result = in_main_memory(uc.explain_volume(loaded("glioma", device), scan))
         return [result.table, result.outline, *(result.maps[name] for name in result.maps)]
+
+    assert_agree(job)
+
+
+@pytest.mark.parametrize("method", ["local", "fullgrad", "ig"])
+def test_a_callers_own_segmentation_network(method, tmp_path):
+    pictures = [painted.scene(seed)[0] for seed in range(6)]
+
+    def job(device):
+        torch.manual_seed(0)
+        with LOCK:
+            network = painted.untrained(4).to(device)
+        model = uc.wrap(network, pictures, output="logits", device=device, **painted.FORMAT)
+        model = saved_and_loaded(model, tmp_path, device, factory=lambda: painted.untrained(4))
+        return numbers_of(uc.explain(model, pictures[0], method, steps=2))
+
+    assert_agree(job)
+
+
+def test_training_on_label_masks(trained, tmp_path):
+    manifest = painted.write_scenes(tmp_path / "painted", 8)
+
+    def job(device):
+        model = loaded(trained(device, manifest, *painted.TINY[:3], "--size", 64), device)
+        return numbers_of(uc.explain(model, painted.scene(99)[0]))
 
     assert_agree(job)
 

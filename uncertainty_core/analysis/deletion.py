@@ -19,6 +19,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
 from uncertainty_core.maps.uam import Map
+from uncertainty_core.networks.segmentation import Focus, focused
 from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, share_of, silent
 
@@ -123,9 +124,9 @@ def delete_by(
         for title, result in by_title.items()
         if name != "dissonance" or result.maps.dissonance.any()
     }
-    found = iter(
-        deletion_curves(model, image, [*maps.values(), *controls.values()], seed, progress)
-    )
+    orders, given = [*maps.values(), *controls.values()], results[0].ingredients
+    with focused(Focus(weights=given.target_region())):
+        found = iter(deletion_curves(model, image, orders, seed, progress))
     own, baselines = dict(zip(maps, found, strict=False)), dict(zip(controls, found, strict=True))
     # For vacuity, the baseline is the reverse: where there is no ink and no edge.
     reversed_baselines = {title: each.reversed() for title, each in baselines.items()}

@@ -1,7 +1,7 @@
 """Explain an image: one forward pass → opinion, OOD scores and attributions → maps."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -29,12 +29,16 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Observations, OodScore
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.opinion import Opinion, belief
+from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import ALWAYS, MAPS, Maps
 from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions
+from uncertainty_core.maps.naming import Naming, name_regions
 from uncertainty_core.maps.protocol import MapInputs, TargetClasses
 from uncertainty_core.maps.uam import Map, classes_to_map
+from uncertainty_core.maps.upsampling import FINER, JointBilateral
 from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.networks.segmentation import Focus, focused
 from uncertainty_core.preprocessing.fitting import WHOLE_HEAD, stack
 from uncertainty_core.progress import Progress, Run, directly, share_of, silent
 
@@ -78,7 +82,8 @@ def explain_many(
         report = share_of(progress, len(results), len(batch), len(images))
         return _explain_batch(model, batch, options, background, report)
 
-    for found in in_batches(explain, images, model.gradient_batch_size):
+    is_alone = "regions" in model.spec.gives and options.method != "local"  # each has its regions
+    for found in in_batches(explain, images, 1 if is_alone else model.gradient_batch_size):
         results += found
     return results
 
@@ -103,7 +108,10 @@ def target_map(model: Model, image: Image, options: Options, progress: Progress 
     index = model.spec.class_named(options.target)
     if options.method == "local":
         return _local_opinions(model, [image])[1][0].belief(index)
-    with _forward(model, [image], options) as forward:
+    regions: AbstractContextManager[None] = nullcontext()
+    if "regions" in model.spec.gives:
+        regions = _over_regions(_local_opinions(model, [image])[1][0], index, [])
+    with regions, _forward(model, [image], options) as forward:
         (found,) = _attribute(model, forward, [[ClassScore(index)]], options, (), progress)
     return found.maps[0].cpu().float().numpy()
 
@@ -119,11 +127,14 @@ def _explain_batch(
     progress(options.method_title, 0)
     if options.method == "local":
         seen, inputs = _by_local_opinions(model, images, options)
+    elif "regions" in model.spec.gives:
+        seen, inputs = _by_attribution_to_regions(model, images, options, background, progress)
     else:
         seen, inputs = _by_attribution(model, images, options, background, progress)
     ood = calibration.score(seen)
+    chosen = {"preset": calibration.settings.preset, "adjusted_maps": options.adjusts(inputs[0])}
     origin = ResultMetadata(
-        options.model_copy(update={"preset": calibration.settings.preset}),
+        options.model_copy(update=chosen),
         tuple(background),
         model.name,
         model.digest,
@@ -154,6 +165,8 @@ def _findings(
         given = replace(given, measured={**given.measured, **probed})
     if options.adjusted_maps:
         given = given.under(adjusted, latent.scale)
+    if given.places:
+        given = _named(given, name_regions(replace(given.places, scale=1.0), opinion, latent))
     maps = Maps.of(given, options.shown)
     # Now and then, a rim of cortex passes for a scalp.
     warnings = [x for x in image.warnings if x != WHOLE_HEAD or latent.unfamiliar is not False]
@@ -175,6 +188,15 @@ def _findings(
         origin=origin,
         ingredients=given,
     )
+
+
+def _named(given: MapInputs, naming: Naming) -> MapInputs:
+    """Under local opinions, each class that is named gets its map, after the predicted one."""
+    if not given.is_local:
+        return replace(given, naming=naming)
+    named = (each.index for each in (*naming.plain, *naming.hedged))
+    mapped = dict.fromkeys([given.focus.predicted, *named, *given.by_class])
+    return replace(given, naming=naming, by_class={k: given.local.belief(k) for k in mapped})
 
 
 def _map_inputs(
@@ -204,15 +226,21 @@ def _local_opinions(
     """One forward pass, in which each position joins the batch where the network pools."""
     x, network = model.network_input(stack(images)), model.fast_network(layers)
     with differentiable(network), torch.no_grad(), capture_layers(network, layers) as latents:
-        scores, by_position = model.positions(network, x)
+        scores, by_position, scales = model.positions(network, x)
     seen = observations(model, images, scores, {k: v[: len(x)] for k, v in latents.items()})
     if layers and model.pooling and model.pooling.own_values:  # CLEAR knows the true last block
         seen = observe_batch(model, images, layers)
     evidence = model.evidence(by_position, at_positions=True).float()
-    rankings = seen.evidence.argsort(descending=True).tolist()
+    places = [
+        LocalOpinions(x.clone(), images[0].size, model.ground, model.things) for x in evidence
+    ]
+    if scales is None:
+        return seen, places
+    grid = evidence.shape[1], evidence.shape[2]
+    is_coarse = 2 * FINER * grid[0] <= images[0].size[0]
     return seen, [
-        LocalOpinions(grid.clone(), images[0].size, ranking, ground=model.ground)
-        for grid, ranking in zip(evidence, rankings, strict=True)
+        replace(each, clear=own, upsample=JointBilateral(x.pixels, grid) if is_coarse else None)
+        for each, own, x in zip(places, scales.cpu().float(), images, strict=True)
     ]
 
 
@@ -224,8 +252,7 @@ def _by_local_opinions(
     warning = NOT_THE_MEAN if model.pooling and not model.pooling.commutes else None
     inputs = []
     for (given, classes), places in zip(_map_inputs(model, seen, options), grids, strict=True):
-        mapped = dict.fromkeys([given.focus.predicted, *places.region_classes, *classes])
-        by_class = {index: places.belief(index) for index in mapped}
+        by_class = {index: places.belief(index) for index in classes}
         inputs.append(replace(given, by_class=by_class, places=places, warning=warning))
     return seen, inputs
 
@@ -239,15 +266,56 @@ def _by_attribution(
 ) -> tuple[Observations, list[MapInputs]]:
     """One forward pass, then the gradients of the believed classes and of each map's target."""
     calibration = model.calibration_if_any(options.preset)
-    makers = {name: make for name in options.shown if (make := MAPS[name].target)}
     with _forward(model, images, options, list(calibration.geometries)) as forward:
         seen = observations(model, images, forward.scores, forward.latents)
         rows = list(_map_inputs(model, seen, options))
-        targets = [
-            [*map(ClassScore, classes), *(make(x.focus, calibration) for make in makers.values())]
-            for x, classes in rows
-        ]
-        attributions = _attribute(model, forward, targets, options, background, progress)
+        return seen, _attributed(model, forward, rows, options, background, progress)
+
+
+def _by_attribution_to_regions(
+    model: Model,
+    images: Sequence[Image],
+    options: Options,
+    background: Sequence[Image],
+    progress: Progress,
+) -> tuple[Observations, list[MapInputs]]:
+    """For one image: a pass finds the regions, which then stay put while the pixels change."""
+    layers = list(model.calibration_if_any(options.preset).geometries)
+    seen, (places,) = _local_opinions(model, images, layers)
+    ((given, classes),) = _map_inputs(model, seen, options)
+    focus, row = given.focus, (replace(given, places=places), classes)
+    apart = [focus.target, focus.versus] if focus.target != focus.predicted else []
+    regions = _over_regions(places, focus.predicted, apart)
+    with regions, _forward(model, images, options, layers) as forward:
+        return seen, _attributed(model, forward, [row], options, background, progress)
+
+
+def _over_regions(
+    places: LocalOpinions, main: int, apart: Sequence[int]
+) -> AbstractContextManager[None]:
+    """Scores are means over the ``main`` class's region; those ``apart``, over their first's."""
+    beliefs = places.after_clear(1).beliefs
+    weights = region_weights(beliefs, main)[..., None].expand_as(beliefs).clone()
+    if apart:
+        weights[..., apart] = region_weights(beliefs, apart[0])[..., None]
+    return focused(Focus(weights=weights, unrefined=True))
+
+
+def _attributed(
+    model: Model,
+    forward: Forward,
+    rows: Sequence[tuple[MapInputs, list[int]]],
+    options: Options,
+    background: Sequence[Image],
+    progress: Progress,
+) -> list[MapInputs]:
+    calibration = model.calibration_if_any(options.preset)
+    makers = {name: make for name in options.shown if (make := MAPS[name].target)}
+    targets = [
+        [*map(ClassScore, classes), *(make(x.focus, calibration) for make in makers.values())]
+        for x, classes in rows
+    ]
+    attributions = _attribute(model, forward, targets, options, background, progress)
     inputs = []
     for (given, classes), found in zip(rows, attributions, strict=True):
         maps = found.maps.cpu().float().numpy()
@@ -255,7 +323,7 @@ def _by_attribution(
         measured = dict(zip(makers, maps[len(classes) :], strict=True))
         given = replace(given, residual=found.residual, warning=found.warning)
         inputs.append(replace(given, by_class=by_class, measured=measured))
-    return seen, inputs
+    return inputs
 
 
 @contextmanager

@@ -75,7 +75,7 @@ class Options(Parameters):
     fit: Fit = "resize"
     preset: Preset | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] = DISSONANCE_THRESHOLD
-    adjusted_maps: bool = False
+    adjusted_maps: bool | None = None
     steps: Annotated[int, Field(ge=2)] = 32
     samples: Annotated[int, Field(ge=1)] = 64
     seed: Annotated[int, Field(ge=0)] = 0
@@ -105,7 +105,11 @@ class Options(Parameters):
     def unweighed(self) -> Self:
         """With the usual values for what ``Findings.redrawn`` can change without the model."""
         threshold = DISSONANCE_THRESHOLD if self.threshold >= LEAST_REDRAWN else self.threshold
-        return self.model_copy(update={"threshold": threshold, "adjusted_maps": False})
+        return self.model_copy(update={"threshold": threshold, "adjusted_maps": None})
+
+    def adjusts(self, given: MapInputs) -> bool:
+        """Whether the maps are after CLEAR. Unless that is said, a segmentation model's are."""
+        return given.is_segmented if self.adjusted_maps is None else self.adjusted_maps
 
     def rough(self) -> Self:
         """For a first look. It is this very request, if the method takes no longer anyway."""
@@ -197,14 +201,15 @@ class Findings:
 
     def redrawn(self, options: Options) -> Self:
         """The same maps under the threshold and the opinion of ``options``. This needs no model."""
-        changes = {"threshold": options.threshold, "adjusted_maps": options.adjusted_maps}
+        adjusts = options.adjusts(self.ingredients)
+        changes = {"threshold": options.threshold, "adjusted_maps": adjusts}
         origin = replace(self.origin, options=self.origin.options.model_copy(update=changes))
         if origin.options == self.origin.options:
             return self
         given = replace(self.ingredients, threshold=options.threshold)
-        if options.adjusted_maps != self.origin.options.adjusted_maps:
-            opinion = self.adjusted if options.adjusted_maps else self.opinion
-            given = given.under(opinion, self.latent.scale if options.adjusted_maps else 1)
+        if adjusts != self.origin.options.adjusted_maps:
+            opinion = self.adjusted if adjusts else self.opinion
+            given = given.under(opinion, self.latent.scale if adjusts else None)
         return replace(self, maps=Maps.of(given, self.maps), origin=origin, ingredients=given)
 
     def row(self) -> dict[str, Any]:

@@ -14,10 +14,12 @@ from pydantic import Field, FiniteFloat, model_validator
 from uncertainty_core.analysis.attack import attacked
 from uncertainty_core.analysis.explain import explain_many
 from uncertainty_core.analysis.explanation import Findings, Options, Request
+from uncertainty_core.analysis.score import evidence_of
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.anatomy import AnatomyMask
 from uncertainty_core.inputs.image import Image, Pixels, resize, to_bytes
+from uncertainty_core.networks.segmentation import Focus, focused
 from uncertainty_core.preprocessing.fitting import stack, unstack
 from uncertainty_core.progress import Progress, renamed, silent
 
@@ -185,9 +187,9 @@ def sweep(
     else:
         evade = request.change == "evasion"
         images = unstack(attacked(model, stack([image]), request.amounts, evade, progress))
-    frames = explain_many(
-        model, images, request.options, progress=renamed(progress, "{stage} maps")
-    )
+    report = renamed(progress, "{stage} maps")
+    with focused(Focus(_followed_class(model, image, request.options))):
+        frames = explain_many(model, images, request.options, progress=report)
     colour = "the data's mean colour" if any(fill) else "black, the data's ground"
     notes = {
         "rotation": "The corners are filled "
@@ -198,6 +200,15 @@ def sweep(
     }
     cut = _cut(request, [image, other] if other and request.change == "blend" else [image])
     return Sweep(change, request.amounts, frames, notes.get(request.change, ""), cut)
+
+
+def _followed_class(model: Model, image: Image, options: Options) -> int | None:
+    """A segmenter's scores stay with one class's region, though another grows larger."""
+    if "regions" not in model.spec.gives:
+        return None
+    if options.target is not None:
+        return model.spec.class_named(options.target)
+    return int(evidence_of(model, stack([image])).argmax())
 
 
 def _cut(request: SweepRequest, images: Sequence[Image]) -> AnatomyMask | None:

@@ -50,7 +50,7 @@ def explain(
     fit: Fit = "auto",
     preset: Preset | None = None,
     threshold: float = 0.1,
-    adjusted_maps: bool = False,
+    adjusted_maps: bool | None = None,
     steps: int = 32,
     samples: int = 64,
     seed: int = 0,
@@ -69,14 +69,16 @@ def explain(
             map. By default, and where it is the predicted class and no ``target`` is given, the
             most believed other class.
         maps: The maps to make and to draw, in order. Belief, vacuity and dissonance are always
-            made, and by default drawn; so is ``"classes"`` for local opinions.
+            made, and by default drawn; so is ``"classes"`` for local opinions, which also make
+            ``"doubt"``.
         layer: For Grad-CAM, a name from the network's ``named_modules()``.
         preprocessed: The image is a ``C x H x W`` tensor that is normalised for the network.
         fit: ``"auto"`` inverts, crops and centres a digit for a handwriting model, unless it is in
             the model's form already. ``"resize"`` does none of that.
         preset: CLEAR's ``"default"`` or ``"paper"``; by default, the model's usual one.
         threshold: The belief above which a class counts as a rival in the dissonance map.
-        adjusted_maps: Weigh the maps by the opinion after CLEAR.
+        adjusted_maps: Weigh the maps by the opinion after CLEAR. By default, only a segmentation
+            model's are, each position by its own features.
         steps: For Integrated Gradients.
         samples, seed, background: For SHAP. The background defaults to the model's own.
     """

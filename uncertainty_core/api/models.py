@@ -22,8 +22,9 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import DataSource, read_dataset
 from uncertainty_core.networks.own import checked
 from uncertainty_core.tasks.classification import wrap as wrapping
+from uncertainty_core.tasks.classification.recalibrate import recalibrate
 from uncertainty_core.tasks.classification.train import train
-from uncertainty_core.tasks.registry import load
+from uncertainty_core.tasks.registry import from_network, load
 from uncertainty_core.training.backbone import format_of, name_of
 from uncertainty_core.training.checkpoints import TrainingRun
 from uncertainty_core.training.recipe import Recipe
@@ -36,10 +37,10 @@ def load_model(
     *,
     factory: Factory | None = None,
 ) -> Any:
-    """Load a bundled model by name, a bundle from its folder, or a pretrained classifier.
+    """Load a bundled model by name, a bundle from its folder, or a pretrained network.
 
-    Each call gives a fresh copy. A bundle is a classifier, a regressor or a detector, and
-    ``score`` takes all three.
+    Each call gives a fresh copy. A bundle is a classifier, a segmentation model, a regressor or a
+    detector, and ``score`` takes them all.
 
     Args:
         model: Such as ``"mnist"``, ``"runs/my-model"``, ``"timm/resnet18.a1_in1k"``,
@@ -49,10 +50,12 @@ def load_model(
         factory: For a bundle made from your own network, a function that builds that network.
     """
     if is_network_name(model):
-        with device_lock(chosen := choose_device(device)):
-            named = wrapping.load_named(os.fspath(model), chosen)
+        with device_lock(chosen := choose_device(device)), torch.random.fork_rng(devices=[]):
+            named = from_network(wrapping.named_network(os.fspath(model), chosen))
         warn(named.why_uncalibrated())
-        return named
+        summary = f"{len(named.classes):,} classes. This is {named.name}, as its makers trained it."
+        facts = {"summary": summary, "data": "its makers' own"}
+        return named.with_spec(about=named.spec.about.model_copy(update=facts))
     folder = locate(model if isinstance(model, str) else Path(model))
     return load(folder, choose_device(device), factory)
 
@@ -109,7 +112,10 @@ def wrap(
     groups: str | os.PathLike[str] | None = None,
     device: str | torch.device = "auto",
 ) -> Model:
-    """A model from a copy of a trained classifier, which keeps its own head.
+    """A model from a copy of a trained network, which keeps its own head.
+
+    One that returns ``N x K`` is a classifier. One that returns ``N x K x H x W``, or
+    ``N x 1 x H x W`` for two classes, is a segmentation model.
 
     The other arguments are those of ``adapt``. Whatever has to be guessed is said in a warning.
     A network of timm or transformers gets its own resizing and cropping, unless ``size`` or
@@ -131,7 +137,11 @@ def wrap(
     if data is not None:
         dataset, recipe = _read(data, network, recipe, groups, preprocessed)
     with device_lock(chosen := choose_device(device)):
-        return wrapping.wrap(network, dataset, recipe, chosen, given)
+        model = from_network(wrapping.own_network(network, dataset, recipe, chosen, given))
+        if dataset is None:
+            warn(model.why_uncalibrated())
+            return model
+        return recalibrate(model, dataset)
 
 
 def _read(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from uncertainty_core.analysis.explanation import Findings
@@ -21,12 +22,14 @@ from uncertainty_core.figures.content.map_panels import (
 )
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.redaction import redacted_panel
+from uncertainty_core.figures.content.words import verdict
 from uncertainty_core.figures.drawing.options import FigureOptions
 from uncertainty_core.figures.requests import figure_of, grid_of
 from uncertainty_core.figures.storage.export import FIGURE, save_result
 from uncertainty_core.inputs.arrays import from_samples
 from uncertainty_core.inputs.image import Image, Pixels, shrink, to_bytes
 from uncertainty_core.maps import ALWAYS
+from uncertainty_core.maps.naming import NamedRegion
 from uncertainty_core.preprocessing.fitting import is_cropped
 
 if TYPE_CHECKING:
@@ -48,6 +51,26 @@ class Explanation(Findings, Exportable):
 
     _sources: Sources = field(repr=False)
     _thumbnail: NDArray[Any] = field(repr=False)  # of the image as it was read
+
+    @property
+    def verdict(self) -> str:
+        """What the app says of the image."""
+        return verdict(self)
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """A row for each name that is stated plainly, the largest region first.
+
+        The columns are ``label``; ``share``, of the image; and the region's mean ``belief``,
+        ``vacuity`` and ``dissonance``.
+        """
+        if self.ingredients.places is None:
+            raise InputError('Regions come from local opinions. Explain with method="local".')
+        table = pd.DataFrame(
+            map(vars, self.ingredients.naming.plain), columns=[*NamedRegion.__annotations__]
+        )
+        table.insert(0, "label", [self.origin.classes[index] for index in table.pop("index")])
+        return table
 
     def save(self, folder: str | os.PathLike[str], *, include_input: bool | None = None) -> None:
         """Write ``figure.png``, ``arrays.npz`` and ``manifest.json`` into ``folder``.

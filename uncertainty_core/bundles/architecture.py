@@ -7,12 +7,25 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from torch import nn
 
+from uncertainty_core.clear.positions import PositionClear
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.hub import HubWeights
 from uncertainty_core.hub.repository import Repository, untrained_network
 from uncertainty_core.networks import unet
 from uncertainty_core.networks.heads import HyperOpinion, Posterior
-from uncertainty_core.networks.outputs import Features, ScoreKind, ScoreNetwork, feature_width
+from uncertainty_core.networks.outputs import (
+    Features,
+    ScoreKind,
+    ScoreNetwork,
+    feature_width,
+    trial_forward,
+)
+from uncertainty_core.networks.segmentation import (
+    FeatureMap,
+    ScoreMap,
+    SegmentationNetwork,
+    position_head,
+)
 from uncertainty_core.parameters import Record
 from uncertainty_core.preprocessing.fitting import Preprocessing
 
@@ -98,6 +111,13 @@ def in_library(library: str, name: str) -> bool:
     return name in torchvision.models.list_models(torchvision.models)
 
 
+def is_vision_transformer(name: str) -> bool:
+    """Whether timm can build it for images of any size that its patches fit."""
+    from timm.models import is_model_in_modules
+
+    return bool(is_model_in_modules(name, ["vision_transformer", "deit", "eva"]))
+
+
 class Architecture(Record):
     """A backbone and the evidential head on it.
 
@@ -110,6 +130,8 @@ class Architecture(Record):
         config: The ``config.json`` to build it from, if its name does not suffice.
         output_stride: For timm's networks: dilate the last stages, to keep the grid this fine.
         transform_input: For torchvision's two Inceptions, whose trained weights need it.
+        segments: It gives scores at every position, and its head is put to each.
+        feature_layer: If it has no new head, the layer whose input CLEAR reads at each position.
         single_score, before_softmax, returns: How its own head is read; see ``ScoreNetwork``.
     """
 
@@ -121,6 +143,8 @@ class Architecture(Record):
     config: dict[str, Any] | None = None
     output_stride: Literal[8, 16] | None = None
     transform_input: bool = False
+    segments: bool = False
+    feature_layer: str | None = None
     single_score: bool = False
     before_softmax: bool = False
     returns: ScoreKind = "scores"
@@ -150,6 +174,8 @@ def build_classifier(
         options = architecture.model_dump(
             include={"output_stride", "transform_input"}, exclude_defaults=True
         )
+        if architecture.segments and is_vision_transformer(architecture.name):
+            options["dynamic_img_size"] = True
         side = preprocessing.size[0]
         return library_classifier(architecture.source, architecture.name, side, **options)
     if architecture.name == "lenet":
@@ -165,11 +191,17 @@ def build_network(
     """Preprocessed batch → class scores. ``classifier`` becomes part of the result."""
     if (architecture.source, architecture.name) == ("doubtmap", unet.NAME):
         return classifier.eval()
+    reading = architecture.single_score, architecture.before_softmax, architecture.returns
+    if architecture.hidden is None and architecture.segments:
+        own, layer = ScoreMap(classifier, *reading), architecture.feature_layer
+        return SegmentationNetwork(own, PositionClear(classes), feature_layer=layer).eval()
     if architecture.hidden is None:
-        return ScoreNetwork(
-            classifier, architecture.single_score, architecture.before_softmax, architecture.returns
-        ).eval()
+        return ScoreNetwork(classifier, *reading).eval()
     example = preprocessing.normalise(preprocessing.blank())
+    if architecture.segments:
+        grid = FeatureMap(classifier.eval())
+        scores = position_head(trial_forward(grid, example).shape[-1], architecture.hidden, classes)
+        return SegmentationNetwork(grid, PositionClear(classes), scores).eval()
     backbone = Features(classifier.eval(), example)
     head = evidential_head(
         feature_width(backbone, example), architecture.hidden, classes, architecture.head

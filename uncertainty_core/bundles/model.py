@@ -32,7 +32,14 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.read import ImageSource, read_for_model
 from uncertainty_core.networks.folded import editable, folded_if_possible
 from uncertainty_core.networks.layers import LayerSurvey, survey_layers
-from uncertainty_core.networks.positions import Pooling, find_pooling, scores_by_position, smoothed
+from uncertainty_core.networks.positions import (
+    Pooling,
+    Positions,
+    find_pooling,
+    scores_by_position,
+    smoothed,
+)
+from uncertainty_core.networks.segmentation import Focus, focused
 from uncertainty_core.preprocessing.fitting import Fit, stack
 from uncertainty_core.progress import Progress, silent
 
@@ -64,11 +71,9 @@ class Model:
         module: The ``network``, for code that neither changes it nor hands it on.
         background: uint8 ``(N, C, H, W)`` averages of many images, for SHAP to start from.
         local: For the conflict map, if the network has a convolution and was calibrated for it.
-        ground: A class that means "nothing here", if there is one.
-        all_clear: The verdict where that is the answer.
+        all_clear: The verdict where the ``ground`` is the answer.
     """
 
-    ground: ClassVar[int | None] = None
     all_clear: ClassVar[str] = ""
 
     name: str
@@ -82,6 +87,16 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         """The class names, in the order of the network's outputs."""
         return self.spec.classes
+
+    @property
+    def ground(self) -> int | None:
+        """A class that means "nothing here", if there is one."""
+        return None
+
+    @property
+    def things(self) -> Sequence[int]:
+        """The classes that are objects and not background, if the model knows which."""
+        return ()
 
     @property
     def network(self) -> nn.Module:
@@ -147,7 +162,7 @@ class Model:
 
     @cached_property
     def survey(self) -> LayerSurvey:
-        with network_lock(self.module):
+        with network_lock(self.module), focused(Focus()):  # no region of another image applies
             return survey_layers(self.module, self._example)
 
     @cached_property
@@ -162,7 +177,8 @@ class Model:
 
     def fast_network(self, layers: Sequence[str] = ()) -> nn.Module:
         """``module``, or a faster copy that gives the same scores and the same ``layers``."""
-        return folded_if_possible(self.module, layers, lambda: self._example, self._layout)
+        with focused(Focus()):
+            return folded_if_possible(self.module, layers, lambda: self._example, self._layout)
 
     @property
     def _example(self) -> Tensor:
@@ -178,11 +194,11 @@ class Model:
     def has_local_opinions(self) -> bool:
         return self.pooling is not None
 
-    def positions(self, network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
-        """``(N, K)`` scores by ``module`` or its fast copy, and the positions' ``(N, h, w, K)``."""
+    def positions(self, network: nn.Module, x: Tensor) -> Positions:
+        """By ``module``, or by its fast copy."""
         assert self.pooling
         scores, by_position = scores_by_position(network, self.pooling, x)
-        return scores, smoothed(by_position, self.pooling)
+        return Positions(scores, smoothed(by_position, self.pooling))
 
     def calibration(self, preset: Preset | None = None) -> Calibration:
         """The calibration for ``preset``, or the model's usual one."""

@@ -25,7 +25,7 @@ FORMAT_VERSION = 4  # earlier versions lack only parts that are optional
 NOTICE = "For research and teaching, not for diagnosis."
 MAX_CLASSES_LISTED = 30
 
-Answer = Literal["opinion", "label", "outline", "number", "boxes"]
+Answer = Literal["opinion", "label", "regions", "outline", "number", "boxes"]
 """What a model may give. With an ``"opinion"`` of an image, it has all the maps and experiments."""
 
 
@@ -154,7 +154,7 @@ class Spec(Description):
 
     def gist(self) -> str:
         own = " Needs --model-factory." if self.architecture.source == "factory" else ""
-        kind = f"{len(self.classes):,} classes" if "label" in self.gives else "Outlines"
+        kind = "Outlines" if "outline" in self.gives else f"{len(self.classes):,} classes"
         return f"{kind}, {self._size()}.{own}"
 
     def _size(self) -> str:

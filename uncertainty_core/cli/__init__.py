@@ -25,6 +25,7 @@ evaluations = typer.Typer(help="Measure how far a model can be trusted.", rich_m
 evaluations.command()(evaluate.deletion)
 evaluations.command()(evaluate.mosaics)
 evaluations.command()(evaluate.ood)
+evaluations.command()(evaluate.segmentation)
 evaluations.command()(evaluate.detection)
 cli.add_typer(evaluations, name="evaluate")
 cli.command()(reproduce.reproduce)

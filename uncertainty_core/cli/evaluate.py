@@ -207,6 +207,38 @@ def mosaics(
     _report(table, out, shown.to_string(), note, model.spec.about.notice)
 
 
+def segmentation(
+    data: Annotated[
+        Path, Argument(help="A manifest of photos and masks, or the folder or archive with one.")
+    ],
+    model_name: options.ModelName,
+    leave_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CLASS",
+            help="Train again without this class and its photos, and see whether vacuity finds it. "
+            "Repeatable.",
+        ),
+    ] = None,
+    out: options.TableFile = None,
+    model_factory: options.ModelFactory = None,
+    device: options.Device = "auto",
+) -> None:
+    """Measure a segmentation model's regions, names and doubt. Resumes if run again."""
+    from uncertainty_core.tasks.semantic.evaluate import evaluate_segmentation
+
+    outputs.check_named_file(out, data)
+    model, path = options.load_classifier(model_name, device, model_factory), data.expanduser()
+    with progress_display() as progress, resumable("segmentation", str(real(path))) as memo:
+        table, notes = evaluate_segmentation(model, path, leave_out or (), memo, progress)
+    table = table.drop(columns="unit")
+    titles = {"value": model.name, "low": "95% from", "high": "to"}
+    shown = table.set_index("figure").rename(columns=titles).rename_axis(None)
+    summary = shown.to_string(float_format="{:.3f}".format, na_rep="")
+    controls = "The controls are one minus the softmax's confidence, and the image's edges alone."
+    _report(table, out, summary, *notes, controls, model.spec.about.notice)
+
+
 def detection(
     annotations: Annotated[Path, Argument(help="A COCO JSON file.")],
     model_name: options.ModelName,

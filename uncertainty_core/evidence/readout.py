@@ -25,6 +25,8 @@ POSITION_GAIN, BACKGROUND_SHARE = 0.35, 0.65
 # Patch tokens beside a class token were never trained to give logits, and give flat ones.
 TOKEN_SHARPNESS = 3.0
 SAMPLES_BACKGROUND_SHARE = 0.8  # little in the sample photos is of any class
+# A segmenter's energy says little of what it knows, so it is left to CLEAR to raise the vacuity.
+SEGMENTER_GAIN, MOST_SEGMENTER_VACUITY = 0.2, 0.1
 LEAST_LOG_EVIDENCE = -100.0  # evidence of exactly 0 would lose the classes' shares
 
 
@@ -130,6 +132,13 @@ class Softmax(Readout):
 
     def probability(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
         return opinion.own_probability(evidence, scale)
+
+    @classmethod
+    def for_segmentation(cls, classes: int) -> Self:
+        """For logits with a mean of 0, whose energy is least when they are all equal."""
+        lead = math.log(1 / MOST_SEGMENTER_VACUITY - 1) / SEGMENTER_GAIN
+        scale = Scale(gain=SEGMENTER_GAIN, offset=round(math.log(classes) - lead, 3))
+        return cls(temperature=1, image=scale, position=scale)
 
     @classmethod
     def fit(

@@ -132,10 +132,10 @@ def is_timm(config: Config) -> bool:
 
 
 def has_head(config: Config) -> bool:
-    """Whether it names classes for a whole image."""
+    """Whether it names classes, for a whole image or for each pixel."""
     if is_timm(config):
         return config.get("num_classes") != 0
-    return any("ForImageClassification" in kind for kind in config.get("architectures") or ())
+    return _auto_class(config) != "AutoModel"
 
 
 def untrained_network(config: Config) -> nn.Module:
@@ -190,7 +190,9 @@ def quiet_transformers(library: Any) -> Iterator[None]:
 
 
 def _auto_class(config: Config) -> str:
-    return "AutoModelForImageClassification" if has_head(config) else "AutoModel"
+    kinds = " ".join(config.get("architectures") or ())
+    heads = ("ForImageClassification", "ForSemanticSegmentation")
+    return "AutoModel" + next((head for head in heads if head in kinds), "")
 
 
 @torch.no_grad()

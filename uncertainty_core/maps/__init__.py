@@ -19,6 +19,7 @@ MAPS: dict[str, MapKind] = {
         opinion.BELIEF_MAP,
         opinion.VACUITY_MAP,
         opinion.DISSONANCE_MAP,
+        opinion.DOUBT_MAP,
         opinion.CONTRAST_MAP,
         conflict.CONFLICT_MAP,
         conflict.DRIVERS_MAP,
@@ -52,8 +53,11 @@ class Maps:
 
     @classmethod
     def of(cls, given: MapInputs, names: Iterable[str]) -> Self:
-        """The maps of ``names``, and those that every result has. This needs no model."""
-        wanted = set(names)
+        """The maps of ``names``, and those that every such result has. This needs no model."""
+        wanted = {
+            *names,
+            *(x for x, kind in MAPS.items() if kind.needs_positions and given.is_local),
+        }
         named = {x: kind.compute(given) for x, kind in MAPS.items() if kind.always or x in wanted}
         for array in (*named.values(), *given.by_class.values()):
             array.setflags(write=False)

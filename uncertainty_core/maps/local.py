@@ -1,25 +1,23 @@
 """An opinion at every position of an image."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_core.evidence import opinion
 from uncertainty_core.maps.uam import Map
+from uncertainty_core.maps.upsampling import JointBilateral
 
 PAIRED_CLASSES = 32
-FIRM_BELIEF = 0.5  # the belief that a class must reach somewhere to be named
-LEAST_SHARE = 0.1  # of the largest region's belief, for another region to be named
-SAME_OBJECT = 0.5  # the correlation of two classes' evidence, above which they claim one object
-MOST_NAMED = 6
-CANDIDATES = 10  # of the whole image's classes; a stray one can hold any patch of clutter
+PAIRS_AT_ONCE = 2**22  # over all positions; a fine grid pairs fewer classes
+LEAST_PAIRED = 4
 
 NOT_THE_MEAN = (
     "This model's head is not linear in its positions, so the local opinions do not average to the "
@@ -37,66 +35,68 @@ class LocalOpinions:
 
     Attributes:
         unscaled: ``(h, w, K)`` evidence.
-        scale: CLEAR's factor on it.
-        ranking: The whole image's classes, the most believed first.
         ground: The background class, which names no region.
+        things: The classes that are objects, if the model knows which.
+        clear: A segmenter's ``(h, w)`` factors on the evidence, by CLEAR at each position.
+        upsample: A first step of enlarging, which follows the image's edges.
+        scale: The factor that is applied.
     """
 
     unscaled: Tensor
     size: tuple[int, int]
-    ranking: Sequence[int]
-    scale: float = 1.0
     ground: int | None = None
+    things: Sequence[int] = ()
+    clear: Tensor | None = None
+    upsample: JointBilateral | None = None
+    scale: Tensor | float = 1.0
 
-    @property
+    def after_clear(self, whole: float) -> Self:
+        """Scaled by each position's own factor, or if it has none, by the ``whole`` image's."""
+        if self.clear is None:
+            return replace(self, scale=whole)
+        return (
+            self if isinstance(self.scale, Tensor) else replace(self, scale=self.clear[..., None])
+        )
+
+    @cached_property
     def evidence(self) -> Tensor:
         return self.unscaled * self.scale
 
+    @cached_property
+    def beliefs(self) -> Tensor:
+        return opinion.belief(self.evidence)
+
     def belief(self, index: int) -> Map:
-        return self._enlarged(self._beliefs[..., index])
+        return self._enlarged(self.beliefs[..., index].numpy())
 
     def vacuity(self) -> Map:
         return self._enlarged(opinion.vacuity(self.evidence).numpy())
 
     def dissonance(self) -> Map:
-        return self._enlarged(opinion.dissonance(self.evidence, PAIRED_CLASSES).numpy())
+        affordable = max(LEAST_PAIRED, math.isqrt(PAIRS_AT_ONCE // self.evidence[..., 0].numel()))
+        paired = min(PAIRED_CLASSES, affordable)
+        return self._enlarged(opinion.dissonance(self.evidence, paired).numpy())
 
     @cached_property
     def strongest(self) -> tuple[NDArray[np.int32], Map]:
         """Each pixel's most believed class, and that belief."""
         classes, beliefs = np.zeros(self.size, np.int32), np.full(self.size, -1, np.float32)
-        for index in np.unique(self._beliefs.argmax(-1)):
+        for index in self.beliefs.argmax(-1).unique().tolist():
             own = self.belief(index)
             np.copyto(classes, index, where=own > beliefs)
             np.maximum(beliefs, own, out=beliefs)
         return classes, beliefs
 
-    @cached_property
-    def region_classes(self) -> list[int]:
-        """The classes that are firmly believed over a sizeable region, by their summed belief."""
-        classes, beliefs = self._beliefs.argmax(-1).ravel(), self._beliefs.max(-1).ravel()
-        beliefs = beliefs * np.isin(classes, self.ranking[:CANDIDATES]) * (classes != self.ground)
-        firm = beliefs > min(FIRM_BELIEF, 0.8 * beliefs.max())
-        held = np.bincount(classes[firm], beliefs[firm], minlength=1)
-        ranked = np.argsort(-held, kind="stable")[:MOST_NAMED]
-        return [int(index) for index in ranked if held[index] > LEAST_SHARE * held.max()]
-
-    def things(self) -> list[int]:
-        """Distinct objects: the ``region_classes``, less mere rivals for a stronger one's place."""
-        logs = self.evidence.flatten(0, 1).clamp(min=1e-30).log()
-        kept: list[int] = []
-        for index in self.region_classes:
-            is_firm = self._beliefs[..., index].max() > FIRM_BELIEF
-            correlations = (torch.corrcoef(logs[:, [index, other]].T)[0, 1] for other in kept)
-            if is_firm and all(each < SAME_OBJECT for each in correlations):
-                kept.append(index)
-        return kept
-
-    @cached_property
-    def _beliefs(self) -> NDArray[Any]:
-        return opinion.belief(self.evidence).numpy()
+    def rivals(self) -> NDArray[np.int32]:
+        """Each pixel's most believed class apart from its ``strongest``."""
+        first, second = (
+            cv2.resize(each, self.size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            for each in self.beliefs.topk(2).indices.movedim(-1, 0).int().contiguous().numpy()
+        )
+        return np.where(first == self.strongest[0], second, first).astype(np.int32)
 
     def _enlarged(self, grid: NDArray[Any]) -> Map:
-        """Bilinear, so that at every pixel the beliefs and the vacuity still sum to 1."""
-        enlarged = cv2.resize(grid.astype(np.float32), self.size[::-1])
+        """Linear, so that at every pixel the beliefs and the vacuity still sum to 1."""
+        grid = grid.astype(np.float32)
+        enlarged = cv2.resize(self.upsample(grid) if self.upsample else grid, self.size[::-1])
         return enlarged.clip(0, 1).astype(np.float32, copy=False)

@@ -1,9 +1,10 @@
-"""The maps of an opinion: classes, belief, vacuity, dissonance and contrast."""
+"""The maps of an opinion: classes, belief, vacuity, dissonance, doubt and contrast."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.attribution.protocol import ClassScore
+from uncertainty_core.maps.naming import VACUOUS
 from uncertainty_core.maps.protocol import MapInputs, MapKind, MapLegend, Quantity
 from uncertainty_core.maps.uam import Map, dissonance_map, vacuity_map, with_beliefs
 
@@ -11,7 +12,9 @@ CLASSES = Quantity("Classes", "what each part is taken for", "#3d7be0", hue=270,
 BELIEF = Quantity("Belief", "support for the answer", "#149c8c", hue=180)
 VACUITY = Quantity("Vacuity", "lack of evidence", "#8474e0", hue=298)
 DISSONANCE = Quantity("Dissonance", "evidence for rivals", "#e8772e", hue=55, top=0.5)
+DOUBT = Quantity("Doubt", "where it may be wrong", "#c29a10", hue=85)
 CONTRAST = Quantity("Contrast", "why this and not that", "#149c8c", hue=180, scale="signed")
+UNKNOWN = -1  # stands for a class, where the model knows none
 NO_SUPPORT = "Empty: no pixel speaks for this class"
 
 
@@ -20,12 +23,25 @@ def _classes(given: MapInputs) -> NDArray[np.int32]:
 
 
 def _classes_legend(given: MapInputs) -> MapLegend:
+    naming, (classes, strength) = given.naming, given.local.strongest
+    names = {each.index: given.classes[each.index] for each in naming.plain}
+    guesses = {each.index: given.classes[each.index] for each in naming.hedged}
+    if given.is_segmented and guesses:  # they are for one part
+        guesses = {naming.hedged[0].index: " or ".join(guesses.values())}
+    names |= {index: f"{name}?" for index, name in guesses.items()}
+    if naming.has_unknown and (unknown := (vacuity := given.local.vacuity()) > VACUOUS).any():
+        classes, strength = (
+            np.where(unknown, UNKNOWN, classes),
+            np.where(unknown, vacuity, strength),
+        )
+        names[UNKNOWN] = "unknown"
     return MapLegend(
         CLASSES.meaning,
-        "The most believed class at each place. Its colour fades with its belief, and only "
-        "classes that firmly hold a region are named.",
-        names={index: given.classes[index] for index in given.local.region_classes},
-        strength=given.local.strongest[1],
+        "The most believed class at each place. Its colour fades with its belief. Only the "
+        "classes of the verdict are named, and a guess has a question mark.",
+        names=names,
+        strength=strength,
+        values=classes,
     )
 
 
@@ -45,9 +61,14 @@ def _belief(given: MapInputs) -> Map:
 
 def _belief_legend(given: MapInputs) -> MapLegend:
     name, belief = given.quoted(given.focus.target), given.opinion.belief[given.focus.target]
+    if given.is_local and given.is_segmented:
+        return MapLegend(f"in {name}", f"Each place's own belief in {name}.", NO_SUPPORT)
     if given.is_local:
         note = f"Each place's own belief in {name}. The whole image's is {belief:.2f}."
         return MapLegend(f"in {name}; whole image {belief:.2f}", note, NO_SUPPORT)
+    if given.is_segmented and given.focus.target != given.focus.predicted:
+        note = f"What speaks for {name} over its own region, drawn at full strength."
+        return MapLegend(f"in {name}; at full strength", note, NO_SUPPORT)
     if given.focus.target != given.focus.predicted:
         note = (
             f"What speaks for {name}, drawn at full strength although its belief is {belief:.2f}."
@@ -76,6 +97,12 @@ def _vacuity(given: MapInputs) -> Map:
 
 def _vacuity_legend(given: MapInputs) -> MapLegend:
     whole = f"{given.opinion.vacuity:.2f}"
+    if given.is_local and given.is_segmented:
+        note = (
+            "What the model does not know. CLEAR takes evidence from each place whose features are "
+            "unlike those of ordinary images; before that, there is little vacuity anywhere."
+        )
+        return MapLegend("of each place", note)
     if given.is_local:
         note = (
             "Each place's own vacuity: high on plain background, and on things of no known class. "
@@ -107,13 +134,15 @@ def _dissonance(given: MapInputs) -> Map:
 
 
 def _dissonance_legend(given: MapInputs) -> MapLegend:
-    whole = f"{given.opinion.dissonance:.2f}"
+    whole, why_empty = f"{given.opinion.dissonance:.2f}", "Empty: no place has rival classes"
+    if given.is_local and given.is_segmented:
+        note = "Where the model knows the look of a place, but could give it either of two names."
+        return MapLegend("of each place", note, why_empty, top=1.0)
     if given.is_local:
         note = (
             "Each place's own dissonance: high where it could be either of two classes. The whole "
             f"image's is {whole}; two things in different places raise that, but not this map."
         )
-        why_empty = "Empty: no place has rival classes"
         return MapLegend(f"of each place; whole image {whole}", note, why_empty, top=1.0)
     rivals = int((given.opinion.belief > given.threshold).sum())
     if rivals < 2:
@@ -133,6 +162,21 @@ DISSONANCE_MAP = MapKind(
     _dissonance,
     _dissonance_legend,
     always=True,
+)
+
+
+DOUBT_MAP = MapKind(
+    "doubt",
+    DOUBT,
+    "One minus each place's highest belief, by local opinions: where the model may be wrong, "
+    "through vacuity or through dissonance.",
+    lambda given: 1 - given.local.strongest[1],
+    lambda _: MapLegend(
+        DOUBT.meaning,
+        "One minus each place's highest belief. It is high where the model does not know the "
+        "thing, and where it could be either of two.",
+    ),
+    needs_positions=True,
 )
 
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
+from torch import Tensor
 
 from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.attribution.protocol import Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.evidence.opinion import Opinion
+from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.local import NO_POSITIONS, LocalOpinions
+from uncertainty_core.maps.naming import Naming
 from uncertainty_core.maps.uam import Map
 
 
@@ -52,6 +55,7 @@ class MapInputs:
         is_local: Whether the method was local opinions, and not an attribution.
         by_class: Each mapped class's attribution, or its local belief; the predicted one first.
         places: The opinion at each position, if the method or a map needs it.
+        naming: What may be said of them.
         measured: By a map's name, the attribution of its ``target`` or the result of its ``probe``.
         residual, warning: As in ``Attribution``.
     """
@@ -63,6 +67,7 @@ class MapInputs:
     is_local: bool
     by_class: Mapping[int, Map] = field(default_factory=dict)
     places: LocalOpinions | None = None
+    naming: Naming = field(default_factory=Naming)
     measured: Mapping[str, Map] = field(default_factory=dict)
     residual: float | None = None
     warning: str | None = None
@@ -72,9 +77,22 @@ class MapInputs:
         assert self.places
         return self.places
 
-    def under(self, opinion: Opinion, scale: float) -> Self:
-        """With another ``opinion``, whose evidence is ``scale`` times the network's own."""
-        places = self.places and replace(self.places, scale=scale)
+    @property
+    def is_segmented(self) -> bool:
+        """Whether a segmentation model made it."""
+        return self.places is not None and self.places.clear is not None
+
+    def target_region(self) -> Tensor | None:
+        """For a segmentation model, ``(h, w, 1)`` weights on the region of the mapped class."""
+        if not self.is_segmented:
+            return None
+        return region_weights(self.local.after_clear(1).beliefs, self.focus.target)[..., None]
+
+    def under(self, opinion: Opinion, scale: float | None) -> Self:
+        """With the ``opinion`` after CLEAR and its ``scale``, or with the one before and none."""
+        places = self.places and (
+            replace(self.places, scale=1.0) if scale is None else self.places.after_clear(scale)
+        )
         by_class = self.by_class
         if places and self.is_local:
             by_class = {index: places.belief(index) for index in by_class}
@@ -97,6 +115,7 @@ class MapLegend:
         ends: Names for the two ends of a signed scale.
         names: For a map of classes, those worth naming, by index.
         strength: For a map of classes, each pixel's belief in its class, in [0, 1].
+        values: What is drawn, if that is not the map itself.
     """
 
     subtitle: str
@@ -107,6 +126,7 @@ class MapLegend:
     ends: tuple[str, str] | None = None
     names: Mapping[int, str] | None = None
     strength: Map | None = None
+    values: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -121,16 +121,23 @@ class ScoreNetwork(nn.Module):
         self.returns = returns
 
     def forward(self, batch: Tensor) -> Tensor:
+        values = self.traced(batch)
+        if self.single_score or values.ndim < 2:  # the network may have squeezed an axis away
+            values = values.reshape((-1, 1) if self.single_score else (len(batch), -1))
+        return self.as_scores(values.flatten(1))
+
+    def traced(self, batch: Tensor) -> Tensor:
+        """What is ``read``, provided that a gradient which is asked for can reach the batch."""
         is_traced = batch.requires_grad and torch.is_grad_enabled()
         values = self.read(batch.clone() if is_traced else batch)  # it may be overwritten
         if is_traced:
             check_connected(batch, values)
-        if self.single_score or values.ndim < 2:  # the network may have squeezed an axis away
-            values = values.reshape((-1, 1) if self.single_score else (len(batch), -1))
-        values = values.flatten(1)
+        return values
+
+    def as_scores(self, rows: Tensor) -> Tensor:
         if self.returns != "scores":
-            return logits_of(values.exp() if self.returns == "log-probabilities" else values)
-        return torch.cat([-values, values], 1) / 2 if self.single_score else values
+            return logits_of(rows.exp() if self.returns == "log-probabilities" else rows)
+        return torch.cat([-rows, rows], 1) / 2 if self.single_score else rows
 
     def read(self, batch: Tensor) -> Tensor:
         if not self.before_softmax:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,18 @@ from uncertainty_core.networks.layouts import Layout, as_grid, layouts_of
 
 BLUR_SHARE = 0.1  # of the image's side
 TOKEN_BLUR_SHARE = 0.03  # under a class token, a patch's logits are too slight to be spread far
+
+
+class Positions(NamedTuple):
+    """The ``(N, K)`` scores of whole images, and the ``(N, h, w, K)`` scores of their positions.
+
+    Attributes:
+        scales: A segmenter's ``(N, h, w)`` factors on the positions' evidence, by CLEAR.
+    """
+
+    whole: Tensor
+    grid: Tensor
+    scales: Tensor | None = None
 
 
 class DiagonalAttention(TorchFunctionMode):

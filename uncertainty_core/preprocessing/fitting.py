@@ -44,6 +44,7 @@ class Preprocessing(Record):
         bgr: The network takes blue first.
         processor: Its makers' own resizing and cropping, for a network that keeps their head.
         proportional: Images keep their proportions instead, with as many pixels as ``size`` has.
+        multiple: Their sides are then multiples of this, such as a transformer's patch.
         handwriting: The model knows light marks centred on black, so ``fit="auto"`` makes them.
         head: Images are cropped to the head, and brought to one brightness.
         atlas: The model knows brain slices of one form, which slices of a volume are brought to.
@@ -56,6 +57,7 @@ class Preprocessing(Record):
     handwriting: bool = False
     atlas: Atlas | None = None
     proportional: bool = False
+    multiple: Annotated[int, Field(ge=1, le=64)] = 1
     head: bool = False
     bgr: bool = False
     levels: Levels | None = None
@@ -132,8 +134,12 @@ class Preprocessing(Record):
             return height, width
         area = self.size[0] * self.size[1]
         ratio = min(max(height / width, 1 / MAX_ASPECT), MAX_ASPECT)
-        size = round((area * ratio) ** 0.5), round((area / ratio) ** 0.5)
-        return (height, width) if max(abs(size[0] - height), abs(size[1] - width)) <= 4 else size
+        step, ideal = self.multiple, np.sqrt([area * ratio, area / ratio])
+        rows, columns = (step * max(1, round(side / step)) for side in ideal.tolist())
+        is_near = max(abs(rows - height), abs(columns - width)) <= max(4, step)
+        return (
+            (height, width) if is_near and not (height % step or width % step) else (rows, columns)
+        )
 
     def normalise(self, pictures: Tensor) -> Tensor:
         """Network input from ``(N, C, H, W)`` pictures in [0, 1]; grey widens to RGB if need be."""

@@ -8,18 +8,22 @@ import torch
 
 from uncertainty_core.bundles.architecture import Factory
 from uncertainty_core.bundles.folder import declared_task, name_of, read_description
-from uncertainty_core.bundles.model import AnyModel
+from uncertainty_core.bundles.model import AnyModel, Model
 from uncertainty_core.bundles.spec import Description
 from uncertainty_core.devices import device_lock
 from uncertainty_core.errors import InputError
+from uncertainty_core.networks.segmentation import is_segmentation
 from uncertainty_core.tasks.classification.task import Classification
+from uncertainty_core.tasks.classification.wrap import Unwrapped, as_classifier, batch_of
 from uncertainty_core.tasks.protocol import Task, TrainingRequest
+from uncertainty_core.tasks.semantic.wrap import as_segmenter
 
 TASKS: list[Task[Any]] = [
     resolve_name(f"uncertainty_core.tasks.{path}")()
     for path in (
         "regression.task:Regression",
         "detection.task:Detection",
+        "semantic.task:SemanticSegmentation",
         "segmentation.task:Segmentation",
         "classification.task:Classification",
     )
@@ -33,6 +37,13 @@ def task_of(spec: Description) -> Task[Any]:
 
 def task_to_train(request: TrainingRequest) -> Task[Any]:
     return next((task for task in TASKS if task.suits(request)), Classification())
+
+
+def from_network(given: Unwrapped) -> Model:
+    """A segmentation model or a classifier, by what the network returns."""
+    example = batch_of(given.square, given.examples.items[:1])
+    segments = is_segmentation(given.backbone.classifier, example)
+    return as_segmenter(given) if segments else as_classifier(given)
 
 
 def description_type(folder: Path) -> type[Description]:

@@ -170,7 +170,7 @@ def with_token_scale(model: Model, held_out: Dataset) -> Model:
     if not (model.pooling and model.pooling.layout.startswith("tokens")):
         return model
     sample = held_out.spread(SCALING_IMAGES)
-    grids = (model.positions(model.module, x)[1] for x in network_inputs(model, sample))
+    grids = (model.positions(model.module, x).grid for x in network_inputs(model, sample))
     totals = [model.evidence(grid).mean(-1).flatten() for grid in grids]
     scale = 1 / max(1, torch.cat(totals).quantile(VACUOUS_SHARE).item())
     return model.with_spec(position_scale=float(f"{scale:.3g}"))

@@ -44,20 +44,23 @@ class Display:
     over_original: bool = False
 
 
-def display_controls(maps: bool = True, original: str = "", has_preview: bool = False) -> Display:
+def display_controls(
+    maps: bool = True, original: str = "", has_preview: bool = False, has_clear_toggle: bool = True
+) -> Display:
     """The popover.
 
     Args:
         maps: Whether the page shows maps that spread an opinion.
         original: The label of the switch that lays them over the original, if it has one.
         has_preview: Whether it shows a figure's file, which only the server can restyle.
+        has_clear_toggle: Whether it offers the maps after CLEAR, for models that draw them before.
     """
     opacity = links.fraction("opacity", Style.opacity)
     display = Display(Style(links.option("colours", get_args(ColourMap), Style.colours), opacity))
     with st.popover("Display", icon=":material/tune:"):
         _style_controls(display, has_preview)
         if maps:
-            _map_controls(display)
+            _map_controls(display, has_clear_toggle)
         if original:
             about = "Shows the image as it came, not as the model sees it, with the maps in place."
             display.over_original = links.toggle(original, "original", help=about)
@@ -80,7 +83,7 @@ def _style_controls(display: Display, has_preview: bool) -> None:
     component("look", "look", data, on_chosen_change=chosen)
 
 
-def _map_controls(display: Display) -> None:
+def _map_controls(display: Display, has_clear_toggle: bool) -> None:
     about = "Shows faint detail, but two images can then no longer be compared."
     stretch = links.toggle("Stretch each colour scale", "stretch", help=about)
     about = "A class counts as a rival once its belief is above this."
@@ -88,10 +91,15 @@ def _map_controls(display: Display) -> None:
     threshold = links.slider(
         "Dissonance threshold", least, 0.5, usual, "threshold", step=0.01, help=about
     )
-    about = help_for("CLEAR")
-    adjusted = links.toggle("Weigh maps by the opinion after CLEAR", "adjusted", help=about)
+    label, about = "Weigh maps by the opinion after CLEAR", help_for("CLEAR")
+    adjusted = has_clear_toggle and links.toggle(label, "adjusted", help=about)
     display.style = replace(display.style, stretch=stretch)
-    display.weighing = {"threshold": threshold, "adjusted_maps": adjusted}
+    display.weighing = {"threshold": threshold, "adjusted_maps": adjusted or None}
+
+
+def before_clear_toggle() -> bool:
+    """For a segmentation model, whose maps are after CLEAR unless this is on."""
+    return links.toggle("Before CLEAR", "before", help=help_for("CLEAR at each position"))
 
 
 @cache

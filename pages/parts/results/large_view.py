@@ -1,7 +1,7 @@
 """One large map over the photo as it was uploaded, with the other maps beside it."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from uncertainty_core.figures.content.panels import Panel, Style
 from uncertainty_core.figures.drawing.image_urls import colour_strip, data_url, hue_of, overlay_url
 from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.maps import MAPS
+from uncertainty_core.maps.naming import REASONS, VACUOUS, reasons_for_doubt
+from uncertainty_core.maps.opinion import CLASSES, DOUBT, UNKNOWN
 
 READOUT_SIDE = 64
 COARSE = 64  # up to this side, an image keeps its square pixels
@@ -35,8 +37,8 @@ def show_newest_map() -> None:
         bring_forward(name)
 
 
-def large_view(result: Findings, style: Style, photo: str) -> None:
-    """``photo`` is the data URL of the image as it came."""
+def large_view(result: Findings, style: Style, photo: str, on_click: Callable[[int], None]) -> None:
+    """``photo`` is the data URL of the image as it came. A click on a region gives its class."""
     panels = main_panels(result)
     panels[INPUT] = replace(panels[INPUT], title="Image", subtitle="with no map")
     data = {
@@ -45,7 +47,14 @@ def large_view(result: Findings, style: Style, photo: str) -> None:
         "readout": _readout(result, panels),
     }
     data |= _backgrounds(result.image, photo)
-    links.option_component("viewer", data, SHOWN, list(panels), result.origin.options.shown[0])
+    links.option_component(
+        "viewer",
+        data,
+        SHOWN,
+        list(panels),
+        result.origin.options.shown[0],
+        on_clicked_change=lambda: on_click(st.session_state.viewer.clicked),
+    )
 
 
 def _backgrounds(given: Image, photo: str) -> dict[str, Any]:
@@ -77,20 +86,28 @@ def panel_data(panel: Panel, style: Style) -> dict[str, Any]:
 
 
 def _readout(result: Findings, panels: dict[str, Panel]) -> dict[str, Any]:
-    """What is drawn, on a coarser grid: class indices, or values in hundredths."""
+    """What is drawn, on a coarser grid: values in hundredths, or indices into ``names``."""
     height, width = shrink(result.image.pixels, READOUT_SIDE).shape[:2]
-    rows = []
+    rows, given = [], result.ingredients
 
-    def add(title: str, panel: Panel, values: np.ndarray, **more: object) -> None:
-        grid = cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    def coarse(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def add(title: str, colour: str, grid: np.ndarray, names: Sequence[str] = ()) -> None:
         packed = base64.b64encode(np.rint(grid).astype("<i2").tobytes()).decode()
-        rows.append({"title": title, "colour": panel.quantity.colour, "values": packed, **more})
+        used = {int(k): names[k] for k in np.unique(grid)} if names else None
+        rows.append({"title": title, "colour": colour, "values": packed, "names": used})
 
+    if given.places:
+        classes, belief = map(coarse, given.places.strongest)
+        rivals, vacuity = coarse(given.places.rivals()), coarse(given.places.vacuity())
+        unknown = (vacuity > VACUOUS) & given.is_segmented
+        names, reasons = [*given.classes, "unknown"], reasons_for_doubt(belief, vacuity)
+        add("Taken for", CLASSES.colour, np.where(unknown, UNKNOWN, classes), names)
+        add("with belief", CLASSES.colour, 100 * belief)
+        add("Rival", CLASSES.colour, np.where(unknown, classes, rivals), names)
+        add("Doubt", DOUBT.colour, reasons, REASONS)
     for name, panel in panels.items():
-        if panel.values is not None and panel.has_bar:
-            add(MAPS[name].quantity.name, panel, 100 * panel.values)
-        elif panel.values is not None and panel.strength is not None:
-            names = {int(k): result.origin.classes[k] for k in np.unique(panel.values)}
-            add("Taken for", panel, panel.values, names=names)
-            add("with belief", panel, 100 * panel.strength)
-    return {"height": height, "width": width, "rows": rows}
+        if panel.values is not None and panel.has_bar and name != "doubt":
+            add(MAPS[name].quantity.name, panel.quantity.colour, 100 * coarse(panel.values))
+    return {"height": height, "width": width, "rows": rows, "clickable": given.places is not None}

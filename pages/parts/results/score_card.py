@@ -17,6 +17,7 @@ from uncertainty_core.clear.calibration import UNFAMILIAR_BELOW
 from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.figures.content import panels
 from uncertainty_core.figures.content.words import clear_effect, familiarity
+from uncertainty_core.text import escape as markdown_text
 
 BARS = 4
 
@@ -24,7 +25,8 @@ BARS = 4
 def show_scores(result: Findings) -> None:
     st.subheader("Opinion", anchor=False, help=help_for("Opinion", "CLEAR"))
     show_opinions({"Before CLEAR": result.opinion, "After CLEAR": result.adjusted})
-    st.caption(clear_effect(result))
+    scope = f"Of the main region, “{result.label}”. " if result.ingredients.is_segmented else ""
+    st.caption(markdown_text(scope + clear_effect(result)))
 
 
 def show_familiarity(result: Findings) -> None:
@@ -85,19 +87,27 @@ def _histogram(result: Findings) -> str:
 
 
 def belief_chart(model: Model, result: Findings) -> None:
-    options, belief = result.origin.options, result.opinion.belief
-    things = result.ingredients.local.things() if result.ingredients.is_local else []
+    """For a segmentation model, each named region's own belief; else the whole image's."""
+    options, given = result.origin.options, result.ingredients
+    plain, hedged = given.naming.plain, given.naming.hedged
     asked = {"mapped": options.target, "against": options.versus}
-    roles = {int(index): role for role, index in asked.items() if index is not None}
-    listed = {*np.argsort(-belief, kind="stable")[:BARS].tolist(), *things, *roles}
-    # A thing that the verdict names may hold its place firmly, and still lose the whole image.
-    notes = {
-        k: f"locally {result.maps.by_class[k].max():.2f}" for k in things if things[1:]
-    } | roles
+    roles = {model.spec.class_named(x): role for role, x in asked.items() if x is not None}
+    if given.is_segmented:
+        belief = {k: given.local.belief(k).max().item() for k in roles}
+        belief |= {each.index: each.belief for each in (*hedged, *plain)}
+        notes = {each.index: f"{each.share:.0%} of the image" for each in plain}
+        notes |= {each.index: "unsure" for each in hedged if each.index not in notes}
+    else:
+        whole = result.opinion.belief
+        ranked = np.argsort(-whole, kind="stable")[:BARS].tolist()
+        belief = {k: whole[k] for k in (*ranked, *(each.index for each in plain), *roles)}
+        # A thing that the verdict names may hold its place firmly, and still lose the whole image.
+        notes = {each.index: f"locally {each.belief:.2f}" for each in plain if plain[1:]}
+    notes |= roles
     bars = [
         {"index": k, "name": model.classes[k], "belief": belief[k], "note": notes.get(k, "")}
         | {"chosen": k in roles}
-        for k in sorted(listed, key=lambda index: -belief[index])
+        for k in sorted(belief, key=lambda index: -belief[index])
     ]
     component("beliefs", "beliefs", bars, on_clicked_change=lambda: _clicked(model))
 
@@ -106,6 +116,14 @@ def show_chosen_classes(model: Model) -> None:
     """Bring forward the map that the chosen classes are about."""
     is_contrast = st.session_state[class_keys(model)[1]] != NO_CLASS
     bring_forward("contrast" if is_contrast else "belief")
+
+
+def map_class(model: Model, index: int) -> None:
+    """After a click on that class's region."""
+    if index in range(len(model.classes)):
+        st.session_state.update(zip(class_keys(model), (index, NO_CLASS), strict=True))
+        show_chosen_classes(model)
+        st.rerun()  # the whole page, and not the picture's fragment alone
 
 
 def _clicked(model: Model) -> None:

@@ -202,7 +202,7 @@ def update(name: str, value: object, default: object) -> None:
 
 @st.fragment
 def option_component(
-    kind: str, data: dict[str, Any], name: str, options: Sequence[T], default: T
+    kind: str, data: dict[str, Any], name: str, options: Sequence[T], default: T, **callbacks: Any
 ) -> None:
     """A component that switches among ``options`` in the browser. The server only notes which."""
 
@@ -211,7 +211,7 @@ def option_component(
             update(name, value, default)
 
     selected = option(name, options, default)
-    component(kind, kind, data | {"selected": selected}, on_chosen_change=chosen)
+    component(kind, kind, data | {"selected": selected}, on_chosen_change=chosen, **callbacks)
 
 
 def _choices() -> set[str]:

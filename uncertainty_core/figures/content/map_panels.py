@@ -26,7 +26,10 @@ def map_panel(result: Findings, name: str) -> Panel:
     if name not in result.maps:
         return Panel(kind.quantity.name, "", pixels, why_empty=NOT_MADE)
     legend, values = kind.legend(result.ingredients), result.maps[name]
+    values = values if legend.values is None else legend.values
     when = " after CLEAR" if kind.always and result.origin.options.adjusted_maps else ""
+    if kind.always and result.ingredients.is_segmented and not when:
+        when = " before CLEAR"
     return Panel(
         kind.quantity.name,
         legend.subtitle + when,
@@ -93,10 +96,13 @@ def class_panels(result: Findings) -> list[Panel]:
     for index, values in result.maps.by_class.items():
         belief = given.opinion.belief[index]
         number = f"{belief:.2f}" if belief >= 0.005 else "< 0.01"
+        about = f"whole image {number}" if given.is_local else f"belief {number}"
+        if given.is_local and given.is_segmented:
+            about = f"at most {values.max():.2f}"
         panels.append(
             Panel(
                 shorten(given.classes[index], 18),
-                f"whole image {number}" if given.is_local else f"belief {number}",
+                about,
                 result.image.pixels,
                 values,
                 why_empty="" if values.any() else NO_SUPPORT,

@@ -15,6 +15,7 @@ from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.maps.conflict import CONFLICT as CONFLICT
 from uncertainty_core.maps.opinion import BELIEF as BELIEF
 from uncertainty_core.maps.opinion import DISSONANCE as DISSONANCE
+from uncertainty_core.maps.opinion import UNKNOWN
 from uncertainty_core.maps.opinion import VACUITY as VACUITY
 from uncertainty_core.maps.protocol import Quantity as Quantity
 from uncertainty_core.maps.uam import Map
@@ -28,13 +29,14 @@ ColourMap = Literal["by quantity", "viridis", "magma", "cividis", "jet"]
 OWN_COLOURS: ColourMap = "by quantity"
 
 _CLASS_COLOURS = (ACCENT, "#c9549c", "#5fa03a", "#c29a10", "#2fa6c4", "#a0714a")
-_REGION_COLOURS = ("#2f8fff", "#ffb000", "#ff4fa3", "#35c94a", "#00d0e0", "#b57bff")
+_REGION_COLOURS = ("#2f8fff", "#ffb000", "#ff4fa3", "#35c94a", "#00d0e0", "#ff6a3d", "#d8e63c")
+_UNKNOWN_COLOUR = "#9d6bff"  # vacuity's hue
 TINT = 0.8  # of the opacity, for a region's flat colour
 
 
-def region_colour(rank: int) -> str:
+def region_colour(rank: int, index: int) -> str:
     """For the classes of a map, in order of size. They are strong, since they lie over a photo."""
-    return _REGION_COLOURS[rank % len(_REGION_COLOURS)]
+    return _UNKNOWN_COLOUR if index == UNKNOWN else _REGION_COLOURS[rank % len(_REGION_COLOURS)]
 
 
 def class_colour(rank: int) -> str:
@@ -157,7 +159,7 @@ class Panel:
             opacity = np.zeros(self.values.shape)
             for rank, index in enumerate(self.names or ()):
                 held = self.values == index
-                colours[held] = to_rgb(region_colour(rank))
+                colours[held] = to_rgb(region_colour(rank, index))
                 opacity[held] = TINT * style.opacity * self.strength[held]
         else:
             colours = style.colour_map(self.quantity)(self.shares(style))[..., :3]
@@ -189,7 +191,8 @@ class Panel:
             if depth.any():
                 row, column = divmod(int(depth.argmax()), depth.shape[1])
                 down, across = (row + 0.5) / depth.shape[0], (column + 0.5) / depth.shape[1]
-                tags.append(_without_overlap(tags, Tag(name, across, down, region_colour(rank))))
+                tag = Tag(name, across, down, region_colour(rank, index))
+                tags.append(_without_overlap(tags, tag))
         return tags
 
     def shares(self, style: Style) -> Map:

@@ -3,14 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.panels import shorten
-from uncertainty_core.maps.uam import DISSONANCE_THRESHOLD
+from uncertainty_core.maps.naming import CONFIDENT, LEAST_KEPT, VACUOUS, rivals
 from uncertainty_core.preprocessing.fitting import WHOLE_HEAD
-
-MOST_THINGS = 4
 
 
 def method_title(result: Findings) -> str:
@@ -26,9 +22,11 @@ def by_method(result: Findings) -> str:
 def answer(result: Findings, most: int = 18) -> str:
     """The class, for where there is no room for the verdict. A mere guess is marked as one."""
     name = f"“{shorten(result.label, most)}”"
+    if result.ingredients.is_segmented:
+        return name if result.ingredients.naming.plain else f"unsure, {name}?"
     if result.latent.unfamiliar:
         return f"unfamiliar, {name}?"
-    return f"unsure, {name}?" if result.opinion.vacuity > 0.5 else name
+    return f"unsure, {name}?" if result.opinion.vacuity > VACUOUS else name
 
 
 def unfamiliar_note(is_unfamiliar: bool | None) -> list[str]:
@@ -39,18 +37,20 @@ def unfamiliar_note(is_unfamiliar: bool | None) -> list[str]:
 def weighing(result: Findings) -> str:
     """Whether the maps are weighted by the opinion before CLEAR, or after it."""
     when = "after" if result.origin.options.adjusted_maps else "before"
+    if result.ingredients.is_local and result.ingredients.is_segmented:
+        return f"The maps are {when} CLEAR at each position."
     return f"The maps are weighed by the opinion {when} CLEAR."
 
 
 def verdict(result: Findings) -> str:
-    """One sentence. Unfamiliarity comes first, because it undermines all the rest."""
+    """A sentence or two. Unfamiliarity comes first, because it undermines all the rest."""
     if WHOLE_HEAD in result.warnings:
         return "This is a whole head, which is unlike the data this model was calibrated on."
-    belief, vacuity = result.opinion.belief, result.opinion.vacuity
-    ranked = np.argsort(-belief, kind="stable")
-    best = f"“{result.label}”"
-    rivals = [f"“{result.origin.classes[k]}”" for k in ranked if belief[k] > DISSONANCE_THRESHOLD]
-    between = f"between {_listed(rivals)}" if rivals[1:] else ""
+    given, belief = result.ingredients, result.opinion.belief
+    if given.is_segmented:
+        return _about_regions(result)
+    best, torn = f"“{result.label}”", list(map(given.quoted, rivals(result.opinion)))
+    between = f"between {_listed(torn)}" if torn else ""
     if result.latent.unfamiliar:
         rest = (
             f"and the evidence is split {between}"
@@ -58,23 +58,49 @@ def verdict(result: Findings) -> str:
             else f"so its best guess, {best}, should not be trusted"
         )
         return f"This image is unlike the data this model was calibrated on, {rest}."
-    if result.ingredients.is_local and (things := result.ingredients.local.things())[1:]:
-        seen = _listed([result.ingredients.quoted(index) for index in things[:MOST_THINGS]])
+    if given.naming.plain[1:]:
+        seen = _listed([given.quoted(each.index) for each in given.naming.plain])
         return f"The model sees {seen}, each in its own place."
     if between:
-        each = "each" if rivals[2:] else "both"
+        each = "each" if torn[2:] else "both"
         return f"The model is torn {between}: it finds evidence for {each}."
-    if vacuity > 0.5:
+    if result.opinion.vacuity > VACUOUS:
         return f"The model finds little evidence for any class; its best guess is {best}."
-    if own := result.origin.verdicts.get(int(ranked[0])):
+    if own := result.origin.verdicts.get(given.focus.predicted):
         return own
     if belief.max() < 0.2:
         return f"No class stands out; the model's best guess is {best}."
-    if belief.max() < 0.8:
+    if belief.max() < CONFIDENT:
         return f"The model leans towards {best}, but its evidence is limited."
-    if result.latent.scale < 0.5:
+    if result.latent.scale < LEAST_KEPT:
         return f"The model has strong evidence for {best}, but the image has unusual features."
     return f"The model is confident that this is {best}."
+
+
+def _about_regions(result: Findings) -> str:
+    """What a segmentation model surely sees, objects first; and one clause of doubt."""
+    given = result.ingredients
+    naming, ground = given.naming, given.local.ground
+    plain = sorted((each.index for each in naming.plain), key=lambda k: k not in given.local.things)
+    seen = _listed(list(map(given.quoted, plain)))
+    guesses = " or ".join(given.quoted(each.index) for each in naming.hedged)
+    if naming.main_is_unknown:
+        beside = f" Beside it, it sees {seen}." if seen else ""
+        return f"The model does not know the main thing in this image.{beside}"
+    if seen:
+        first = f"The model sees {seen}"
+    elif ground is None or guesses or naming.has_unknown:
+        first = "The model is sure of nothing here"
+    else:
+        first = f"The model sees no {given.quoted(1 - ground)}"
+    is_strange = result.latent.unfamiliar
+    joint = "but" if seen else "and"
+    first += f", {joint} the image is unlike those it was calibrated on." if is_strange else "."
+    if naming.has_unknown:
+        return f"{first} It does not know the part marked unknown."
+    if naming.hedged[1:]:
+        return f"{first} It is unsure whether the marked part is {guesses}."
+    return f"{first} The marked part may be {guesses}." if guesses else first
 
 
 def familiarity(result: Findings) -> str:
@@ -107,4 +133,4 @@ def clear_effect(result: Findings) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uncertainty_core.errors import InputError, reason, some
+from uncertainty_core.errors import InputError, reason, some, warn
 from uncertainty_core.inputs.arrays import IF_NORMALISED, as_array
 from uncertainty_core.inputs.datasets.arrays import array_items
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
@@ -25,7 +25,7 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
     """``read`` takes the place of ``read_image``."""
     try:
         if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[1]) >= 1:
-            if hasattr(source[0], "ndim") and not read:
+            if hasattr(source[0], "ndim") and not read and not _is_mask(source[1][0]):
                 images, labels = map(as_array, source)
                 _refuse_normalised(images)
                 return Dataset(NAME, tuple(array_items(images, labels, None, "The data")))
@@ -34,7 +34,9 @@ def memory_dataset(source: Any, read: Reader | None = None) -> Dataset:
         for index, (image, label) in enumerate(examples(source)):
             if index == 0 and not read:
                 _refuse_normalised(image)
-            name = _text(label, classes)
+            if index == 0 and _is_mask(label):
+                warn("The data's labels are masks, which are not used here.")
+            name = None if _is_mask(label) else _text(label, classes)
             items.append(Item(str(index), partial(read or read_image, image), name))
     except InputError:
         raise
@@ -91,6 +93,10 @@ def _class_names(source: Any) -> list[str]:
     while not hasattr(source, "classes") and hasattr(source, "dataset"):
         source = source.dataset
     return [str(name) for name in getattr(source, "classes", ())]
+
+
+def _is_mask(label: Any) -> bool:
+    return sum(side > 1 for side in np.shape(label)) > 1
 
 
 def _text(label: Any, classes: list[str]) -> str | None:

@@ -81,6 +81,10 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", *workbook.SUFFIXES)
 
 
+def is_archive(path: Path) -> bool:
+    return path.is_file() and path.name.lower().endswith(_PACKED)
+
+
 def datasets_in(folder: Path) -> list[Path]:
     """The members of a folder that is a collection of data sets; none if it is one set itself."""
     if not folder.is_dir():
@@ -92,7 +96,7 @@ def datasets_in(folder: Path) -> list[Path]:
     with_splits = [x for x in folders if (x / "train").is_dir() or (x / "test").is_dir()]
     if with_splits != folders:
         return []  # class or split folders
-    packed = [x for x in entries if x.is_file() and x.name.lower().endswith(_PACKED)]
+    packed = [x for x in entries if is_archive(x)]
     return sorted(with_splits + packed)
 
 

@@ -16,6 +16,7 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.tasks.classification.measures import assess
 from uncertainty_core.training.calibrate import calibrate, calibrate_local, network_inputs
+from uncertainty_core.training.calibrate_positions import calibrate_positions
 from uncertainty_core.training.input_format import image_statistics
 from uncertainty_core.training.pictures import background_of
 from uncertainty_core.training.recipe import Recipe
@@ -53,7 +54,7 @@ def fit_softmax_readout(
     for x in network_inputs(model, ordinary):
         progress("Reading logits", sum(map(len, wholes)) / len(ordinary))
         if model.pooling:
-            whole, grid = model.positions(model.module, x)
+            whole, grid, _ = model.positions(model.module, x)
             rows = grid.flatten(0, 2).cpu()
         else:
             whole = rows = model.module(x).cpu()
@@ -101,11 +102,13 @@ def recalibrate(
     if not model.calibrations:  # until now, a few samples stood in for ordinary images
         model = _with_levels_of(held_out, model)
         model = replace(model, background=background_of(held_out, model.spec.preprocessing))
-        if not model.spec.readout.is_learnt:
+        if not model.spec.readout.is_learnt and "label" in model.spec.gives:
             ordinary = held_out.spread(READOUT_IMAGES)
             model = fit_softmax_readout(
                 model, ordinary, use_labels=bool(data.classes), progress=progress
             )
+    if "regions" in model.spec.gives:
+        model = calibrate_positions(model, held_out, recipe.seed, progress)
     model = calibrate(model, held_out, None, recipe, progress)
     model = calibrate_local(model, held_out, None, recipe.seed, progress)
     source = f"{count_of(held_out, 'calibration')} from {data.name}."

@@ -30,7 +30,7 @@ from uncertainty_core.tasks.classification.class_order import (
     order_by_answers,
     possible_orders,
 )
-from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout, recalibrate
+from uncertainty_core.tasks.classification.recalibrate import fit_softmax_readout
 from uncertainty_core.training.backbone import Backbone, name_of, own_backbone, whole_classifier
 from uncertainty_core.training.calibrate import network_inputs
 from uncertainty_core.training.input_format import image_statistics
@@ -77,41 +77,53 @@ class Wrapping:
             )
 
 
-def wrap(
-    network: nn.Module, data: Dataset | None, recipe: Recipe, device: torch.device, given: Wrapping
-) -> Model:
-    """From a copy of ``network``, calibrated on ``data`` if there is any."""
+@dataclass(frozen=True)
+class Unwrapped:
+    """A trained network on its device, with what the user ``said`` of it and any ``data``.
+
+    Attributes:
+        sample: Some of the data, all readable.
+    """
+
+    name: str
+    backbone: Backbone
+    said: Wrapping
+    data: Dataset | None = None
+    sample: Dataset | None = None
+
+    @property
+    def square(self) -> Preprocessing:
+        return self.backbone.preprocessing.square
+
+    @property
+    def examples(self) -> Dataset:
+        return _spread(self.sample, EXAMPLES) if self.sample else _sample_images(self.square)
+
+
+def own_network(
+    network: nn.Module, data: Dataset | None, recipe: Recipe, device: torch.device, said: Wrapping
+) -> Unwrapped:
+    """From a copy of ``network``."""
     sample = data and usable(_spread(data, SAMPLE), silent)
-    stats = image_statistics(sample) if sample else None
-    backbone = own_backbone(network, recipe, stats, head=False)
-    model = _uncalibrated(name_of(network), backbone, data, sample, device, given)
-    if data is None:
-        warn(model.why_uncalibrated())
-        return model
-    return recalibrate(model, data, layers=recipe.layers)
+    backbone = own_backbone(
+        network, recipe, image_statistics(sample) if sample else None, head=False
+    )
+    backbone.classifier.to(device).eval()
+    return Unwrapped(name_of(network), backbone, said, data, sample)
 
 
-def load_named(name: str, device: torch.device) -> Model:
-    """A classifier of timm, torchvision or the hub, read as logits."""
-    title = name_of(name)
-    with torch.random.fork_rng(devices=[]):
-        model = _uncalibrated(title, whole_classifier(name), None, None, device, Wrapping("logits"))
-    summary = f"{len(model.classes):,} classes. This is {title}, as its makers trained it."
-    about = model.spec.about.model_copy(update={"summary": summary, "data": "its makers' own"})
-    return model.with_spec(about=about)
+def named_network(name: str, device: torch.device) -> Unwrapped:
+    """From timm, torchvision or the hub, to be read as logits."""
+    backbone = whole_classifier(name)
+    backbone.classifier.to(device).eval()
+    return Unwrapped(name_of(name), backbone, Wrapping("logits"))
 
 
-def _uncalibrated(
-    name: str,
-    backbone: Backbone,
-    data: Dataset | None,
-    sample: Dataset | None,
-    device: torch.device,
-    given: Wrapping,
-) -> Model:
-    classifier, square = backbone.classifier.to(device).eval(), backbone.preprocessing.square
-    examples = _spread(sample, EXAMPLES) if sample else _sample_images(square)
-    x = _batch(square, examples.items)
+def as_classifier(network: Unwrapped) -> Model:
+    """Uncalibrated."""
+    backbone, given, data, sample = network.backbone, network.said, network.data, network.sample
+    classifier, square, examples = backbone.classifier, network.square, network.examples
+    x = batch_of(square, examples.items)
     scores = trial_forward(ScoreNetwork(classifier), x)
     _check_output(classifier, x, scores)
     fields = logit_fields(classifier, x, declared=given.output == "probabilities")
@@ -119,9 +131,9 @@ def _uncalibrated(
         given = replace(given, output=_guess(classifier, square, fields, sample))
     is_logits = given.output in ("logits", "probabilities")
     if is_logits:
-        _check_ordinary(given, scores, fields)
+        check_ordinary(given, scores, fields)
     names = name_outputs(classifier, max(2, scores.shape[1]), given.classes, data)
-    kept = _proportional(classifier, square) if given.keep_proportions else backbone.preprocessing
+    kept = proportional(classifier, square) if given.keep_proportions else backbone.preprocessing
     spec = Spec(
         classes=names.classes,
         aliases=names.aliases,
@@ -129,10 +141,10 @@ def _uncalibrated(
         preprocessing=kept,
         presets=(),
         about=About(data=data.name if data else "", samples=names.samples),
-        **({"activation": "exp"} if is_logits else _evidential(given, scores)),
+        **({"activation": "exp"} if is_logits else evidential_fields(given, scores)),
     )
-    network = build_network(classifier, spec.architecture, square, len(spec.classes))
-    model = Model(name, spec, network, {}, background_of(examples, square))
+    module = build_network(classifier, spec.architecture, square, len(spec.classes))
+    model = Model(network.name, spec, module, {}, background_of(examples, square))
     if sample and not (given.classes or sample.order) and spec.classes == sample.classes:
         model = _in_order(model, sample)
     if not is_logits:
@@ -164,7 +176,9 @@ def _guess(
         output, said = "probabilities", "is shares of 1, so it is taken for probabilities"
     elif sample and sample.classes[1:] and not (fields["single_score"] or fields["before_softmax"]):
         items = _spread(sample, LABELLED_EXAMPLES).items
-        batches = (_batch(square, items[n : n + EXAMPLES]) for n in range(0, len(items), EXAMPLES))
+        batches = (
+            batch_of(square, items[n : n + EXAMPLES]) for n in range(0, len(items), EXAMPLES)
+        )
         if all(trial_forward(ScoreNetwork(classifier), x).min() >= 0 for x in batches):
             output, said = "evidence", "is never negative, so it is taken for evidence"
     if not fields["before_softmax"]:  # which is no guess, and is said below
@@ -175,7 +189,7 @@ def _guess(
     return output
 
 
-def _check_ordinary(given: Wrapping, scores: Tensor, fields: dict[str, Any]) -> None:
+def check_ordinary(given: Wrapping, scores: Tensor, fields: dict[str, Any]) -> None:
     """Refuse what are no probabilities, and say where the output is not read as declared."""
     if given.output == "probabilities":
         if not are_probabilities(scores):
@@ -197,7 +211,7 @@ def _check_ordinary(given: Wrapping, scores: Tensor, fields: dict[str, Any]) -> 
         )
 
 
-def _evidential(given: Wrapping, scores: Tensor) -> dict[str, Any]:
+def evidential_fields(given: Wrapping, scores: Tensor) -> dict[str, Any]:
     """A ``Spec``'s fields for turning an evidential network's ``scores`` into evidence."""
     output, activation = given.output, given.activation
     if scores.shape[1] == 1:
@@ -228,16 +242,16 @@ def _evidential(given: Wrapping, scores: Tensor) -> dict[str, Any]:
     return {"activation": "function", "function": activation}
 
 
-def _proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing:
-    proportional = square.model_copy(update={"proportional": True, "processor": None})
+def proportional(classifier: nn.Module, square: Preprocessing) -> Preprocessing:
+    kept = square.model_copy(update={"proportional": True, "processor": None})
     try:
-        trial_forward(classifier, square.normalise(square.blank(proportional.size_for(3, 5))))
+        trial_forward(classifier, square.normalise(square.blank(kept.size_for(3, 5))))
     except InputError as error:
         raise InputError(
             "The network takes images of one size alone, so it cannot keep their proportions. "
             "Leave keep_proportions out."
         ) from error
-    return proportional
+    return kept
 
 
 @torch.no_grad()
@@ -250,7 +264,7 @@ def _in_order(model: Model, sample: Dataset) -> Model:
     return model.with_spec(classes=classes)
 
 
-def _batch(preprocessing: Preprocessing, items: Sequence[Item]) -> Tensor:
+def batch_of(preprocessing: Preprocessing, items: Sequence[Item]) -> Tensor:
     return preprocessing.normalise(stack([preprocessing.fit(item.read()) for item in items]))
 
 

@@ -18,6 +18,7 @@ from uncertainty_core.inputs.image import Crop, Image
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.layers import capture_layers
+from uncertainty_core.networks.positions import Positions
 from uncertainty_core.networks.unet import LesionNetwork, log_masses, pooled
 from uncertainty_core.preprocessing.fitting import stack
 from uncertainty_core.progress import Progress, Run, directly, silent
@@ -41,18 +42,21 @@ class SegmentationSpec(Spec):
 class Segmenter(Model):
     """An image's scores are pooled from the positions that least believe in the first class."""
 
-    ground = 0
     all_clear = "The model sees no lesion on this one slice. That does not mean healthy."
     pooling = None
+
+    @property
+    def ground(self) -> int:
+        return 0
 
     @property
     def has_local_opinions(self) -> bool:
         return True
 
-    def positions(self, network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+    def positions(self, network: nn.Module, x: Tensor) -> Positions:
         assert isinstance(network, LesionNetwork)
         by_position = network.positions(x)
-        return pooled(by_position), by_position
+        return Positions(pooled(by_position), by_position)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +117,7 @@ def read_slices(
     def read(rows: slice) -> tuple[Scores, Tensor]:
         x = model.network_input(stack(fitted[rows]))
         with capture_layers(network, list(calibration.geometries)) as latents:
-            scores, grid = model.positions(network, x)
+            scores, grid, _ = model.positions(network, x)
         seen = observations(model, fitted[rows], scores, latents)
         return Scores(seen.evidence, calibration.score(seen)), grid.cpu().float()
 
