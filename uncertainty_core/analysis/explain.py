@@ -29,7 +29,6 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Observations, OodScore
 from uncertainty_core.errors import InputError
 from uncertainty_core.evidence.opinion import Opinion, belief
-from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import ALWAYS, MAPS, Maps
 from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions
@@ -196,7 +195,10 @@ def _named(given: MapInputs, naming: Naming) -> MapInputs:
         return replace(given, naming=naming)
     named = (each.index for each in (*naming.plain, *naming.hedged))
     mapped = dict.fromkeys([given.focus.predicted, *named, *given.by_class])
-    return replace(given, naming=naming, by_class={k: given.local.belief(k) for k in mapped})
+    by_class = {
+        k: given.by_class[k] if k in given.by_class else given.local.belief(k) for k in mapped
+    }
+    return replace(given, naming=naming, by_class=by_class)
 
 
 def _map_inputs(
@@ -294,10 +296,9 @@ def _over_regions(
     places: LocalOpinions, main: int, apart: Sequence[int]
 ) -> AbstractContextManager[None]:
     """Scores are means over the ``main`` class's region; those ``apart``, over their first's."""
-    beliefs = places.after_clear(1).beliefs
-    weights = region_weights(beliefs, main)[..., None].expand_as(beliefs).clone()
+    weights = places.region(main).expand_as(places.unscaled).clone()
     if apart:
-        weights[..., apart] = region_weights(beliefs, apart[0])[..., None]
+        weights[..., apart] = places.region(apart[0])
     return focused(Focus(weights=weights, unrefined=True))
 
 

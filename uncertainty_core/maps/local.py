@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_core.evidence import opinion
+from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.maps.upsampling import JointBilateral
 
@@ -65,6 +66,10 @@ class LocalOpinions:
     @cached_property
     def beliefs(self) -> Tensor:
         return opinion.belief(self.evidence)
+
+    def region(self, index: int) -> Tensor:
+        """``(h, w, 1)`` weights for a segmenter's mean over that class's region, after CLEAR."""
+        return region_weights(self.after_clear(1).beliefs, index)[..., None]
 
     def belief(self, index: int) -> Map:
         return self._enlarged(self.beliefs[..., index].numpy())

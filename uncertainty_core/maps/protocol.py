@@ -12,7 +12,6 @@ from uncertainty_core.attribution.protocol import Target
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration
 from uncertainty_core.evidence.opinion import Opinion
-from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps.local import NO_POSITIONS, LocalOpinions
 from uncertainty_core.maps.naming import Naming
@@ -84,9 +83,7 @@ class MapInputs:
 
     def target_region(self) -> Tensor | None:
         """For a segmentation model, ``(h, w, 1)`` weights on the region of the mapped class."""
-        if not self.is_segmented:
-            return None
-        return region_weights(self.local.after_clear(1).beliefs, self.focus.target)[..., None]
+        return self.local.region(self.focus.target) if self.is_segmented else None
 
     def under(self, opinion: Opinion, scale: float | None) -> Self:
         """With the ``opinion`` after CLEAR and its ``scale``, or with the one before and none."""

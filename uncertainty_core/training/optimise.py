@@ -187,10 +187,21 @@ def _fit_head(
     if not features.isfinite().all():
         raise InputError("The backbone gives NaN or infinite features. Check its weights.")
     real = features[targets.sum(-1) > 0] if problem.has_pseudo_ood else features
-    mean, spread = real.mean(0), real.std(0) + 0.1 * real.std(0).mean() + 1e-6
+    mean, spread = standardisation(real)
     batches = partial(feature_batches, (features - mean) / spread, targets, steps, recipe)
     optimise(nn.Identity(), head, batches, steps, problem.objective, recipe, run)
+    fold_standardisation(head, mean, spread)
+
+
+def standardisation(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and spread, with a floor so that a flat channel is not blown up."""
+    deviations = features.std(0)
+    return features.mean(0), deviations + 0.1 * deviations.mean() + 1e-6
+
+
+@torch.no_grad()
+def fold_standardisation(head: nn.Module, mean: Tensor, spread: Tensor) -> None:
+    """Make a head that was trained on standardised features take them as they come."""
     first = next(module for module in head.modules() if isinstance(module, nn.Linear))
-    with torch.no_grad():
-        first.weight.div_(spread)
-        first.bias.sub_(first.weight @ mean)
+    first.weight.div_(spread.to(first.weight))
+    first.bias.sub_(first.weight @ mean.to(first.weight))

@@ -35,7 +35,12 @@ from uncertainty_core.training.calibrate_positions import (
     calibrate_positions,
 )
 from uncertainty_core.training.checkpoints import Memo, TrainingRun, fingerprint
-from uncertainty_core.training.optimise import optimise, round_weights
+from uncertainty_core.training.optimise import (
+    fold_standardisation,
+    optimise,
+    round_weights,
+    standardisation,
+)
 from uncertainty_core.training.pictures import background_of
 from uncertainty_core.training.pretrained import load_pretrained
 from uncertainty_core.training.recipe import Recipe
@@ -238,7 +243,7 @@ def _fit_head(
     weights = is_usable * sizes[labels] ** -CLASS_BALANCE
     weights[labels == classes] *= BACKGROUND_WEIGHT
     sample = patches.features[:: len(labels) // POSITIONS + 1].float()
-    mean, spread = sample.mean(0), sample.std(0) + 0.1 * sample.std(0).mean() + 1e-6
+    mean, spread = standardisation(sample)
     by_photo = patches.features.split(patches.photos.bincount().tolist())
     contexts = torch.stack([each.float().mean(0) for each in by_photo]) - mean
 
@@ -253,10 +258,8 @@ def _fit_head(
         return partial_label_loss(logits, shares, others.to(run.device))
 
     optimise(head, nn.Identity(), batches, STEPS_PER_EPOCH, loss, recipe, run)
-    first = next(module for module in head.modules() if isinstance(module, nn.Linear))
+    fold_standardisation(head, mean, spread)
     with torch.no_grad():
-        first.weight.div_(spread.to(run.device))
-        first.bias.sub_(first.weight @ mean.to(run.device))
         for weight in head.get_submodule("scores").parameters():
             weight.mul_(SHARPNESS)
     round_weights(head)
