@@ -1,8 +1,8 @@
-"""A lesion model on what its card does not cover: other heads, pasted photos, and no heads at all.
+"""A lesion model case by case, as a reviewer meets it; and on pasted photos, and no heads at all.
 
     python benchmarks/lesion_model.py MODEL MANIFEST HEAD_SCANS PHOTOS DIGITS
 
-The photos are pasted into the manifest's test scans, or failing those its calibration scans.
+It uses the manifest's test scans, or failing those its calibration scans.
 """
 
 import sys
@@ -22,31 +22,48 @@ from uncertainty_core.analysis.metrics import auroc
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan, read_outlined
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.inputs.image import Image, resize, to_grey
+from uncertainty_core.inputs.image import Image, Mask, resize, to_grey
+from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.locations import app_root
 
 PATCH = 40
 COUNT = 200
 
 
+def judged(model: Model, volume: Volume, truth: Mask) -> dict[str, object]:
+    case = uc.explain_volume(model, volume)
+    reading, outline = case._case.outlined, case.outline
+    assert reading
+    assert outline is not None
+    row: dict[str, object] = {"seen as": reading.sequence, "answered": not reading.has_no_answer}
+    row |= {each: case.finding == each for each in ("lesion", "possible lesion", "none seen")}
+    if size := truth.sum():
+        low, high = (reading.size(x) / reading.unit.per_voxel for x in ("sure", "possible"))
+        row |= {"one lesion": len(case.lesions) == 1, "range holds": low <= size <= high}
+        row["Dice"] = 2 * (truth & outline).sum() / (size + outline.sum())
+        row["range / size"] = (high - low) / size
+    return row
+
+
+def cases(model: Model, scans: list[OutlinedScan]) -> None:
+    """Counts, and means. A case with no answer has a Dice of 0."""
+    table = pd.DataFrame(
+        {"tumour": bool(x.masks), "sequence": x.sequence} | judged(model, x.volume, x.outline())
+        for x in scans
+    )
+    table["named"] = table.pop("seen as") == table["sequence"]
+    means = ["Dice", "range / size"]
+    groups = table.assign(scans=1).groupby(["tumour", "sequence"])
+    counts = groups.sum().drop(columns=means).astype(int)
+    print(counts.join(groups[means].mean().round(3)).to_string())
+
+
 def heads(model: Model, folder: Path) -> None:
-    print("| Scan | Slices accepted | Slices called lesion | Dice | The model says |")
-    print("| --- | ---: | ---: | ---: | --- |")
-    for path in sorted(folder.glob("*.nii.gz")):
-        if "mask" in path.name:
-            continue
-        case = uc.explain_volume(model, path)
-        assert case.outline is not None
-        table, dice = case.table[case.table["in_range"]], ""
-        if (mask := path.with_name(path.name.replace("t1c", "mask"))) != path:
-            truth = uc.read_volume(mask).values > 0
-            dice = f"{2 * (truth & case.outline).sum() / (truth.sum() + case.outline.sum()):.2f}"
-            dice += f"; it holds {case.outline[truth].mean():.0%} of the mask"
-        called = case.outline[table.index].any((1, 2))
-        print(
-            f"| {path.name.partition('.')[0]} | {table['accepted'].sum()} of {len(table)} "
-            f"| {called.sum()} | {dice} | {case._case.reading.headline()} |"
-        )
+    rows = {}
+    for path in sorted(each for each in folder.glob("*.nii.gz") if "mask" not in each.name):
+        volume, mask = uc.read_volume(path), path.with_name(path.name.replace("t1c", "mask"))
+        rows[path.name] = judged(model, volume, (uc.read_volume(mask).values > 0) & (mask != path))
+    print(pd.DataFrame(rows).T.to_string())
 
 
 def pasted(model: Model, scans: list[OutlinedScan], photos: list[Image]) -> None:
@@ -91,7 +108,9 @@ def main(name: str, manifest: str, head_scans: str, photo_set: str, digit_set: s
     assert isinstance(model, Model)
     heads(model, Path(head_scans))
     test = [scan for scan in scans if scan.split == "test"]
-    pasted(model, test or [scan for scan in scans if scan.split == "val"], photos)
+    test = test or [scan for scan in scans if scan.split == "val"]
+    cases(model, test)
+    pasted(model, [scan for scan in test if scan.masks], photos)
     sets = {"photos": photos, "digits": some_of(digit_set), "documents": list(documents())}
     for kind, images in sets.items():
         table: pd.DataFrame = uc.score(model, images)

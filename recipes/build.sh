@@ -42,14 +42,15 @@ alzheimer)
         --ood "$data/imagenette.tar.xz" --ood "$data/mnist.npz"
     ;;
 glioma)
-    # The first model leaves a hospital out, to be measured on it. The second goes on with all three.
+    # The first model leaves six sites out, to be measured on them. The second goes on with all.
     tar -xf "$data/glioma_mri.tar.xz" -C "$scratch"
-    python recipes/glioma_splits.py "$scratch/glioma_mri/slices.csv"
-    first=${KEPT_APART:-$scratch/two-hospitals}
-    "${DOUBTMAP:-doubtmap}" train "$scratch/glioma_mri/two-hospitals.csv" --recipe recipes/glioma.toml \
-        --epochs 14 --out "$first" --force
-    run train "$scratch/glioma_mri/all-hospitals.csv" --weights "$first/weights.safetensors" \
-        --epochs 5 --learning-rate 0.004
+    tar -xf "$data/no_tumour_mri.tar.xz" -C "$scratch"
+    python recipes/glioma_splits.py "$scratch"
+    first=${KEPT_APART:-$scratch/some-sites}
+    "${DOUBTMAP:-doubtmap}" train "$scratch/some-sites.csv" --recipe recipes/glioma.toml \
+        --epochs 18 --out "$first" --force
+    run train "$scratch/all-sites.csv" --weights "$first/weights.safetensors" \
+        --epochs 8 --learning-rate 0.004
     ;;
 wine)
     python recipes/split_tables.py "$data" "$scratch"

@@ -1,9 +1,9 @@
-"""Write the two manifests that the glioma model is trained from, beside the set's own.
+"""Write the two manifests that the glioma model is trained from, beside the two sets' folders.
 
-    python recipes/glioma_splits.py glioma_mri/slices.csv
+    python recipes/glioma_splits.py FOLDER_WITH_glioma_mri_AND_no_tumour_mri
 
-In two-hospitals.csv, one hospital is the test. In all-hospitals.csv it joins the training. Both
-calibrate on the same patients, whom neither run trains on.
+In some-sites.csv, one hospital and five sites without tumours are the test. In all-sites.csv they
+join the training. Both calibrate on the same people, whom neither run trains on.
 """
 
 import sys
@@ -11,18 +11,31 @@ from pathlib import Path
 
 import pandas as pd
 
-TEST_SITE = "CS"
-CALIBRATE_ON_EVERY = 8
+TEST_SITES = ["CS", "ljubljana", "amsterdam_uva", "boston", "philips_qa", "utrecht"]
+CALIBRATION_SITES = ["indiana", "mne"]  # so that what is ordinary includes an unseen scanner
+CALIBRATE_ON_EVERY = {"glioma_mri": 8, "no_tumour_mri": 6}
+SEQUENCES = {"flair": "FLAIR", "t1": "T1", "t1c": "contrast T1", "t2": "T2"}
 
 
-def main(manifest: Path) -> None:
-    table = pd.read_csv(manifest).drop(columns="class")
-    is_test = table.pop("site") == TEST_SITE
-    held_out = sorted(set(table["subject"][~is_test]))[::CALIBRATE_ON_EVERY]
-    table["split"] = table["subject"].isin(held_out).map({True: "val", False: "train"})
-    table.to_csv(manifest.with_name("all-hospitals.csv"), index=False)
-    table.loc[is_test, "split"] = "test"
-    table.to_csv(manifest.with_name("two-hospitals.csv"), index=False)
+def listed(folder: Path) -> pd.DataFrame:
+    table = pd.read_csv(folder / "slices.csv")
+    for column in {"path", "mask"} & set(table):
+        table[column] = f"{folder.name}/" + table[column]
+    # A second visit is a scan of its own, which the manifest would take for the same slices.
+    table = table[~table.duplicated(["subject", "sequence", "slice"], keep="last")]
+    others = table["subject"][~table["site"].isin(TEST_SITES + CALIBRATION_SITES)]
+    held_out = sorted(set(others))[:: CALIBRATE_ON_EVERY[folder.name]]
+    is_held_out = table["subject"].isin(held_out) | table["site"].isin(CALIBRATION_SITES)
+    return table.assign(split=is_held_out.map({True: "val", False: "train"}))
+
+
+def main(folder: Path) -> None:
+    table = pd.concat([listed(folder / name) for name in CALIBRATE_ON_EVERY], ignore_index=True)
+    table["sequence"] = table["sequence"].map(SEQUENCES)
+    columns = ["path", "mask", "subject", "sequence", "slice", "split"]
+    table[columns].to_csv(folder / "all-sites.csv", index=False)
+    table.loc[table["site"].isin(TEST_SITES), "split"] = "test"
+    table[columns].to_csv(folder / "some-sites.csv", index=False)
 
 
 if __name__ == "__main__":

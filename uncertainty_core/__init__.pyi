@@ -13,6 +13,7 @@ from .api.models import load_model as load_model
 from .api.models import wrap as wrap
 from .api.results import grid as grid
 from .api.volumes import explain_volume as explain_volume
+from .api.volumes import read_prediction as read_prediction
 from .errors import InputError as InputError
 from .evidence.opinion import Opinion as Opinion
 from .inputs.read import read_image as read_image

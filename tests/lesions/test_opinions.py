@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from uncertainty_core.inputs.image import to_grey
-from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.head import find_head, has_skull
-from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.networks.unet import log_masses, pooled
-from uncertainty_core.tasks.segmentation.model import maps_from, with_neighbours
+from uncertainty_core.tasks.segmentation.inference import with_neighbours
+from uncertainty_core.tasks.segmentation.model import LesionMaps
 from uncertainty_core.tasks.segmentation.train import lesion_loss
 
 SCORE = st.floats(-12, 12)
@@ -24,7 +23,7 @@ def test_the_three_masses_are_the_opinion_of_exp_evidence(none, lesion):
     opinion = uc.Opinion.from_evidence(np.exp([none, lesion]))
     masses = log_masses(torch.tensor([none, lesion], dtype=torch.float64)).exp().numpy()
     assert masses == pytest.approx([*opinion.belief, opinion.vacuity])
-    dissonance = maps_from(masses[1:2], masses[2:])["dissonance"]
+    dissonance = LesionMaps(masses[1:2], masses[2:], None).through(np.asarray)["dissonance"]
     assert dissonance == pytest.approx(opinion.dissonance, abs=1e-6)
 
 
@@ -46,7 +45,7 @@ def test_the_loss_teaches_dissonance_where_outlines_disagree_and_vacuity_on_fore
         lesion_loss(scores.expand(2, -1, -1, -1), truth).backward()
         optimiser.step()
     _, belief, vacuity = log_masses(scores[0, :, 4]).exp().detach().numpy().T
-    maps = maps_from(belief, vacuity)
+    maps = LesionMaps(belief, vacuity, None).through(np.asarray)
     assert (belief[:3] > 0.95).all()
     assert (maps["dissonance"][3:5] > 0.5).all()
     assert (vacuity[:7] < 0.05).all()
@@ -57,9 +56,7 @@ def test_the_loss_teaches_dissonance_where_outlines_disagree_and_vacuity_on_fore
 def test_a_finding_on_one_slice_stands_only_if_the_slice_is_thick(step, kept):
     scores = torch.tensor([4.0, -4.0]).repeat(100, 1, 1, 1)
     scores[50] *= -1
-    geometry = VoxelGrid(np.diag([1, 1, step, 1]), (1, 1, 100), 1)
-    volume = Volume(np.zeros((100, 1, 1)), (0, 1), (step, 1, 1), geometry)
-    assert (with_neighbours(scores, volume)[50].argmax() == 1) == kept
+    assert (with_neighbours(scores, step, np.ones(100, bool))[50].argmax() == 1) == kept
 
 
 @given(st.integers(0, 90), st.integers(0, 90), st.floats(0.05, 1))

@@ -17,10 +17,10 @@ from tests.inputs.test_volumes import reoriented
 from tests.scans import SECRETS, head_slab, nifti, series, zipped
 from uncertainty_core.errors import DoubtmapWarning
 from uncertainty_core.locations import app_root
-from uncertainty_core.review.case import Case, by_priority, read_case
+from uncertainty_core.review.case import Case, priority_of, read_case
 from uncertainty_core.review.own_outline import Agreement, OwnOutline
-from uncertainty_core.review.places import unit_of
 from uncertainty_core.review.sections import PLANES, Section
+from uncertainty_core.review.units import unit_of
 
 VOXELS, AFFINE = head_slab()
 
@@ -46,7 +46,7 @@ def test_the_painted_lesion_is_outlined_measured_and_placed(painted, truth):
     assert painted.outline.shape == painted.maps.vacuity.shape == truth.shape
     assert dice(painted.outline, truth) > 0.7
     assert reading.size() == pytest.approx(painted.outline.sum() * 0.003)
-    assert reading.size(0.9) < reading.size() < reading.size(0.1)
+    assert reading.size("sure") < reading.size() < reading.size("possible")
     assert "on the patient's left" in reading.summary()
     assert truth[reading.by_doubt()[0]].any()
     assert ((painted.table["lesion"] > 0.5) == painted.outline.any((1, 2))).mean() > 0.96
@@ -58,7 +58,7 @@ def test_the_healthy_head_is_accepted_and_is_not_called_healthy(glioma, painted)
     assert case.reading.accepted > 0.85 * case.reading.in_range
     assert case.reading.answer[0] == "no lesion"
     assert "does not mean healthy" in case.reading.summary()
-    assert by_priority([case, painted._case])[1] is case
+    assert priority_of(painted._case) < priority_of(case)
 
 
 def test_the_table_has_what_score_says_of_each_slice(glioma, slab):
@@ -108,6 +108,12 @@ def test_a_pasted_photo_is_vacuous_and_is_pointed_to(glioma):
     assert (first.index, first.map) == (4, "vacuity")
 
 
+def like_ct():
+    """Air at about −1,000, and tissue at about 40."""
+    noise = np.random.default_rng(0).normal(0, 8, VOXELS[..., :2].shape)
+    return (np.where(VOXELS[..., :2], VOXELS[..., :2] / 2, -1000) + noise).astype(np.int16)
+
+
 def inverted_brain():
     """Bright fluid and dark white matter inside the same skull, as on T2."""
     voxels, affine = head_slab("colin27", slice(28, 36, 2))
@@ -120,7 +126,7 @@ def inverted_brain():
     ("source", "cause"),
     [
         (lambda: zipped(series(VOXELS[..., :2], Modality="CT")), "another modality"),
-        (lambda: nifti(np.where(VOXELS, VOXELS, -1000)[..., :2], AFFINE), "another modality"),
+        (lambda: nifti(like_ct(), AFFINE), "another modality"),
         (lambda: SAMPLES / "cat.png", "not a scan"),
         (lambda: FILES / "MR_small.dcm", "not a head"),
         (inverted_brain, "unknown sequence"),
@@ -131,7 +137,8 @@ def test_no_answer_names_its_cause_and_its_place_in_the_manual(glioma, source, c
     with pytest.warns(DoubtmapWarning, match="No answer"):
         case = uc.explain_volume(glioma, source())
     reading = case._case.reading
-    assert (reading.no_answer.cause, reading.answer, reading.regions) == (cause, None, [])
+    assert (reading.no_answer.cause, reading.answer, len(case.lesions)) == (cause, None, 0)
+    assert (case.finding, case.outline.any()) == ("no answer", False)
     manual = (app_root() / "docs" / "mri-review.md").read_text(encoding="utf-8")
     assert f"### {cause.capitalize()}\n" in manual
     with pytest.raises(uc.InputError, match="no outline"):
@@ -141,7 +148,7 @@ def test_no_answer_names_its_cause_and_its_place_in_the_manual(glioma, source, c
 def test_a_placeholder_spacing_gives_voxels_and_says_why(glioma):
     case = uc.explain_volume(glioma, nifti(VOXELS[..., 2:5]))._case
     assert "voxels" in case.reading.headline()
-    assert "3 mm tall" in case.notes[0]
+    assert "3 mm tall" in case.notes[-1]
 
 
 def test_the_papers_model_says_that_a_whole_head_is_why_it_cannot_answer():
@@ -166,8 +173,8 @@ def test_exports_hold_the_outline_on_the_scans_grid_and_spare_the_scan(slab, tmp
     assert "possible-outline.nii.gz" in zipfile.ZipFile(tmp_path / "maps.zip").namelist()
     assert pd.read_csv(tmp_path / "table.csv")["slice"].tolist() == list(range(1, 9))
     np.testing.assert_array_equal(np.load(tmp_path / "arrays.npz")["vacuity"], slab.maps.vacuity)
-    text = pypdf.PdfReader(tmp_path / "report.pdf").pages[0].extract_text()
-    for words in (slab._case.reading.headline(), "Where to look twice", "not for diagnosis"):
+    text = " ".join(pypdf.PdfReader(tmp_path / "report.pdf").pages[0].extract_text().split())
+    for words in (slab.verdict, "Where to look twice", "not for diagnosis"):
         assert words in text
 
 
@@ -202,13 +209,8 @@ def test_slices_far_apart_give_no_millilitres():
     )
 
 
-def test_the_longest_gap_is_named_and_what_lies_elsewhere_is_told_apart(painted):
+def test_the_longest_run_of_unfamiliar_slices_is_named(painted):
     reading = painted._case.reading
-    belief = np.zeros_like(reading.everywhere.belief)
-    belief[20:22, 10:20, 10:20], belief[30, 30:40, 30:35] = 0.95, 0.3
-    calm = {"belief": belief, "vacuity": 0 * belief}
-    accepted = ~np.isin(np.arange(len(belief)), [5, 34, 35, 36])
-    slices = reading.slices.assign(in_range=True, accepted=accepted)
-    reading = replace(reading, slices=slices, everywhere=replace(reading.everywhere, **calm))
-    assert "No answer for slices 35 to 37, nor for 1 more" in [x.words for x in reading.doubts]
-    assert "20% of it in other places" in reading.about_size()
+    accepted = ~np.isin(np.arange(len(reading.slices)), [5, 34, 35, 36])
+    reading = replace(reading, slices=reading.slices.assign(in_range=True, accepted=accepted))
+    assert "Unfamiliar: slices 35 to 37, and 1 more" in [x.words for x in reading.doubts]

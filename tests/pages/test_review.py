@@ -24,6 +24,7 @@ from tests.pages.driver import (
     verdict,
     visit,
 )
+from tests.review.test_predictions import AFFINE, SCAN, folds, npz
 from tests.scans import SECRETS, head_slab, lopsided, nifti, series, shape_scan, zipped
 from uncertainty_core.server.access import ACCESS
 from uncertainty_core.server.jobs import SERVER
@@ -243,3 +244,36 @@ def test_a_scan_dropped_on_explore_leads_to_the_review_of_all_its_slices(page, s
     button.click()
     expect(verdict(page)).to_contain_text("ml")
     expect(page.get_by_test_id("stMain")).to_contain_text("head.nii")
+
+
+def test_a_mask_a_spacing_a_later_study_and_a_prediction_are_taken_on_the_page(page, site):
+    ill, healthy = (head_slab(name, slice(0, 60, 3))[0] for name in ("colin27-painted", "colin27"))
+    mask, thick = (np.abs(ill - healthy) > 12).astype(np.uint8), np.diag([1, 1, 9, 1])
+    with site() as server:
+        page.goto(f"{server.url}/review")
+        upload(page, ("before.nii", nifti(healthy, thick)))
+        expect(verdict(page)).to_contain_text("no lesion")
+        upload(page, ("after.nii", nifti(ill)), ("after_seg.nii", nifti(mask)))
+        expect(verdict(page)).to_contain_text("voxels")
+        expect(page.locator(".st-key-worklist button")).to_have_count(2)
+        settle(page)
+        page.get_by_role("button", name="Compare it as your outline").click()
+        expect(page.locator(".st-key-agreement")).to_contain_text("Dice 0.")
+        open_popover(page, "Type the spacing")
+        for name, mm in {"slices": "9", "rows": "1", "columns": "1"}.items():
+            page.get_by_label(f"Between {name}").fill(mm)
+            page.keyboard.press("Enter")
+        expect(verdict(page)).to_contain_text(" ml")
+        page.keyboard.press("Escape")
+        settle(page)
+        page.get_by_role("combobox", name="Belongs with").click()
+        page.get_by_role("option", name="A later study than").click()
+        expect(page.locator(".st-key-study")).to_contain_text("growth is larger than the doubt")
+
+        files = [("case.npz", npz(each)) for each in folds()]
+        upload(page, ("case_0000.nii", nifti(SCAN, AFFINE)), *files)
+        expect(verdict(page)).to_contain_text("The prediction outlines “class 1” (1.0 ml)")
+        expect(page.locator(".st-key-answers")).to_contain_text("The folds disagree")
+        page.get_by_role("button", name="Save review").scroll_into_view_if_needed()
+        upload(page, ("empty.nii", b""))
+        expect(page.get_by_test_id("stAlert")).to_be_in_viewport()

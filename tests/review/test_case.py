@@ -7,7 +7,7 @@ from tests.helpers import SAMPLES, public_data, shape
 from tests.inputs.test_dicom import FILES
 from tests.scans import nifti, shape_scan
 from uncertainty_core.inputs.datasets.read import read_dataset
-from uncertainty_core.review.case import by_priority
+from uncertainty_core.review.case import priority_of
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_the_worklist_has_unfamiliar_cases_first_and_then_the_doubtful(case, cas
         case_of(nifti(shape_scan([shape(name, random) for _ in range(6)])))
         for name in ("bar", "post")
     ]
-    first, *rest = by_priority([case, *others, noise])
+    first, *rest = sorted([case, *others, noise], key=priority_of)
     assert first is noise
     assert [each.reading.doubt for each in rest] == sorted(
         (each.reading.doubt for each in (case, *others)), reverse=True

@@ -12,7 +12,7 @@ from tests.helpers import SAMPLES
 from tests.review.test_exports import report_pages
 from tests.scans import dicom, nifti
 from uncertainty_core.review.appearance import appearance
-from uncertainty_core.review.case import by_priority
+from uncertainty_core.review.case import priority_of
 
 WORDS = "Plantedgiven Plantedsurname, born 17 April 1931"
 BRAIN = PIL.Image.open(SAMPLES / "template-12.png").convert("L").resize((600, 800))
@@ -56,7 +56,7 @@ def test_what_a_picture_looks_like(name):
 def test_a_letter_comes_last_and_is_not_pictured(content, site_model, case, case_of):
     noise = case_of(nifti(np.random.default_rng(0).integers(0, 255, (16, 16, 4), np.int16)))
     letter = case_of(content)
-    assert by_priority([letter, case, noise]) == [noise, case, letter]
+    assert sorted([letter, case, noise], key=priority_of) == [noise, case, letter]
     assert "looks like a document" in letter.reading.summary()
     assert not report_pages(site_model, letter)[0].images
 

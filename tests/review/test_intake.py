@@ -82,7 +82,7 @@ def test_slices_beside_a_scan_are_a_case_on_the_page_and_a_warning_in_the_librar
         "a.zip/head.nii",
         "a.zip/slices/0.png to 2.png (3 files)",
     ]
-    with pytest.warns(DoubtmapWarning, match="pictures beside the scan.*series=1"):
+    with pytest.warns(DoubtmapWarning, match="pictures or masks beside the scan.*series=1"):
         assert len(uc.read_volume(content).slices) == 6
     assert len(uc.read_volume(content, series=1).slices) == 3
 
@@ -153,4 +153,4 @@ def test_a_document_is_called_one_wherever_it_comes_in(content, what):
 def test_the_series_that_the_lesion_model_reads_is_suggested_before_a_larger_one():
     found = {"t1 localizer": 3, "t2_tse_tra": 30, "AX T1 POST": 24, "t2_FLAIR": 20}
     stacks = [Stack(title, slices, patient=1) for title, slices in found.items()]
-    assert [intakes.suggested(stacks[:count]) for count in (2, 3, 4)] == [{1}, {2}, {3}]
+    assert [intakes.suggested(stacks[:count]) for count in (2, 3, 4)] == [{1}, {2}, {2, 3}]

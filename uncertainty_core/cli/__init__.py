@@ -17,7 +17,7 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 cli.command()(app.app)
 cli.command()(explain.explain)
 cli.command()(scan.scan)
-cli.command()(review.review)
+cli.command(cls=review.ReviewCommand)(review.review)
 cli.command()(training.train)
 cli.command()(training.adapt)
 cli.command()(training.calibrate)

@@ -55,22 +55,27 @@ class Crop:
 
 @dataclass(frozen=True)
 class SlicePosition:
-    """Where a slice lies in its volume. All but ``depth`` and ``blank`` is the same for each.
+    """Where a slice lies in its volume. Only the first two differ between its slices.
 
     Attributes:
-        blank: Whether the slice holds next to no tissue.
-        pixel_mm: The side of a pixel, if the slice is axial and its size is known.
+        area: Its tissue, as a share of the volume's largest cross-section.
         depth: Millimetres below the top of the head, if the volume holds a whole one.
+        pixel_mm: The side of a pixel, if the slice is axial and its size is known.
         centre: The row and column in the middle of the volume's tissue.
         level: The brightness of its bright tissue, in [0, 1].
     """
 
-    blank: bool
-    pixel_mm: float | None
+    area: float
     depth: float | None
+    pixel_mm: float | None
     centre: tuple[float, float]
     level: float
     head: HeadBox
+
+    @property
+    def blank(self) -> bool:
+        """Whether the slice holds next to no tissue."""
+        return self.area <= 0.05
 
 
 @dataclass(frozen=True, eq=False)

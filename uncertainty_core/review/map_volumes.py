@@ -1,6 +1,7 @@
 """A case's maps for the whole scan, and their export to lay over it in another viewer."""
 
 import gzip
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ def slice_maps(model: Model) -> tuple[str, ...]:
 
 
 def volume_maps(
-    model: Model,
+    model: Model | None,
     case: Case,
     indices: Sequence[int],
     progress: Progress = silent,
@@ -45,13 +46,11 @@ def volume_maps(
     A lesion model has them for every slice. A classifier's are made by FullGrad, for the slices at
     ``indices``, and are 0 wherever it did not look.
     """
-    volume, names, done = case.volume, ALWAYS if case.outlined else slice_maps(model), 0
-    whole = {name: np.zeros((len(volume), *volume.size), np.float32) for name in names}
     if case.outlined:
-        for index in range(len(volume)):
-            for name, values in case.outlined.everywhere.laid(index).items():
-                whole[name][index] = values
-        return whole
+        return case.outlined.maps.whole()
+    assert model
+    volume, names, done = case.volume, slice_maps(model), 0
+    whole = {name: np.zeros((len(volume), *volume.size), np.float32) for name in names}
     for batch in fitted_batches(model, (volume.slices[index] for index in indices)):
         for result in run(explain_many, model, batch, Options(maps=names)):
             for name in names:
@@ -62,28 +61,32 @@ def volume_maps(
 
 
 def exported_maps(
-    model: Model, case: Case, progress: Progress = silent, run: Run = directly
+    model: Model | None, case: Case, progress: Progress = silent, run: Run = directly
 ) -> dict[str, Map]:
     return for_export(case, volume_maps(model, case, case.reading.by_doubt(), progress, run))
 
 
 def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
-    """Redacted, with no belief on a slice that has no answer, and no belief map if none has."""
+    """Redacted. A case with no answer has no belief, nor has a classifier's slice with none."""
     maps = case.redacted(maps)
     if case.reading.has_no_answer:
         return {name: values for name, values in maps.items() if name != "belief"}
+    if case.outlined:
+        return dict(maps)
     accepted = case.reading.slices["accepted"].to_numpy()
     return {**maps, "belief": maps["belief"] * accepted[:, None, None]}
 
 
 def nifti_files(case: Case, maps: Mapping[str, Map]) -> dict[str, bytes]:
     """A ``.nii.gz`` for each outline and map, on the grid of the source."""
-    arrays = {**case.reading.outlines(), **maps}
+    arrays = {**case.reading.exported_outlines(), **maps}
+    if case.outlined and not case.outlined.has_no_answer:
+        arrays["Outline"] = case.outlined.label_map()
     return {_nifti_name(name): as_nifti(case.volume, each) for name, each in arrays.items()}
 
 
 def _nifti_name(title: str) -> str:
-    return f"{title.lower().replace(' ', '-')}.nii.gz"
+    return re.sub(r"\W+", "-", title.lower()) + ".nii.gz"
 
 
 NIFTI_FILES = tuple(map(_nifti_name, (*OUTLINES, *ALWAYS, "conflict")))
@@ -95,14 +98,16 @@ def maps_as_nifti(case: Case, maps: Mapping[str, Map]) -> bytes:
 
 def maps_as_dicom(case: Case, maps: Mapping[str, Map]) -> bytes:
     reading = case.reading
-    return as_dicom(case.volume, reading.outlines(), maps, reading.model_name, reading.model_digest)
+    return as_dicom(
+        case.volume, reading.exported_outlines(), maps, reading.model_name, reading.model_digest
+    )
 
 
 def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
     """Gzipped. The header is made afresh: the source's has free text that may name the patient."""
     depth, height, width = volume.values.shape[:3]
     slices: NDArray[Any]
-    if values.dtype == bool:
+    if is_labels := values.dtype.kind in "bu":
         slices = resize_outline(values, (height, width)).astype(np.uint8)
     else:
         planes = (np.rint(resize(each, (height, width)) * _LEVELS) for each in values)
@@ -113,7 +118,7 @@ def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
     image.set_sform(geometry.affine, geometry.space)
     qform = geometry.qform or geometry
     image.set_qform(qform.affine, qform.space)
-    image.header.set_slope_inter(1 if values.dtype == bool else 1 / _LEVELS, 0)
+    image.header.set_slope_inter(1 if is_labels else 1 / _LEVELS, 0)
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = NOTICE
     return gzip.compress(image.to_bytes(), 3, mtime=0)

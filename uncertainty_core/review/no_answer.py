@@ -11,6 +11,7 @@ from uncertainty_core.inputs.image import shrink, to_grey
 from uncertainty_core.inputs.volumes.head import has_skull
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.review.appearance import NO_SCANS, Appearance
+from uncertainty_core.tasks.segmentation.model import sequences_of
 
 Cause = Literal[
     "not a scan",
@@ -19,6 +20,7 @@ Cause = Literal[
     "whole head",
     "not a head",
     "unknown sequence",
+    "unfamiliar head",
     "unfamiliar",
 ]
 
@@ -30,8 +32,10 @@ _MODALITIES = {
     "NM": "nuclear medicine",
     **dict.fromkeys(("CR", "DX", "XA", "RF", "MG"), "X-ray"),
 }
-_AIR_HOUNSFIELD = (-1100, -900)
-_CALIBRATE = "If it is an ordinary scan of the model's kind, calibrate the model on your scans."
+_CALIBRATE = (
+    "If it is an ordinary scan of the model's kind, calibrate the model on your scans. That needs "
+    "such scans of at least two people, better ten, and no outlines."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class NoAnswer:
 
 
 def why_no_answer(
-    model: Model, volume: Volume, slices: pd.DataFrame, looks: Sequence[Appearance]
+    model: Model, volume: Volume, slices: pd.DataFrame, looks: Sequence[Appearance], sequence: str
 ) -> NoAnswer | None:
     """One ordinary slice in twenty is flagged, so it takes over half of those in range."""
     in_range, accepted = slices["in_range"].sum(), slices["accepted"].sum()
@@ -62,7 +66,15 @@ def why_no_answer(
             f"It looks like {what}. It comes last in the worklist, and is pictured in no export.",
             "Close the case, and add the scan's DICOM series or NIfTI file.",
         )
-    if accepted >= max(1, in_range / 2):
+    is_familiar, probe = accepted >= max(1, in_range / 2), sequences_of(model)
+    if probe and sequence in probe.refused and (is_familiar or _shows_a_skull(volume)):
+        return NoAnswer(
+            "unknown sequence",
+            f"No answer: this looks like {sequence}, which the model does not read.",
+            f"{model.name} has learnt to outline on {', '.join(probe.read)}.",
+            f"Add the same study's {' or '.join(probe.read[:2])}.",
+        )
+    if is_familiar:
         return None
     if model.spec.preprocessing.atlas and _shows_a_skull(volume):
         return NoAnswer(
@@ -80,19 +92,23 @@ def why_no_answer(
         )
     reads_heads = "outline" in model.spec.gives and model.spec.about.modality == "MR"
     if reads_heads and _shows_a_skull(volume):
+        read = f"It is nearest to {sequence}, which {model.name} reads. " if sequence else ""
         return NoAnswer(
-            "unknown sequence",
-            "No answer: this is a head, but in a contrast that the model does not know.",
-            f"It may be a sequence that {model.name} has not learnt, or a scanner unlike its own.",
-            f"Add the same study's FLAIR or T1, or whatever the model's card names. {_CALIBRATE}",
+            "unfamiliar head",
+            "No answer: this head is unlike those that the model knows.",
+            f"{read}The cause is not known: it may be the scanner, artefacts, the background, "
+            "another sequence or the anatomy.",
+            _CALIBRATE,
         )
     if reads_heads:
         return NoAnswer(
             "not a head",
             "No answer: this does not look like axial slices of a head.",
             f"No skull is seen around a brain, and {model.name} knows nothing else.",
-            "Add a scan of the head as DICOM or NIfTI. Those can be turned to axial slices, which "
-            "exported pictures cannot.",
+            "If it is another organ, review your own model's prediction for it."
+            if volume.geometry
+            else "Add a scan of the head as DICOM or NIfTI. Those can be turned to axial slices, "
+            "which exported pictures cannot.",
         )
     return NoAnswer(
         "unfamiliar",
@@ -106,8 +122,7 @@ def other_modality(model: Model, volume: Volume) -> NoAnswer | None:
     """A scan of another modality gets no answer, however familiar its pixels are."""
     known, found = _MODALITIES.get(model.spec.about.modality), volume.tags.get("Modality", "")
     given, how = _MODALITIES.get(found.upper()), "Its header says so"
-    middle = volume.values[len(volume) // 2]
-    if not found and ((middle > _AIR_HOUNSFIELD[0]) & (middle < _AIR_HOUNSFIELD[1])).mean() > 0.05:
+    if not found and volume.is_in_hounsfield_units:
         given, how = "CT", "Its air is at about −1,000, as in Hounsfield units"
     if known is None or given in (None, known):
         return None
@@ -115,7 +130,7 @@ def other_modality(model: Model, volume: Volume) -> NoAnswer | None:
         "another modality",
         f"No answer: this is {given}, not {known}.",
         f"{how}, and {model.name} has learnt from {known} alone.",
-        f"Add the patient's {known} series, if there is one.",
+        f"Add the patient's {known} series, or review your own model's prediction for this one.",
     )
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.review.lesion_reading import LesionReading
-from uncertainty_core.tasks.segmentation.model import LIKELY, POSSIBLE
+from uncertainty_core.tasks.segmentation.outlines import LIKELY, POSSIBLE
 
 DOUBTED = 2 * POSSIBLE
 """Vacuity plus dissonance is above this throughout the doubtful band."""
@@ -32,21 +32,20 @@ class OwnOutline:
 
 
 def disputed(
-    own: NDArray[np.bool_], maps: dict[str, Map]
+    own: NDArray[np.bool_], seen: NDArray[np.bool_], maps: dict[str, Map]
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Where the model's outline differs from ``own``: with doubt, and without."""
-    differs = own != (maps["belief"] > LIKELY)
+    differs = own != seen
     doubted = maps["vacuity"] + maps["dissonance"] > DOUBTED
     return differs & doubted, differs & ~doubted
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """In voxels, over the slices that have an answer.
+    """In voxels.
 
     Attributes:
         doubted: Of those ``missed`` and ``added``, how many the model was in doubt about.
-        unanswered: The reviewer's, on slices with no answer.
         worst: The slice with the most disagreement that it was not in doubt about.
     """
 
@@ -54,26 +53,22 @@ class Agreement:
     missed: int
     added: int
     doubted: int
-    unanswered: int
     worst: int | None
 
     @classmethod
     def of(cls, reading: LesionReading, outline: OwnOutline) -> Self:
         own, counts = outline.inside, np.zeros((len(outline.bits), 5), int)
-        marked = own.any((1, 2)) | (reading.areas[LIKELY] > 0)
-        for index in np.flatnonzero(marked & reading.answered).tolist():
-            maps, mine = reading.maps.laid(index), own[index]
-            seen = maps["belief"] > LIKELY
-            parts = seen & mine, ~seen & mine, seen & ~mine, *disputed(mine, maps)
+        outlined = reading.outline()
+        for index in np.flatnonzero(own.any((1, 2)) | (reading.areas[LIKELY] > 0)).tolist():
+            maps, mine, seen = reading.maps.laid(index), own[index], outlined[index]
+            parts = seen & mine, ~seen & mine, seen & ~mine, *disputed(mine, seen, maps)
             counts[index] = [part.sum() for part in parts]
         shared, missed, added, doubted, certain = counts.sum(0).tolist()
         worst = int(counts[:, 4 if certain else 3].argmax()) if missed + added else None
-        return cls(shared, missed, added, doubted, int(own[~reading.answered].sum()), worst)
+        return cls(shared, missed, added, doubted, worst)
 
     def words(self, reading: LesionReading) -> str:
-        def size(voxels: int) -> str:
-            return reading.unit.spelt(voxels * reading.unit.per_voxel)
-
+        size = reading.unit.of
         differing = self.missed + self.added
         said = "The model's outline is the same as yours."
         if differing:
@@ -83,6 +78,4 @@ class Agreement:
                 f"{size(self.missed)}, and it adds {size(self.added)}. It was in doubt about "
                 f"{self.doubted / differing:.0%} of what you disagree on."
             )
-        if self.unanswered:
-            said += f" Another {size(self.unanswered)} of yours lies on slices with no answer."
         return said

@@ -1,6 +1,7 @@
 """What a classifier makes of a whole volume, and how much that needs a second look."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,11 @@ class Reading:
         return self.no_answer is not None
 
     @property
+    def finding(self) -> str | None:
+        """A classifier has none."""
+        return "no answer" if self.has_no_answer else None
+
+    @property
     def doubt(self) -> float:
         return self.mean("dissonance") + self.mean("vacuity")
 
@@ -80,7 +86,7 @@ class Reading:
             order.sort(key=lambda index: index != rows.index[len(rows) // 2])
         return order
 
-    def outlines(self) -> dict[str, NDArray[np.bool_]]:
+    def exported_outlines(self) -> dict[str, NDArray[Any]]:
         """By title, each ``(slices, H, W)``. A classifier has none."""
         return {}
 

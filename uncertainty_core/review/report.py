@@ -15,6 +15,7 @@ from uncertainty_core.figures.drawing.paper import A4, LIGHT
 from uncertainty_core.progress import Run, directly
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.case_figures import slice_pictures, strip_chart
+from uncertainty_core.review.own_outline import Agreement
 from uncertainty_core.review.store import Review
 
 LINES_ON_A_PAGE = 58
@@ -28,7 +29,9 @@ MISSING_GLYPHS = (
 )
 
 
-def case_report(model: Model, case: Case, reviews: Sequence[Review], run: Run = directly) -> bytes:
+def case_report(
+    model: Model | None, case: Case, reviews: Sequence[Review], run: Run = directly
+) -> bytes:
     """A PDF. The ``reviews`` are of this case under any model, newest first."""
     typed = _typed(case, reviews)
     # Shaped or unprintable text is garbled when copied from the page, so a comment holds it too.
@@ -37,21 +40,31 @@ def case_report(model: Model, case: Case, reviews: Sequence[Review], run: Run = 
     return encode_pages(report_pages(model, case, reviews, run), dpi=200, comment=comment)
 
 
-def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) -> list[Figure]:
+def report_pages(
+    model: Model | None, case: Case, reviews: Sequence[Review], run: Run
+) -> list[Figure]:
     reading, volume, index = case.reading, case.volume, case.reading.by_doubt()[0]
-    made_by = f"Model {reading.model_name} ({reading.model_digest[:12]})"
+    made_by = f"{'Model' if model else 'From'} {reading.model_name} ({reading.model_digest[:12]})"
     texts, further_pages = _review_texts(case, reviews), []
     is_full = case.outlined and case.outlined.lesions  # with a second row of sections
-    if len(lines := _lines(texts)) > (LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW):
+    compared = [
+        Text(each) for each in (case.second_opinions, case.change, _agreement(case)) if each
+    ]
+    room = (LINES_BELOW_TWO_ROWS if is_full else LINES_BELOW_ONE_ROW) - len(_lines(compared))
+    if texts and len(lines := _lines(texts)) > room:
         further_pages = _review_pages(lines, case.code)
         onward = f"Every review ({len(reviews):,}) follows with its whole note, from page 2."
         texts = [texts[0], Text(onward)]
     heading, where_to_look = reading.second_look(index)
+    sequence = case.outlined.sequence if case.outlined else ""
     missing = unprintable(_typed(case, reviews))
     blocks: list[Block] = [
-        Text(f"Doubtmap MRI review: {shorten(case.title, 120)}", "heading"),
+        Text(
+            f"Doubtmap review: {shorten(case.title, 120)}{sequence and f', {sequence}'}", "heading"
+        ),
         Text(reading.headline(), "title"),
         Text(" ".join([reading.summary(), *([why.step] if (why := reading.no_answer) else [])])),
+        *compared,
         Text(" ".join(case.notes), "note"),
         Text(NOTICE, "heading"),
         Charts([strip_chart(case, index)], shape=0.19 if is_full else 0.26),
@@ -65,9 +78,16 @@ def report_pages(model: Model, case: Case, reviews: Sequence[Review], run: Run) 
         Text(" · ".join(f"{title}: {text}" for title, text in case.facts().items()), "note"),
         Text(f"{made_by}. Pixel digest {volume.digest[:12]}.", "note"),
     ]
-    if model.spec.about.notice not in ("", NOTICE):
+    if model and model.spec.about.notice not in ("", NOTICE):
         blocks.append(Text(shorten(model.spec.about.notice, 300), "note"))
     return [draw(blocks, Style(opacity=0.6), A4), *further_pages]
+
+
+def _agreement(case: Case) -> str:
+    if not (case.own_outline and case.outlined) or case.outlined.has_no_answer:
+        return ""
+    agreement = Agreement.of(case.outlined, case.own_outline)
+    return f"Against your outline: {agreement.words(case.outlined)}"
 
 
 def _review_pages(lines: Sequence[Text], case_code: str) -> list[Figure]:

@@ -1,6 +1,7 @@
 """Axial, coronal and sagittal sections through a scan, and through what lies on its grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import cv2
@@ -8,20 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_core.inputs.image import Crop, Pixels, resize
+from uncertainty_core.inputs.volumes.spacing import head_spacing, pixel_mm, spacing_fault
 from uncertainty_core.inputs.volumes.volume import Volume, Window, windowed
 from uncertainty_core.maps.uam import Map
-from uncertainty_core.tasks.segmentation.model import HEAD_MM, LesionMaps, maps_from, slice_step
+from uncertainty_core.tasks.segmentation.model import LesionMaps
+from uncertainty_core.tasks.segmentation.outlines import Outline
 
 Orientation = Literal["axial", "coronal", "sagittal"]
 PLANES: tuple[Orientation, ...] = ("axial", "coronal", "sagittal")
 
 LEAST_SLICES = 8
-HEAD_BOX_MM = 215  # from front to back
 MOST_STRETCH = 2
 
 
 def planes_of(volume: Volume) -> tuple[Orientation, ...]:
     return PLANES if len(volume) >= LEAST_SLICES else PLANES[:1]
+
+
+def _proportions(volume: Volume) -> tuple[float, float]:
+    """The steps between slices and between pixels. Where the header fails, a head's."""
+    if spacing_fault(volume, is_head=False):
+        return head_spacing(volume)
+    return volume.spacing[0], pixel_mm(volume)
 
 
 def extent(volume: Volume, plane: Orientation) -> int:
@@ -37,16 +46,13 @@ class Section:
     plane: Orientation
     index: int
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
         volume = self.volume
         if self.plane == "axial":
             return volume.size
-        place, width = volume.places[0], volume.size[2 - self._axis]
-        pixel_mm, step = place.pixel_mm, slice_step(volume)
-        if pixel_mm is None or step == HEAD_MM / len(volume):  # then assume a head of usual size
-            pixel_mm = HEAD_BOX_MM / (place.head.box[2] - place.head.box[0])
-        return int(np.clip(len(volume) * step / pixel_mm, 8, MOST_STRETCH * width)), width
+        width, (step, pixel) = volume.size[2 - self._axis], _proportions(volume)
+        return int(np.clip(len(volume) * step / pixel, 8, MOST_STRETCH * width)), width
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -78,14 +84,22 @@ class Section:
             between = np.asarray(near + at % 1 * (far - near)) * (low <= self.index < high)
             return crop.lay(between[::-1], outside=0)
 
-        return maps_from(cut(maps.belief), cut(maps.vacuity))
+        return maps.through(cut)
 
     def mask(self, inside: NDArray[Any]) -> NDArray[np.bool_]:
         """From ``(slices, H, W)``."""
-        cut = inside.take(self.index, self._axis)
+        return np.asarray(self._upright(inside.take(self.index, self._axis)) > 0.5)
+
+    def outlines(self, outline: Outline) -> list[Map]:
+        """The possible, likely and sure one. Each is above a half inside."""
+        grades = outline.cut(self._axis, self.index)
+        return [self._upright(grades > grade) for grade in range(3)]
+
+    def _upright(self, cut: NDArray[Any]) -> Map:
+        values = cut.astype(np.float32)
         if self.plane == "axial":
-            return np.asarray(cut, bool)
-        return np.asarray(cv2.resize(cut[::-1].astype(np.float32), self.size[::-1]) > 0.5)
+            return values
+        return np.asarray(cv2.resize(values[::-1], self.size[::-1]), np.float32)
 
     @property
     def _axis(self) -> int:

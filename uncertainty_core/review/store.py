@@ -164,10 +164,10 @@ class Reviews(Database):
         return [Review(*row) for row in self.read(query, values)]
 
 
-def reviews_of(case: Case) -> list[Review]:
+def saved_reviews(case_digest: str | None = None) -> list[Review]:
     """For a report, which is still of use if they cannot be read."""
     try:
-        return Reviews().find(case.volume.digest)
+        return Reviews().find(case_digest)
     except InputError as error:
         warn(f"The report lacks any saved reviews. {error}")
         return []

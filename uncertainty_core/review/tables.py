@@ -33,6 +33,7 @@ def worklist_table(cases: Sequence[Case], reviews: Sequence[Review]) -> pd.DataF
             | {"unfamiliar": reading.has_no_answer if reading.is_judged else None}
             | {"answer": answer, "probability": share, "finding": reading.headline()}
             | reading.sizes()
+            | {"second_opinions": case.second_opinions, "change": case.change}
             | {column: reading.mean(column) for column in ("vacuity", "dissonance")}
             | {"slices": len(case.volume), "in_range": reading.in_range}
             | {"accepted": reading.accepted, "most_doubtful_slice": reading.by_doubt()[0] + 1}

@@ -1,5 +1,6 @@
 """From a visitor's files to their volumes, with a message on each file that gives no new one."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -7,10 +8,15 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from uncertainty_core.errors import InputError
+from uncertainty_core.inputs.file import File
+from uncertainty_core.inputs.volumes.names import case_of, stem_of
 from uncertainty_core.inputs.volumes.read import load_volume, survey
-from uncertainty_core.inputs.volumes.stacks import Contents, Stack
+from uncertainty_core.inputs.volumes.stacks import Contents, Stack, files_of, is_mask
 from uncertainty_core.inputs.volumes.volume import Volume
-from uncertainty_core.server.uploads import Upload, UploadBatch, Uploads, volume_key
+from uncertainty_core.progress import Progress
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.review.prediction import combine_folds, read_predicted
+from uncertainty_core.server.uploads import Attachment, Upload, UploadBatch, Uploads, volume_key
 
 MAX_OFFERED = 60
 PREVIEW_ABOVE_BYTES = 2**23
@@ -36,10 +42,48 @@ class Intake:
     messages: Sequence[IntakeMessage] = field(default=(), init=False)
 
     def receive(self, files: Sequence[Upload]) -> None:
+        """An .npz is the prediction of the scan with its name, or of the only other file."""
+        described = [each for each in files if PurePosixPath(each.name).name == "dataset.json"]
+        folds = [each for each in files if each.name.lower().endswith(".npz")]
+        scans = [each for each in files if each not in (*folds, *described)] if folds else files
+        by_scan = defaultdict(list)
+        for fold in folds:
+            named = [x.name for x in scans if case_of(x.name) == (stem_of(fold.name), 0)]
+            scan = scans[0].name if len(scans) == 1 else "".join(named[:1])
+            by_scan[scan, "" if scan else stem_of(fold.name)].append(fold)
+        for (scan, _), own in by_scan.items():
+            self.offer([each.file for each in (*own, *described[:1])], scan)
         try:
-            self.uploads.hold(files)
+            if scans:
+                self.uploads.hold(scans)
         except InputError as error:
-            self._not_opened(_name_range([each.name for each in files]), error)
+            self._not_opened(_name_range([each.name for each in scans]), error)
+
+    def offer(self, files: Sequence[File], scan: str = "", is_mask: bool = False) -> None:
+        source = _name_range([each.name for each in files])
+        try:
+            self.uploads.attach(Attachment(source, files, is_mask, scan))
+        except InputError as error:
+            self._not_opened(source, error)
+
+    def key_of(self, source: str) -> str | None:
+        """The open volume's that came from there."""
+        return next((key for key, each in self.uploads.sources.items() if each == source), None)
+
+    def predict(self, attachment: Attachment, key: str, progress: Progress) -> None:
+        """Make it that volume's prediction. If it is refused, it stays on offer for another."""
+        volume = self.uploads.volumes[key]
+
+        def read() -> LesionReading:
+            return read_predicted(combine_folds(attachment.files, None, progress, volume), volume)
+
+        try:
+            self.uploads.add_prediction(key, read)
+        except InputError as error:
+            attachment.scan = ""
+            self._not_opened(attachment.source, error)
+        else:
+            self.uploads.detach(attachment)
 
     def preview(self, batch: UploadBatch) -> Volume | None:
         """One plane of a large NIfTI file, to be on the screen while the rest is decoded."""
@@ -81,18 +125,24 @@ class Intake:
 
     def open(self, batch: UploadBatch, index: int, frame: int) -> str | None:
         """Decode a stack that is wanted. Returns the volume's key, if it could be opened."""
+        assert batch.contents
         source, key = source_of(batch, index, frame), None
         try:
             volume = load_volume(batch.files, index, frame)
             before, sources = self.uploads.volumes, self.uploads.sources
-            key = self.uploads.add_volume(volume, source)
+            if is_mask(stack := batch.contents.stacks[index], volume):
+                self.offer(files_of(stack, batch.files), is_mask=True)
+                if not (before or batch.wanted.keys() - {index}):
+                    self._report("note", f"{source} is a mask. Add the scan that it outlines.")
+            else:
+                key = self.uploads.add_volume(volume, source)
         except InputError as error:
             self._not_opened(source, error)
         else:
             twin = next((each for each in before.values() if each.digest == volume.digest), None)
             if key in before:
                 self._report("note", f"{source} is open already, as {sources[key]}.")
-            elif twin is not None:
+            elif key and twin is not None:
                 self._report(
                     "note",
                     f"{source} has the voxels of {sources[volume_key(twin)]} under another header. "
@@ -150,13 +200,14 @@ def stack_source(stacks: Sequence[Stack], index: int, frame: int | None = None) 
 
 
 def suggested(stacks: Sequence[Stack]) -> set[int]:
-    """Each patient's best series, and all that is neither DICOM nor perhaps its preview."""
+    """The series that a lesion model reads, and all that is neither DICOM nor perhaps a preview."""
     ranked = sorted(range(len(stacks)), key=lambda index: (_preference(stacks[index]), -index))
     best = {stacks[index].patient: index for index in ranked if stacks[index].patient}
     others = {index for index, stack in enumerate(stacks) if not stack.patient}
     if best:
         others = {index for index in others if not stacks[index].beside_scans}
-    return {*best.values(), *others}
+    read = {index for index, x in enumerate(stacks) if x.patient and any(_preference(x)[:2])}
+    return {*best.values(), *read, *others}
 
 
 def _preference(stack: Stack) -> tuple[int, ...]:

@@ -2,10 +2,12 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 from weakref import WeakSet
+
+import numpy as np
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.files import unused
@@ -14,9 +16,12 @@ from uncertainty_core.inputs.image import Image
 from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.volumes.stacks import Contents
 from uncertainty_core.inputs.volumes.volume import Volume
+from uncertainty_core.review.lesion_reading import LesionReading
+from uncertainty_core.tasks.segmentation.model import LesionMaps
 
 BYTES_PER_VISITOR = 2**30
 BYTES_IN_ALL = 4 * 2**30
+MAP_BYTES = 6  # for each voxel of a prediction
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,24 @@ class UploadBatch:
         return [upload.file for upload in self.uploads]
 
 
+@dataclass(eq=False)
+class Attachment:
+    """A mask, or a prediction's folds, until it is given to a case.
+
+    Attributes:
+        scan: The source of the case whose prediction it is to be, if that is known.
+    """
+
+    source: str
+    files: Sequence[File]
+    is_mask: bool
+    scan: str = ""
+
+    @property
+    def size(self) -> int:
+        return sum(len(x.content) for x in self.files if isinstance(x.content, bytes))
+
+
 def volume_key(volume: Volume) -> str:
     """Unlike the digest, this tells apart equal voxels that are placed, declared or filed apart."""
     geometry = volume.geometry
@@ -72,6 +95,7 @@ class Uploads:
         sources: By the same keys, the files that each came from. They may name the patient, so
             they are for this visitor's screen only, and are kept apart from what is exported.
         unopened: Files whose volumes are still to be chosen or decoded.
+        predictions: The visitor's own, by their volumes' keys.
     """
 
     _everyone: ClassVar[WeakSet["Uploads"]] = WeakSet()
@@ -82,6 +106,8 @@ class Uploads:
         self.volumes: dict[str, Volume] = {}
         self.sources: dict[str, str] = {}
         self.unopened: Sequence[UploadBatch] = ()
+        self.attachments: Sequence[Attachment] = ()
+        self.predictions: dict[str, LesionReading] = {}
         self._batches = 0
         with self._lock:
             self._everyone.add(self)
@@ -104,7 +130,29 @@ class Uploads:
                 self.volumes = self.volumes | {key: volume}
         return key
 
+    def attach(self, attachment: Attachment) -> None:
+        with self._lock:
+            self._check_room(attachment.source, attachment.size)
+            self.attachments = (*self.attachments, attachment)
+
+    def detach(self, attachment: Attachment) -> None:
+        self.attachments = tuple(each for each in self.attachments if each is not attachment)
+
+    def add_prediction(self, key: str, read: Callable[[], LesionReading]) -> None:
+        """Room is checked before ``read`` runs. Its maps are kept in half precision."""
+        with self._lock:
+            is_new = key not in self.predictions
+            self._check_room("This prediction", is_new * MAP_BYTES * self.volumes[key].values.size)
+        reading = read()
+        halved = reading.maps.through(lambda values: values.astype(np.float16))
+        maps = LesionMaps(crop=reading.maps.crop, **halved)
+        self.predictions = self.predictions | {key: replace(reading, maps=maps)}
+
+    def remove_prediction(self, key: str) -> None:
+        self.predictions = {other: x for other, x in self.predictions.items() if other != key}
+
     def remove_volume(self, key: str) -> None:
+        self.remove_prediction(key)
         self.volumes = {other: each for other, each in self.volumes.items() if other != key}
         self.sources = {other: each for other, each in self.sources.items() if other != key}
 
@@ -140,4 +188,6 @@ class Uploads:
     def _size(self) -> int:
         waiting = (upload for batch in self.unopened for upload in batch.uploads)
         files = sum(len(each.content) for each in (*self.files.values(), *waiting))
+        files += sum(each.size for each in self.attachments)
+        files += sum(MAP_BYTES * each.maps.belief.size for each in self.predictions.values())
         return files + sum(volume.values.nbytes for volume in self.volumes.values())

@@ -51,6 +51,8 @@ class Recipe(Record):
     pseudo_ood: tuple[PseudoOod, ...] = ("noise", "shuffle")
     ood_ratio: Share = 0.3
     outlined_on: str | None = None
+    refused_sequences: tuple[str, ...] | None = None
+    least_lesion_ml: Weight | None = None
 
     # Optimisation
     method: TrainingMethodName = "edl"

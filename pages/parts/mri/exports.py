@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.parts.controls.export import download, export_control
 from pages.parts.feedback import progress_bar
+from pages.parts.state.visit import work
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE
@@ -41,8 +42,10 @@ def case_exports(
         )
         case = replace(case, include_input=asked)
 
+    is_predicted = volume_key(case.volume) in work().uploads.predictions
+
     def report() -> bytes:
-        return case_report(model, case, reviews, SERVER.run)
+        return case_report(None if is_predicted else model, case, reviews, SERVER.run)
 
     download("Report as PDF", report, f"case-{case.code}.pdf")
     if case.reading.is_scan:
@@ -69,7 +72,7 @@ def _volume_export(
     model: Model, case: Case, kind: str, pack: Callable[[Case, Mapping[str, Map]], bytes]
 ) -> None:
     """In two steps, so that its progress and any error are on the page."""
-    slot, key = st.empty(), (model.digest, volume_key(case.volume), case.include_input)
+    slot, key = st.empty(), (case.reading.model_digest, volume_key(case.volume), case.include_input)
     if st.session_state.get(f"maps-{kind}", (None,))[0] != key:
         if not slot.button(f"Make {kind} files"):
             return

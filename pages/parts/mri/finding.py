@@ -1,33 +1,33 @@
-"""What the model says about a case, or why it says nothing, and how one's own outline compares."""
+"""What the model says about a case, or why it says nothing."""
+
+from collections.abc import Mapping
 
 import streamlit as st
 
-from pages.parts.feedback import show_error, show_warning
+from pages.parts.feedback import show_warning
 from pages.parts.mri.intake import SYNTHETIC
-from pages.parts.mri.slice_viewer import go_to, state_key
-from pages.parts.mri.views import DISAGREEMENT, show_doubt
-from pages.parts.pickers.uploads import drop_zone
+from pages.parts.mri.own_files import GO
+from pages.parts.mri.views import show_doubt
 from pages.parts.state.visit import work
 from pages.parts.widgets import text_button
-from uncertainty_core.errors import InputError
-from uncertainty_core.inputs.outlines.read import read_outline
 from uncertainty_core.review.case import Case
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.no_answer import NoAnswer
-from uncertainty_core.review.own_outline import Agreement, OwnOutline
+from uncertainty_core.review.studies import SECOND_OPINIONS, said_by
+from uncertainty_core.review.units import TYPED_MM
 from uncertainty_core.server.suggest import model_for
-from uncertainty_core.server.uploads import Upload, volume_key
+from uncertainty_core.server.uploads import volume_key
 from uncertainty_core.text import escape
-
-GO = ":material/arrow_forward:"
-HELP = "A NIfTI label volume, a DICOM segmentation, or a mask picture for each slice."
 
 
 def show_headline(case: Case, source: str) -> None:
     reading = case.reading
     with st.container(gap="xsmall"):
         synthetic = " :violet-badge[Synthetic lesion]" if SYNTHETIC in case.notes else ""
-        st.markdown(f"**{escape(case.title)}** · {escape(source)}{synthetic}")
+        facts = [source, case.outlined.sequence if case.outlined else ""]
+        st.markdown(
+            f"**{escape(case.title)}** · {escape(' · '.join(filter(None, facts)))}{synthetic}"
+        )
         st.header(escape(reading.headline()), anchor=False)
         if reading.no_answer or not case.outlined:
             st.markdown(escape(reading.summary()))
@@ -44,12 +44,15 @@ def show_headline(case: Case, source: str) -> None:
 
 def show_answers(case: Case, reading: LesionReading) -> None:
     """Is there a finding, how large is it, and where should a person look twice?"""
-    kind, size = reading.finding, reading.unit.spelt(reading.size())
+    kind, size = reading.finding_title(), reading.unit.spelt(reading.size())
     with st.container(border=True, gap="xsmall", key="answers"):
         with _row("Finding"):
-            st.markdown(f"**{kind.capitalize()}.** {escape(reading.about_finding())}")
-        with _row("Size"):
-            st.markdown(f"{f'**{size}.** ' if reading.lesions else ''}{reading.about_size()}")
+            st.markdown(f"**{kind}.** {escape(reading.about_finding())}")
+        with _row("Size"), st.container(gap="xsmall"):
+            total = f"**{size}.** " if len(reading.labels) == 1 else ""
+            st.markdown(total + escape(reading.about_size()))
+            if reading.lesions and (not reading.unit.is_physical or reading.unit.note):
+                _spacing_control(case)
         with _row("Look twice"):
             for n, doubt in enumerate(reading.doubts):
                 text_button(escape(doubt.words), show_doubt, case, doubt, key=f"doubt-{n}", icon=GO)
@@ -74,44 +77,39 @@ def _next_step(why: NoAnswer) -> None:
             st.button(label, on_click=st.session_state.update, args=[changes], type="primary")
 
 
-def outline_control(case: Case) -> None:
-    own, key, state = work(), volume_key(case.volume), st.session_state
+def _spacing_control(case: Case) -> None:
+    own, key = work(), volume_key(case.volume)
+    names = ["Between slices", "Between rows", "Between columns"]
 
-    def take(uploads: list[Upload]) -> None:
-        try:
-            outline = OwnOutline.of(*read_outline([each.file for each in uploads], case.volume))
-        except InputError as error:
-            state.outline_errors = {key: str(error)}
-        else:
-            own.outlines, state.outline_errors = own.outlines | {key: outline}, {}
-            state[state_key(case, "map")] = DISAGREEMENT
+    def keep() -> None:
+        step, down, across = (st.session_state[f"{name}-{key}"] for name in names)
+        if step and down and across:
+            own.spacings = own.spacings | {key: (step, down, across)}
 
-    def remove() -> None:
-        own.outlines = {other: each for other, each in own.outlines.items() if other != key}
-
-    with st.popover("Your outline", icon=":material/draw:"):
-        drop_zone(f"An outline of {escape(case.title)}", HELP, take, name=f"outline-{key}")
-        st.caption(HELP)
-        if key in own.outlines:
-            text_button("Remove it", remove, icon=":material/close:")
+    with st.popover("Type the spacing", icon=":material/straighten:", type="tertiary"):
+        for name, mm in zip(names, own.spacings.get(key, [None] * 3), strict=True):
+            low, high = map(float, TYPED_MM)
+            st.number_input(
+                f"{name}, in mm", low, high, mm, 0.1, "%g", f"{name}-{key}", on_change=keep
+            )
+        st.caption("Sizes are in millilitres once all three are given.")
 
 
-def show_agreement(case: Case, reading: LesionReading) -> None:
-    key = volume_key(case.volume)
-    if error := st.session_state.get("outline_errors", {}).get(key):
-        show_error(error)
-    if (outline := work().outlines.get(key)) is None:
+def show_study(case: Case, others: Mapping[str, Case]) -> None:
+    """What the study's other series say, by their keys, and the change since the study before."""
+    if not (others or case.change):
         return
-    agreement = Agreement.of(reading, outline)
-
-    def show_worst(index: int) -> None:
-        go_to(case, index)
-        st.session_state[state_key(case, "map")] = DISAGREEMENT
-
-    with st.container(border=True, gap=None, key="agreement"):
-        st.markdown(f"**Against your outline.** {escape(agreement.words(reading))}")
-        if agreement.worst is not None:
-            label = f"The gravest disagreement, on slice {agreement.worst + 1}"
-            text_button(label, show_worst, agreement.worst, icon=GO)
-        if outline.notes:
-            st.caption(escape(" ".join(outline.notes)))
+    with st.container(border=True, gap="xsmall", key="study"):
+        if others:
+            is_first = case.second_opinions.startswith(SECOND_OPINIONS)
+            with _row("Second opinions" if is_first else "Same study"):
+                for key, other in others.items():
+                    words = escape(said_by(other))
+                    text_button(
+                        words, st.session_state.update, {"case": key}, key=f"series-{key}", icon=GO
+                    )
+                if not is_first:
+                    st.caption("This series is a second opinion. The first of those answers.")
+        if case.change:
+            with _row("Change"):
+                st.markdown(escape(case.change))

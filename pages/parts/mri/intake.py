@@ -23,8 +23,9 @@ from uncertainty_core.text import escape
 
 HELP = (
     "A DICOM series (its files, folder or zip), NIfTI files, or exported slices. Pictures of one "
-    "size that arrive together form one case."
+    "size and name form one case. Add nnU-Net's .npz files to review your own model."
 )
+SCROLL_UP = "document.querySelector('[data-testid=stMain]').scrollTo({top: 0})"
 SYNTHETIC = "The lesion is synthetic: it was painted into the scan of a healthy head."
 HEADS = {  # each button's source and file
     "Try a healthy head": ("Colin 27", "colin27"),
@@ -70,13 +71,14 @@ def open_uploads(preview: DeltaGenerator) -> None:
                     opened.append(intake.open(batch, index, frame))
     if keys := set(filter(None, opened)):
         st.session_state.case = keys.pop() if len(keys) == 1 else None  # of many, the neediest
-    _show_messages(intake)
     for batch in intake.uploads.unopened:
         if batch.undecided:
             _ask(intake, batch)
 
 
-def _show_messages(intake: Intake) -> None:
+def show_messages() -> None:
+    """They stand at the top of the page, so the browser scrolls there when there are new ones."""
+    intake = work().intake
     if not (messages := intake.messages):
         return
 
@@ -89,6 +91,8 @@ def _show_messages(intake: Intake) -> None:
             if notes := [escape(each.text) for each in messages if each.kind == "note"]:
                 st.container(key="file-notes").caption("  \n".join(notes))
         text_button("Dismiss", dismiss, icon=":material/close:")
+        script = f"<script>/* {hash(tuple(messages))} */ {SCROLL_UP}</script>"
+        st.html(script, width="content", unsafe_allow_javascript=True)
 
 
 def _ask(intake: Intake, batch: UploadBatch) -> None:

@@ -104,7 +104,7 @@ class Shape:
 
 def slice_controls(case: Case) -> SliceDisplay:
     volume = case.volume
-    low, high = volume.window or volume.scale
+    low, high = volume.first_window
     ends = (low, high, *volume.scale)
     reach = max(ends) - min(ends)
     step = float(10 ** np.floor(np.log10(reach / 100)))
@@ -179,7 +179,7 @@ def show_stack(
 
 def show_preview(section: Section, key: str, caption: str, shapes: Sequence[Shape] = ()) -> None:
     """One cut that cannot be scrolled, to look at while the others are read."""
-    display = SliceDisplay(section.volume.window or section.volume.scale)
+    display = SliceDisplay(section.volume.first_window)
     data = _viewer_data(section, display, {section.index: Overlays(shapes=shapes)})
     with st.container(width=560):
         component("slice", key, data | {"is_still": True})

@@ -1,5 +1,6 @@
 """A model's view of a case: a lesion model's outlines on any plane, or a classifier's map."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,17 +10,16 @@ from pages.parts.feedback import input_errors_shown
 from pages.parts.mri import slice_viewer as viewer
 from pages.parts.mri.slice_viewer import Overlays, Shape, SliceDisplay, state_key
 from pages.parts.state import links
-from pages.parts.state.visit import remember, work
+from pages.parts.state.visit import remember
 from uncertainty_core.analysis.explanation import Findings, Options
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.map_panels import main_panels
-from uncertainty_core.inputs.image import shrink
+from uncertainty_core.inputs.image import Mask, shrink
 from uncertainty_core.inputs.volumes.volume import Volume
 from uncertainty_core.maps import MAPS
-from uncertainty_core.maps.uam import Map
 from uncertainty_core.review import case_figures
 from uncertainty_core.review.case import Case
-from uncertainty_core.review.case_figures import BAND_COLOUR, LESION_MAPS, SURE_COLOUR, contours
+from uncertainty_core.review.case_figures import BAND_COLOUR, LESION_MAPS, OWN_COLOUR, contours
 from uncertainty_core.review.lesion_reading import LesionReading
 from uncertainty_core.review.map_volumes import slice_maps
 from uncertainty_core.review.no_answer import other_modality
@@ -28,11 +28,12 @@ from uncertainty_core.review.places import Doubt
 from uncertainty_core.review.sections import Section, planes_of
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.uploads import volume_key
-from uncertainty_core.tasks.segmentation.model import POSSIBLE, SURE
+from uncertainty_core.tasks.segmentation.outlines import POSSIBLE, SURE
 from uncertainty_core.text import escape
 
 NO_MAP, DISAGREEMENT = "no map", "disagreement"
-OWN_COLOUR, CERTAIN_COLOUR = "#ffffff", "#ff3b5c"
+SURE_OUTLINE = "Sure outline"
+CERTAIN_COLOUR = "#ff3b5c"
 
 
 def open_on_doubt(case: Case, reading: LesionReading) -> None:
@@ -40,10 +41,7 @@ def open_on_doubt(case: Case, reading: LesionReading) -> None:
     key = state_key(case, "opened")
     if st.session_state.get(key) != reading.model_digest:
         st.session_state[key] = reading.model_digest
-        usual = Doubt(
-            reading.by_doubt()[0], "vacuity" if reading.has_no_answer else "dissonance", ""
-        )
-        show_doubt(case, next(iter(reading.doubts), usual))
+        show_doubt(case, reading.opening)
     remember(key)
 
 
@@ -55,7 +53,7 @@ def show_doubt(case: Case, doubt: Doubt) -> None:
 def show_lesions(
     case: Case, reading: LesionReading, section: Section, display: SliceDisplay
 ) -> None:
-    own = None if reading.has_no_answer else work().outlines.get(volume_key(case.volume))
+    own = None if reading.has_no_answer else case.own_outline
     names = ["vacuity"] if reading.has_no_answer else list(LESION_MAPS)
     names = [NO_MAP, *names, *([DISAGREEMENT] if own else [])]
     menu = partial(
@@ -65,34 +63,42 @@ def show_lesions(
         if len(planes := planes_of(case.volume)) > 1:
             menu("Plane", planes, state_key(case, "plane"))
         which = menu("Map", names, state_key(case, "map"), names[-1])
-    layers = partial(_layers, reading, own.inside if own else None, which, display)
+    layers = partial(
+        _layers, reading, (own.inside, reading.outline()) if own else None, which, display
+    )
     drawn = which, display.window, display.outlines, id(own)
     depends_on = reading.model_digest, volume_key(case.volume), drawn
     viewer.show_stack(case, section.plane, display, layers, depends_on)
     if which in LESION_MAPS:
-        quantity, _, note = LESION_MAPS[which]
+        quantity, _, note = case_figures.about_map(which, reading)
         st.caption(escape(f"{quantity.name} map. {note}"))
 
 
 def _layers(
     reading: LesionReading,
-    own: np.ndarray | None,
+    compared: tuple[Mask, Mask] | None,
     which: str,
     display: SliceDisplay,
     section: Section,
 ) -> Overlays:
     maps = section.maps(reading.maps)
-    shapes = [] if which == DISAGREEMENT else outline_shapes(maps["belief"], which == NO_MAP)
-    if own is not None:
-        mine = section.mask(own)
+    shapes = []
+    for number, outline in enumerate(reading.outlines if which != DISAGREEMENT else ()):
+        possible, _, sure = (contours(each, 0.5) for each in section.outlines(outline))
+        name = outline.label if reading.outlines[1:] else SURE_OUTLINE
+        shapes += outline_shapes(sure, possible, which == NO_MAP, name, number)
+    shapes = _with_one_key(shapes)
+    if compared is not None:
+        mine, seen = map(section.mask, compared)
         if which == DISAGREEMENT:
-            answered = np.broadcast_to(reading.answered[:, None, None], own.shape)
-            doubted, certain = (x & section.mask(answered) for x in disputed(mine, maps))
+            doubted, certain = disputed(mine, seen, maps)
             shapes.append(Shape("Differs, in doubt", _around(doubted), BAND_COLOUR, 0.6, 0))
             shapes.append(Shape("Differs, without doubt", _around(certain), CERTAIN_COLOUR, 0.7, 0))
         shapes.append(Shape("Your outline", _around(mine), OWN_COLOUR, width=1.2))
     return Overlays(
-        case_figures.lesion_panel(which, maps["belief"], maps) if which in LESION_MAPS else None,
+        case_figures.lesion_panel(which, reading, maps["belief"], maps)
+        if which in LESION_MAPS
+        else None,
         shapes if display.outlines else [],
         reading.about_slice(section.index) if section.plane == "axial" else "",
     )
@@ -105,17 +111,37 @@ def first_look(model: Model, volume: Volume) -> None:
     result = SERVER.explain(model, volume.slices[section.index], options)
     if not (result.latent.unfamiliar or other_modality(model, volume)):
         assert result.image.crop
-        shapes = outline_shapes(result.image.crop.lay(result.maps.belief, outside=0), filled=True)
+        belief = result.image.crop.lay(result.maps.belief, outside=0)
+        shapes = outline_shapes(contours(belief, SURE), contours(belief, POSSIBLE), filled=True)
     caption = "A first look at the middle slice, while the others are read."
     viewer.show_preview(section, f"first-look-{volume_key(volume)}", caption, shapes)
 
 
-def outline_shapes(belief: Map, filled: bool) -> list[Shape]:
+def outline_shapes(
+    sure: list[np.ndarray],
+    possible: list[np.ndarray],
+    filled: bool,
+    name: str = SURE_OUTLINE,
+    number: int = 0,
+) -> list[Shape]:
     """Under a map, the band is not ``filled``."""
-    sure, possible = (contours(belief, level) for level in (SURE, POSSIBLE))
+    colour = case_figures.outline_colour(number)
     band = Shape("Doubtful band", sure + possible, BAND_COLOUR, fill=0.35, width=0)
     edge = Shape("" if filled else "Possible outline", possible, BAND_COLOUR, width=1, dashed=True)
-    return [*([band] if filled else []), edge, Shape("Sure outline", sure, SURE_COLOUR)]
+    if name != SURE_OUTLINE:  # of several classes
+        edge = replace(edge, name=f"{name}, possible" * (not sure), colour=colour)
+    return [
+        *([band] if filled else []),
+        edge,
+        Shape(name, sure, colour),
+    ]
+
+
+def _with_one_key(shapes: list[Shape]) -> list[Shape]:
+    """Every class has a band, and the key names it once."""
+    drawn = [each for each in shapes if len(each.lines)]
+    names = [each.name for each in drawn]
+    return [replace(x, name="") if x.name in names[:n] else x for n, x in enumerate(drawn)]
 
 
 def _around(inside: np.ndarray) -> list[np.ndarray]:

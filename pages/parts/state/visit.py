@@ -21,8 +21,10 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.blocks import Input
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.image import Image
+from uncertainty_core.inputs.volumes.spacing import Spacing
 from uncertainty_core.review.own_outline import OwnOutline
 from uncertainty_core.review.store import Decision
+from uncertainty_core.review.studies import Filing
 from uncertainty_core.server.intake import Intake
 from uncertainty_core.server.uploads import Uploads
 
@@ -113,7 +115,7 @@ class Work:
         reports: By a model's digest, its evaluations under their titles.
         intake: What became of the scans' files.
         labels, drafts: Of MRI cases, by the digest of their voxels: what is not saved.
-        outlines: The reviewer's own, by a volume's key.
+        outlines, spacings, filings: The reviewer's own, by a volume's key.
         readings: By a model's digest and a volume's key.
     """
 
@@ -128,6 +130,8 @@ class Work:
     labels: dict[str, str] = field(default_factory=dict)
     drafts: dict[str, Draft] = field(default_factory=dict)
     outlines: dict[str, OwnOutline] = field(default_factory=dict)
+    spacings: dict[str, Spacing] = field(default_factory=dict)
+    filings: dict[str, tuple[str, Filing]] = field(default_factory=dict)
     reviewer: str = ""
     readings: dict[tuple[str, str], Any] = field(default_factory=dict)
     intake: Intake = field(init=False)

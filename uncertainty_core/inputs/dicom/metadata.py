@@ -24,7 +24,7 @@ _KEPT = (
     *(*_PATIENT, "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
     *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "AccessionNumber"),
     *("ReferringPhysicianName", "SeriesInstanceUID", "FrameOfReferenceUID"),
-    "LossyImageCompression",
+    *("LossyImageCompression", "PatientIdentityRemoved"),
 )
 
 

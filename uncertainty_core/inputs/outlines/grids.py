@@ -20,7 +20,7 @@ def to_scan_grid(
     """``voxels``, in their file's order, as slices of ``shape``; and notes."""
     if scan and scan.space and own.space:
         for mine, theirs in product(own.forms, scan.forms):
-            if _same_grid(mine, theirs):
+            if is_same_grid(mine, theirs):
                 notes = [] if mine is own else [_BY_QFORM]
                 return _resampled(voxels, _in_scan_space(mine, theirs, scan), scan), notes
         fits = own.to_axial(voxels).shape == shape
@@ -40,7 +40,7 @@ def to_scan_grid(
         return voxels.T, [note]
     wanted = scan.shape if scan else shape[::-1]
     raise InputError(
-        f"{name} has {_sides(own.shape)} voxels and the scan {_sides(wanted)}. "
+        f"{name} has {sides(own.shape)} voxels and the scan {sides(wanted)}. "
         f"{cause}, so the two cannot be matched. Save the outline on the scan's own grid."
     )
 
@@ -101,7 +101,7 @@ def _resampled(voxels: Mask, own: VoxelGrid, scan: VoxelGrid) -> Mask:
     return scan.to_axial(nearest)
 
 
-def _same_grid(own: VoxelGrid, scan: VoxelGrid) -> bool:
+def is_same_grid(own: VoxelGrid, scan: VoxelGrid) -> bool:
     """Whether the two have the same corners and as many voxels, in whichever order of axes."""
     corners = np.array(list(product(*((0, side - 1) for side in scan.shape))))
     places = _indices_in(own, scan, corners)
@@ -128,5 +128,5 @@ def _has_directions(geometry: VoxelGrid) -> bool:
     return not any(np.array_equal(signs, np.diag([way, way, 1])) for way in (1, -1))
 
 
-def _sides(shape: tuple[int, ...]) -> str:
+def sides(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertainty_core.errors import InputError, counted, some
 from uncertainty_core.inputs.file import File, name_of_files
@@ -63,10 +65,11 @@ def is_picture(file: File) -> bool:
     return not file.is_folder and file.kind in ("common picture", "picture")
 
 
-def resize_outline(mask: Mask, size: tuple[int, int]) -> Mask:
+def resize_outline(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     """``(N, H, W)`` at ``size``, by the pixels' centres, so that enlarging can be undone."""
     for axis, side in enumerate(size, 1):
-        mask = mask.take(((np.arange(side) + 0.5) * mask.shape[axis] / side).astype(int), axis)
+        if side != mask.shape[axis]:
+            mask = mask.take(((np.arange(side) + 0.5) * mask.shape[axis] / side).astype(int), axis)
     return mask
 
 

@@ -26,17 +26,17 @@ _SPACES = {1: "scanner", 2: "aligned to another scan", 3: "Talairach", 4: "MNI15
 def shape_of(file: File) -> tuple[tuple[int, int, int], int]:
     """The size of one frame and the number of frames, from the header."""
     with file.open() as stream:
-        return _shape(_header(stream, file.name))
+        return shape_in(read_header(stream, file.name))
 
 
 def read_nifti(file: File, frame: int) -> Volume:
     """One frame of the file; no other is decoded."""
     with file.open() as stream:
-        header = _header(stream, file.name)
-        shape, frames = _shape(header)
+        header = read_header(stream, file.name)
+        shape, frames = shape_in(header)
         voxels = _voxels(stream, header, shape, frame, file.name)
 
-    geometry = _geometry(header, shape)
+    geometry = geometry_in(header, shape)
     values, notes = sanitise(geometry.to_axial(voxels))
     if frames > 1:
         notes += (frame_note(frame, frames),)
@@ -64,10 +64,10 @@ def nifti_image(file: File) -> Image:
 def middle_plane(file: File) -> Volume:
     """The middle plane in the file's own order, for which only half of a file is unzipped."""
     with file.open() as stream:
-        header = _header(stream, file.name)
-        x, y, z = shape = _shape(header)[0]
+        header = read_header(stream, file.name)
+        x, y, z = shape = shape_in(header)[0]
         voxels = _voxels(stream, header, (x, y, 1), z // 2, file.name)
-    geometry = _geometry(header, shape)
+    geometry = geometry_in(header, shape)
     slab = geometry.to_axial(voxels)
     thin = slab.shape.index(1)
     plane = slab.take(0, thin)[:: -1 if thin else 1]  # in an upright cut, the top of the head is up
@@ -77,7 +77,7 @@ def middle_plane(file: File) -> Volume:
     )
 
 
-def _header(stream: IO[bytes], name: str) -> Any:
+def read_header(stream: IO[bytes], name: str) -> Any:
     head = stream.read(540)
     kind = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header
     header = kind(head[: kind.sizeof_hdr])
@@ -85,19 +85,19 @@ def _header(stream: IO[bytes], name: str) -> Any:
         raise InputError(f"{name} is a CIFTI matrix and holds no volume. Choose a NIfTI scan.")
     if min(header.get_data_shape(), default=0) < 1:
         raise damage_error(name, "its header declares no voxels")
-    (x, y, z), frames = _shape(header)
+    (x, y, z), frames = shape_in(header)
     dtype = header.get_data_dtype()
     limits.check_volume(name, z, y, x, 3 if dtype.names else 1)
     limits.check_bytes(name, header.get_data_offset() + x * y * z * frames * dtype.itemsize)
     return header
 
 
-def _shape(header: Any) -> tuple[tuple[int, int, int], int]:
+def shape_in(header: Any) -> tuple[tuple[int, int, int], int]:
     x, y, z, *others = (*map(int, header.get_data_shape()), 1, 1)
     return (x, y, z), math.prod(others)
 
 
-def _geometry(header: Any, shape: tuple[int, int, int]) -> VoxelGrid:
+def geometry_in(header: Any, shape: tuple[int, int, int]) -> VoxelGrid:
     """By the sform, or else the qform. Without either, the file is shown as if it were RAS."""
     to_mm = np.diag([*[_MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)] * 3, 1])
     forms = []

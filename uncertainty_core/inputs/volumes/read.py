@@ -65,10 +65,16 @@ def choose_volume(
 ) -> Volume:
     """The volume that ``series`` and ``frame`` name, or the only one."""
     contents = list_volumes(files, within)
+    has_scan = not all(stack.is_named_mask for stack in contents.stacks)
+    beside = [
+        index
+        for index, stack in enumerate(contents.stacks)
+        if stack.beside_scans or (has_scan and stack.is_named_mask)
+    ]
     found = [
         index
         for index, stack in enumerate(contents.stacks)
-        if (not stack.beside_scans if series is None else series in (index, str(index), stack.uid))
+        if (index not in beside if series is None else series in (index, str(index), stack.uid))
     ]
     if len(found) != 1:
         listed = "; ".join(f"{i}: {each}" for i, each in enumerate(contents.stacks[:MAX_LISTED]))
@@ -85,10 +91,9 @@ def choose_volume(
         )
     if contents.skipped:
         warn(f"Skipped {len(contents.skipped)} of the files. The first: {contents.skipped[0]}")
-    beside = [index for index, stack in enumerate(contents.stacks) if stack.beside_scans]
     if beside and series is None:
         warn(
-            f"Skipped the pictures beside the scan, starting with {contents.stacks[beside[0]]}. "
+            f"Skipped the pictures or masks beside the scan, such as {contents.stacks[beside[0]]}. "
             f"Read those with series={beside[0]}."
         )
     return load_volume(files, found[0], operator.index(frame), within)

@@ -18,7 +18,10 @@ from uncertainty_core.inputs.image import Samples, to_bytes
 from uncertainty_core.inputs.pictures.pages import open_pages
 from uncertainty_core.inputs.pictures.tiff import StackPages
 from uncertainty_core.inputs.volumes import volume
+from uncertainty_core.inputs.volumes.names import names_a_mask, series_keys
 from uncertainty_core.inputs.volumes.volume import Volume
+
+MOST_LABELS = 8
 
 _Group = list[tuple[File, int]]
 """Files, and a page of each."""
@@ -42,6 +45,10 @@ class Stack:
     files: tuple[str, ...] = ()
     patient: int | None = None
     beside_scans: bool = False
+
+    @property
+    def is_named_mask(self) -> bool:
+        return self.uid is None and bool(self.files) and names_a_mask(self.files[0])
 
     def __str__(self) -> str:
         return f"{self.title}, {self.extent}"
@@ -85,6 +92,20 @@ def load_stack(files: Sequence[File], index: int, frame: int, within: Within = N
     return read(frame)
 
 
+def is_mask(stack: Stack, read: Volume) -> bool:
+    """By its name, or by a few labels on little of an empty ground."""
+    counts = np.unique(volume.sample_of(read.values), return_counts=True)[1]
+    if stack.is_named_mask:
+        return len(counts) <= 256 and bool(counts.max() > counts.sum() / 2)
+    is_sparse = 1 < len(counts) <= MOST_LABELS and counts[0] > 0.9 * counts.sum()
+    return bool(is_sparse and read.tags.get("Format") == "NIfTI")
+
+
+def files_of(stack: Stack, files: Sequence[File]) -> list[File]:
+    """Its own among ``files``, taken out of any zip."""
+    return [file.detached() for file in unpacked(files).files if file.name in stack.files]
+
+
 def _find(files: Sequence[File], within: Within) -> tuple[Contents, list[_Offer]]:
     from uncertainty_core.inputs.dicom.metadata import series_title
     from uncertainty_core.inputs.dicom.planes import Plane, read_planes
@@ -108,7 +129,7 @@ def _find(files: Sequence[File], within: Within) -> tuple[Contents, list[_Offer]
                 else:
                     with open_pages(file) as pages:
                         alike = PurePosixPath(file.name).parent, pages.size
-                        key = file if pages.count > 1 else alike
+                        key: object = file if pages.count > 1 else alike
                         pictures[key] += [(file, page) for page in range(pages.count)]
         except InputError as error:
             inside.skipped.append(str(error))
@@ -129,7 +150,11 @@ def _find(files: Sequence[File], within: Within) -> tuple[Contents, list[_Offer]
     spare = tuple(file.name for file in dict.fromkeys(x.file for x in planes) if file not in used)
     beside_scans = bool(found) and len(files) == 1
     for group in pictures.values():
-        found += _picture_stacks(group, beside_scans)
+        named: dict[object, _Group] = defaultdict(list)
+        for key, page in zip(series_keys([file.name for file, _ in group]), group, strict=True):
+            named[key].append(page)
+        for each in named.values():
+            found += _picture_stacks(each, beside_scans)
     stacks = tuple(stack for stack, _ in found)
     return Contents(stacks, tuple(inside.skipped), tuple(inside.hidden), spare), found
 

@@ -7,10 +7,11 @@ from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import Any, overload
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_core.inputs.image import Image, Pixels, SlicePosition, resize, to_grey
+from uncertainty_core.inputs.image import Image, Pixels, SlicePosition, resize, shrink, to_grey
 from uncertainty_core.inputs.limits import MAX_SIDE
 from uncertainty_core.inputs.volumes.grid import VoxelGrid
 from uncertainty_core.inputs.volumes.head import find_head
@@ -19,8 +20,8 @@ Window = tuple[float, float]
 """The values shown as black and as white."""
 
 TISSUE = 0.12  # of the scale; above it, a voxel is neither air nor noise
-BLANK_SHARE = 0.05  # of the largest cross-section of tissue
 WHOLE_HEAD_MM = 100
+SOFT_TISSUE = (-160, 240)
 SAMPLED_VOXELS = 4_000_000
 SAMPLED_SLICES = 48
 
@@ -100,6 +101,17 @@ class Volume:
         """Whether the slices are known to be axial, inferior first, and seen from the feet."""
         return self.geometry is not None and self.geometry.is_axial
 
+    @cached_property
+    def is_in_hounsfield_units(self) -> bool:
+        """Whether its air is at about −1,000, as a CT's is."""
+        middle = self.values[len(self) // 2]
+        return bool(((middle > -1100) & (middle < -900)).mean() > 0.05)
+
+    @property
+    def first_window(self) -> Window:
+        """What a viewer starts with. A CT with none of its own gets that for soft tissue."""
+        return self.window or (SOFT_TISSUE if self.is_in_hounsfield_units else self.scale)
+
     @property
     def slices(self) -> Sequence[Image]:
         """The images, with square pixels. Each is made when it is asked for."""
@@ -123,6 +135,18 @@ class Volume:
         return digest.hexdigest()
 
     @cached_property
+    def apparent_step(self) -> float:
+        """Between slices, by the anatomy, which changes about as fast along them as across."""
+        extent = max(np.multiply(self.shape[1:], self.spacing[1:]))
+        side = max(64, round(extent))  # so that a pixel is about a millimetre or more
+        planes = (to_grey(shrink(self.shown(x, self.scale), side)) for x in range(len(self)))
+        stack = np.stack([cv2.GaussianBlur(plane, (0, 0), 1.5) for plane in planes])
+        if min(stack.shape) < 2:
+            return 0
+        across, down, along = (np.abs(np.diff(stack, axis=axis)).mean() for axis in range(3))
+        return float(2 * across / max(down + along, 1e-6) * extent / max(stack.shape[1:]))
+
+    @cached_property
     def places(self) -> tuple[SlicePosition, ...]:
         """Each slice's position, measured from the extent of the tissue."""
         spread = range(0, len(self), math.ceil(len(self) / SAMPLED_SLICES))
@@ -139,17 +163,17 @@ class Volume:
             (sum(_span(outline.sum(1 - axis))) + 1) / 2 * self.size[axis] / outline.shape[axis]
             for axis in (0, 1)
         )
-        sample = windowed(_sample(self.values), self.scale)
+        sample = windowed(sample_of(self.values), self.scale)
         level = float(np.percentile(sample[sample > TISSUE], 99)) if sample.max() > TISSUE else 1.0
         known = self.is_axial
         pixel_mm = self.spacing[1] * self.values.shape[1] / self.size[0] if known else None
         whole = known and (top - bottom) * self.spacing[0] >= WHOLE_HEAD_MM
-        least = BLANK_SHARE * max(areas)
+        largest = max(1, *areas)
         return tuple(
             SlicePosition(
-                area <= least,
-                pixel_mm,
+                area / largest,
                 (top - index) * self.spacing[0] if whole else None,
+                pixel_mm,
                 (row, column),
                 level,
                 head,
@@ -201,7 +225,7 @@ def percentile_window(values: NDArray[Any], real: NDArray[np.bool_] | None = Non
     """
     if real is not None:
         values = values[real].reshape(1, 1, -1)
-    sample = _sample(values).astype(np.float64)
+    sample = sample_of(values).astype(np.float64)
     low = float(np.percentile(sample, 0.1))
     above = sample[sample > low]
     high = float(np.percentile(above, 99.9) if above.size else values.max())
@@ -230,7 +254,7 @@ def sanitise(values: NDArray[Any]) -> tuple[NDArray[Any], tuple[str, ...]]:
     return values.astype(np.int16) if whole else values, tuple(notes)
 
 
-def _sample(values: NDArray[Any]) -> NDArray[Any]:
+def sample_of(values: NDArray[Any]) -> NDArray[Any]:
     step = int(np.ceil((values.size / SAMPLED_VOXELS) ** 0.5))
     return values[:, ::step, ::step].ravel()
 

@@ -4,6 +4,7 @@ The patches are drawn at random. No photo is among them, so that photos can test
 """
 
 import string
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,11 @@ from uncertainty_core.inputs.volumes.head import HeadBox, find_head
 from uncertainty_core.preprocessing.scans import TISSUE, cropped
 
 Size = tuple[int, int]
-LESION_SHARE = 0.65
+SHARES = {"lesion": 0.6, "clean": 0.17, "control": 0.23}  # a control is a scan with no lesion
+GRAFTED_SHARE = 0.55  # of the controls' slices at the heights below
+GRAFT_HEIGHTS = (0.45, 0.85)  # of a scan; lower is the face, and higher the scalp
+LEAST_GRAFT = 0.004  # of the donor's slice
+SHAM_SHARE = 0.25  # of the grafts are from the other hemisphere, so that a seam means nothing
 RESCANNED_SHARE = 0.45  # the others change in brightness alone
 ALONE_SHARE = 0.1  # are cropped and scaled by themselves, as a lone picture must be
 STRIPPED_SHARE = 0.04
@@ -184,13 +189,20 @@ def _dome(size: Size) -> Pixels:
 
 @dataclass(frozen=True)
 class Example:
-    """An 8-bit slice with its outline, the head of its scan, whose it is, and its weight."""
+    """An 8-bit slice with its outline, and what is known of its scan."""
 
     pixels: NDArray[np.uint8]
     mask: NDArray[np.bool_] | None
     head: HeadBox
     subject: str
     weight: float = 1
+    sequence: str = ""
+    is_control: bool = False
+    height: float = 0.5
+
+    @property
+    def kind(self) -> str:
+        return "control" if self.is_control else "clean" if self.mask is None else "lesion"
 
 
 def batches(
@@ -198,21 +210,25 @@ def batches(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """``(N, 1, H, W)`` pictures, and their ``(N, 3, H, W)`` truth: none, lesion, foreign."""
     random, chances = np.random.default_rng(seed), _sampling_weights(examples)
+    donors = defaultdict(list)
+    for example in examples:
+        if example.mask is not None and example.mask.mean() >= LEAST_GRAFT:
+            donors[example.sequence].append(example)
     for _ in range(count):
-        rows = random.choice(len(examples), batch_size, p=chances)
+        chosen = [examples[row] for row in random.choice(len(examples), batch_size, p=chances)]
         pictures, truths = zip(
-            *(_augmented(examples[row], size, random) for row in rows), strict=True
+            *(_augmented(each, donors[each.sequence], size, random) for each in chosen), strict=True
         )
         yield torch.from_numpy(np.stack(pictures))[:, None], torch.from_numpy(np.stack(truths))
 
 
 def _sampling_weights(examples: Sequence[Example]) -> NDArray[np.float64]:
     """Lesions are oversampled, and a subject with many slices gets little more than others."""
-    kinds = np.array([(each.subject, each.mask is not None) for each in examples])
+    kinds = np.array([(each.subject, each.kind) for each in examples])
     _, kind, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
     chances = sizes[kind] ** -0.7 * [each.weight for each in examples]
-    has_lesion = np.array([each.mask is not None for each in examples])
-    for rows, share in ((has_lesion, LESION_SHARE), (~has_lesion, 1 - LESION_SHARE)):
+    for name, share in SHARES.items():
+        rows = kinds[:, 1] == name
         chances[rows] *= share / (chances[rows].sum() or 1)
     return np.asarray(chances / chances.sum())
 
@@ -225,8 +241,30 @@ def simulated_slice(
     return _scanned(pixels, random, rescanned_share), lesion
 
 
-def _augmented(example: Example, size: Size, random: Generator) -> tuple[Pixels, Pixels]:
+def grafted(host: Example, donor: Example, size: Size, random: Generator) -> tuple[Pixels, Pixels]:
+    """A control's slice with a patient's lesion blended into it, and where that is.
+
+    Controls often come from other sites than patients. Without grafts, a network could tell the
+    two apart by the scanner.
+    """
+    pixels, (tissue, lesion) = _warped(host, size, random)[0], _warped(donor, size, random)
+    own, other = inside_skull(pixels, random), inside_skull(tissue, random)
+    around = np.asarray(cv2.GaussianBlur(lesion, (0, 0), random.uniform(1.5, 3)), np.float32)
+    if random.random() < SHAM_SHARE:
+        tissue, lesion, other = (each[:, ::-1] for each in (tissue, lesion, other))
+    shared = (own * other > 0.5) & (lesion < 0.5)
+    blend = (3 * around).clip(0, 1) * own * other
+    if not shared.any():
+        return pixels, np.zeros_like(pixels)
+    gain = np.median(pixels[shared]) / np.median(tissue[shared]).clip(0.1)
+    return np.asarray(pixels + blend * (gain * tissue - pixels), np.float32), lesion * blend
+
+
+def _augmented(
+    example: Example, donors: Sequence[Example], size: Size, random: Generator
+) -> tuple[Pixels, Pixels]:
     kind, ood = random.random(), np.zeros(size, np.float32)
+    is_host = example.is_control and GRAFT_HEIGHTS[0] <= example.height <= GRAFT_HEIGHTS[1]
     if kind < PICTURE_SHARE:
         drawing = ood_picture(size, random)
         pixels, lesion, ood = cropped(drawing, find_head([drawing]), size), ood, ood + 1
@@ -234,6 +272,9 @@ def _augmented(example: Example, size: Size, random: Generator) -> tuple[Pixels,
         pixels, lesion = _warped(example, size, random)
         turned, ood = inverted(pixels, random)
         pixels = _scanned(turned, random)
+    elif is_host and donors and random.random() < GRAFTED_SHARE:
+        pixels, lesion = grafted(example, donors[int(random.integers(len(donors)))], size, random)
+        pixels = _scanned(pixels, random)
     else:
         pixels, lesion = simulated_slice(example, size, random)
         if random.random() < PATCH_SHARE:

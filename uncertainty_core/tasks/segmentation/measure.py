@@ -16,14 +16,15 @@ from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
 from uncertainty_core.progress import Progress
 from uncertainty_core.tasks.classification.measures import measure_ood_sets
-from uncertainty_core.tasks.segmentation.model import LIKELY, find_lesions
+from uncertainty_core.tasks.segmentation.inference import examine
+from uncertainty_core.tasks.segmentation.outlines import LIKELY, Part, finding_of
 
 CORRECTED_SHARES = (0.1, 0.2, 0.4)
 MAX_SEQUENCES = 6
 POOR_DICE = 0.3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """One scan against its outline.
 
@@ -36,6 +37,7 @@ class Comparison:
 
     scan: OutlinedScan
     scores: Scores
+    lesions: Sequence[Part]
     seen: Array
     marked: Array
     doubt: Array
@@ -52,8 +54,8 @@ class Comparison:
 
 
 def compare(model: Model, scan: OutlinedScan) -> Comparison:
-    scores, maps = find_lesions(model, scan.volume)
-    seen, marked = maps.outline(), scan.outline()
+    found = examine(model, scan.volume)
+    maps, seen, marked = found.maps, found.outline.at(), scan.outline()
     either = seen | marked
     doubt = [np.empty(0)]
     for index in np.flatnonzero(either.any((1, 2))).tolist():
@@ -61,7 +63,8 @@ def compare(model: Model, scan: OutlinedScan) -> Comparison:
         doubt.append((laid["vacuity"] + laid["dissonance"])[either[index]])
     pixels = seen[either], marked[either], np.concatenate(doubt)
     is_shown = np.array([not place.blank for place in scan.volume.places])
-    return Comparison(scan, scores, *pixels, maps.by_slice, marked.sum((1, 2)) > 0, is_shown)
+    slices = maps.by_slice, marked.sum((1, 2)) > 0, is_shown
+    return Comparison(scan, found.scores, found.outline.lesions, *pixels, *slices)
 
 
 def assess_lesions(
@@ -77,7 +80,7 @@ def assess_lesions(
         progress("Measuring", len(found) / len(scans))
         found.append(compare(model, scan))
     sequences = sorted({scan.sequence for scan in scans})
-    measures = []
+    measures = measure_cases(found, role)
     for sequence in sequences if len(sequences) <= MAX_SEQUENCES else [None]:
         own = [each for each in found if sequence in (each.scan.sequence, None)]
         measures += measure_outlines(own, f", {sequence}" if sequence else "", role)
@@ -96,6 +99,36 @@ def assess_lesions(
             "check that each mask lies on its own picture."
         )
     return with_measures(model, measures)
+
+
+def measure_cases(found: Sequence[Comparison], role: str) -> list[Measure]:
+    """What a clinician is told of each scan, were it to get an answer."""
+    ill, controls = ([x for x in found if x.marked.any() == truth] for truth in (True, False))
+    sizes = {
+        x: [sum(getattr(part, size) for part in x.lesions) for size in ("sure", "possible")]
+        for x in ill
+    }
+    hits = {
+        "Scans with a lesion, called one": {x: finding_of(x.lesions) == "lesion" for x in ill},
+        "Scans with a lesion, called none seen": {x: not x.lesions for x in ill},
+        "Scans with none, called a lesion": {
+            x: finding_of(x.lesions) == "lesion" for x in controls
+        },
+        "Scans with none, called none seen": {x: not x.lesions for x in controls},
+        "The range of sizes holds the outline's": {
+            x: low <= x.marked.sum() <= high for x, (low, high) in sizes.items()
+        },
+    }
+    return [
+        share(
+            name,
+            np.array([*own.values()]),
+            np.array([x.scan.subject for x in own]),
+            _on([*own], role),
+        )
+        for name, own in hits.items()
+        if own
+    ]
 
 
 def measure_outlines(found: Sequence[Comparison], suffix: str, role: str) -> list[Measure]:

@@ -40,6 +40,7 @@ FOREIGN_WEIGHT = 0.4
 SLICE_WEIGHT = 0.03
 OPTIONS = {"pretrained", "size", "epochs", "batch_size", "learning_rate", "weight_decay", "seed"}
 OPTIONS |= {"calibration_share", "test_share", "layers", "outlined_on"}
+OPTIONS |= {"refused_sequences", "least_lesion_ml"}
 PIXELS = 128 * 96
 MIN_STEPS = 400
 BATCH_SIZE = 12
@@ -112,6 +113,7 @@ def train_segmenter(
         architecture=Architecture(source="doubtmap", name=unet.NAME, hidden=None),
         preprocessing=preprocessing,
         activation="exp",
+        least_lesion_ml=recipe.least_lesion_ml or 0,
         about=recipe.about.model_copy(update=about),
         provenance=Provenance(
             split=parts.describe(count_scans, by_subject=True),
@@ -141,8 +143,18 @@ def _examples(scans: Sequence[OutlinedScan], outlined_on: str | None) -> list[Ex
     ]
     if outlined_on and max(weights) == 1:
         raise InputError(f'No training scan has the sequence "{outlined_on}". Correct outlined_on.')
+    patients = {scan.subject for scan in scans if scan.masks}
     return [
-        Example(scan.volume.values[index], scan.masks.get(index), place.head, scan.subject, weight)
+        Example(
+            scan.volume.values[index],
+            scan.masks.get(index),
+            place.head,
+            scan.subject,
+            weight,
+            scan.sequence,
+            is_control=scan.subject not in patients,
+            height=index / len(scan.volume),
+        )
         for scan, weight in zip(scans, weights, strict=True)
         for index, place in enumerate(scan.volume.places)
         if not place.blank or index in scan.masks
