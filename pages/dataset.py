@@ -1,4 +1,4 @@
-"""A whole data set, or many uploads: where the model doubts, and where it is wrong."""
+"""An audit of the model on a whole data set, or on many uploads."""
 
 from functools import partial
 
@@ -34,7 +34,7 @@ with st.sidebar:
     with st.expander("More data"):
         picker.offer_downloads(model)
 
-st.header("Where does the model doubt?", anchor=False)
+st.header("Can the model be left alone with this data?", anchor=False)
 with st.container():
     show_upload_errors()
 
@@ -49,20 +49,25 @@ with input_errors_shown():
     if part != "all":
         data = data.of(item for item in data.items if item.split == part)
 
+    fit: Fit = "auto" if name == UPLOADS else "resize"
     key = (model.digest, name, part, tuple(choice.id for choice in choices.values()))
     if st.session_state.get("scan", (None,))[0] != key:
         slot = st.empty()
         if len(data) > SCANNED_UNASKED and not slot.button(
             f"Score {len(data):,} images", type="primary"
         ):
-            st.caption("Scores every image in batches, then shows the ones that deserve a look.")
+            st.caption(
+                "An audit: when a person should take over, which labels look wrong, what the model "
+                "has never seen, and what each class rests on."
+            )
             show_notes(data.notes)
             links.stop()
         with progress_bar(slot) as progress:
-            fit: Fit = "auto" if name == UPLOADS else "resize"
             options = ScoreOptions(fit, scorer=partial(score_dataset, run=SERVER.run))
             scan = scan_dataset(model, data, options, progress)
         st.session_state.scan = key, scan, choices
     _, scan, choices = st.session_state.scan
     scored = scan(picker.in_distribution_override(model, name))
-    show_scan(model, scored, name, lambda item: choices.get(item) or picker.data_choice(name, item))
+    show_scan(
+        model, scored, name, fit, lambda item: choices.get(item) or picker.data_choice(name, item)
+    )

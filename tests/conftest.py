@@ -71,6 +71,7 @@ def on_hub(tmp_path, monkeypatch):
     own.main.parent.mkdir()
     own.main.write_text(own.folder.name)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(repository.parent))
+    monkeypatch.setattr("transformers.utils.hub.hf_hub_download", unreachable)  # before it is bound
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     return own
 

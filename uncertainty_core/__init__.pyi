@@ -1,3 +1,6 @@
+from .api.auditing import audit as audit
+from .api.evaluating import evaluate_deletion as evaluate_deletion
+from .api.evaluating import evaluate_ood as evaluate_ood
 from .api.experiments import deletion_curves as deletion_curves
 from .api.experiments import invert_features as invert_features
 from .api.experiments import latent_view as latent_view

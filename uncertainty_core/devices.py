@@ -50,9 +50,22 @@ def network_lock(network: nn.Module) -> Iterator[None]:
         yield
 
 
+def share_lock(network: nn.Module, other: nn.Module) -> None:
+    """For a new ``network`` that has layers in common with the ``other``."""
+    _NETWORK_LOCKS[network] = _NETWORK_LOCKS.setdefault(other, threading.RLock())
+
+
 def fast_layout(device: torch.device) -> torch.memory_format:
     """Channels last; but on MPS, BatchNorm then crashes or errs (pytorch#175189, #181411)."""
     return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """For training: bfloat16 on a CPU that computes in it, where a step takes 0.6 of the time."""
+    abilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
+    return torch.autocast(
+        "cpu", enabled=device.type == "cpu" and abilities.get("avx512_bf16", False)
+    )
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import torch
 import uncertainty_core as uc
 from tests.helpers import public_data
 from uncertainty_core.analysis.deletion import Curves, deletion_curves
+from uncertainty_core.evidence.readout import Evidential
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.tasks.classification.deletion_study import _standard_error, deletion_study
 
@@ -30,9 +31,9 @@ def test_areas_of_a_straight_fall_and_a_flat_line():
     evidence = torch.stack([2 * beliefs / (1 - beliefs), 0 * beliefs], dim=-1)
     expected = {"AOPC MoRF": 0.4, "AOPC LeRF": 0, "ΔAOPC": 0.4}
     expected |= {"AUPC MoRF": 0.4, "AUPC LeRF": 0.8, "ΔAUPC": -0.4}
-    assert Curves(np.zeros((1, 1), int), evidence).areas("belief") == pytest.approx(
-        expected, abs=1e-6
-    )
+    assert Curves(np.zeros((1, 1), int), evidence, Evidential(activation="exp")).areas(
+        "belief"
+    ) == pytest.approx(expected, abs=1e-6)
 
 
 def test_ties_are_broken_by_the_seed_and_not_by_position(mnist, torn):

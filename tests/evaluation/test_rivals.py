@@ -10,6 +10,7 @@ import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.score import evidence_of
 from uncertainty_core.evaluation.attacks import AMOUNTS, ATTACKS, attack, corrupted
+from uncertainty_core.evaluation.baselines import BASELINES
 from uncertainty_core.evaluation.plan import Plan
 from uncertainty_core.evaluation.rivals import TITLES, assemble, disagreement, judge
 from uncertainty_core.inputs.datasets.read import read_dataset
@@ -39,10 +40,10 @@ def test_c_edls_conflict_equals_its_definition_pair_by_pair(seed, classes):
 
 
 def test_every_rival_doubts_a_shoe_more_by_every_score_whatever_the_batch(mnist, seven, shoe):
-    digits = read_dataset([seven])
-    rival_set = assemble(mnist, Plan(rivals=tuple(TITLES)), None, digits, [], directly, silent)
+    digits, names = read_dataset([seven]), tuple(x for x in TITLES if x not in BASELINES)
+    rival_set = assemble(mnist, Plan(rivals=names), None, None, digits, [], directly, silent)
     together, alone = judge(mnist, [seven, shoe], rival_set), judge(mnist, [shoe], rival_set)
-    assert list(together) == list(TITLES.values())
+    assert list(together) == [TITLES[x] for x in names]
     for method, outcome in together.items():
         for name, values in outcome.scores.items():
             assert values[1] > values[0], (method, name)

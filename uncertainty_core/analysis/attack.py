@@ -65,6 +65,7 @@ def misclassification_objective(model: Model, labels: Tensor, evade: bool) -> At
 
     def objective(pictures: Tensor) -> Tensor:
         scores, latents = _pass(model, pictures, evade)
+        scores = scores[:, : len(model.classes)]
         best, rivals = scores.scatter(1, labels[:, None], -torch.inf).max(1)
         lead = best - scores.gather(1, labels[:, None])[:, 0]
         if not evade:
@@ -80,7 +81,7 @@ def evasion_objective(model: Model) -> AttackObjective:
     def objective(pictures: Tensor) -> Tensor:
         scores, latents = _pass(model, pictures, True)
         calibration, evidence = model.calibration(), model.spec.readout.evidence(scores)
-        conflicts = calibration.expected_conflicts(latents, scores.argmax(1))
+        conflicts = calibration.expected_conflicts(latents, evidence.argmax(1))
         return -calibration.score_conflicts(conflicts, evidence).ood_score
 
     return objective

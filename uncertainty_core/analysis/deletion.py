@@ -1,7 +1,7 @@
 """Deletion curves (UAM §5.1.2): does removing what a map points at change what it is a map of?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal, get_args
 
@@ -17,6 +17,7 @@ from uncertainty_core.analysis.explanation import Findings, Options, Request
 from uncertainty_core.analysis.score import evidence_of, occluded_evidence
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.evidence import opinion
+from uncertainty_core.evidence.readout import Readout
 from uncertainty_core.inputs.image import Image, Pixels, to_grey
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.networks.segmentation import Focus, focused
@@ -45,22 +46,27 @@ class Curves:
 
     ranks: NDArray[np.int64]
     evidence: Tensor
+    readout: Readout
 
     def reversed(self) -> "Curves":
-        return Curves(self.ranks.max() - self.ranks, self.evidence.flip(0))
+        return replace(self, ranks=self.ranks.max() - self.ranks, evidence=self.evidence.flip(0))
 
     def of(self, name: MapName) -> NDArray[np.float64]:
         """``(2, steps)``: belief in the class predicted at first, 1 − vacuity, or dissonance."""
         if name == "belief":
-            return opinion.belief(self.evidence)[..., self.evidence[0, 0].argmax()].numpy()
+            return self.readout.beliefs(self.evidence)[..., self._predicted].numpy()
         if name == "vacuity":
-            return 1 - opinion.vacuity(self.evidence).numpy()
+            return 1 - opinion.vacuity(self.readout.contest(self.evidence, self._predicted)).numpy()
         return self._dissonance
+
+    @property
+    def _predicted(self) -> int:
+        return int(self.evidence[0, 0].argmax())
 
     @cached_property
     def _dissonance(self) -> NDArray[np.float64]:
         """Kept, since with a thousand classes it takes a second."""
-        return opinion.dissonance(self.evidence).numpy()
+        return opinion.dissonance(self.readout.contest(self.evidence, self._predicted)).numpy()
 
     def areas(self, name: MapName) -> dict[str, float]:
         """AOPC, the quantity's mean fall, and AUPC, the area under it. Δ is MoRF − LeRF."""
@@ -151,7 +157,7 @@ def deletion_curves(
         masks = torch.cat([_removed(ranks, direction, inner) for direction in get_args(Direction)])
         tick = partial(share_of(progress, done, 1, len(maps)), "Removing pixels")
         middle = occluded_evidence(model, image, masks, tick).unflatten(0, (2, -1))
-        curves.append(Curves(ranks, torch.cat([first, middle, last], dim=1)))
+        curves.append(Curves(ranks, torch.cat([first, middle, last], dim=1), model.spec.readout))
     return curves
 
 

@@ -28,7 +28,7 @@ from uncertainty_core.attribution.protocol import (
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Observations, OodScore
 from uncertainty_core.errors import InputError
-from uncertainty_core.evidence.opinion import Opinion, belief
+from uncertainty_core.evidence.opinion import Opinion
 from uncertainty_core.inputs.image import Image
 from uncertainty_core.maps import ALWAYS, MAPS, Maps
 from uncertainty_core.maps.local import NOT_THE_MEAN, LocalOpinions
@@ -40,6 +40,8 @@ from uncertainty_core.networks.layers import capture_layers
 from uncertainty_core.networks.segmentation import Focus, focused
 from uncertainty_core.preprocessing.fitting import WHOLE_HEAD, stack
 from uncertainty_core.progress import Progress, Run, directly, share_of, silent
+
+MOST_TYPED = 12  # classes that get a map because somebody typed them
 
 
 def explain_fitted(
@@ -143,7 +145,8 @@ def _explain_batch(
         {} if model.ground is None else {model.ground: model.all_clear},
         calibration.held_out.numpy().copy(),
     )
-    adjusted = model.spec.readout.opinions(seen.evidence, ood.scale[:, None])
+    target = None if options.target is None else model.spec.class_named(options.target)
+    adjusted = model.spec.readout.opinions(seen.evidence, ood.scale[:, None], target)
     rows = zip(images, inputs, adjusted, ood.by_image(), strict=True)
     return [_findings(model, origin, *row) for row in rows]
 
@@ -159,7 +162,9 @@ def _findings(
     options, opinion = origin.options, given.opinion
     kinds = [MAPS[name] for name in options.shown]
     if given.places is None and any(kind.needs_positions for kind in kinds):
-        given = replace(given, places=_local_opinions(model, [image])[1][0])
+        given = replace(
+            given, places=replace(_local_opinions(model, [image])[1][0], label=given.focus.target)
+        )
     if probed := {kind.name: kind.probe(model, image) for kind in kinds if kind.probe}:
         given = replace(given, measured={**given.measured, **probed})
     if options.adjusted_maps:
@@ -205,21 +210,25 @@ def _map_inputs(
     model: Model, seen: Observations, options: Options
 ) -> Iterator[tuple[MapInputs, list[int]]]:
     """For each image, its ``MapInputs`` as yet without maps, and the classes that need one."""
-    beliefs, readout = belief(seen.evidence), model.spec.readout
+    readout = model.spec.readout
+    beliefs = readout.beliefs(seen.evidence)
     named_target, named_versus = (
         None if name is None else model.spec.class_named(name)
         for name in (options.target, options.versus)
     )
     best_two = beliefs.argsort(descending=True, stable=True)[:, :2].tolist()
     mapped = classes_to_map(beliefs, options.threshold, readout.least_mapped)
-    rows = zip(readout.opinions(seen.evidence), best_two, mapped, strict=True)
+    rows = zip(readout.opinions(seen.evidence, 1, named_target), best_two, mapped, strict=True)
     for opinion, best, believed in rows:
         target = best[0] if named_target is None else named_target
         # No class is set against itself: a sweep's answer may well become its ``versus``.
         versus = next(k for k in (named_versus, *best) if k is not None and k != target)
         focus, is_local = TargetClasses(best[0], target, versus), options.method == "local"
-        given = MapInputs(model.classes, focus, opinion, options.threshold, is_local)
-        yield given, list(dict.fromkeys([*believed, target]))
+        given = MapInputs(
+            model.classes, focus, opinion, options.threshold, is_local, readout.has_rivals
+        )
+        typed = range(len(model.classes))[:MOST_TYPED] if "words" in model.spec.gives else ()
+        yield given, list(dict.fromkeys([*believed, target, *(typed if is_local else ())]))
 
 
 def _local_opinions(
@@ -234,7 +243,10 @@ def _local_opinions(
         seen = observe_batch(model, images, layers)
     evidence = model.evidence(by_position, at_positions=True).float()
     places = [
-        LocalOpinions(x.clone(), images[0].size, model.ground, model.things) for x in evidence
+        LocalOpinions(
+            x.clone(), images[0].size, model.ground, model.things, readout=model.spec.readout
+        )
+        for x in evidence
     ]
     if scales is None:
         return seen, places
@@ -255,7 +267,14 @@ def _by_local_opinions(
     inputs = []
     for (given, classes), places in zip(_map_inputs(model, seen, options), grids, strict=True):
         by_class = {index: places.belief(index) for index in classes}
-        inputs.append(replace(given, by_class=by_class, places=places, warning=warning))
+        inputs.append(
+            replace(
+                given,
+                by_class=by_class,
+                places=replace(places, label=given.focus.target),
+                warning=warning,
+            )
+        )
     return seen, inputs
 
 
@@ -270,6 +289,8 @@ def _by_attribution(
     calibration = model.calibration_if_any(options.preset)
     with _forward(model, images, options, list(calibration.geometries)) as forward:
         seen = observations(model, images, forward.scores, forward.latents)
+        if model.spec.architecture.dropout and forward.x.requires_grad:  # which skips its passes
+            seen = observe_batch(model, images, list(calibration.geometries))
         rows = list(_map_inputs(model, seen, options))
         return seen, _attributed(model, forward, rows, options, background, progress)
 

@@ -106,11 +106,6 @@ class Scores:
     evidence: Tensor
     ood: OodScores
 
-    @property
-    def adjusted(self) -> Tensor:
-        """The evidence after CLEAR."""
-        return self.evidence * self.ood.scale[:, None]
-
     @classmethod
     def join(cls, parts: Iterable[Self], classes: int) -> Self:
         # Plain lists: thousands of small tensors kept among the batches' large ones would
@@ -124,14 +119,15 @@ class Scores:
         ood = OodScores(**{name: _tensor(values) for name, values in columns.items()})
         return cls(_tensor(evidence).reshape(-1, classes), ood)
 
-    def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
+    def table(self, spec: Spec) -> pd.DataFrame:
         """A row per image."""
-        chunks = self.evidence.split(max(1, _BELIEFS_AT_ONCE // len(classes)))
+        classes, contest = spec.classes, spec.readout.contest(self.evidence)
+        chunks = contest.split(max(1, _BELIEFS_AT_ONCE // len(classes)))
         columns = {
-            "belief": opinion.belief(self.evidence).amax(-1),
-            "vacuity": opinion.vacuity(self.evidence),
+            "belief": spec.readout.beliefs(self.evidence).amax(-1),
+            "vacuity": opinion.vacuity(contest),
             "dissonance": torch.cat([opinion.dissonance(chunk) for chunk in chunks]),
-            "adjusted_vacuity": opinion.vacuity(self.adjusted),
+            "adjusted_vacuity": opinion.vacuity(contest * self.ood.scale[:, None]),
             "conflict": self.ood.conflict,
             "ood_score": self.ood.ood_score,
             "p_value": self.ood.p_value,
@@ -143,6 +139,11 @@ class Scores:
     def by_class(self, spec: Spec) -> pd.DataFrame:
         """A row per image, with each class's evidence and probability."""
         parts = {"evidence": self.evidence, "probability": spec.readout.probability(self.evidence)}
+        if not spec.readout.has_rivals:
+            own = [spec.readout.contest(self.evidence, k) for k in range(len(spec.classes))]
+            parts["belief"] = spec.readout.beliefs(self.evidence)
+            parts["vacuity"] = opinion.vacuity(torch.stack(own, 1))
+            parts["dissonance"] = opinion.dissonance(torch.stack(own, 1))
         columns = [f"{kind}_{name}" for kind in parts for name in spec.classes]
         return pd.DataFrame(torch.cat([*parts.values()], 1).numpy(), columns=columns)
 

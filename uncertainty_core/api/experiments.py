@@ -10,7 +10,7 @@ from uncertainty_core.analysis.latent import LatentRequest
 from uncertainty_core.analysis.regions import RegionRequest
 from uncertainty_core.analysis.sweep import ChangeName, CornerFill, SweepRequest
 from uncertainty_core.api.exporting import Experiment, source_of
-from uncertainty_core.attribution import MethodChoice
+from uncertainty_core.attribution import AnyMethod, MethodChoice
 from uncertainty_core.bundles.model import Model, locked, require_opinions
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.devices import reset_grad_mode
@@ -60,14 +60,18 @@ def deletion_curves(
     seed: int = 0,
 ) -> Experiment:
     """Remove pixels in each map's order, and in two controls'. The table has AOPC and AUPC."""
+    options = tuple(Options.of(method=name, seed=seed) for name in methods_for(model, methods))
+    return _run(DeletionRequest(options=options), model, [image], fit)
+
+
+def methods_for(model: Model, methods: MethodChoice | Iterable[MethodChoice]) -> list[AnyMethod]:
     given = [methods] if isinstance(methods, str) or callable(methods) else methods
     names = distinct_methods(
         Options.for_model(require_opinions(model), each).method for each in given
     )
     if not names:
         raise InputError('There is no method to test. Pass one, such as "fullgrad".')
-    options = tuple(Options.of(method=name, seed=seed) for name in names)
-    return _run(DeletionRequest(options=options), model, [image], fit)
+    return names
 
 
 def latent_view(

@@ -1,11 +1,11 @@
 """Get a model: from a bundle, by a pretrained network's name, or from a network of one's own."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -14,13 +14,15 @@ from uncertainty_core.bundles.architecture import Factory
 from uncertainty_core.bundles.folder import is_network_name, locate
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.devices import choose_device, device_lock, reset_grad_mode
-from uncertainty_core.errors import InputError, warn
+from uncertainty_core.errors import InputError, capture_warnings, warn
 from uncertainty_core.evidence.readout import Activation, EvidenceFunction
 from uncertainty_core.inputs.arrays import from_normalised
 from uncertainty_core.inputs.datasets import memory
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.read import DataSource, read_dataset
+from uncertainty_core.inputs.image import Image
 from uncertainty_core.networks.own import checked
+from uncertainty_core.tasks import ensemble, zero_shot
 from uncertainty_core.tasks.classification import wrap as wrapping
 from uncertainty_core.tasks.classification.recalibrate import recalibrate
 from uncertainty_core.tasks.classification.train import train
@@ -36,6 +38,7 @@ def load_model(
     device: str | torch.device = "auto",
     *,
     factory: Factory | None = None,
+    classes: Sequence[str] | None = None,
 ) -> Any:
     """Load a bundled model by name, a bundle from its folder, or a pretrained network.
 
@@ -48,7 +51,20 @@ def load_model(
             ``save_pretrained`` wrote.
         device: ``"auto"`` takes CUDA or MPS if there is one.
         factory: For a bundle made from your own network, a function that builds that network.
+        classes: For SigLIP and CLIP, the classes in words. Those models share one image tower.
     """
+    if isinstance(model, str) and classes is None and not Path(model).exists():
+        model, words = zero_shot.split_name(model)
+        classes = words or None
+    if is_network_name(model) and zero_shot.takes_words(os.fspath(model)):
+        words = list(zero_shot.checked_words(classes or zero_shot.USUAL_CLASSES))
+        with device_lock(chosen := choose_device(device)), torch.random.fork_rng(devices=[]):
+            return zero_shot.by_name(os.fspath(model), chosen).with_classes(words)
+    if classes is not None:
+        loaded = load_model(model, device, factory=factory)
+        if not isinstance(loaded, zero_shot.ZeroShot):
+            raise InputError(f"{loaded.name} has fixed classes. Leave them out, or choose SigLIP.")
+        return loaded.with_classes(classes)
     if is_network_name(model):
         with device_lock(chosen := choose_device(device)), torch.random.fork_rng(devices=[]):
             named = from_network(wrapping.named_network(os.fspath(model), chosen))
@@ -98,7 +114,7 @@ def adapt(
 
 @reset_grad_mode()
 def wrap(
-    network: nn.Module,
+    network: nn.Module | Sequence[nn.Module],
     data: DataSource | None = None,
     *,
     output: wrapping.Output | None = None,
@@ -109,13 +125,14 @@ def wrap(
     std: Sequence[float] | None = None,
     preprocessed: bool = False,
     keep_proportions: bool = False,
+    dropout: int | None = None,
     groups: str | os.PathLike[str] | None = None,
     device: str | torch.device = "auto",
 ) -> Model:
     """A model from a copy of a trained network, which keeps its own head.
 
     One that returns ``N x K`` is a classifier. One that returns ``N x K x H x W``, or
-    ``N x 1 x H x W`` for two classes, is a segmentation model.
+    ``N x 1 x H x W`` for two classes, is a segmentation model. A list of networks is an ensemble.
 
     The other arguments are those of ``adapt``. Whatever has to be guessed is said in a warning.
     A network of timm or transformers gets its own resizing and cropping, unless ``size`` or
@@ -125,23 +142,47 @@ def wrap(
         data: Images that it was not trained on. Without any, familiarity is not judged. Labels
             add each class's own geometry, or a softmax's temperature, and the card's figures.
         output: What it returns: an ordinary network's ``"logits"`` or ``"probabilities"``,
-            ``"evidence"``, or ``"alpha"``, which is evidence plus 1.
+            ``"multilabel"`` for a logit or sigmoid for each label, ``"evidence"``,
+            or ``"alpha"``, which is evidence plus 1.
         activation: Instead, for an evidential network that returns scores: ``"softplus"``,
             ``"exp"``, ``"relu"``, or a function from ``N x K`` scores to evidence.
         classes: The name of each output. By default, the data's classes or the network's own.
         keep_proportions: Give it images in their own proportions, with as many pixels as ``size``.
+        dropout: Make this many seeded passes with its dropout on (Monte Carlo dropout).
     """
     names = None if classes is None else [str(name) for name in classes]
     given = wrapping.Wrapping(output, activation, names, keep_proportions)
-    network, dataset, recipe = checked(network), None, Recipe.of(size=size, mean=mean, std=std)
+    is_listed = isinstance(network, list | tuple | nn.ModuleList)
+    networks = list(map(checked, cast(Sequence[object], network) if is_listed else [network]))
+    ensemble.check_count(len(networks), dropout)
+    dataset, recipe = None, Recipe.of(size=size, mean=mean, std=std)
     if data is not None:
-        dataset, recipe = _read(data, network, recipe, groups, preprocessed)
+        dataset, recipe = _read(data, networks[0], recipe, groups, preprocessed)
     with device_lock(chosen := choose_device(device)):
-        model = from_network(wrapping.own_network(network, dataset, recipe, chosen, given))
+        with capture_warnings() as notes:  # which members would repeat
+            copies = [wrapping.own_network(x, dataset, recipe, chosen, given) for x in networks]
+            model, *others = members = list(map(from_network, copies))
+        for note in notes:
+            warn(note)
+        if others or dropout:
+            own = [each.backbone.classifier for each in copies]
+            model = ensemble.combined(members, own, dropout or 0)
         if dataset is None:
             warn(model.why_uncalibrated())
             return model
         return recalibrate(model, dataset)
+
+
+def read_data(
+    data: DataSource,
+    groups: str | os.PathLike[str] | None,
+    undo: Callable[[Any], Image] | None = None,
+) -> Dataset:
+    """``undo`` makes an image of a preprocessed tensor."""
+    if undo and isinstance(data, str | os.PathLike):
+        raise InputError("preprocessed=True is for tensors, and not for files. Leave it out.")
+    source = memory.memory_dataset(data, undo) if undo else data
+    return read_dataset(source, groups=Path(groups) if groups else None)
 
 
 def _read(
@@ -152,14 +193,11 @@ def _read(
     preprocessed: bool,
 ) -> tuple[Dataset, Recipe]:
     """Preprocessed tensors become images again, and set the size unless that is given."""
-    read = partial(read_dataset, groups=Path(groups) if groups else None)
     if not preprocessed:
-        return read(data), recipe
-    if isinstance(data, str | os.PathLike):
-        raise InputError("preprocessed=True is for tensors, and not for files. Leave it out.")
+        return read_data(data, groups), recipe
     known = recipe.unless_given(**format_of(network))
     mean, std = known.mean or (0,), known.std or (1,)
     undo = partial(from_normalised, mean=mean, std=std, bgr=bool(known.bgr))
-    dataset = read(memory.memory_dataset(data, undo))
+    dataset = read_data(data, groups, undo)
     size = dataset.items[0].read().size
     return dataset, recipe if size == known.size else recipe.unless_given(size=size)

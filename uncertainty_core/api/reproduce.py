@@ -23,6 +23,7 @@ from uncertainty_core.inputs.image import Image, shrink
 from uncertainty_core.preprocessing.fitting import Fit
 from uncertainty_core.progress import Progress
 from uncertainty_core.tasks.registry import load
+from uncertainty_core.tasks.zero_shot import ZeroShot, split_name
 
 _REQUESTS: TypeAdapter[Request[Any]] = TypeAdapter(
     Annotated[AnyRequest, Field(discriminator="kind")]
@@ -89,6 +90,8 @@ def largest_gap(stored: Arrays, fresh: Arrays) -> float:
 
 def _model(record: ModelRecord, offered: Sequence[Model], device: torch.device) -> Model | None:
     candidates, bundled = list(offered), installed().get(record.name)
+    if words := split_name(record.name)[1]:
+        candidates += [x.with_classes(words) for x in offered if isinstance(x, ZeroShot)]
     if bundled and record.name not in (model.name for model in offered):
         candidates += [x for x in [load(bundled, device)] if isinstance(x, Model)]
     match = next((model for model in candidates if model.digest == record.digest), None)
@@ -99,7 +102,9 @@ def _model(record: ModelRecord, offered: Sequence[Model], device: torch.device) 
             "--model."
         )
     elif match is None:
-        remedy = f"--model {record.name}" if "/" in record.name else "its bundle with --model"
+        remedy = (
+            f"--model {split_name(record.name)[0]}" if "/" in record.name else "it with --model"
+        )
         warn(f"The model {record.name} is not installed. Give {remedy}.")
     return match
 

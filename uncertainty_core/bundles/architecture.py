@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 from torch import nn
@@ -13,6 +13,8 @@ from uncertainty_core.hub import HubWeights
 from uncertainty_core.hub.repository import Repository, untrained_network
 from uncertainty_core.networks import unet
 from uncertainty_core.networks.heads import HyperOpinion, Posterior
+from uncertainty_core.networks.image_tower import ImageTower
+from uncertainty_core.networks.members import Members
 from uncertainty_core.networks.outputs import (
     Features,
     ScoreKind,
@@ -30,6 +32,7 @@ from uncertainty_core.parameters import Record
 from uncertainty_core.preprocessing.fitting import Preprocessing
 
 RESNET_WEIGHTS = "timm/resnet18.a1_in1k"
+MAX_MEMBERS = 200
 INCEPTIONS = ("googlenet", "inception_v3")
 Factory = Callable[[], nn.Module]
 """The user's own function that builds a network. Only whoever launches Doubtmap can name one."""
@@ -133,6 +136,8 @@ class Architecture(Record):
         segments: It gives scores at every position, and its head is put to each.
         feature_layer: If it has no new head, the layer whose input CLEAR reads at each position.
         single_score, before_softmax, returns: How its own head is read; see ``ScoreNetwork``.
+        members, dropout: How many networks it is, or how many passes with dropout it makes.
+        image_tower: It is that half of a model of images and texts.
     """
 
     source: NetworkSource
@@ -148,6 +153,13 @@ class Architecture(Record):
     single_score: bool = False
     before_softmax: bool = False
     returns: ScoreKind = "scores"
+    members: Annotated[int, Field(ge=1, le=MAX_MEMBERS)] = 1
+    dropout: Annotated[int, Field(ge=0, le=MAX_MEMBERS)] = 0
+    image_tower: bool = False
+
+    @property
+    def has_members(self) -> bool:
+        return self.members > 1 or self.dropout > 0
 
 
 def build_classifier(
@@ -161,15 +173,18 @@ def build_classifier(
                 "function that builds it: --model-factory package.module:function, "
                 "or factory= in Python."
             )
-        network = factory()
-        if architecture.name not in (built := type(network).__name__, "OptimizedModule"):
+        made: Any = factory()
+        if not isinstance(made, list | tuple):  # then it builds one member each time
+            made = [made, *(factory() for _ in range(1, architecture.members))]
+        if architecture.name not in (built := type(made[0]).__name__, "OptimizedModule"):
             warn(f"The factory builds {built}, but the model was made from {architecture.name}.")
-        return network
+        return nn.ModuleList(made) if architecture.has_members else cast(nn.Module, made[0])
     if architecture.config:
         return untrained_network(architecture.config)
     if architecture.source == "transformers":
         revision = architecture.hub.revision if architecture.hub else None
-        return Repository(architecture.name, revision).pretrained_network()
+        network: nn.Module = Repository(architecture.name, revision).pretrained_network()
+        return ImageTower(network) if architecture.image_tower else network
     if architecture.source != "doubtmap":
         options = architecture.model_dump(
             include={"output_stride", "transform_input"}, exclude_defaults=True
@@ -192,11 +207,15 @@ def build_network(
     if (architecture.source, architecture.name) == ("doubtmap", unet.NAME):
         return classifier.eval()
     reading = architecture.single_score, architecture.before_softmax, architecture.returns
-    if architecture.hidden is None and architecture.segments:
-        own, layer = ScoreMap(classifier, *reading), architecture.feature_layer
-        return SegmentationNetwork(own, PositionClear(classes), feature_layer=layer).eval()
     if architecture.hidden is None:
-        return ScoreNetwork(classifier, *reading).eval()
+        kind = ScoreMap if architecture.segments else ScoreNetwork
+        parts = classifier.children() if architecture.has_members else [classifier]
+        read = [kind(each, *reading) for each in parts]
+        own = Members(read, architecture.dropout) if architecture.has_members else read[0]
+        if not architecture.segments:
+            return own.eval()
+        layer = architecture.feature_layer
+        return SegmentationNetwork(own, PositionClear(classes), feature_layer=layer).eval()
     example = preprocessing.normalise(preprocessing.blank())
     if architecture.segments:
         grid = FeatureMap(classifier.eval())

@@ -148,6 +148,8 @@ class Model:
         parts |= type(self.spec).model_fields.keys() - Spec.model_fields.keys()  # of another kind
         facts = [self.spec.model_dump(include=parts, exclude_defaults=True), self.weights_digest]
         facts += [weights.digest_of({"": self.background})]
+        if self.spec.architecture.dropout or "labels" in self.spec.gives:
+            facts += [str(self.spec.architecture.dropout), self.spec.task]
         if self.spec.function:  # known by what it does
             scores = torch.linspace(-20, 20, 64 * len(self.classes)).view(64, -1)
             facts += [weights.digest_of({"": self.spec.readout.evidence(scores)})]

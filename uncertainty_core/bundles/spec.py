@@ -9,6 +9,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from uncertainty_core.bundles.architecture import Architecture
 from uncertainty_core.clear.calibration import Preset
 from uncertainty_core.errors import InputError, some
+from uncertainty_core.evidence.members import MemberAgreement
 from uncertainty_core.evidence.readout import (
     Activation,
     EvidenceFunction,
@@ -25,7 +26,7 @@ FORMAT_VERSION = 4  # earlier versions lack only parts that are optional
 NOTICE = "For research and teaching, not for diagnosis."
 MAX_CLASSES_LISTED = 30
 
-Answer = Literal["opinion", "label", "regions", "outline", "number", "boxes"]
+Answer = Literal["opinion", "label", "labels", "words", "regions", "outline", "number", "boxes"]
 """What a model may give. With an ``"opinion"`` of an image, it has all the maps and experiments."""
 
 
@@ -149,6 +150,8 @@ class Spec(Description):
 
     @property
     def readout(self) -> Readout:
+        if self.architecture.has_members:
+            return MemberAgreement(classes=len(self.classes))
         activation = self.function or self.activation
         return self.softmax or Evidential(activation=activation, position_scale=self.position_scale)
 
@@ -170,7 +173,9 @@ class Spec(Description):
         elif source != "doubtmap":
             name = f"{name} ({source})"
         colour = "grey" if len(self.preprocessing.fill) == 1 else "colour"
-        evidence = "softmax, read as" if self.softmax else self.activation
+        evidence = (
+            self.activation if self.readout.is_learnt else f"{self.readout.title.lower()}, read as"
+        )
         presets = " and ".join(self.presets) + (" presets" if self.presets[1:] else " preset")
         return {
             "Classes": some(self.classes, MAX_CLASSES_LISTED),

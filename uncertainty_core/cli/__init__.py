@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_core.cli import app, evaluate, explain, models, reproduce, review, scan, training
+from uncertainty_core.cli import (
+    app,
+    audit,
+    evaluate,
+    explain,
+    models,
+    reproduce,
+    review,
+    scan,
+    training,
+)
 from uncertainty_core.cli.console import complain, plain_warnings
 from uncertainty_core.errors import InputError
 
@@ -17,6 +27,7 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 cli.command()(app.app)
 cli.command()(explain.explain)
 cli.command()(scan.scan)
+cli.command()(audit.audit)
 cli.command(cls=review.ReviewCommand)(review.review)
 cli.command()(training.train)
 cli.command()(training.adapt)

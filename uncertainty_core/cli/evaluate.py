@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Argument, Option
 
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, resumable, say
 from uncertainty_core.errors import InputError
-from uncertainty_core.evaluation.plan import Plan
+from uncertainty_core.evaluation.plan import Plan, RivalName
 from uncertainty_core.files import real
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def ood(
         list[str] | None,
         Option(
             "--rival",
-            help="edl, s-edl, c-edl, clear-paper or clear-default. Repeatable. "
-            "[default: all but s-edl]",
+            help=f"{', '.join(get_args(RivalName))}; another model; or MODULE:FUNCTION, your own "
+            f"score. Repeatable. [default: {', '.join(USUAL.rivals)}]",
         ),
     ] = None,
     attacks: Annotated[
@@ -74,8 +74,9 @@ def ood(
     from uncertainty_core.tasks.protocol import DataRequest
     from uncertainty_core.tasks.registry import task_of
 
+    given = dict.fromkeys(rivals or USUAL.rivals)
     plan = Plan.of(
-        rivals=tuple(dict.fromkeys(rivals or USUAL.rivals)),
+        rivals=tuple(x for x in given if not options.is_model_or_function(x)),
         attacks=tuple(
             (name, size or None)
             for name, _, size in (x.partition(":") for x in dict.fromkeys(attacks or ()))
@@ -87,11 +88,13 @@ def ood(
         seed=seed,
     )
     model = options.load(model_name, device, model_factory)
+    further = [options.rival(x, device, model_factory) for x in given if x not in plan.rivals]
     sources = options.expanded([*foreign, *(more or ())])
     read = {real(Path(each).expanduser()) for each in (own, *sources, groups) if each}
     with progress_display() as progress, resumable("ood", model.digest, own) as memo:
         data = DataRequest(own, sources, groups, download=download)
-        (first, *others), evaluate = task_of(model.spec).evaluation(model, data, plan, progress)
+        task = task_of(model.spec)
+        (first, *others), evaluate = task.evaluation(model, data, plan, progress, further)
         inputs, known_as = (f"own {first}", *others), outputs.identities(model_name, model.digest)
         saved = out and outputs.ResultFiles(
             out, "", (REPORT, *EXPORTS), inputs, force, read, known_as
@@ -141,7 +144,12 @@ def deletion(
 ) -> None:
     """Remove pixels in each map's order, against two controls. Uses the test split, if any."""
     from uncertainty_core.inputs.datasets.read import read_dataset
-    from uncertainty_core.tasks.classification.deletion_study import deletion_study
+    from uncertainty_core.tasks.classification.deletion_study import (
+        MAIN_AREAS,
+        READING,
+        deletion_study,
+        for_print,
+    )
 
     chosen = options.methods_named(methods or ("fullgrad", "ig", "shap"))
     outputs.check_named_file(out, data, groups)
@@ -151,10 +159,10 @@ def deletion(
         dataset = dataset.part("test") or dataset
         table = deletion_study(model, dataset, chosen, per_class, seed, progress)
     shown = table[["map", "order", "images"]].copy()
-    for area in ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC"):
+    for area in MAIN_AREAS:
         shown[area] = list(map("{:+.3f} ± {:.3f}".format, table[area], table[f"{area} SE"]))
-    note = "A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity."
-    _report(table, out, shown.to_string(index=False), note, model.spec.about.notice)
+    table = for_print(table) if out and out.suffix.lower() == ".tex" else table
+    _report(table, out, shown.to_string(index=False), READING, model.spec.about.notice)
 
 
 def mosaics(

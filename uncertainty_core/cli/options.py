@@ -2,18 +2,21 @@
 
 import atexit
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable
 from glob import glob
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from typer import Argument, Option
 
 import uncertainty_core as uc
+from uncertainty_core.cli.console import say
 from uncertainty_core.errors import InputError, reason
+from uncertainty_core.evaluation.plan import RivalName
 
 if TYPE_CHECKING:
     from uncertainty_core.attribution import AnyMethod
@@ -37,6 +40,16 @@ Data = Annotated[
 ]
 Download = Annotated[bool, Option("--download", help="Fetch a data set that is given by name.")]
 Groups = Annotated[Path | None, Option(help="A CSV file of path and subject, to split by subject.")]
+SplitOption = Annotated[
+    str | None, Option(metavar="train|val|test", help="Only this part of the set.")
+]
+OwnData = Annotated[
+    bool | None,
+    Option(
+        "--own/--foreign",
+        help="Whether the labels mean the model's classes. [default: judged from the images]",
+    ),
+]
 Rename = Annotated[
     list[str] | None,
     Option(metavar="OLD=NEW", help="Rename a class; the same new name merges classes. Repeatable."),
@@ -103,6 +116,18 @@ def load_classifier(name: str, device: str, factory: str | None) -> "Model":
     return require_opinions(load(name, device, factory))
 
 
+def is_model_or_function(name: str) -> bool:
+    from uncertainty_core.bundles.folder import installed
+
+    is_path = "/" in name or ":" in name or Path(name).expanduser().is_dir()
+    return name not in get_args(RivalName) and (is_path or name in installed())
+
+
+def rival(name: str, device: str, factory: str | None) -> Any:
+    is_function = re.fullmatch(r"[\w.]+:\w+", name)
+    return _imported(name, "score") if is_function else load_classifier(name, device, factory)
+
+
 def offered(models: list[str] | None) -> list[Path]:
     """The folders behind ``--models``. A pretrained network becomes a bundle, for this launch."""
     from uncertainty_core.bundles.folder import is_network_name
@@ -117,6 +142,10 @@ def offered(models: list[str] | None) -> list[Path]:
 
 
 def _bundle_of(name: str) -> Path:
+    from uncertainty_core import hub
+
+    if size := hub.megabytes_to_download(name):
+        say(f"{name} is a download of {size:,.0f} MB from Hugging Face, once. Ctrl-C stops it.")
     parent = tempfile.TemporaryDirectory(prefix="doubtmap-")
     atexit.register(parent.cleanup)
     folder = Path(parent.name, Path(name).resolve().name)
@@ -163,14 +192,15 @@ def import_factory(name: str | None) -> "Factory | None":
 
     function = _imported(name, "model factory")
 
-    def factory() -> nn.Module:
+    def factory() -> Any:
         try:
             network = function()
         except Exception as error:
             raise InputError(
                 f"The model factory {name} failed ({reason(error)}). Fix it."
             ) from error
-        if not isinstance(network, nn.Module):
+        members = network if isinstance(network, list | tuple) else [network]
+        if not (members and all(isinstance(each, nn.Module) for each in members)):
             raise InputError(f"{name} returned a {type(network).__name__}. Return an nn.Module.")
         return network
 

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from uncertainty_core.cli import options, outputs
 from uncertainty_core.cli.console import progress_display, say
 from uncertainty_core.errors import InputError
@@ -21,16 +19,8 @@ def scan(
     out: Annotated[
         Path | None, options.out_option("The CSV file to write. [default: stdout]")
     ] = None,
-    split: Annotated[
-        str | None, Option(metavar="train|val|test", help="Only this part of the set.")
-    ] = None,
-    is_own: Annotated[
-        bool | None,
-        Option(
-            "--own/--foreign",
-            help="Whether the labels mean the model's classes. [default: judged from the images]",
-        ),
-    ] = None,
+    split: options.SplitOption = None,
+    is_own: options.OwnData = None,
     fit: options.FitOption = "resize",
     preset: options.PresetOption = None,
     download: options.Download = False,

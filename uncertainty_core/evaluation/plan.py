@@ -6,7 +6,18 @@ from pydantic import Field, FiniteFloat
 
 from uncertainty_core.parameters import Parameters
 
-RivalName = Literal["edl", "s-edl", "c-edl", "clear-paper", "clear-default"]
+RivalName = Literal[
+    "edl",
+    "s-edl",
+    "c-edl",
+    "clear-paper",
+    "clear-default",
+    "softmax",
+    "temperature",
+    "energy",
+    "mahalanobis",
+    "knn",
+]
 AttackName = Literal["l2-pgd", "linf-pgd", "fgsm", "salt-pepper", "autoattack", "evasion"]
 Ablation = Literal["views", "tau", "delta", "quantile", "layer"]
 USUAL_RIVALS: tuple[RivalName, ...] = ("edl", "c-edl", "clear-paper", "clear-default")
@@ -21,7 +32,7 @@ class Plan(Parameters):
         attacks: Each with its ε, or with ``None`` for its usual one.
     """
 
-    rivals: Annotated[tuple[RivalName, ...], Field(min_length=1)] = USUAL_RIVALS
+    rivals: tuple[RivalName, ...] = USUAL_RIVALS
     attacks: tuple[tuple[AttackName, Annotated[FiniteFloat, Field(gt=0)] | None], ...] = ()
     corruptions: bool = False
     ablations: tuple[Ablation, ...] = ()

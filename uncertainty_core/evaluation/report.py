@@ -75,12 +75,12 @@ class Report(_ReportPart):
         table.insert(1, "count", table["set"].map({k: x.count for k, x in self.sets.items()}))
         return table
 
-    def summary(self, score: str | None = None) -> pd.DataFrame:
+    def summary(self, score: str | None = None, figure: str = "value") -> pd.DataFrame:
         """A row per set and method, under ``score`` or else under each method's own."""
         table = self.table()
         wanted = table["method"].map(self.methods) if score is None else score
         table = table[(table["score"] == wanted) | (table["score"] == "")]
-        wide = table.pivot_table("value", ["set", "count", "method"], "measure", sort=False)
+        wide = table.pivot_table(figure, ["set", "count", "method"], "measure", sort=False)
         return wide.reset_index().rename_axis(columns=None)
 
     def pack(self) -> bytes:

@@ -5,9 +5,10 @@ Every score rises with doubt.
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TypeVar
+from itertools import islice
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.clear.calibration import Calibration, Observations, Settings
 from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.errors import InputError
+from uncertainty_core.evaluation.baselines import BASELINES, Baseline
 from uncertainty_core.evaluation.plan import Ablation, Plan, RivalName
 from uncertainty_core.evaluation.sets import Outcomes, RivalOutcome, as_arrays, join_batches
 from uncertainty_core.evidence import opinion
@@ -52,7 +54,9 @@ TITLES: dict[RivalName, str] = {
     "c-edl": "C-EDL",
     "clear-paper": "CLEAR paper",
     "clear-default": "CLEAR default",
+    **{cast(RivalName, name): each.title for name, each in BASELINES.items()},
 }
+OUTPUT = ""  # as a layer, the whole network
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +64,13 @@ class SharedPass:
     """Fitted images, and the one forward pass that all methods share.
 
     Attributes:
+        originals: The images as they were read.
         tick: Call between further passes, to let other jobs by.
     """
 
     model: Model
     images: Sequence[Image]
+    originals: Sequence[Image]
     seen: Observations
     tick: Callable[[], None]
 
@@ -79,9 +85,11 @@ class RivalScores:
 
     answers: Tensor
     scores: Mapping[str, Tensor]
+    used_shared_pass: bool = True
 
 
 Rival = Callable[[SharedPass], RivalScores]
+Labelled = tuple[Observations, Tensor]
 
 
 def uncertainty_scores(model: Model, evidence: Tensor, scale: Tensor | float = 1) -> RivalScores:
@@ -98,10 +106,37 @@ def uncertainty_scores(model: Model, evidence: Tensor, scale: Tensor | float = 1
 
 
 def plain_network(batch: SharedPass) -> RivalScores:
-    """EDL; or for a softmax network the usual baseline, its maximum softmax probability."""
-    found = uncertainty_scores(batch.model, batch.seen.evidence)
-    own = batch.model.spec.readout.usual_score
-    return RivalScores(found.answers, {own: found.scores[own], **found.scores})
+    return plain_scores(batch.model, batch.seen.evidence)
+
+
+def plain_scores(model: Model, evidence: Tensor) -> RivalScores:
+    """EDL's; a softmax network's maximum probability; or an ensemble's vacuity."""
+    found, own = uncertainty_scores(model, evidence), model.spec.readout.usual_score
+    first = opinion.vacuity(evidence) if own == "vacuity" else found.scores[own]
+    return RivalScores(found.answers, {own: first, **found.scores})
+
+
+def baseline_rival(model: Model, baseline: Baseline, fitted_on: Callable[[], Labelled]) -> Rival:
+    def read(seen: Observations) -> tuple[Tensor, Tensor]:
+        scores, features = (seen.latents[layer] for layer in _baseline_layers(model))
+        has_members = model.spec.architecture.has_members
+        return model.spec.readout.logits(scores) if has_members else scores, features
+
+    detector = baseline.detector
+    if baseline.fit:
+        seen, labels = fitted_on()
+        detector = baseline.fit(*read(seen), labels)
+
+    def rival(batch: SharedPass) -> RivalScores:
+        assert detector
+        shares, score = detector(*read(batch.seen))
+        return RivalScores(shares, {baseline.score: score})
+
+    return rival
+
+
+def _baseline_layers(model: Model) -> list[str]:
+    return [OUTPUT, *(model.survey.latents[-1:] or [OUTPUT])]
 
 
 def smoothed_edl(batch: SharedPass) -> RivalScores:
@@ -151,9 +186,7 @@ def _view(pixels: Pixels, random: np.random.Generator) -> Pixels:
 
 
 T = TypeVar("T")
-
-
-_BASELINES: dict[RivalName, Rival] = {
+_EVIDENTIAL: dict[RivalName, Rival] = {
     "edl": plain_network,
     "s-edl": smoothed_edl,
     "c-edl": conflict_aware_edl,
@@ -241,31 +274,44 @@ def needs_calibration(model: Model, plan: Plan) -> bool:
     return is_missing or bool(plan.ablations)
 
 
+def fitted_baselines(plan: Plan) -> list[Baseline]:
+    return [BASELINES[name] for name in plan.rivals if name in BASELINES and BASELINES[name].fit]
+
+
 def assemble(
     model: Model,
     plan: Plan,
     data: Dataset,
+    held_out: Dataset,
     ordinary: Dataset,
     notes: list[str],
     run: Run,
     progress: Progress,
 ) -> RivalSet:
-    """What the bundle lacks of the printed algorithm is calibrated on ``data``.
+    """What must be fitted is fitted on ``data``, but a temperature on images that are ``held_out``.
 
     What then collapses on the other, ``ordinary`` images is left out, and ``notes`` says why.
     """
-    usual = model.calibrations.get("default") or model.calibration()
-    watched = (x for each in (usual, *model.calibrations.values()) for x in each.geometries)
-    layers = list(dict.fromkeys(watched))
+    calibrations = [*model.calibrations.values()]
+    if plan.ablations or any(name.startswith("clear") for name in plan.rivals):
+        calibrations.insert(0, model.calibrations.get("default") or model.calibration())
+    watched = list(dict.fromkeys(x for each in calibrations for x in each.geometries))
+    read = _baseline_layers(model) if BASELINES.keys() & plan.rivals else []
+    layers = list(dict.fromkeys([*watched, *read]))
 
-    def observed(images: Dataset) -> Observations:
+    @cache
+    def labelled(images: Dataset) -> Labelled:
         parts: list[Observations] = []
         for batch in fitted_batches(model, (item.read() for item in images.items)):
-            progress("Calibrating CLEAR as printed", len(parts) * model.batch_size / len(images))
+            progress("Fitting the rivals", len(parts) * model.batch_size / len(images))
             parts.append(run(observe_batch, model, batch, layers))
-        return Observations.join(parts)
+        return Observations.join(parts), torch.from_numpy(true_classes(model.spec, images))
 
-    names, unseen = list(plan.rivals), cache(partial(observed, ordinary))
+    def observed(images: Dataset) -> Observations:
+        seen = labelled(images)[0]
+        return replace(seen, latents={layer: seen.latents[layer] for layer in watched})
+
+    names, unseen = list(plan.rivals), partial(observed, ordinary)
     paper, varied = model.calibrations.get("paper"), dict[str, Rival]()
     count = len(paper.held_out if paper else data)
     if needs_calibration(model, plan):
@@ -276,7 +322,7 @@ def assemble(
                 "Take more images, or leave out that rival and the ablations."
             )
         seen = observed(data)
-        paper = paper or fit_as_printed(seen, labels, layers[-1], PAPER, PAPER.quantile)
+        paper = paper or fit_as_printed(seen, labels, watched[-1], PAPER, PAPER.quantile)
         varied = ablations(plan.ablations, seen, labels, unseen(), notes, progress)
     if paper and "clear-paper" in names and (why := why_collapsed(paper, count, unseen())):
         names.remove("clear-paper")
@@ -285,8 +331,11 @@ def assemble(
         notes.append(f"CLEAR as printed is left out: {why}")
 
     def rival(name: RivalName) -> Rival:
-        if name in _BASELINES:
-            return _BASELINES[name]
+        if name in _EVIDENTIAL:
+            return _EVIDENTIAL[name]
+        if baseline := BASELINES.get(name):
+            own = held_out if baseline.held_out else data
+            return baseline_rival(model, baseline, partial(labelled, own))
         return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
 
     return RivalSet({title_of(model, name): rival(name) for name in names} | varied, layers)
@@ -296,9 +345,10 @@ def judge(
     model: Model, images: Sequence[Image], rival_set: RivalSet, progress: Progress = silent
 ) -> Outcomes:
     def forward(fitted: Sequence[Image]) -> SharedPass:
-        seen = observe_batch(model, fitted, rival_set.layers)
-        return SharedPass(model, fitted, seen, tick=lambda: progress("Scoring", 0))
+        seen, own = observe_batch(model, fitted, rival_set.layers), islice(originals, len(fitted))
+        return SharedPass(model, fitted, list(own), seen, tick=lambda: progress("Scoring", 0))
 
+    originals = iter(images)
     runs = runs_of_one_size([model.spec.preprocessing.fit(image) for image in images])
     return join_batches([timed(partial(forward, fitted), rival_set.rivals) for fitted in runs])
 
@@ -310,7 +360,7 @@ def timed(forward: Callable[[], T], rivals: Mapping[str, Callable[[T], RivalScor
     for title, rival in rivals.items():
         start, found = time.perf_counter(), rival(batch)
         count = len(found.answers)
-        each = (shared + time.perf_counter() - start) / count
+        each = (shared * found.used_shared_pass + time.perf_counter() - start) / count
         scores = {name: values.numpy() for name, values in found.scores.items()}
         outcomes[title] = RivalOutcome(scores, found.answers.numpy(), np.full(count, each))
     return as_arrays(outcomes)

@@ -88,6 +88,7 @@ def _curves(
     own, ours, theirs = sets[0], scores(sets[0]), scores(other)
     # One set of bins for all of a method's sets. The ends take in whatever lies beyond.
     low, high = np.quantile(np.concatenate([scores(each) for each in sets]), [0.005, 0.98])
+    high = max(high, low + 1e-6 * max(1, abs(low)))  # a score may hardly vary
     counts, edges = np.histogram(theirs.clip(low, high), HISTOGRAM_BINS, (low, high))
     yield "histogram", (edges[1:] + edges[:-1]) / 2, counts / len(theirs)
     if other is not own:

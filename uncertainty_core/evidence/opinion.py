@@ -74,7 +74,10 @@ def _ratio(top: Tensor, bottom: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Opinion:
-    """What a model holds about one image. The beliefs and the vacuity sum to 1."""
+    """What a model holds about one image. The beliefs and the vacuity sum to 1.
+
+    For a multi-label model, each label's belief and probability stand by themselves.
+    """
 
     evidence: NDArray[np.float64]
     belief: NDArray[np.float64]
@@ -89,16 +92,16 @@ class Opinion:
     @classmethod
     def from_evidence(cls, evidence: ArrayLike | Tensor) -> Self:
         """The opinion for one vector of non-negative evidence, ``(K,)`` or ``(1, K)``."""
-        return cls(**vars(opinions(_one_vector(evidence)[None])[0]))
+        row = _one_vector(evidence)[None]
+        return cls(**vars(opinions(row, belief(row), probability(row), row)[0]))
 
 
-def opinions(evidence: Tensor, shares: Tensor | None = None) -> list[Opinion]:
-    """One for each row of ``(N, K)`` float64 evidence, with ``shares`` as its probabilities."""
-    shares = probability(evidence) if shares is None else shares
-    arrays = [part.numpy() for part in (evidence.clone(), belief(evidence), shares)]
+def opinions(evidence: Tensor, beliefs: Tensor, shares: Tensor, contest: Tensor) -> list[Opinion]:
+    """One for each row of ``(N, K)`` float64 arrays. The doubts follow from ``contest``."""
+    arrays = [part.numpy() for part in (evidence.clone(), beliefs, shares)]
     for array in arrays:
         array.setflags(write=False)
-    scalars = vacuity(evidence).tolist(), dissonance(evidence).tolist()
+    scalars = vacuity(contest).tolist(), dissonance(contest).tolist()
     return [Opinion(*row) for row in zip(*arrays, *scalars, strict=True)]
 
 

@@ -50,6 +50,7 @@ class Readout(Record):
         title, usual_score: Of the plain network, as a baseline in an evaluation.
         note: What every figure must say of it, if anything.
         is_learnt: Whether training set the amount of evidence. If not, calibrating does.
+        has_rivals: Whether the classes exclude each other, and so share one opinion.
         least_mapped: The belief below which a class gets no attribution map.
         most_unmapped: How much belief may go without a map before that is said.
     """
@@ -58,6 +59,7 @@ class Readout(Record):
     usual_score: ClassVar[str] = "differential entropy"
     note: ClassVar[str] = ""
     is_learnt: ClassVar[bool] = True
+    has_rivals: ClassVar[bool] = True
     least_mapped: ClassVar[float] = 0
     most_unmapped: ClassVar[float] = opinion.NEGLIGIBLE_BELIEF
 
@@ -73,8 +75,19 @@ class Readout(Record):
         """The network's own, or what is left of them at ``(N, 1)`` times the ``evidence``."""
         return opinion.probability(evidence * scale)
 
-    def opinions(self, evidence: Tensor, scale: Tensor | float = 1) -> list[Opinion]:
-        return opinion.opinions(evidence * scale, self.probability(evidence, scale))
+    def beliefs(self, evidence: Tensor, scale: Tensor | float = 1) -> Tensor:
+        return opinion.belief(evidence * scale)
+
+    def contest(self, evidence: Tensor, index: int | None = None) -> Tensor:
+        """The evidence of a class, by default the first in rank, and of all that rival it."""
+        return evidence
+
+    def opinions(
+        self, evidence: Tensor, scale: Tensor | float = 1, index: int | None = None
+    ) -> list[Opinion]:
+        """Their vacuity and dissonance are those of the ``contest`` of the class at ``index``."""
+        arrays = evidence * scale, self.beliefs(evidence, scale), self.probability(evidence, scale)
+        return opinion.opinions(*arrays, self.contest(evidence, index) * scale)
 
 
 class Evidential(Readout):
@@ -151,16 +164,9 @@ class Softmax(Readout):
     ) -> Self:
         """From ordinary images that the network was not trained on.
 
-        The temperature is the one under which their labels are likeliest. It is 1 without labels,
-        and without a mistake, when ever surer probabilities would be ever likelier.
         The median image gets a vacuity of 0.1, and the ``background`` positions one above 0.5.
         """
-        temperature = 1.0
-        if labels is not None and (logits.argmax(1) != labels).any():
-            candidates = torch.logspace(-1, 1, 201).tolist()
-            temperature = min(
-                candidates, key=lambda t: functional.cross_entropy(logits / t, labels)
-            )
+        temperature = 1.0 if labels is None else likeliest_temperature(logits, labels)
         usual = _energy(logits, temperature).median().item()
         lead = math.log(1 / MEDIAN_VACUITY - 1) / IMAGE_GAIN
         ground = _energy(sharpness * position_logits, temperature).quantile(background).item()
@@ -170,6 +176,14 @@ class Softmax(Readout):
             position=Scale(gain=POSITION_GAIN, offset=round(ground, 3)),
             sharpness=sharpness,
         )
+
+
+def likeliest_temperature(logits: Tensor, labels: Tensor) -> float:
+    """It is 1 without a mistake, when ever surer probabilities would be ever likelier."""
+    if (logits.argmax(1) == labels).all():
+        return 1.0
+    candidates: list[float] = torch.logspace(-1, 1, 201).tolist()
+    return min(candidates, key=lambda t: functional.cross_entropy(logits / t, labels))
 
 
 def _energy(logits: Tensor, temperature: float) -> Tensor:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -32,6 +33,17 @@ class HubWeights(Record):
 def is_cached(pinned: HubWeights) -> bool:
     """Whether the weights can be had without the network."""
     return any(_cached(pinned.repository, FILE, each) for each in (pinned.revision, None))
+
+
+def megabytes_to_download(repository: str) -> float | None:
+    """``None`` if the weights are here already, or the hub does not say."""
+    from huggingface_hub import hf_hub_download
+
+    is_on_hub = re.fullmatch(REPOSITORY, repository) and not repository.startswith("torchvision/")
+    if is_on_hub and not (Path(repository).exists() or _cached(repository, FILE, None)):
+        with suppress(Exception):  # the client's network errors share no base class
+            return (hf_hub_download(repository, FILE, dry_run=True).file_size or 0) / 1e6
+    return None
 
 
 def fetch(

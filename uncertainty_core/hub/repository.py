@@ -92,6 +92,12 @@ class Repository:
         with self._loading(library):
             return library.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
 
+    def tokenizer(self) -> Any:
+        library = import_transformers(self.name)
+        with self._loading(library):
+            options = {"revision": self.revision, "trust_remote_code": False}
+            return library.AutoTokenizer.from_pretrained(self.name, **options)
+
     def pretrained_network(self, auto_class: str | None = None) -> Any:
         """From transformers, with its weights: by default a classifier, or a feature extractor."""
         library, folder = import_transformers(self.name), self.file(CONFIG).parent

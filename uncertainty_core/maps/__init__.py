@@ -63,7 +63,11 @@ class Maps:
             array.setflags(write=False)
         left_out = given.opinion.belief.copy()
         left_out[list(given.by_class)] = 0
-        return cls(named, given.by_class, 0.0 if given.is_local else float(left_out.sum()))
+        return cls(
+            named,
+            given.by_class,
+            0.0 if given.is_local or not given.has_rivals else float(left_out.sum()),
+        )
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self.named:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_core.evidence import opinion
+from uncertainty_core.evidence.readout import Evidential, Readout
 from uncertainty_core.evidence.regions import region_weights
 from uncertainty_core.maps.uam import Map
 from uncertainty_core.maps.upsampling import JointBilateral
@@ -19,6 +20,7 @@ from uncertainty_core.maps.upsampling import JointBilateral
 PAIRED_CLASSES = 32
 PAIRS_AT_ONCE = 2**22  # over all positions; a fine grid pairs fewer classes
 LEAST_PAIRED = 4
+_PLAIN = Evidential(activation="relu")
 
 NOT_THE_MEAN = (
     "This model's head is not linear in its positions, so the local opinions do not average to the "
@@ -41,6 +43,7 @@ class LocalOpinions:
         clear: A segmenter's ``(h, w)`` factors on the evidence, by CLEAR at each position.
         upsample: A first step of enlarging, which follows the image's edges.
         scale: The factor that is applied.
+        label: For a multi-label ``readout``, the one whose vacuity and dissonance are shown.
     """
 
     unscaled: Tensor
@@ -50,6 +53,8 @@ class LocalOpinions:
     clear: Tensor | None = None
     upsample: JointBilateral | None = None
     scale: Tensor | float = 1.0
+    readout: Readout = _PLAIN
+    label: int | None = None
 
     def after_clear(self, whole: float) -> Self:
         """Scaled by each position's own factor, or if it has none, by the ``whole`` image's."""
@@ -65,7 +70,19 @@ class LocalOpinions:
 
     @cached_property
     def beliefs(self) -> Tensor:
-        return opinion.belief(self.evidence)
+        return self.readout.beliefs(self.unscaled, self.scale)
+
+    def contest(self, index: int | None) -> Tensor:
+        """The evidence of that class and its rivals."""
+        if self.readout.has_rivals:
+            return self.evidence
+        return self.readout.contest(self.unscaled, index) * self.scale
+
+    def doubt(self) -> Map:
+        """One minus the highest belief, which for a label may be that it is absent."""
+        if self.readout.has_rivals:
+            return 1 - self.strongest[1]
+        return self._enlarged(1 - opinion.belief(self.contest(self.label)).amax(-1).numpy())
 
     def region(self, index: int) -> Tensor:
         """``(h, w, 1)`` weights for a segmenter's mean over that class's region, after CLEAR."""
@@ -75,12 +92,12 @@ class LocalOpinions:
         return self._enlarged(self.beliefs[..., index].numpy())
 
     def vacuity(self) -> Map:
-        return self._enlarged(opinion.vacuity(self.evidence).numpy())
+        return self._enlarged(opinion.vacuity(self.contest(self.label)).numpy())
 
     def dissonance(self) -> Map:
         affordable = max(LEAST_PAIRED, math.isqrt(PAIRS_AT_ONCE // self.evidence[..., 0].numel()))
         paired = min(PAIRED_CLASSES, affordable)
-        return self._enlarged(opinion.dissonance(self.evidence, paired).numpy())
+        return self._enlarged(opinion.dissonance(self.contest(self.label), paired).numpy())
 
     @cached_property
     def strongest(self) -> tuple[NDArray[np.int32], Map]:

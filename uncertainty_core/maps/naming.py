@@ -68,6 +68,9 @@ def name_regions(places: LocalOpinions, whole: Opinion, latent: OodScore) -> Nam
     if places.clear is not None:
         return _of_segmenter(places.after_clear(latent.scale))
     ranked = np.argsort(-whole.belief, kind="stable")[:CANDIDATES].tolist()
+    if not places.readout.has_rivals:
+        sure, likely = ([_region(places, k) for k in x] for x in labels_seen(whole, latent))
+        return Naming(tuple(sure[:MOST_NAMED]), tuple(likely[:MOST_NAMED]))
     if ranked[0] == places.ground:
         return Naming()
     if not latent.unfamiliar and latent.scale >= LEAST_KEPT and is_confident(whole):
@@ -75,6 +78,14 @@ def name_regions(places: LocalOpinions, whole: Opinion, latent: OodScore) -> Nam
         return Naming(tuple(sorted(named, key=lambda each: -each.share)))
     guesses = [k for k in rivals(whole) or ranked[:1] if k != places.ground]
     return Naming(hedged=tuple(_region(places, index) for index in guesses))
+
+
+def labels_seen(whole: Opinion, latent: OodScore) -> tuple[list[int], list[int]]:
+    """A multi-label model's sure labels, and those that may be there."""
+    ranked = np.argsort(-whole.belief, kind="stable").tolist()
+    is_trusted = not latent.unfamiliar and latent.scale >= LEAST_KEPT
+    sure = [k for k in ranked if is_trusted and whole.belief[k] >= CONFIDENT]
+    return sure, [k for k in ranked if k not in sure and whole.belief[k] > 1 - CONFIDENT]
 
 
 def rivals(whole: Opinion) -> list[int]:
@@ -142,7 +153,7 @@ def _guesses(places: LocalOpinions, known: Tensor, sure: list[int]) -> tuple[Nam
 
 def _region(places: LocalOpinions, index: int, part: Tensor | None = None) -> NamedRegion:
     part = regions.region_weights(places.beliefs, index) > 0 if part is None else part
-    evidence = places.evidence[part]
+    evidence = places.contest(index)[part]
     sample = evidence[:: len(evidence) // 256 + 1]
     return NamedRegion(
         index,

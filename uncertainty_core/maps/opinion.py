@@ -92,6 +92,8 @@ BELIEF_MAP = MapKind(
 def _vacuity(given: MapInputs) -> Map:
     if given.is_local:
         return given.local.vacuity()
+    if not given.has_rivals:  # what speaks against a label lies where what speaks for it does
+        return 1 - np.float32(1 - given.opinion.vacuity) * _belief(given)
     return vacuity_map(*with_beliefs(given.by_class, given.opinion.belief))
 
 
@@ -130,11 +132,17 @@ VACUITY_MAP = MapKind(
 def _dissonance(given: MapInputs) -> Map:
     if given.is_local:
         return given.local.dissonance()
+    if not given.has_rivals:
+        return np.float32(given.opinion.dissonance) * _belief(given)
     return dissonance_map(*with_beliefs(given.by_class, given.opinion.belief), given.threshold)
 
 
 def _dissonance_legend(given: MapInputs) -> MapLegend:
     whole, why_empty = f"{given.opinion.dissonance:.2f}", "Empty: no place has rival classes"
+    if not given.has_rivals:
+        name = given.quoted(given.focus.target)
+        note = f"Where there is evidence both for and against {name}. The whole image's is {whole}."
+        return MapLegend(f"{name} or not; whole image {whole}", note, why_empty, top=1.0)
     if given.is_local and given.is_segmented:
         note = "Where the model knows the look of a place, but could give it either of two names."
         return MapLegend("of each place", note, why_empty, top=1.0)
@@ -170,7 +178,7 @@ DOUBT_MAP = MapKind(
     DOUBT,
     "One minus each place's highest belief, by local opinions: where the model may be wrong, "
     "through vacuity or through dissonance.",
-    lambda given: 1 - given.local.strongest[1],
+    lambda given: given.local.doubt(),
     lambda _: MapLegend(
         DOUBT.meaning,
         "One minus each place's highest belief. It is high where the model does not know the "

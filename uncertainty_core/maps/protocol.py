@@ -52,6 +52,7 @@ class MapInputs:
         opinion: The one that weighs the maps: before CLEAR, or after.
         threshold: The belief above which a class counts as a rival.
         is_local: Whether the method was local opinions, and not an attribution.
+        has_rivals: False for a multi-label model, whose doubts are the target's own.
         by_class: Each mapped class's attribution, or its local belief; the predicted one first.
         places: The opinion at each position, if the method or a map needs it.
         naming: What may be said of them.
@@ -64,6 +65,7 @@ class MapInputs:
     opinion: Opinion
     threshold: float
     is_local: bool
+    has_rivals: bool = True
     by_class: Mapping[int, Map] = field(default_factory=dict)
     places: LocalOpinions | None = None
     naming: Naming = field(default_factory=Naming)

@@ -31,7 +31,7 @@ ROOT = ":root"
 A few strong channels then count less, and a faint or a busy image of one thing look alike.
 """
 
-PREFIXES = ("", "body.", "backbone.body.", "backbone.")
+PREFIXES = ("", "body.", "backbone.body.", "backbone.", "first.body.", "backbone.first.body.")
 """Where a user's own network lies in a model's."""
 
 MAX_STAGES = 4
@@ -93,7 +93,12 @@ def full_name(network: nn.Module, layer: str) -> str:
 
 def layer_name(layer: str) -> str:
     """As "layer2" or "before scores"."""
-    module = layer.removeprefix("backbone.").removeprefix("body.").partition(":")[0]
+    module = (
+        layer.removeprefix("backbone.")
+        .removeprefix("first.")
+        .removeprefix("body.")
+        .partition(":")[0]
+    )
     return f"before {module.removeprefix('head.')}" if INPUT in layer else module
 
 

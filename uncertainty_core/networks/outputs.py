@@ -13,7 +13,7 @@ from uncertainty_core.errors import InputError, reason, some
 
 SCORE_KEYS = ("logits", "scores", "evidence", "alpha", "out", "output", "pred", "pooler_output")
 LEAST_PROBABILITY = 1e-12  # stands for 0, which has no logarithm
-ScoreKind = Literal["scores", "probabilities", "log-probabilities"]
+ScoreKind = Literal["scores", "probabilities", "log-probabilities", "sigmoids"]
 TOLERANCE = 0.02  # of a row's sum, which half precision or rounding moves
 OFFSET = 1e4  # added to each layer's output, to see whether the scores are bounded
 
@@ -135,6 +135,8 @@ class ScoreNetwork(nn.Module):
         return values
 
     def as_scores(self, rows: Tensor) -> Tensor:
+        if self.returns == "sigmoids":
+            return rows.float().logit(1e-7)
         if self.returns != "scores":
             return logits_of(rows.exp() if self.returns == "log-probabilities" else rows)
         return torch.cat([-rows, rows], 1) / 2 if self.single_score else rows
@@ -229,7 +231,7 @@ def logit_fields(classifier: nn.Module, x: Tensor, declared: bool = False) -> di
         scores = trial_forward(network, x)
     is_single = scores.shape[1] == 1
     kind: ScoreKind = "scores"
-    if are_probabilities(scores) and (declared or not is_single or _is_bounded(network, x[:2])):
+    if are_probabilities(scores) and (declared or not is_single or is_bounded(network, x[:2])):
         kind = "probabilities"
     elif not is_single and are_probabilities(scores.exp()):
         kind = "log-probabilities"
@@ -242,10 +244,10 @@ def logit_fields(classifier: nn.Module, x: Tensor, declared: bool = False) -> di
     }
 
 
-def _is_bounded(network: nn.Module, x: Tensor) -> bool:
+def is_bounded(network: nn.Module, x: Tensor) -> bool:
     """Pushing up what its layers give drives a logit out of [0, 1], and no probability."""
     with ExitStack() as hooks:
         for layer in network.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 hooks.enter_context(layer.register_forward_hook(lambda _, __, out: out + OFFSET))
-        return are_probabilities(trial_forward(network, x).nan_to_num())
+        return are_probabilities(trial_forward(network, x).nan_to_num().reshape(-1, 1))

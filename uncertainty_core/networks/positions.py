@@ -83,7 +83,9 @@ class Pooling:
     own_values: tuple[int, int] | None = None
 
 
-def scores_by_position(network: nn.Module, pooling: Pooling, x: Tensor) -> tuple[Tensor, Tensor]:
+def scores_by_position(
+    network: Callable[[Tensor], Tensor], pooling: Pooling, x: Tensor
+) -> tuple[Tensor, Tensor]:
     """The images' ``(N, K)`` scores, and the ``(N, h, w, K)`` scores of their positions."""
     grids: list[torch.Size] = []
 

@@ -175,7 +175,7 @@ class SegmentationNetwork(nn.Module):
         if (focus := _FOCUS.get()) and focus.unrefined:
             assert focus.weights is not None
             logits = self.logits_and_features(x)[0]
-            return (logits * focus.weights.to(logits)).sum((1, 2))
+            return _over_region(logits, focus.weights)
         return self.positions(x).whole
 
     def positions(self, x: Tensor) -> Positions:
@@ -193,7 +193,7 @@ class SegmentationNetwork(nn.Module):
                     index = main_class(each, things) if focus.index is None else focus.index
                     regions.append(region_weights(each, index))
                 weights = torch.stack(regions)[..., None]
-        return Positions((scores * weights.to(scores)).sum((1, 2)), scores, scales)
+        return Positions(_over_region(scores, weights), scores, scales)
 
     def read(self, x: Tensor) -> ScoredPositions:
         scores, features = self.logits_and_features(x)
@@ -218,6 +218,12 @@ class SegmentationNetwork(nn.Module):
         layer = self.backbone.get_submodule(f"body.{self.feature_layer}")
         with layer.register_forward_pre_hook(lambda _, args: seen.append(args[0])):
             return self.backbone(x), seen[-1].movedim(1, -1)
+
+
+def _over_region(scores: Tensor, weights: Tensor) -> Tensor:
+    """Weights by class serve each member's scores alike."""
+    by_member = scores.unflatten(-1, (-1, weights.shape[-1]))
+    return (by_member * weights.to(scores)[..., None, :]).sum((1, 2)).flatten(1)
 
 
 def _shared_among_alike(

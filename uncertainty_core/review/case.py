@@ -109,7 +109,7 @@ def read_case(
         scores = found.scores
     else:
         scores = score_images(model, volume.slices, count=len(volume), progress=progress, run=run)
-    table = scores.table(model.classes)
+    table = scores.table(model.spec)
     # A model of other pictures than MRI may know what looks like a photo; but text is never a scan.
     is_known = table["p_value"].notna() & ~flagged(table)
     looks = tuple[Appearance, ...](

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from uncertainty_core import hub
@@ -20,8 +21,10 @@ from uncertainty_core.inputs.datasets.read import datasets_in, read_dataset
 from uncertainty_core.progress import Progress, silent
 from uncertainty_core.server.cache import model_cache
 from uncertainty_core.tasks.registry import describe, description_type, load
+from uncertainty_core.tasks.zero_shot import ZeroShot, split_name
 
 FIRST_MODEL = "mnist"
+_with_words = lru_cache(16)(ZeroShot.with_classes)
 
 
 class Catalogue:
@@ -69,7 +72,10 @@ class Catalogue:
         return [name for name in installed() if self.description(name).about.reads == kind]
 
     def model(self, name: str) -> Model:
-        return require_opinions(self.model_of_any_task(name))
+        """The name of one with typed classes may end in those."""
+        own, words = (name, []) if name in installed(self._model_folders) else split_name(name)
+        model = require_opinions(self.model_of_any_task(own))
+        return _with_words(model, tuple(words)) if words and isinstance(model, ZeroShot) else model
 
     def model_of_any_task(self, name: str, progress: Progress | None = None) -> AnyModel:
         """The shared copy, loaded again if its files change. ``progress`` follows a download."""

@@ -136,5 +136,7 @@ class Task(ABC, Generic[M]):
         """The table of ``doubtmap scan``, and its notes, which end with a summary."""
 
     @abstractmethod
-    def evaluation(self, model: M, data: DataRequest, plan: Plan, progress: Progress) -> Evaluation:
-        """For ``doubtmap evaluate ood``."""
+    def evaluation(
+        self, model: M, data: DataRequest, plan: Plan, progress: Progress, others: Sequence[Any]
+    ) -> Evaluation:
+        """For ``doubtmap evaluate ood``. ``others`` are further models, and own scores."""

@@ -15,6 +15,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.networks.segmentation import is_segmentation
 from uncertainty_core.tasks.classification.task import Classification
 from uncertainty_core.tasks.classification.wrap import Unwrapped, as_classifier, batch_of
+from uncertainty_core.tasks.multilabel import as_multilabel, is_multilabel
 from uncertainty_core.tasks.protocol import Task, TrainingRequest
 from uncertainty_core.tasks.semantic.wrap import as_segmenter
 
@@ -25,6 +26,9 @@ TASKS: list[Task[Any]] = [
         "detection.task:Detection",
         "semantic.task:SemanticSegmentation",
         "segmentation.task:Segmentation",
+        "ensemble:Ensembles",
+        "multilabel:MultiLabel",
+        "zero_shot:ZeroShotClassification",
         "classification.task:Classification",
     )
 ]
@@ -40,10 +44,11 @@ def task_to_train(request: TrainingRequest) -> Task[Any]:
 
 
 def from_network(given: Unwrapped) -> Model:
-    """A segmentation model or a classifier, by what the network returns."""
+    """A segmentation model, a multi-label one or a classifier, by what the network returns."""
     example = batch_of(given.square, given.examples.items[:1])
-    segments = is_segmentation(given.backbone.classifier, example)
-    return as_segmenter(given) if segments else as_classifier(given)
+    if is_segmentation(given.backbone.classifier, example):
+        return as_segmenter(given)
+    return as_multilabel(given) if is_multilabel(given) else as_classifier(given)
 
 
 def description_type(folder: Path) -> type[Description]:

@@ -51,7 +51,9 @@ def calibrate_positions(model: Model, ordinary: Dataset, seed: int, progress: Pr
         vectors = []
         for x in inputs(known):
             logits, features = network.logits_and_features(x)
-            classes = _on_grid(logits[0].argmax(-1).cpu(), features.shape[1:3]).flatten()
+            classes = _on_grid(
+                logits[0, ..., : len(model.classes)].argmax(-1).cpu(), features.shape[1:3]
+            ).flatten()
             vectors.append(features.flatten(0, 2).cpu()[drawn(classes, BALANCE)])
         clear.fit_centres(torch.cat(vectors), _numbered(vectors), seed)
     ood_scores, leaders = [], []
@@ -59,7 +61,7 @@ def calibrate_positions(model: Model, ordinary: Dataset, seed: int, progress: Pr
         scores, distances = network.read(x)
         evidence = network.readout.evidence(scores, at_positions=True)
         ood = clear.ood_scores(distances, network.readout.probability(evidence))
-        classes = scores.argmax(-1).flatten().cpu()
+        classes = evidence.argmax(-1).flatten().cpu()
         picks = drawn(classes, 0)
         ood_scores.append(ood.flatten().cpu()[picks])
         leaders.append(classes[picks])

@@ -14,12 +14,26 @@ from uncertainty_core.bundles.spec import NOTICE, Answer
 from uncertainty_core.errors import InputError
 from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.server.suggest import better_model, suited_model
+from uncertainty_core.tasks.zero_shot import checked_words
 from uncertainty_core.text import escape
+
+MAX_TYPED = 400  # characters
 
 
 def pick_model() -> Model:
     """The sidebar's model menu. A model that cannot be loaded says why, and the page ends there."""
-    return require_opinions(_pick(list(SERVER.catalogue.models()), "model"))
+    model = require_opinions(_pick(list(SERVER.catalogue.models()), "model"))
+    return _with_typed_classes(model) if "words" in model.spec.gives else model
+
+
+def _with_typed_classes(model: Model) -> Model:
+    about = "Two or more, parted by commas. What is none of them shows as vacuity."
+    usual, kept = ", ".join(model.classes), links.persist(f"words-{model.name}")
+    text = st.sidebar.text_input("Classes", usual, MAX_TYPED, help=about, **kept)
+    with input_errors_shown(ends_page=True), st.spinner("Reading the words…"):
+        if (words := checked_words(text)) == model.classes:  # which keeps a calibration
+            return model
+        return SERVER.catalogue.model(f"{model.name}: {' | '.join(words)}")
 
 
 def load_with_progress(name: str) -> AnyModel:

@@ -1,6 +1,7 @@
 """A scanned data set: its plot, and the images worth a look."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -10,12 +11,14 @@ from pages.parts.controls.export import export_control
 from pages.parts.feedback import show_notes
 from pages.parts.pickers.dataset import show_in_distribution
 from pages.parts.pickers.gallery import Tile, show_tiles, thumbnail
+from pages.parts.results.audit import show_audit
 from pages.parts.results.charts import PLOT_CONFIG
 from pages.parts.state.visit import Choice, choose
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.figures.content.panels import DISSONANCE, VACUITY
 from uncertainty_core.figures.drawing.plotly_figures import plain
 from uncertainty_core.inputs.datasets.dataset import Item
+from uncertainty_core.preprocessing.fitting import Fit
 from uncertainty_core.tasks.classification.scan import ScoredDataset, points_by_kind, scan_figure
 
 CROWDED = 2000
@@ -65,7 +68,7 @@ def _one_per_spot(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def show_scan(
-    model: Model, scan: ScoredDataset, name: str, choice_of: Callable[[Item], Choice]
+    model: Model, scan: ScoredDataset, name: str, fit: Fit, choice_of: Callable[[Item], Choice]
 ) -> None:
     """A click on a point or a thumbnail opens that image in Explore."""
 
@@ -78,10 +81,14 @@ def show_scan(
         st.markdown(
             f"{scan.summary()} Click a point or an image to open it in Explore.", width="stretch"
         )
-        export_control(scan_figure(model, scan))
+        export = st.container(width="content")
     if found.has_labels:
         with st.container(horizontal=True, vertical_alignment="center"):
             show_in_distribution(model, name, found.is_own, found.reason, "scan")
+    finish: Callable[[], None] = partial(export_control, scan_figure(model, scan))
+    if "label" in model.spec.gives:
+        finish = show_audit(model, scan, fit, open_in_explore)
+    st.subheader("Every image", anchor=False)
     with st.container(horizontal=True, gap="large", key="scan"):
         with st.container(key="scan-plot"):
             points = st.plotly_chart(
@@ -97,6 +104,8 @@ def show_scan(
             show_tiles(_lists(scan), "worth-a-look", PER_LIST, open_in_explore)
     if points:
         open_in_explore(points[0]["customdata"][0])
+    with export:
+        finish()
 
 
 def _lists(scan: ScoredDataset) -> dict[str, list[Tile]]:

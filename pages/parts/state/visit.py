@@ -31,7 +31,16 @@ from uncertainty_core.server.uploads import Uploads
 # What a tab has chosen, besides the values of its widgets.
 _CHOICES = (
     *("choice", "samples_of", "followed", "chosen_for", "classes_for", "show", "browsed"),
-    *("scan", "case", "offered_columns", "opacity", "colours", "frame"),
+    *(
+        "scan",
+        "audited",
+        "audited_classes",
+        "case",
+        "offered_columns",
+        "opacity",
+        "colours",
+        "frame",
+    ),
 )
 _HANDMADE = ("drawings", "drafts", "labels", "reviewer")  # of ``Work``: these outlast its sessions
 

@@ -92,7 +92,11 @@ class Chart:
 @dataclass(frozen=True)
 class Text:
     text: str
-    role: Literal["title", "heading", "body", "note", "notice"] = "body"
+    role: Literal["title", "heading", "body", "note", "notice", "page"] = "body"
+
+
+NEW_PAGE = Text("", "page")
+"""With this among its blocks, a PDF is a report on A4 pages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +167,7 @@ class ResultFigure(Generic[R_co]):
         film: The frames of an animation.
         source: Missing for a figure that can be redrawn but not recomputed.
         cuts: The anatomy mask for each of the ``arrays`` that lies on a scan's pixels.
+        printed: For LaTeX, a narrower form of any of the ``tables``.
     """
 
     name: str
@@ -174,6 +179,7 @@ class ResultFigure(Generic[R_co]):
     film: Sequence[FigureContent] = ()
     source: FigureSource | None = None
     cuts: Mapping[str, AnatomyMask] = field(default_factory=dict)
+    printed: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def all_tables(self) -> dict[str, pd.DataFrame]:
         """Its own tables, and one of every point in its charts."""

@@ -20,6 +20,7 @@ from uncertainty_core.figures.content.explanations import titled
 from uncertainty_core.figures.content.panels import NEUTRAL, UNFAMILIAR, shorten
 
 UNIT = (-0.02, 1.02)
+PRINTED = ("AUROC", "AUPR", "FPR95", "accuracy", "MAE")
 
 
 def evaluation_figure(report: Report, against: str | None = None) -> ResultFigure[Report]:
@@ -36,7 +37,19 @@ def evaluation_figure(report: Report, against: str | None = None) -> ResultFigur
         f"{_counted(report, against)}. {story} {' '.join(report.notes)} {report.notice}"
     )
     tables = {"summary": report.summary(), "intervals": report.table()}
-    return ResultFigure("evaluation", report, blocks, " ".join(caption.split()), tables)
+    caption, printed = " ".join(caption.split()), {"summary": _printed_summary(report)}
+    return ResultFigure("evaluation", report, blocks, caption, tables, printed=printed)
+
+
+def _printed_summary(report: Report) -> pd.DataFrame:
+    """The main measures, with a standard error from each interval. A set is named once."""
+    means, low, high = (report.summary(figure=each) for each in ("value", "low", "high"))
+    means, low, high = (x.set_index(["set", "method"]) for x in (means, low, high))
+    table = pd.DataFrame(index=means.index)
+    for name in (each for each in PRINTED if each in means):
+        table[name], table[f"{name} SE"] = means[name], (high[name] - low[name]) / 3.92
+    table = table.reset_index()
+    return table.assign(set=table["set"].mask(table["set"].duplicated(), ""))
 
 
 def own_set(report: Report) -> str:

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from uncertainty_core.analysis.explanation import Findings
 from uncertainty_core.figures.content.panels import shorten
-from uncertainty_core.maps.naming import CONFIDENT, LEAST_KEPT, VACUOUS, rivals
+from uncertainty_core.maps.naming import (
+    CONFIDENT,
+    LEAST_KEPT,
+    MOST_NAMED,
+    VACUOUS,
+    labels_seen,
+    rivals,
+)
 from uncertainty_core.preprocessing.fitting import WHOLE_HEAD
 
 
@@ -26,6 +33,9 @@ def answer(result: Findings, most: int = 18) -> str:
         return name if result.ingredients.naming.plain else f"unsure, {name}?"
     if result.latent.unfamiliar:
         return f"unfamiliar, {name}?"
+    if not result.ingredients.has_rivals:
+        sure, likely = labels_seen(result.opinion, result.latent)
+        return name if sure else f"unsure, {name}?" if likely else "no label"
     return f"unsure, {name}?" if result.opinion.vacuity > VACUOUS else name
 
 
@@ -49,6 +59,8 @@ def verdict(result: Findings) -> str:
     given, belief = result.ingredients, result.opinion.belief
     if given.is_segmented:
         return _about_regions(result)
+    if not given.has_rivals:
+        return _about_labels(result)
     best, torn = f"“{result.label}”", list(map(given.quoted, rivals(result.opinion)))
     between = f"between {_listed(torn)}" if torn else ""
     if result.latent.unfamiliar:
@@ -75,6 +87,22 @@ def verdict(result: Findings) -> str:
     if result.latent.scale < LEAST_KEPT:
         return f"The model has strong evidence for {best}, but the image has unusual features."
     return f"The model is confident that this is {best}."
+
+
+def _about_labels(result: Findings) -> str:
+    seen = labels_seen(result.opinion, result.latent)
+    named = (
+        [*map(result.ingredients.quoted, x[:MOST_NAMED]), *["more"] * (len(x) > MOST_NAMED)]
+        for x in seen
+    )
+    sure, likely = (_listed(each) if each else "" for each in named)
+    if result.latent.unfamiliar:
+        guess = f", so its guess, {likely}, should not be trusted" if likely else ""
+        return f"This image is unlike the data this model was calibrated on{guess}."
+    if likely:
+        subject = f"The model sees {sure}. It" if sure else "The model"
+        return f"{subject} is unsure about {likely}."
+    return f"The model sees {sure or 'none of its labels'}."
 
 
 def _about_regions(result: Findings) -> str:

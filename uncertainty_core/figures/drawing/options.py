@@ -3,15 +3,16 @@
 import io
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import PIL.Image
 from pydantic import Field
 
-from uncertainty_core.figures.content.blocks import Block, FigureContent, Row, Text
+from uncertainty_core.figures.content.blocks import NEW_PAGE, Block, FigureContent, Row, Text
 from uncertainty_core.figures.content.panels import OWN_COLOURS, ColourMap, Style
-from uncertainty_core.figures.drawing.paper import DARK, LIGHT, SIZES, SizeName
+from uncertainty_core.figures.drawing.paper import A4, DARK, LIGHT, SIZES, Paper, SizeName
 from uncertainty_core.parameters import Parameters, Share
 
 if TYPE_CHECKING:  # the app needs the choices at once, and the drawing only on a click
@@ -47,15 +48,22 @@ class FigureOptions(Parameters):
         return Style(self.colours, self.opacity, self.stretch)
 
     def figure(self, blocks: FigureContent) -> "Figure":
+        return self._drawn(blocks, SIZES[self.size])
+
+    def _drawn(self, blocks: FigureContent, paper: Paper) -> "Figure":
         from uncertainty_core.figures.drawing.page_layout import draw
 
         kept = [self._barred(block) for block in blocks if self._is_kept(block)]
         theme = DARK if self.theme == "dark" else LIGHT
-        return draw(kept, self.style, SIZES[self.size], theme, self.letters)
+        return draw(kept, self.style, paper, theme, self.letters)
 
     def file(self, blocks: FigureContent, kind: FigureFormat) -> bytes:
-        from uncertainty_core.figures.drawing.page_layout import encode
+        from uncertainty_core.figures.drawing.page_layout import encode, encode_pages
 
+        if kind == "pdf" and NEW_PAGE in blocks:
+            runs = groupby(blocks, lambda block: block == NEW_PAGE)
+            pages = [list(run) for is_break, run in runs if not is_break]
+            return encode_pages([self._drawn(page, A4) for page in pages], self.dpi)
         figure = self.figure(blocks)
         width, height = figure.get_size_inches()
         return encode(figure, kind, min(self.dpi, int((MAX_PIXELS / width / height) ** 0.5)))

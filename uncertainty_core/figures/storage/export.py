@@ -44,7 +44,12 @@ def export(
     if kind in ("csv", "tex") and (tables := figure.all_tables()):
         if table not in (None, *tables):
             raise InputError(f'There is no table "{table}". Choose {" or ".join(tables)}.')
-        return (to_csv if kind == "csv" else to_latex)(tables[table or next(iter(tables))])
+        name = table or next(iter(tables))
+        return (
+            to_csv(tables[name])
+            if kind == "csv"
+            else to_latex(figure.printed.get(name, tables[name]))
+        )
     if kind == "npz":
         return to_npz(redacted(figure, include_input).arrays)
     if kind == "zip":

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -35,6 +36,12 @@ _ESCAPES = str.maketrans(_SPECIAL | {x: f"$\\{name}$" for x, name in _MATHS.item
 _LIGATURE = re.compile(r"([-',])(?=\1)")  # TeX would set two hyphens as a dash
 
 
+@dataclass(frozen=True)
+class _Estimated:
+    mean: float
+    error: float
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
     """UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool", "boolean"]).map(_as_text)
@@ -51,7 +58,11 @@ def _as_text(cell: object) -> object:
 
 
 def to_latex(table: pd.DataFrame) -> bytes:
+    """The columns "X" and "X SE" become one, as mean ± error."""
+    errors = [x for x in table if f"{x} SE" in table]
+    joined = {x: list(map(_Estimated, table[x], table[f"{x} SE"])) for x in errors}
     numeric = table.select_dtypes("number").columns
+    table = table.drop(columns=[f"{x} SE" for x in errors]).assign(**joined)
     lines = [
         r"\begin{tabular}{" + "".join("r" if x in numeric else "l" for x in table.columns) + "}",
         r"\toprule",
@@ -69,6 +80,10 @@ def _row(cells: Iterable[object]) -> str:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, _Estimated):
+        if pd.isna(value.mean) or pd.isna(value.error):
+            return _cell(value.mean)
+        return f"${value.mean:.3f}{{\\scriptstyle\\pm{value.error:.3f}}}$"
     if pd.isna(value):
         return "--"
     if isinstance(value, float):

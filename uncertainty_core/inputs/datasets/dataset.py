@@ -80,6 +80,11 @@ class Dataset:
         """At most that many items, evenly spaced. A set of fewer stays whole."""
         return self.of(self.items[:: len(self) // most + 1])
 
+    def sampled_digest(self) -> str:
+        """Tells sets apart without reading them whole."""
+        sample = self.spread(16).images(skip=lambda _: None)
+        return " ".join([str(len(self)), *(image.digest for _, image in sample)])
+
     def part(self, split: Split | None) -> Self:
         return self.of(item for item in self.items if item.split == split)
 

@@ -13,12 +13,23 @@ from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.attribution import AnyMethod
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.errors import InputError, warn
+from uncertainty_core.figures.content.blocks import (
+    Chart,
+    Charts,
+    FigureContent,
+    ResultFigure,
+    Series,
+)
+from uncertainty_core.figures.content.explanations import titled
+from uncertainty_core.figures.content.panels import ACCENT
 from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.progress import Progress, pinned, silent
 from uncertainty_core.tasks.classification.in_distribution import ood_warning
 from uncertainty_core.tasks.classification.measures import has_rivals
 
 PER_CLASS = 200
+MAIN_AREAS = ("AOPC MoRF", "AOPC LeRF", "ΔAOPC", "ΔAUPC")
+READING = "A good map has a ΔAOPC beyond both controls': positive, but negative for vacuity."
 
 
 def deletion_study(
@@ -38,7 +49,7 @@ def deletion_study(
         warn(doubt)
     data, scores = score_dataset(model, data, progress=progress)
     predicted = scores.evidence.argmax(-1).numpy()
-    table = scores.table(model.classes)
+    table = scores.table(model.spec)
     correct = table[predicted == true_classes(model.spec, data)]
     if correct.empty:
         raise InputError(
@@ -67,6 +78,24 @@ def deletion_study(
     summary = pd.DataFrame([_summary(name, order, cell) for (name, order), cell in cells])
     place = {"belief": 0, "vacuity": 1, "dissonance": 2}
     return summary.sort_values("map", key=lambda x: x.map(place), kind="stable", ignore_index=True)
+
+
+def for_print(table: pd.DataFrame) -> pd.DataFrame:
+    return table[["map", "order", *(x + y for x in MAIN_AREAS for y in ("", " SE"))]]
+
+
+def study_figure(model: Model, data: Dataset, table: pd.DataFrame) -> ResultFigure[pd.DataFrame]:
+    charts = []
+    for name, rows in table.groupby("map", sort=False):
+        places = -np.arange(len(rows), dtype=float)
+        bars = Series("ΔAOPC", rows["ΔAOPC"].to_numpy(), places, ACCENT, bars=True)
+        orders = dict(zip(places.tolist(), rows["order"], strict=True))
+        charts.append(Chart(name.capitalize(), "ΔAOPC", "", [bars], rows=orders))
+    title, notice = f"Deletion tests on {data.name}", model.spec.about.notice
+    blocks: FigureContent = [*titled(title, model.name, notice, READING), Charts(charts)]
+    caption = f"{title}, under the model {model.name}. {READING} {notice}".strip()
+    tables, printed = {"deletion": table}, {"deletion": for_print(table)}
+    return ResultFigure("deletion", table, blocks, caption, tables, printed=printed)
 
 
 def _summary(name: str, order: str, cell: pd.DataFrame) -> dict[str, object]:

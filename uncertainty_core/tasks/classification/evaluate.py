@@ -1,6 +1,6 @@
 """Evaluate a classifier against foreign, attacked and corrupted images."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,13 +15,14 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size, in_chunks
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evaluation import attacks, sets
+from uncertainty_core.evaluation.own_rivals import ScoreFunction, own_rivals
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report
 from uncertainty_core.evaluation.rivals import (
     TITLES,
-    Rival,
     RivalSet,
     assemble,
+    fitted_baselines,
     judge,
     needs_calibration,
 )
@@ -54,13 +55,18 @@ def evaluate(
     foreign: Sequence[Dataset],
     plan: Plan,
     *,
-    others: Mapping[str, Rival] | None = None,
+    others: Sequence[Model | ScoreFunction] = (),
     run: Run = directly,
     memo: Memo = no_memo,
     progress: Progress = silent,
 ) -> Report:
     """``others`` are judged beside the plan's rivals. ``memo`` keeps each finished batch."""
     attacks.check_installed(plan)
+    if not model.spec.readout.has_rivals:
+        raise InputError(f"{model.name} is multi-label, and this needs one class for each image.")
+    further = own_rivals(model, others)
+    if not (plan.rivals or further):
+        raise InputError("There is no method to evaluate. Name a rival, such as clear-default.")
     if not foreign:
         raise InputError("There is nothing to tell the model's own images from. Add a foreign set.")
     _check_labels(model, data)
@@ -80,17 +86,24 @@ def evaluate(
     _check_disjoint(own, theirs, notes)
 
     calibration, fitted = data.of(()), []
-    if needs_calibration(model, plan):
+    if needs_calibration(model, plan) or fitted_baselines(plan):
         calibration, words = _calibration_part(model, data, own, plan.seed)
+    for baseline in fitted_baselines(plan):
+        part = (own.validation, "validation images") if baseline.held_out else (calibration, words)
+        notes.append(f"{baseline.title} was fitted on {len(part[0]):,} of the {part[1]}.")
+    if needs_calibration(model, plan):
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         fitted = [f"{what} calibrated here, on {len(calibration):,} of the {words}."]
     ordinary = own.test.of(own.test.items[:ORDINARY_IMAGES])
-    rival_set = assemble(model, plan, calibration, ordinary, notes, run, progress)
+    rival_set = assemble(model, plan, calibration, own.validation, ordinary, notes, run, progress)
     if any(x == TITLES["clear-paper"] or is_ablation(x) for x in rival_set.rivals):
         notes += fitted
-    rival_set = replace(rival_set, rivals={**rival_set.rivals, **(others or {})})
+    rival_set = replace(rival_set, rivals={**rival_set.rivals, **further})
     calibrated_on = [item.name for item in calibration.items]
-    key = fingerprint(model.digest, list(rival_set.rivals), plan.seed, calibrated_on)
+    digests = [each.digest for each in (model, *others) if isinstance(each, Model)]
+    held_out = [own.digests[item] for item in own.validation.items if fitted_baselines(plan)]
+    key = fingerprint(digests, list(rival_set.rivals), plan.seed, calibrated_on, held_out)
+    memo = memo if len(digests) > len(others) else no_memo  # a function may since have changed
     judged = _judge_samples(model, plan, samples, rival_set, key, run, memo, progress)
     return summarise(judged, model, plan, notes, progress)
 

@@ -102,7 +102,7 @@ def recalibrate(
     if not model.calibrations:  # until now, a few samples stood in for ordinary images
         model = _with_levels_of(held_out, model)
         model = replace(model, background=background_of(held_out, model.spec.preprocessing))
-        if not model.spec.readout.is_learnt and "label" in model.spec.gives:
+        if model.spec.softmax and model.spec.gives & {"label", "words"} == {"label"}:
             ordinary = held_out.spread(READOUT_IMAGES)
             model = fit_softmax_readout(
                 model, ordinary, use_labels=bool(data.classes), progress=progress

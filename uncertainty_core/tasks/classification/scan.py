@@ -39,6 +39,7 @@ class ScoredDataset:
 
     data: Dataset
     table: pd.DataFrame
+    scores: Scores
     notes: tuple[str, ...]
     in_distribution: InDistribution
     against_calibration: float | None
@@ -101,7 +102,7 @@ def _scored_dataset(
             "so those images count as neither right nor wrong."
         )
     truth = true_classes(model.spec, data) if in_distribution.is_own else np.full(len(data), -1)
-    table = scores.table(model.classes)
+    table = scores.table(model.spec)
     table.insert(0, "image", [item.name for item in data.items])
     names = [model.classes[k] if k >= 0 else data.items[n].label for n, k in enumerate(truth)]
     table.insert(1, "true_label", names)
@@ -111,7 +112,7 @@ def _scored_dataset(
         both = np.concatenate([model.calibration(preset).held_out.numpy(), table["ood_score"]])
         separation = auroc(both, np.arange(len(both)) >= len(both) - len(table))
     table = table.assign(correct=correct.mask(truth < 0))
-    return ScoredDataset(data, table, tuple(notes), in_distribution, separation)
+    return ScoredDataset(data, table, scores, tuple(notes), in_distribution, separation)
 
 
 def scan_figure(model: Model, scan: ScoredDataset) -> ResultFigure[ScoredDataset]:

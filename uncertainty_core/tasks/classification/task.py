@@ -1,5 +1,6 @@
 """Classification as a task."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from uncertainty_core.bundles.model import Model, load_bundle, locked
 from uncertainty_core.bundles.spec import Spec
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.inputs.datasets.dataset import Dataset
 from uncertainty_core.inputs.datasets.manifest import COLUMNS
 from uncertainty_core.inputs.datasets.memory import iter_images
 from uncertainty_core.inputs.datasets.read import is_table
@@ -62,7 +62,7 @@ class Classification(Task[Model]):
         read = reader_for(model.spec.preprocessing, options.preprocessed)
         images = map(read, iter_images(inputs))
         scores = score_images(model, images, fit=options.fit, preset=options.preset, run=locked)
-        table = scores.table(model.classes)
+        table = scores.table(model.spec)
         return table.join(scores.by_class(model.spec)) if options.by_class else table
 
     def scan(
@@ -76,12 +76,14 @@ class Classification(Task[Model]):
         return result.table, [*lines, result.summary()]
 
     def evaluation(
-        self, model: Model, data: DataRequest, plan: Plan, progress: Progress
+        self, model: Model, data: DataRequest, plan: Plan, progress: Progress, others: Sequence[Any]
     ) -> Evaluation:
         own, foreign = data.images(progress), data.foreign_images(progress)
         return Evaluation(
-            [_digest(each) for each in (own, *foreign)],
-            lambda memo: evaluate(model, own, foreign, plan, memo=memo, progress=progress),
+            [each.sampled_digest() for each in (own, *foreign)],
+            lambda memo: evaluate(
+                model, own, foreign, plan, others=others, memo=memo, progress=progress
+            ),
         )
 
 
@@ -92,9 +94,3 @@ def _check_is_manifest(path: Path) -> None:
             parse_table(path.name, read_file(path), {"path": COLUMNS["path"]})
         except InputError as error:
             raise InputError(f"{error} For a table of numbers, give --target COLUMN.") from error
-
-
-def _digest(data: Dataset) -> str:
-    """Tells sets apart without reading them whole."""
-    sample = data.spread(16).images(skip=lambda _: None)
-    return " ".join([str(len(data)), *(image.digest for _, image in sample)])

@@ -38,7 +38,7 @@ from uncertainty_core.training.pictures import SAMPLE, background_of
 from uncertainty_core.training.recipe import Recipe
 from uncertainty_core.training.split import usable
 
-Output = Literal["logits", "probabilities", "evidence", "alpha"]
+Output = Literal["logits", "probabilities", "multilabel", "evidence", "alpha"]
 
 EXAMPLES, LABELLED_EXAMPLES = 16, 200
 SAMPLE_PHOTOS = ("cat", "coffee", "rocket", "astronaut", "camera")
@@ -63,7 +63,7 @@ class Wrapping:
     def __post_init__(self) -> None:
         if self.output not in (None, *get_args(Output)):
             raise InputError(
-                f'Unknown output "{self.output}". Choose logits, probabilities, evidence or alpha.'
+                f'Unknown output "{self.output}". Choose one of {", ".join(get_args(Output))}.'
             )
         if not (callable(self.activation) or self.activation in (None, *get_args(Activation))):
             raise InputError(
@@ -97,13 +97,18 @@ class Unwrapped:
 
     @property
     def examples(self) -> Dataset:
-        return _spread(self.sample, EXAMPLES) if self.sample else _sample_images(self.square)
+        return _spread(self.sample, EXAMPLES) if self.sample else sample_images(self.square)
 
 
 def own_network(
     network: nn.Module, data: Dataset | None, recipe: Recipe, device: torch.device, said: Wrapping
 ) -> Unwrapped:
     """From a copy of ``network``."""
+    if hasattr(network, "vision_model") and hasattr(network, "text_model"):
+        raise InputError(
+            "The network reads texts as well as images. Load it by its name, as in "
+            'uc.load_model("google/siglip-base-patch16-224", classes=["a cat", "a dog"]).'
+        )
     sample = data and usable(_spread(data, SAMPLE), silent)
     backbone = own_backbone(
         network, recipe, image_statistics(sample) if sample else None, head=False
@@ -125,6 +130,8 @@ def as_classifier(network: Unwrapped) -> Model:
     classifier, square, examples = backbone.classifier, network.square, network.examples
     x = batch_of(square, examples.items)
     scores = trial_forward(ScoreNetwork(classifier), x)
+    if given.output == "multilabel":  # of one label, which is two classes
+        given = replace(given, output="logits")
     _check_output(classifier, x, scores)
     fields = logit_fields(classifier, x, declared=given.output == "probabilities")
     if not (given.output or given.activation):
@@ -272,7 +279,7 @@ def _spread(data: Dataset, most: int) -> Dataset:
     return data.spread(most + 1)  # a set of exactly that many stays whole
 
 
-def _sample_images(preprocessing: Preprocessing) -> Dataset:
+def sample_images(preprocessing: Preprocessing) -> Dataset:
     """They stand in for ordinary images where there are none."""
     names = SAMPLE_DIGITS if preprocessing.is_small_and_grey else SAMPLE_PHOTOS
     folder = app_root() / "assets" / "samples"

@@ -1,6 +1,6 @@
 """Detection as a task."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,12 @@ class Detection(Task[Detector]):
         return table, [found]
 
     def evaluation(
-        self, model: Detector, data: DataRequest, plan: Plan, progress: Progress
+        self,
+        model: Detector,
+        data: DataRequest,
+        plan: Plan,
+        progress: Progress,
+        others: Sequence[Any],
     ) -> Evaluation:
         raise InputError(f"{model.name} finds objects. Use doubtmap evaluate detection.")
 

@@ -1,6 +1,7 @@
 """Regression as a task."""
 
 import os
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -73,8 +74,15 @@ class Regression(Task[Regressor]):
         return table, [f"{len(table):,} scored, {share_unfamiliar(table)}."]
 
     def evaluation(
-        self, model: Regressor, data: DataRequest, plan: Plan, progress: Progress
+        self,
+        model: Regressor,
+        data: DataRequest,
+        plan: Plan,
+        progress: Progress,
+        others: Sequence[Any],
     ) -> Evaluation:
+        if others:
+            raise InputError("A regressor takes no rivals. Leave those out.")
         return Evaluation(
             [file_digest(Path(each).expanduser()) for each in (data.source, *data.foreign)],
             lambda _: evaluate_regressor(model, data.source, data.foreign, plan, progress),

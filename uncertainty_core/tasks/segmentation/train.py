@@ -1,11 +1,12 @@
 """Train the lesion network on outlined scans: its examples, its loss and its loop."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch.nn import functional
 from uncertainty_core.bundles.architecture import Architecture, resnet
 from uncertainty_core.bundles.model import Model
 from uncertainty_core.bundles.spec import NOTICE, Provenance
-from uncertainty_core.devices import fast_layout
+from uncertainty_core.devices import device_of, fast_layout, mixed_precision
 from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.datasets.outlined import OutlinedScan
@@ -197,7 +198,12 @@ class _Half(nn.Module):
         super().__init__()
         own = {k: v for k, v in network.named_children() if (k in unet.ENCODER) == is_encoder}
         self.parts = nn.ModuleDict(own)
-        self.forward = network.encode if is_encoder else network.decode
+        self.step: Callable[[Any], Any] = network.encode if is_encoder else network.decode
+
+    def forward(self, x: Tensor | list[Tensor]) -> Tensor | list[Tensor]:
+        with mixed_precision(device_of(self)):
+            out = self.step(x)
+        return out if isinstance(out, list) else cast(Tensor, out).float()
 
 
 def _fit(model: Model, examples: Sequence[Example], recipe: Recipe, run: TrainingRun) -> None:

@@ -63,6 +63,11 @@ def _check_output(scores: Tensor, last: LastSoftmax, said: wrap.Wrapping) -> Non
             "The segmentation network returns each pixel's class. Make it return the scores that "
             "the class was chosen from, as N x K x H x W."
         )
+    if said.output == "multilabel" and scores.shape[1] > 1:
+        raise InputError(
+            "A segmentation model's classes cannot overlap. Wrap a module that returns one of its "
+            "channels."
+        )
     if scores.shape[1] == 1 or said.activation or last.after is None or last.before is None:
         return
     is_last = last.after.shape[1:2] == scores.shape[1:] and 0 <= scores.min() <= scores.max() <= 1

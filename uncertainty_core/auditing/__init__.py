@@ -1,0 +1,1 @@
+"""An audit of a classifier on a data set: four questions, each with an answer and pictures."""
