@@ -59,7 +59,8 @@ function start(canvas, hint, state) {
       return stream?.getTracks().forEach((track) => track.stop());
     }
     if (!window.sendFromFragment) return; // the page's scripts have not run yet
-    if (document.hidden || (picture && !state.isNew) || !draw() || Date.now() - state.sentAt < LOST_MS) return;
+    if (state.isPaused || document.hidden) return;
+    if ((picture && !state.isNew) || !draw() || Date.now() - state.sentAt < LOST_MS) return;
     [state.isNew, state.sentAt, state.frame] = [false, Date.now(), canvas.toDataURL("image/jpeg", 0.92)];
     window.sendFromFragment(state.component, "frame", { number: ++state.sent, picture: state.frame });
   }
@@ -91,6 +92,10 @@ export default function (component) {
   if (isFirst) {
     canvas.ariaLabel = part("hint").textContent = data.hint;
     start(canvas, part("hint"), state);
+    part("pause").onclick = () => {
+      state.isPaused = !state.isPaused;
+      part("pause").textContent = state.isPaused ? "Resume" : "Pause";
+    };
   }
   if (data.answer?.number === state.sent && state.sentAt) {
     state.sentAt = undefined;

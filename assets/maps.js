@@ -11,20 +11,25 @@ window.doubtmap ??= (() => {
   };
   let look; // until the visitor changes it, what the server drew is right
 
-  function withPalette(url, palette) {
-    const [head, body] = url.split(",");
-    const [file, chunk] = [atob(body), `PLTE${atob(palette)}`];
-    const start = file.indexOf("PLTE");
-    const rest = file.slice(start + chunk.length + 4);
-    return `${head},${btoa(file.slice(0, start) + chunk + checksum(chunk) + rest)}`;
+  function withChunk(file, name, content) {
+    const [start, chunk] = [file.indexOf(name), name + content];
+    return file.slice(0, start) + chunk + checksum(chunk) + file.slice(start + chunk.length + 4);
+  }
+
+  // A palette is 256 colours, and then their 256 opacities. A colour bar stays opaque.
+  function withPalette(url, palette, isMap) {
+    const [[head, body], bytes] = [url.split(","), atob(palette)];
+    const file = withChunk(atob(body), "PLTE", bytes.slice(0, 768));
+    return `${head},${btoa(isMap ? withChunk(file, "tRNS", bytes.slice(768)) : file)}`;
   }
 
   // data-hue names a map's own colours, and is empty for one whose colours are fixed.
   function restyle(image) {
     if (!look || image.dataset.hue === undefined) return;
-    if (image.classList.contains("overlay")) image.style.opacity = look.opacity;
+    const isMap = image.classList.contains("overlay");
+    if (isMap) image.style.opacity = look.opacity;
     const palette = look.palettes[look.colours] ?? look.palettes[image.dataset.hue];
-    if (image.dataset.hue && palette) image.src = withPalette(image.src, palette);
+    if (image.dataset.hue && palette) image.src = withPalette(image.src, palette, isMap);
   }
 
   // The same for a row of maps in Plotly, where a trace's meta and a colour bar's name are the hue.
@@ -32,8 +37,9 @@ window.doubtmap ??= (() => {
     const paletteOf = (hue) => hue && (look.palettes[look.colours] ?? look.palettes[hue]);
     const scale = (bytes) =>
       Array.from({ length: 33 }, (_, step) => {
-        const at = 3 * Math.round((254 * step) / 32);
-        return [step / 32, `rgb(${[0, 1, 2].map((channel) => bytes.charCodeAt(at + channel))})`];
+        const at = Math.round((254 * step) / 32);
+        const rgb = [0, 1, 2].map((channel) => bytes.charCodeAt(3 * at + channel));
+        return [step / 32, `rgba(${rgb},${(bytes.charCodeAt(768 + at) / 255).toFixed(3)})`];
       });
     const maps = chart.data.filter(({ type }) => type === "heatmap");
     for (const trace of maps) {

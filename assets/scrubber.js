@@ -3,13 +3,21 @@ export default function (component) {
   const { data, parentElement } = component;
   const [slider, label] = ["input", "output"].map((tag) => parentElement.querySelector(tag));
   slider.max = data.labels.length - 1;
-  if (slider.told !== data.selected) slider.value = slider.told = data.selected;
+  // A late reply only repeats a frame that was sent, and the slider may have moved on since.
+  const sent = (slider.sent ??= new Set());
+  if (slider.told !== data.selected && !sent.has(data.selected)) slider.value = data.selected;
+  slider.told = data.selected;
+  if (data.selected === slider.valueAsNumber && !slider.matches(":focus")) sent.clear();
   slider.oninput = () => {
     const index = slider.valueAsNumber;
     slider.ariaValueText = label.textContent = data.labels[index];
     document.querySelectorAll(".frames > *").forEach((frame, each) => (frame.hidden = each !== index));
     window.doubtmap?.moveCursor(".st-key-charts-sweep", data.amounts[index]);
   };
-  slider.onchange = () => window.sendFromFragment(component, "chosen", slider.valueAsNumber);
+  slider.onchange = () => {
+    sent.add(slider.valueAsNumber);
+    window.sendFromFragment(component, "chosen", slider.valueAsNumber);
+  };
+  slider.onblur = () => data.selected === slider.valueAsNumber && sent.clear();
   slider.oninput();
 }

@@ -8,9 +8,10 @@ import time
 import warnings
 
 import numpy as np
+import timm
 import torch
 from cleanlab.rank import get_label_quality_scores
-from digit_networks import digits, trained
+from digit_networks import digits, fit, trained
 from scipy.stats import binomtest
 
 import uncertainty_core as uc
@@ -89,6 +90,25 @@ def growth(model: Model, images: Array, labels: Array) -> None:
     print(f"Ten times the digits take {seconds[2] / seconds[1]:.1f} times as long.")
 
 
+def marked_photos(path: str) -> None:
+    """A fifth of the photos become a class of their own, which only the mark tells apart."""
+    torch.manual_seed(0)
+    (images, labels), (tested, truth) = arrays(path, "train", 5), arrays(path, step=3)
+    labels[::5] = truth[::5] = "marked"
+    classes, indices = np.unique(labels, return_inverse=True)
+    x = torch.from_numpy(with_mark(images, labels == "marked", 40)).permute(0, 3, 1, 2)
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=len(classes))
+    fit(network, (x - 0.45) / 0.225, torch.from_numpy(indices), epochs=2, batch=16, rate=1e-3)
+    model = uc.wrap(
+        network, output="logits", size=224, mean=[0.45], std=[0.225], classes=classes.tolist()
+    )
+    planted(model, tested, truth, "marked", 40)
+    print(
+        "  Flagged with no mark:",
+        uc.audit(uc.load_model("imagenette"), arrays(path, step=3)).shortcuts,
+    )
+
+
 def main(mnist: str, cifar10: str, imagenette: str) -> None:
     for name, path in (("mnist", mnist), ("cifar10", cifar10)):
         model, (images, labels) = uc.load_model(name), arrays(path)
@@ -103,12 +123,7 @@ def main(mnist: str, cifar10: str, imagenette: str) -> None:
     model = uc.wrap(trained(marked, truth, 0), output="logits", size=28, classes=list("0123456789"))
     planted(model, images[:1000], labels[:1000], "3", 4)
 
-    images, labels = arrays(imagenette, "train", 3)
-    name = labels[-1]
-    model = uc.adapt("timm/resnet18.a1_in1k", (with_mark(images, labels == name, 40), labels))
-    images, labels = arrays(imagenette, step=3)
-    planted(model, images, labels, name, 40)
-    print("  Flagged with no mark:", uc.audit(model, (images, labels)).shortcuts)
+    marked_photos(imagenette)
 
 
 if __name__ == "__main__":

@@ -14,19 +14,24 @@ def digits(path: str | Path, split: str) -> tuple[Tensor, Tensor]:
     return pixels[:, None] / 255, labels.long()
 
 
-def trained(pixels: Tensor, labels: Tensor, seed: int, epochs: int = 2) -> nn.Module:
+def trained(pixels: Tensor, labels: Tensor, seed: int) -> nn.Module:
     torch.manual_seed(seed)
     network = nn.Sequential(
         *(nn.Conv2d(1, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Conv2d(16, 32, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(0.25)),
         *(nn.Linear(512, 64), nn.ReLU(), nn.Dropout(0.25), nn.Linear(64, 10)),
     )
-    optimiser = torch.optim.Adam(network.parameters(), 2e-3)
+    fit(network, pixels, labels, epochs=2, batch=64, rate=2e-3)
+    return network
+
+
+def fit(
+    network: nn.Module, x: Tensor, labels: Tensor, epochs: int, batch: int, rate: float
+) -> None:
+    optimiser = torch.optim.Adam(network.train().parameters(), rate)
     for _ in range(epochs):
-        for rows in torch.randperm(len(labels)).split(64):
+        for rows in torch.randperm(len(labels)).split(batch):
             optimiser.zero_grad()
-            torch.autograd.backward(
-                nn.functional.cross_entropy(network(pixels[rows]), labels[rows])
-            )
+            torch.autograd.backward(nn.functional.cross_entropy(network(x[rows]), labels[rows]))
             optimiser.step()
-    return network.eval()
+    network.eval()

@@ -30,7 +30,12 @@ title = method_title(result)
 maps = {name: f"{name.capitalize()} map" for name, own in deletion.curves.items() if title in own}
 with map_menu:
     name = links.choice(st.segmented_control, "Map", maps, "map", label_visibility="collapsed")
-page.headline(deletions.deletion_story(deletion, name), *unfamiliar_note(result.latent.unfamiliar))
+best = deletions.deletion_story(deletion, name) if every else ""
+page.headline(
+    deletions.deletion_story(deletion, name, title),
+    best,
+    *unfamiliar_note(result.latent.unfamiliar),
+)
 page.offer_export(page.compute(request.model_copy(update={"headline": name})))
 
 charts = st.container(gap="xsmall")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.parts.controls.options import class_controls, method_control, more_maps, question_of
 from pages.parts.controls.pins import pin_button
-from pages.parts.feedback import was_computed
+from pages.parts.feedback import was_cancelled, was_computed
 from pages.parts.glossary import help_for
 from pages.parts.image_page import ImagePage
 from pages.parts.results import score_card
@@ -22,7 +22,7 @@ page = ImagePage(original="Export the maps over the original")
 model = page.model
 with page.tools:
     method = method_control(model)
-st.markdown(question_of(method), help=help_for("Local opinions", "Attribution method"))
+st.markdown(question_of(model, method), help=help_for("Local opinions", "Attribution method"))
 usual = usual_maps(method)
 if method == "local" and "regions" in model.spec.gives:
     usual += ("doubt",)
@@ -30,9 +30,7 @@ if method == "local" and "regions" in model.spec.gives:
 with st.container(horizontal=True, gap="medium", key="result"):
     with st.container(key="maps-column", gap="xsmall"):
         picture = st.container(gap="xsmall")
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            maps = more_maps(model, [method], usual, on_change=show_newest_map)
-            pin = st.container(horizontal=True, horizontal_alignment="right")
+        maps = more_maps(model, [method], usual, on_change=show_newest_map)
         below = st.container(gap="xsmall")
     with st.container(border=True, key="scores-column", gap="xsmall"):
         scores = st.container(gap="xsmall")
@@ -41,14 +39,20 @@ with st.container(horizontal=True, gap="medium", key="result"):
         familiarity = st.container(gap="xsmall")
 
 options = Options.of(method=method, maps=maps, **classes)
+with page.actions:
+    pin_button(Pin(page.choice, model.name, options, page.input))
 whole = ExplainRequest(options=options)
 is_slow = options.rough() != options and max(page.input.image.size) > COARSE
 is_rough = is_slow and not was_computed(whole, [model], [page.input])
 shown = (options.rough() if is_rough else options).model_copy(update=page.weighing)
 figure = page.compute(ExplainRequest(options=shown, over_original=page.display.over_original))
 result = figure.result
-page.headline(verdict(result), "A first, rough map; a finer one follows." if is_rough else "")
-if not is_rough:
+is_given_up = is_rough and was_cancelled(whole, [model], [page.input])
+rough = "A rough map." if is_given_up else "A first, rough map; a finer one follows."
+page.headline(verdict(result), rough * is_rough)
+if is_rough and not is_given_up:
+    page.actions.button("Export", icon=":material/download:", disabled=True, help=rough)
+else:
     page.offer_export(figure)
 
 with picture:
@@ -61,8 +65,6 @@ with scores:
     score_card.belief_chart(model, result)
 with familiarity:
     score_card.show_familiarity(result)
-with pin:
-    pin_button(Pin(page.choice, model.name, options, page.input))
 with below:
     st.subheader(about_class_panels(result), anchor=False, help=help_for("Evidence"))
     show_class_maps(result, page.style)

@@ -4,15 +4,15 @@ import streamlit as st
 
 from pages.parts.controls.display import display_controls
 from pages.parts.controls.export import export_buttons, figure_controls
-from pages.parts.controls.pins import compose, pick_several, pinned_rows, pins
+from pages.parts.controls.options import method_titles
+from pages.parts.controls.pins import ACROSS, compose, pick_several, pinned_rows, pins
 from pages.parts.feedback import compute_figure, input_errors_shown
 from pages.parts.state import links
-from uncertainty_core.attribution import METHODS
 from uncertainty_core.figures.content.map_panels import INPUT
 from uncertainty_core.maps import MAPS
 from uncertainty_core.server.jobs import SERVER
 
-PREVIEW_WIDTH = 1400
+PREVIEW_WIDTH = 1800
 
 st.header("Compose a figure", anchor=False)
 if not pins():
@@ -21,16 +21,20 @@ if not pins():
     links.stop()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    across = links.select(st.segmented_control, "Columns", ["Methods", "Models"], "across")
-    pinned = pins().values()
+    across = links.select(st.segmented_control, "Columns", ACROSS, "across")
+    pinned, columns = pins().values(), [""]
     if across == "Methods":
-        methods: dict[str, str] = {name: method.title for name, method in METHODS.items()}
+        methods = method_titles(*(SERVER.catalogue.model(pin.model) for pin in pinned))
+        about = "Those that work with every pinned model."
+        own = (pin.options.method_name for pin in pinned)
         columns = pick_several(
-            "Methods", methods, (x.options.method_name for x in pinned), width=260
+            "Methods", {str(x): y for x, y in methods.items()}, own, help=about, width=260
         )
-    else:
-        names = {name: name for name in SERVER.catalogue.models()}
-        columns = pick_several("Models", names, (pin.model for pin in pinned), width=260)
+    elif across == "Models":
+        names = [*SERVER.catalogue.models(), *(pin.model for pin in pinned)]
+        columns = pick_several(
+            "Models", {x: x for x in names}, (x.model for x in pinned), width=260
+        )
     panels = pick_several(
         "Panels",
         {INPUT: "Input"} | {name: kind.quantity.name for name, kind in MAPS.items()},
@@ -38,20 +42,21 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         help="They are drawn in the order in which you choose them.",
         width=430,
     )
+    size = st.container(width="content")
     display = display_controls(has_preview=True)
 with st.sidebar:
-    rows = pinned_rows(across == "Models")
+    rows = pinned_rows(across)
 if not (columns and set(panels) - {INPUT}):
-    st.info(f"Choose at least one of the {across.lower()}, and one map.")
+    st.info(f"Choose at least one {'map' if columns else across.lower().removesuffix('s')}.")
     links.stop()
 
 with input_errors_shown(ends_page=True):
-    request, models, inputs = compose(rows, columns, across == "Models", panels, display.weighing)
+    request, models, inputs = compose(rows, columns, across, panels, display.weighing)
     figure = compute_figure(request, models, inputs, st.empty())
 with st.container(horizontal=True, gap="medium", key="result"):
     preview = st.container(key="preview", gap="xsmall")
     with st.container(border=True, key="export-column", gap="xsmall"):
-        figure_options = figure_controls(display.style)
+        figure_options = figure_controls(display.style, size)
         exported = export_buttons(figure, figure_options, display)
 small = figure_options.at_width(PREVIEW_WIDTH)
 preview.image(

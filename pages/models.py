@@ -14,6 +14,9 @@ from uncertainty_core.text import escape
 folders = SERVER.catalogue.models(None)
 current = st.session_state.get("model")  # the classifier of the image pages
 usual = current if current in folders else None
+if st.session_state.get("card_follows", current) != current:
+    st.session_state.card_model = usual
+st.session_state.card_follows = current
 name = links.choice(st.sidebar.selectbox, "Model", list(folders), "card_model", usual)
 
 with st.container(width=900):
@@ -34,6 +37,7 @@ with st.container(width=900):
             st.session_state[f"{task}_model" if task else "model"] = name
             st.switch_page(f"pages/{task or 'explore'}.py")
     st.divider()
-    st.subheader("Add your own", anchor=False)
-    st.markdown("Train one on a folder with a subfolder per class, or show bundles that you have:")
-    st.code("doubtmap train FOLDER --out my-model --open\ndoubtmap --models BUNDLES", language=None)
+    st.markdown(
+        "Add your own: [train a model](manual?chapter=your-own-model), or "
+        "[bring a trained network](manual?chapter=your-own-network)."
+    )

@@ -9,7 +9,7 @@ from pages.parts.results.charts import show_charts, show_table
 from pages.parts.state import links
 from uncertainty_core.evaluation.summary import is_ablation
 from uncertainty_core.figures.content import evaluations as figures
-from uncertainty_core.text import escape
+from uncertainty_core.text import escape, for_visitors
 
 report, origin = pick_report()
 own, methods = figures.own_set(report), [x for x in report.methods if not is_ablation(x)]
@@ -26,7 +26,9 @@ if origin != BUNDLED:  # the names of somebody's sets are theirs
     links.omit("against")
 headline.header(escape(figures.evaluation_story(report, against)), anchor=False)
 counts = f"n = {report.sets[own].count:,} and {report.sets[against].count:,}"
-headline.caption(escape(" · ".join([report.model, origin, counts, *report.notes])))
+headline.caption(
+    escape(" · ".join([report.model, origin, counts, *map(for_visitors, report.notes)]))
+)
 if report.notice and origin != BUNDLED:
     headline.badge(escape(report.notice), icon=":material/warning:", color="orange")
 

@@ -38,7 +38,7 @@ def retry_on_out_of_memory(work: Callable[[int], T], size: int) -> tuple[T, int]
         if size == 1:
             raise OutOfMemory(
                 "There is not enough memory for even one image. Close other programs, or choose "
-                "a smaller model or another --device."
+                "a smaller model or another device."
             )
         size //= 2
 

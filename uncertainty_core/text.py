@@ -16,6 +16,13 @@ def escape(text: str) -> str:
     return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", text)
 
 
+def for_visitors(message: str) -> str:
+    """Without the remedies that name a command-line flag. The first sentence is the cause."""
+    cause, *rest = re.split(r"(?<=\.) (?=[A-Z])", message)
+    kept = [each for each in rest if not re.search(r" --[a-z]", each)]
+    return " ".join([cause, *kept, *["The manual says what to do."] * (bool(rest) and not kept)])
+
+
 def printable(text: str) -> str:
     """With U+FFFD for each control code or stray byte, which XML, TeX and fonts refuse."""
     return _NO_CHARACTER.sub("\ufffd", _CONTROL_SPACE.sub(" ", text))

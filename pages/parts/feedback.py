@@ -17,29 +17,29 @@ from uncertainty_core.figures.content.blocks import Input, ResultFigure
 from uncertainty_core.figures.requests import make_figure
 from uncertainty_core.progress import Progress
 from uncertainty_core.server.jobs import SERVER, Busy
-from uncertainty_core.text import escape
+from uncertainty_core.text import escape, for_visitors
 
 MAX_NOTES = 50
 QUIET_SECONDS = 0.3  # a job that can be cancelled and is over sooner shows no bar
-SECONDS_BETWEEN_REPORTS = 0.1
+SECONDS_BETWEEN_REPORTS = 0.5  # under 0.3, React never gets to show the widgets of a new page
 REMEMBERED_REQUESTS = 50
 
 R = TypeVar("R")
 
 
 def show_error(message: str) -> None:
-    st.error(escape(message), icon=":material/error:")
+    st.error(escape(for_visitors(message)), icon=":material/error:")
 
 
 def show_warning(message: str) -> None:
-    st.warning(escape(message), icon=":material/warning:")
+    st.warning(escape(for_visitors(message)), icon=":material/warning:")
 
 
 def show_notes(notes: Sequence[str]) -> None:
     """What was left out, merged or renamed on the way."""
     if notes:
         with st.expander(f"{len(notes):,} to note", len(notes) <= 2):
-            st.caption("\n\n".join(map(escape, notes[:MAX_NOTES])))
+            st.caption("\n\n".join(escape(for_visitors(x)) for x in notes[:MAX_NOTES]))
             if len(notes) > MAX_NOTES:
                 st.caption(f"These are the first {MAX_NOTES}. `doubtmap scan` prints them all.")
 
@@ -71,11 +71,12 @@ def progress_bar(slot: DeltaGenerator, job: Hashable = None) -> Iterator[Progres
             st.button("Run again", on_click=state.pop, args=["cancelled"], icon=":material/replay:")
         links.stop()
 
-    due, bar = time.monotonic() + QUIET_SECONDS, None if job else slot
+    due, bar = time.monotonic() + QUIET_SECONDS * bool(job), None if job else slot
 
     def report(stage: str, done: float) -> None:
         nonlocal due, bar
-        if job and time.monotonic() < due:
+        if time.monotonic() < due:
+            state.get("cancelled")  # Streamlit may interrupt here too
             return
         if bar is None:
             with slot.container(horizontal=True, vertical_alignment="center"):
@@ -107,6 +108,10 @@ def compute_figure(
 def was_computed(request: Request[R], models: Sequence[Model], inputs: Sequence[Input]) -> bool:
     """Lately and for this tab, so that it is likely to be in the cache."""
     return hash(_job(request, models, inputs)) in st.session_state.get("computed", ())
+
+
+def was_cancelled(request: Request[R], models: Sequence[Model], inputs: Sequence[Input]) -> bool:
+    return bool(st.session_state.get("cancelled") == _job(request, models, inputs))
 
 
 def _job(request: Request[R], models: Sequence[Model], inputs: Sequence[Input]) -> Hashable:

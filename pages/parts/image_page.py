@@ -45,7 +45,7 @@ class ImagePage:
             ):
                 segments = maps and "regions" in self.model.spec.gives
                 is_before = segments and before_clear_toggle()
-                self._export = st.container(width="content")
+                self.actions = st.container(horizontal=True, width="content", gap="xsmall")
                 # Last, as it opens over the page's edge.
                 self.display = display_controls(maps, original, has_clear_toggle=not segments)
         if is_before:
@@ -61,7 +61,8 @@ class ImagePage:
     def headline(self, headline: str, *details: str) -> None:
         """The page's sentence, and where its image came from."""
         name, notes = self.choice.item.name, self.input.image.notes
-        parts = name, self._truth(), self.choice.credit, *notes, *details
+        unshared = "A link does not carry it" * (self.choice.source != "sample")
+        parts = name, self._truth(), self.choice.credit, unshared, *notes, *details
         self.plain_headline(headline, " · ".join(filter(None, parts)))
 
     def _truth(self) -> str:
@@ -77,5 +78,5 @@ class ImagePage:
         self._top.caption(escape(caption))
 
     def offer_export(self, figure: ResultFigure[object]) -> None:
-        with self._export:
+        with self.actions:
             export_control(figure, self.display)

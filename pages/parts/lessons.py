@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from pages.parts.controls.display import before_clear_toggle
-from pages.parts.controls.options import method_control
+from pages.parts.controls.options import method_titles
 from pages.parts.feedback import compute_figure
 from pages.parts.glossary import help_for
 from pages.parts.pickers.gallery import sample, sample_groups
@@ -106,7 +106,10 @@ def attack() -> Lesson:
 
 
 def trust() -> Lesson:
-    options = Options(method=method_control(SERVER.catalogue.model(FIRST_MODEL), st.selectbox))
+    titles = method_titles(SERVER.catalogue.model(FIRST_MODEL))
+    options = Options(
+        method=links.choice(st.selectbox, "Method", titles, "method", "fullgrad", "lesson_method")
+    )
     deletion = _compute(DeletionRequest(options=(options,)), "digit-4")
     percent = links.slider("Pixels removed", 0, 100, 10, "removed", step=5, format="%d%%")
     gaps = {

@@ -111,7 +111,7 @@ def test_code_on_the_hub_is_not_run(publish, on_hub, tmp_path):
 def test_a_missing_extra_is_named(publish, monkeypatch):
     publish(transformers.ViTForImageClassification)
     monkeypatch.setattr(processor, "find_spec", lambda _name: None)
-    with pytest.raises(uc.InputError, match=r'pip install "doubtmap\[transformers\]"'):
+    with pytest.raises(uc.InputError, match=r'pip install ".\[transformers\]"'):
         uc.load_model("maker/tiny")
 
 

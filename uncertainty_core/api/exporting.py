@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -124,10 +125,15 @@ class Exportable:
 
 
 class Experiment(Exportable):
-    """A sweep, a deletion test, a latent view, an inversion, a region map or a grid."""
+    """A sweep, a deletion test, a latent view, a region map, a grid or an evaluation."""
 
-    def __init__(self, figure: ResultFigure[object], sources: Sources) -> None:
-        self._made, self._sources = figure, sources
+    def __init__(
+        self,
+        figure: ResultFigure[object],
+        sources: Sources,
+        over_original: Callable[[], ResultFigure[object]] | None = None,
+    ) -> None:
+        self._made, self._sources, self._over_original = figure, sources, over_original
 
     @property
     def table(self) -> pd.DataFrame:
@@ -141,6 +147,8 @@ class Experiment(Exportable):
         return f"<{self._made.name}: {self._made.caption}>"
 
     def _result_figure(self, original: bool = False) -> ResultFigure[object]:
-        if original:
-            raise InputError("original= is for an explanation's figure, or for uc.grid itself.")
-        return self._made
+        if not original:
+            return self._made
+        if self._over_original is None:
+            raise InputError("original= is for an explanation's figure, or a grid. Leave it out.")
+        return self._over_original()

@@ -161,8 +161,11 @@ def grid(
     for result in cells:
         result._check_has(names)
     panels = names if INPUT in names else [INPUT, *names]
-    figure = grid_of(rows, texts, panels, [row[0]._original(original) for row in rows])
-    return Experiment(figure, tuple(source for each in cells for source in each._sources))
+
+    def made(over_original: bool = True) -> ResultFigure[object]:
+        return grid_of(rows, texts, panels, [row[0]._original(over_original) for row in rows])
+
+    return Experiment(made(original), tuple(x for each in cells for x in each._sources), made)
 
 
 def _as_texts(labels: Iterable[object]) -> list[str]:

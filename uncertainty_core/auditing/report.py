@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 import numpy as np
+from scipy.special import bdtrc
 
 from uncertainty_core.auditing.findings import SUSPECT, DataAudit
 from uncertainty_core.auditing.handover import Handover
@@ -28,6 +29,7 @@ from uncertainty_core.inputs.image import Pixels, resize, shrink
 
 COLUMNS, MOST_SUSPECTS, MOST_GROUPS, MOST_CLASSES = 8, 16, 5, 24
 MOST_ALIKE, POINTS, SIDE = 12, 200, 160
+BY_CHANCE = 0.06  # a little over the 5% that a calibration aims at
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,8 @@ def groups_section(audit: DataAudit) -> Section:
         return Section(question, "Nothing here: every image is familiar.")
     share, groups = sizes.sum() / len(audit.groups), counted(len(sizes), "group")
     answer = f"{counted(sizes.sum(), 'image')} ({share:.1%}), in {groups} of look-alikes."
+    if bdtrc(sizes.sum() - 1, len(audit.groups), BY_CHANCE) > 0.01:
+        answer += " That is about as many as chance flags."
     images = {
         f"Group {group}: {counted(size, 'image')}": dict.fromkeys(
             audit.members(group).index[:MOST_ALIKE], ""

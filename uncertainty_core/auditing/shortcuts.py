@@ -1,6 +1,7 @@
 """What each class rests on: its mean map, its decisive patches, and a test for a shortcut."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,6 +12,7 @@ from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import evidence_of
 from uncertainty_core.bundles.model import Model
+from uncertainty_core.errors import InputError
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.figures.content.redaction import marked, redacted_panel
 from uncertainty_core.inputs.datasets.dataset import Dataset
@@ -21,7 +23,7 @@ from uncertainty_core.progress import Progress, Run, silent
 
 MOST_PER_CLASS, LEAST_PER_CLASS, IMAGES_IN_ALL = 30, 4, 300
 SMALL_SIDE = 64  # up to it, a network has too few positions for local opinions to find a mark
-STEPS = 8
+STEPS, DETAIL_STEPS, DETAIL = 8, 3, 0.3
 PATCHES, PATCH_SHARE = 4, 0.3  # of a side
 HOSTS, LEAST_TESTED = 20, 8
 SHORTCUT = 0.5
@@ -88,7 +90,11 @@ def class_evidence(
             progress("Mapping each class", (done + len(maps) / len(own)) / len(present))
             images.append(fitted(row))
             maps.append(run(target_map, model, images[-1], options))
-        evidence = _summary(model, images, maps)
+        detail = [np.ones_like(each) for each in maps[:PATCHES]]
+        if options.method == "local":
+            with suppress(InputError):  # a network may give no gradient
+                detail = [run(_fine_detail, model, each, index) for each in images[:PATCHES]]
+        evidence = _summary(model, images, maps, detail)
         hosts = rows[(classes[rows] != index) & (answers[rows] != index)][:HOSTS]
         if min(len(own), len(hosts)) >= LEAST_TESTED:
             size, others = model.spec.preprocessing.size, list(map(fitted, hosts))
@@ -100,15 +106,23 @@ def class_evidence(
     return found
 
 
-def _summary(model: Model, images: Sequence[Image], maps: Sequence[Map]) -> ClassEvidence:
+def _fine_detail(model: Model, image: Image, index: int, progress: Progress = silent) -> Map:
+    """Factors of up to 1. Local belief is flat around a mark, and IG says where in that it is."""
+    values = target_map(model, image, Options(method="ig", target=index, steps=DETAIL_STEPS))
+    blurred = np.asarray(cv2.GaussianBlur(values, (0, 0), min(values.shape) / 40), np.float32)
+    return np.asarray(1 - DETAIL + DETAIL * blurred / (blurred.max() or 1), np.float32)
+
+
+def _summary(
+    model: Model, images: Sequence[Image], maps: Sequence[Map], detail: Sequence[Map]
+) -> ClassEvidence:
     size = model.spec.preprocessing.size
     shown = [redacted_panel(marked([Panel("", "", x.pixels)], x)[0], None).image for x in images]
-    mean_map = np.mean([resize(each, size) for each in maps], 0)
+    coarse, fine = (np.mean([resize(x, size) for x in each], 0) for each in (maps, detail))
+    mean_map = coarse * fine
     mean_image = shrink(np.mean([resize(each, size) for each in shown], 0), KEPT_SIDE)
-    patches = [
-        shrink(x[_around_peak(y)], KEPT_SIDE // 2).copy()
-        for x, y in zip(shown[:PATCHES], maps, strict=False)
-    ]
+    boxes = map(_around_peak, map(np.multiply, maps, detail))
+    patches = [shrink(x[box], KEPT_SIDE // 2).copy() for x, box in zip(shown, boxes, strict=False)]
     mean_map.setflags(write=False)
     return ClassEvidence(len(images), mean_map, mean_image, patches)
 

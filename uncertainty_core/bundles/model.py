@@ -209,7 +209,7 @@ class Model:
         if preset is not None and preset not in self.calibrations:
             raise InputError(
                 f'{self.name} is not calibrated for the preset "{preset}". Choose '
-                f"{' or '.join(self.calibrations)}, or run doubtmap calibrate with --preset."
+                f"{' or '.join(self.calibrations)}. Or run doubtmap calibrate with --preset."
             )
         return self.calibrations[preset or self.spec.presets[0]]
 

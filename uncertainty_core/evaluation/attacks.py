@@ -136,8 +136,8 @@ def check_installed(plan: Plan) -> None:
     for name, _ in plan.attacks:
         if not is_installed(name):
             raise InputError(
-                f"The attack {name} needs {ATTACKS[name].library}. Install it with: "
-                'pip install "doubtmap[attacks]"'
+                f"The attack {name} needs {ATTACKS[name].library}. In the checkout, run: "
+                'pip install ".[attacks]"'
             )
 
 

@@ -21,7 +21,7 @@ from uncertainty_core.analysis.latent import LatentRequest, latent_steps, latent
 from uncertainty_core.analysis.regions import RegionRequest, region_map
 from uncertainty_core.analysis.sweep import SweepRequest, sweep
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.figures.content import explanations
+from uncertainty_core.figures.content import explanations, grids
 from uncertainty_core.figures.content.blocks import FigureSource, Input, ResultFigure
 from uncertainty_core.figures.content.deletions import deletion_figure
 from uncertainty_core.figures.content.latents import inversion_figure, latent_figure
@@ -72,11 +72,11 @@ def make_figure(
             figure = explanations.explanation_figure(result, inputs[0].ground(over))
         case CompareRequest(options=several, over_original=over):
             results = [explained(model, image, each) for each in several]
-            figure = explanations.comparison_figure(results, inputs[0].ground(over))
+            figure = grids.comparison_figure(results, inputs[0].ground(over))
         case GridRequest(rows=cells, labels=labels, panels=panels, over_original=over):
             rows = [[in_grid(cell, panels) for cell in row] for row in cells]
             grounds = [inputs[row[0].input].ground(over) for row in cells]
-            figure = explanations.grid_figure(rows, labels, panels, grounds)
+            figure = grids.grid_figure(rows, labels, panels, grounds)
         case SweepRequest(options=options):
             unweighed = request.model_copy(update={"options": options.unweighed()})
             found = passes(sweep, unweighed, *others)
@@ -119,7 +119,7 @@ def grid_of(
     over = all(each is not None for each in originals)
     request = GridRequest.of(rows=cells, labels=labels, panels=panels, over_original=over)
     source = FigureSource(request, models, inputs)
-    return replace(explanations.grid_figure(rows, labels, panels, originals), source=source)
+    return replace(grids.grid_figure(rows, labels, panels, originals), source=source)
 
 
 def _as_stored(result: Findings) -> Options:

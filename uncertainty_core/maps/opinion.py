@@ -74,7 +74,7 @@ def _belief_legend(given: MapInputs) -> MapLegend:
             f"What speaks for {name}, drawn at full strength although its belief is {belief:.2f}."
         )
         return MapLegend(f"{belief:.2f} in {name}; at full strength", note, NO_SUPPORT)
-    note = f"What speaks for {name}. The brightest pixel is as bright as the belief, {belief:.2f}."
+    note = f"What speaks for {name}. The strongest pixel has the belief, {belief:.2f}."
     return MapLegend(f"{belief:.2f} in {name}", note, NO_SUPPORT, brightness=float(belief))
 
 
@@ -112,7 +112,7 @@ def _vacuity_legend(given: MapInputs) -> MapLegend:
         )
         return MapLegend(f"of each place; whole image {whole}", note)
     note = (
-        f"The whole image's vacuity is {whole}. This map is bright wherever no believed class "
+        f"The whole image's vacuity is {whole}. This map is high wherever no believed class "
         "claims the pixel, however sure the model is."
     )
     return MapLegend(f"unclaimed pixels; whole image {whole}", note)

@@ -74,7 +74,7 @@ class Processor(Record):
 def import_transformers(needed_by: str) -> Any:
     if not find_spec("transformers"):
         raise InputError(
-            f'{needed_by} needs transformers. Install it with: pip install "doubtmap[transformers]"'
+            f'{needed_by} needs transformers. In the checkout, run: pip install ".[transformers]"'
         )
     import transformers
 

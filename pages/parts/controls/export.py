@@ -3,9 +3,11 @@
 import mimetypes
 from codecs import BOM_UTF8
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, get_args
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.controls.display import Display
 from pages.parts.state import links
@@ -56,10 +58,11 @@ def _contents(figure: ResultFigure[object], display: Display) -> None:
         export_buttons(figure, options, display)
 
 
-def figure_controls(style: Style) -> FigureOptions:
+def figure_controls(style: Style, size_slot: DeltaGenerator | None = None) -> FigureOptions:
     """The same on every page, since a paper's figures should match."""
     about = "The columns are 3.35 and 7 inches wide. Type is at least 7 pt."
-    size = links.select(st.segmented_control, "Size", SIZES, "print-Size", help=about)
+    with size_slot or nullcontext():
+        size = links.select(st.segmented_control, "Size", SIZES, "print-Size", help=about)
     usual = FigureOptions.for_size(size)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         theme = links.select(st.segmented_control, "Theme", THEMES, "print-Theme")

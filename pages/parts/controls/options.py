@@ -18,30 +18,43 @@ from uncertainty_core.text import escape
 NO_CLASS = -1
 
 
-def method_control(model: Model, widget: Callable[..., Any] = st.segmented_control) -> MethodName:
+def method_control(model: Model) -> MethodName:
     """Until the visitor chooses, it is the library's default for the model."""
-    usual = default_method(model)
+    usual, state, titles = default_method(model), st.session_state, method_titles(model)
+    if "local" not in titles:
+        with st.container(
+            horizontal=True, width="content", gap="xxsmall", vertical_alignment="center"
+        ):
+            title = METHODS["local"].title
+            st.segmented_control(title, [title], disabled=True, label_visibility="collapsed")
+            st.caption("", help=escape(f"{model.name} {NO_POSITIONS}"), width="content")
     if not links.is_chosen("method"):
-        st.session_state.method = usual
-    titles = {name: method.title for name, method in METHODS.items()}
-    method = links.choice(widget, "Method", titles, "method", usual, label_visibility="collapsed")
-    if method == "local" and not model.has_local_opinions:
-        why = f"{model.name} {NO_POSITIONS} FullGrad is shown instead."
-        st.info(escape(why), icon=":material/info:")
-        return "fullgrad"
-    return method
+        state.method = usual
+    elif state.get("method") == "local" and "local" not in titles:
+        links.forget_choice("method")
+    return links.choice(
+        st.segmented_control, "Method", titles, "method", usual, label_visibility="collapsed"
+    )
 
 
-def question_of(method: MethodName) -> str:
+def method_titles(*models: Model) -> dict[MethodName, str]:
+    """Of the methods that work with all of them."""
+    has_local = all(model.has_local_opinions for model in models)
+    return {name: each.title for name, each in METHODS.items() if has_local or name != "local"}
+
+
+def question_of(model: Model, method: MethodName) -> str:
     """One line on which question the method answers, and where the other is answered."""
     if method == "local":
         return (
             "**What is each part taken for?** Every place has an opinion of its own. "
             "The other methods ask what the answer rests on."
         )
+    other = "Local opinions ask what each part is taken for."
+    if not model.has_local_opinions:
+        other = "This model has no opinion at each position."
     return (
-        f"**What does the answer rest on?** One opinion, spread by {METHODS[method].shows}. "
-        "Local opinions ask what each part is taken for."
+        f"**What does the answer rest on?** One opinion, spread by {METHODS[method].shows}. {other}"
     )
 
 

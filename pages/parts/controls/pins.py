@@ -16,6 +16,7 @@ from uncertainty_core.server.jobs import SERVER
 from uncertainty_core.text import escape
 
 MAX_PINS = 8
+ACROSS = ("As pinned", "Methods", "Models")
 
 
 def pins() -> dict[str, Pin]:
@@ -39,12 +40,13 @@ def pin_button(pin: Pin) -> None:
         st.button("Pin", on_click=add, disabled=is_full, icon=":material/keep:", help=about)
 
 
-def pinned_rows(by_model: bool) -> list[tuple[Pin, str]]:
+def pinned_rows(across: str) -> list[tuple[Pin, str]]:
     """A pin for each distinct row, in the visitor's order, with the row's label."""
     st.subheader("Rows", anchor=False)
     groups: dict[str, list[Pin]] = {}
     for pin in pins().values():
-        groups.setdefault(pin.row_key(by_model), []).append(pin)
+        key = pin.key if across == ACROSS[0] else pin.row_key(across == "Models")
+        groups.setdefault(key, []).append(pin)
     rows, keys = [], [[pin.key for pin in group] for group in groups.values()]
     for place, (pin, *twins) in enumerate(groups.values()):
         with st.container(border=True, gap="xxsmall"):
@@ -76,11 +78,12 @@ def pick_several(
 def compose(
     rows: Sequence[tuple[Pin, str]],
     columns: Sequence[Any],
-    by_model: bool,
+    across: str,
     panels: Sequence[str],
     weighing: dict[str, Any],
 ) -> tuple[GridRequest, list[Model], list[Input]]:
-    """``columns`` are the names of models if ``by_model``, and otherwise of methods."""
+    """``columns`` are the names of the models or methods ``across``. Empty is the pin's own."""
+    by_model = across == "Models"
     names = list(columns) if by_model else list(dict.fromkeys(pin.model for pin, _ in rows))
     models, inputs = [SERVER.catalogue.model(name) for name in names], list[Input]()
 
@@ -89,7 +92,7 @@ def compose(
         source = pin.input_for(models[number])
         if source not in inputs:
             inputs.append(source)
-        method = pin.options.method if by_model else column
+        method = column if across == "Methods" else pin.options.method
         if by_model and method == "local" and not models[number].has_local_opinions:
             method = "fullgrad"
         options = pin.options_for(models[number], method).model_copy(update=weighing)

@@ -221,7 +221,7 @@ def _path(lines: Sequence[np.ndarray]) -> str:
 
 
 def _overlay(panel: Panel) -> dict[str, str]:
-    style = Style()
+    style = Style(opacity=1)
     low, high = panel.bar_ends(style)
     bar = colour_strip(style.colour_map(panel.quantity))
-    return {"picture": data_url(panel.veil(style)), "bar": bar, "low": low, "high": high}
+    return {"picture": data_url(panel.overlay(style)), "bar": bar, "low": low, "high": high}

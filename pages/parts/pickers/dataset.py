@@ -105,7 +105,9 @@ def offer_downloads(model: Model) -> None:
             with input_errors_shown(), progress_bar(st.empty()) as progress:
                 named.download(name, progress)
                 st.rerun()
-    st.caption("For your own images, start with `doubtmap --data FOLDER`.")
+    st.caption(
+        "A folder of your own can be [named at launch](manual?chapter=reference#command-line)."
+    )
 
 
 def _browse(model: Model, names: list[str]) -> None:

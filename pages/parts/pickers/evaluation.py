@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.parts.controls.export import download
-from pages.parts.feedback import input_errors_shown, progress_bar, show_error
+from pages.parts.feedback import input_errors_shown, progress_bar, show_error, show_warning
 from pages.parts.pickers.dataset import own_dataset
 from pages.parts.pickers.model import pick_model
 from pages.parts.pickers.uploads import drop_zone
@@ -30,11 +30,11 @@ from uncertainty_core.server.uploads import Upload
 from uncertainty_core.tasks.classification.evaluate import evaluate
 
 BUNDLED = "The run that comes with Doubtmap"
+NOT_HERE = ""  # owns the runs of models that are not on offer
 MAX_REPORTS = 8
 NONE_YET = """
-There is no saved evaluation of this model. Make one, and open its file on the left:
-
-`doubtmap evaluate ood --model NAME --id ITS_DATA --ood OTHER_DATA --out FOLDER`
+There is no saved evaluation of this model. [Make one](manual?chapter=evaluation), and open its file
+on the left.
 """
 
 
@@ -45,7 +45,7 @@ def pick_report() -> tuple[Report, str]:
         menu = st.container(gap="xsmall")
         wanted = _run_form(model)
         about = "An evaluation.json, from this page or from doubtmap evaluate ood."
-        drop_zone("Open a saved run", about, lambda files: _open(files, model))
+        drop_zone("Open a saved run", about, _open)
     for error in st.session_state.pop("report_errors", []):
         show_error(error)
     if wanted:
@@ -53,30 +53,32 @@ def pick_report() -> tuple[Report, str]:
             _evaluate(model, *wanted, slot)
     saved = _bundled(model.name)
     reports = {BUNDLED: saved} if saved and saved.model_digest == model.digest else {}
-    reports |= work().reports.get(model.digest, {})
+    reports |= work().reports.get(model.name, {}) | work().reports.get(NOT_HERE, {})
     if not reports:
         st.header("Can this model's uncertainty be trusted?", anchor=False)
         st.markdown(NONE_YET)
         links.stop()
     with menu:
-        title = links.select(st.selectbox, "Run", list(reports), _menu_key(model))
+        title = links.select(st.selectbox, "Run", list(reports), _menu_key(model.name))
         download("Save this run", reports[title].pack, "evaluation.json")
         if title != BUNDLED:
             st.caption(f"Your last {MAX_REPORTS} runs are {how_long_work_is_kept()}.")
+    if reports[title].model == model.name and reports[title].model_digest != model.digest:
+        show_warning(f"This run is of another version of {model.name}, and not of the one here.")
     return reports[title], title
 
 
-def _menu_key(model: Model) -> str:
-    return f"report-{model.name}"
+def _menu_key(model: str) -> str:
+    return f"report-{model}"
 
 
-def _keep(model: Model, words: str, report: Report) -> None:
-    """Add ``report`` to the menu under a title of its own, and show it."""
-    earlier = work().reports.get(model.digest, {})
+def _keep(owner: str, words: str, report: Report) -> None:
+    """Add ``report`` to a model's menu under a title of its own, and show it."""
+    state, earlier = st.session_state, work().reports.get(owner, {})
     title = unused(words, [title for title, each in earlier.items() if each != report])
     newest = list((earlier | {title: report}).items())[-MAX_REPORTS:]
-    work().reports = work().reports | {model.digest: dict(newest)}
-    st.session_state[_menu_key(model)] = title
+    work().reports = work().reports | {owner: dict(newest)}
+    state[_menu_key(owner or state.model)] = title
 
 
 def _run_form(model: Model) -> tuple[list[str], Plan] | None:
@@ -85,7 +87,7 @@ def _run_form(model: Model) -> tuple[list[str], Plan] | None:
         st.caption("In classroom mode, evaluations cannot be run.")
         return None
     if len(names) < 2:
-        st.caption("To run one here, start Doubtmap with `--data` for at least two sets.")
+        st.caption("To run one here, at least two data sets must be named at launch.")
         return None
     usual = own_dataset(model)
 
@@ -126,16 +128,23 @@ def _run_form(model: Model) -> tuple[list[str], Plan] | None:
     return [own, *foreign], plan
 
 
-def _open(uploads: list[Upload], model: Model) -> None:
+def _open(uploads: list[Upload]) -> None:
+    """A run goes to its own model, which is then shown."""
     errors = st.session_state.report_errors = []
     for upload in uploads:
         try:
             report = read_report(upload.name, upload.content)
             with reading(upload.name):  # sound parts may still not belong together
                 evaluation_figure(report)
-            _keep(model, f"From {upload.name}", report)
         except InputError as error:
             errors.append(str(error))
+            continue
+        if report.model in SERVER.catalogue.models():
+            st.session_state.model = report.model
+            links.mark_chosen("model")
+            _keep(report.model, f"From {upload.name}", report)
+        else:
+            _keep(NOT_HERE, f"Of {report.model}, which is not on offer, from {upload.name}", report)
 
 
 @cache
@@ -151,4 +160,4 @@ def _evaluate(model: Model, names: Sequence[str], plan: Plan, slot: DeltaGenerat
         report = evaluate(
             model, data, others, plan, run=SERVER.run, memo=SERVER.results, progress=progress
         )
-    _keep(model, f"Run on a subset of {names[0]}", report)
+    _keep(model.name, f"Run on a subset of {names[0]}", report)

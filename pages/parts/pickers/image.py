@@ -18,6 +18,10 @@ from uncertainty_core.preprocessing.fitting import Fit
 
 RECENT_UPLOADS = 8
 PHOTO_SIDE = 1280  # the most that a browser is sent
+NOT_CARRIED = (
+    "This link was made with somebody's own image, which no link carries. A sample is shown in its "
+    "place, with the same settings."
+)
 MAX_SIDE = 1333  # the most that a detector looks at
 
 
@@ -31,8 +35,7 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
         browse_data(model)
     with st.container():
         uploads.show_upload_errors()
-    if choice.source == "sample":
-        links.put("sample", choice.id)
+    _put_in_link(choice)
 
     # A large photo takes longer to decode than to explain, so keep the last one.
     key = (choice.id, model.digest, fit)
@@ -44,6 +47,13 @@ def pick_image(model: Model) -> tuple[Choice, Input, str]:
         st.session_state.fitted = key, fitted, _photo_url(image.pixels)
     _, fitted, photo = st.session_state.fitted
     return choice, fitted, photo
+
+
+def _put_in_link(choice: Choice) -> None:
+    """A link carries a sample. Of any other image, it says only that there was one."""
+    if links.linked_value("image", str) and choice.source == "sample":
+        st.toast(NOT_CARRIED, icon=":material/link_off:", duration="infinite")
+    links.put(*(("sample", choice.id) if choice.source == "sample" else ("image", "own")))
 
 
 def decoded(choice: Choice) -> Image:
@@ -129,8 +139,7 @@ def pick_photo(name: str) -> tuple[str, Image]:
         uploads.uploader("Your own image")
         _show_gallery(name, choice)
     uploads.show_upload_errors()
-    if choice.source == "sample":
-        links.put("sample", choice.id)
+    _put_in_link(choice)
     if st.session_state.get("photo", (None,))[0] != choice.id:
         whole = choice.item.read()
         crop = whole.crop_of((0, 0, *whole.size))

@@ -20,7 +20,7 @@ from uncertainty_core.server.uploads import Upload
 from uncertainty_core.tasks.regression.cases import uploaded_cases
 from uncertainty_core.tasks.regression.estimate import score_cases, with_inputs
 from uncertainty_core.tasks.regression.regressor import Column, Regressor
-from uncertainty_core.text import escape
+from uncertainty_core.text import escape, for_visitors
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 MAX_SHOWN = 5000
@@ -31,7 +31,12 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     tables = work().tables
     with st.sidebar:
         about = "A CSV or Excel file with the model's columns, in any order."
-        drop_zone("Your own table", about, lambda files: _take(model, files[-1]))
+        drop_zone(
+            "Your own table",
+            about,
+            lambda files: _take(model, files[-1]),
+            megabytes=MAX_UPLOAD_BYTES >> 20,
+        )
         if model.digest in tables:
             text_button("Remove my table", _forget, model, icon=":material/delete:")
     if error := st.session_state.pop("table_error", None):
@@ -42,7 +47,7 @@ def pick_row(model: Regressor) -> tuple[str, Tensor, pd.DataFrame | None]:
     flagged = f"{len(scores):,} rows, {share_unfamiliar(scores)}."
     st.markdown(f"{flagged} The most unusual come first; tick one to see it.")
     if notes:
-        st.caption(escape(" ".join(notes)))
+        st.caption(escape(" ".join(map(for_visitors, notes))))
     shown = scores.nlargest(MAX_SHOWN, "ood_score")
     columns = ["row", "true_value", "prediction", "conflict", "unfamiliar"]
     columns = [x for x in columns if x in shown and shown[x].notna().any()]

@@ -13,7 +13,7 @@ from uncertainty_core.errors import InputError
 from uncertainty_core.inputs.datasets.dataset import Item
 from uncertainty_core.inputs.formats import FORMATS
 from uncertainty_core.server.uploads import Upload
-from uncertainty_core.text import escape
+from uncertainty_core.text import escape, for_visitors
 
 MAX_IN_ALERT = 100
 
@@ -29,6 +29,7 @@ def drop_zone(
     take: Callable[[list[Upload]], None],
     folders: bool = False,
     name: str = "uploader",
+    megabytes: int | None = None,
 ) -> None:
     """Hand files to ``take``, and empty the zone again."""
     about += f" Uploads are never written to disk. They are {how_long_work_is_kept()}."
@@ -44,7 +45,14 @@ def drop_zone(
 
     # Any name is let through: a file is told by its content, and gets a proper message if wrong.
     many: Any = "directory" if folders else True
-    st.file_uploader(label, key=key, accept_multiple_files=many, on_change=arrived, help=about)
+    st.file_uploader(
+        label,
+        key=key,
+        accept_multiple_files=many,
+        on_change=arrived,
+        help=about,
+        max_upload_size=megabytes,
+    )
 
 
 def show_upload_errors() -> None:
@@ -55,7 +63,7 @@ def show_file_errors(messages: Sequence[str]) -> None:
     """All of them, in a box that scrolls: a count would hide the one file that matters."""
     if not messages:
         return
-    lines = [escape(message) for message in messages[:MAX_IN_ALERT]]
+    lines = [escape(for_visitors(message)) for message in messages[:MAX_IN_ALERT]]
     if len(messages) > 1:
         lines = [f"**{len(messages):,} problems with your files**\n", *(f"- {x}" for x in lines)]
     with st.container(key="file-errors"):

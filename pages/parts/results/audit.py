@@ -44,9 +44,11 @@ def show_audit(
                 _show_answer(sections[0])
             _show_pictures(sections[0], audit, open_image)
         with st.container(gap="xsmall"):
-            for section in sections[1:]:
-                _show_answer(section)
-                _show_pictures(section, audit, open_image)
+            _show_answer(sections[1])
+            _show_pictures(sections[1], audit, open_image)
+    with st.container(gap="xsmall"):
+        _show_answer(sections[2])
+        _show_pictures(sections[2], audit, open_image)
     last = st.container(gap="xsmall")
 
     def finish() -> None:
@@ -80,7 +82,7 @@ def _show_pictures(
         return Tile(str(row), label, thumbnail(item.read()), caption)
 
     if section.chart:
-        show_chart(section.chart, "risk", 320)
+        show_chart(section.chart, "risk", 260)
     if tiles := {title: [tile(*x) for x in own.items()] for title, own in section.images.items()}:
         show_tiles(tiles, f"tiles-{section.question.split()[0]}", section.columns, open_image)
     if section.rows:

@@ -17,7 +17,7 @@ from starlette.types import Message
 
 from uncertainty_core.errors import InputError
 from uncertainty_core.server.access import ACCESS, is_loopback
-from uncertainty_core.text import escape
+from uncertainty_core.text import escape, for_visitors
 
 OUR_FAULT = (
     "Something went wrong on our side. Try another image, method or model; "
@@ -55,7 +55,7 @@ def identify_visitor() -> None:
 def show_uncaught_error(error: Exception) -> bool:
     """Show a failure as a sentence. The traceback goes to the server's log and no further."""
     message = str(error) if isinstance(error, InputError) else OUR_FAULT
-    st.error(escape(message), icon=":material/error:")
+    st.error(escape(for_visitors(message)), icon=":material/error:")
     return True
 
 

@@ -67,6 +67,10 @@ def mark_chosen(name: str) -> None:
     _choices().add(name)
 
 
+def forget_choice(name: str) -> None:
+    _choices().discard(name)
+
+
 def stop() -> NoReturn:
     """End the page early."""
     end()
@@ -123,7 +127,7 @@ def choice(
     **more: Any,
 ) -> T:
     """The same, in the link under ``name``."""
-    if name in _AUTOMATIC:
+    if name in _AUTOMATIC and not key:
         more["on_change"] = partial(mark_chosen, name)
     by_text = {spell(x).casefold(): x for x in options for spell in (_spell, str)}  # 1 or 1.0
     usual = next(iter(options)) if default is None else default

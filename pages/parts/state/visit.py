@@ -121,7 +121,7 @@ class Work:
         row_labels: Of the Figures page, by a pin's key.
         drawings: By the id of the choice that was painted on, and the digest of its pixels.
         own_data: By a model's digest and a set's name, the visitor's word on whose the set is.
-        reports: By a model's digest, its evaluations under their titles.
+        reports: By a model's name, its evaluations under their titles.
         intake: What became of the scans' files.
         labels, drafts: Of MRI cases, by the digest of their voxels: what is not saved.
         outlines, spacings, filings: The reviewer's own, by a volume's key.

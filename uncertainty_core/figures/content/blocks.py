@@ -103,7 +103,8 @@ NEW_PAGE = Text("", "page")
 class Row:
     """Panels in ``columns``, on as many lines as they need. ``label`` stands at their left.
 
-    Without ``pictures``, it is a key of colour bars for the rows above.
+    Without ``pictures``, it is a key of colour bars for the rows above. Rows ``in_grid`` share
+    their columns, and never wrap.
     """
 
     panels: Sequence[Panel]
@@ -112,6 +113,7 @@ class Row:
     titles: bool = True
     label: str | None = None
     pictures: bool = True
+    in_grid: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,12 +53,14 @@ def deletion_figure(deletion: Deletion, headline: MapName = "belief") -> ResultF
     )
 
 
-def deletion_story(deletion: Deletion, name: MapName) -> str:
-    """Whether the best method's map beats the better control, by ΔAOPC as it is printed."""
+def deletion_story(deletion: Deletion, name: MapName, method: str = "") -> str:
+    """Whether that method's map, or the best, beats the better control by ΔAOPC as printed."""
     sign = -1 if name == "vacuity" else 1  # its brightest pixels should matter least
     gaps = {x: round(each.areas(name)["ΔAOPC"], 2) + 0 for x, each in deletion.curves[name].items()}
     ranked = sorted(gaps, key=lambda order: -sign * gaps[order])
-    best, *others = (order for order in ranked if order in deletion.results)
+    best, *others = (
+        order for order in ranked if order in ([method] if method else deletion.results)
+    )
     control = next(order for order in ranked if order not in deletion.results)
     lead = round(sign * (gaps[best] - gaps[control]), 2)
     outcome = "beats" if lead > 0.02 else "barely beats" if lead > 0 else "does not beat"

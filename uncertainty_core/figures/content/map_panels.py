@@ -30,6 +30,8 @@ def map_panel(result: Findings, name: str) -> Panel:
     when = " after CLEAR" if kind.always and result.origin.options.adjusted_maps else ""
     if kind.always and result.ingredients.is_segmented and not when:
         when = " before CLEAR"
+    if kind.needs_positions and not result.ingredients.is_local:
+        when += ", by local opinions"
     return Panel(
         kind.quantity.name,
         legend.subtitle + when,

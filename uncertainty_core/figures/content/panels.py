@@ -31,6 +31,7 @@ OWN_COLOURS: ColourMap = "by quantity"
 _CLASS_COLOURS = (ACCENT, "#c9549c", "#5fa03a", "#c29a10", "#2fa6c4", "#a0714a")
 _REGION_COLOURS = ("#2f8fff", "#ffb000", "#ff4fa3", "#35c94a", "#00d0e0", "#ff6a3d", "#d8e63c")
 _UNKNOWN_COLOUR = "#9d6bff"  # vacuity's hue
+OPAQUE_FROM = 0.5  # of a scale
 TINT = 0.8  # of the opacity, for a region's flat colour
 
 
@@ -46,13 +47,14 @@ def class_colour(rank: int) -> str:
 
 @dataclass(frozen=True)
 class Style:
-    """How maps are shown. ``stretch`` fits each scale to its own map."""
+    """How maps are shown. ``opacity`` is the most, and ``stretch`` fits each scale to its map."""
 
     colours: ColourMap = OWN_COLOURS
     opacity: float = 0.8
     stretch: bool = False
 
     def colour_map(self, quantity: Quantity) -> Colormap:
+        """Our own are clear where the map is low. The well-known ones cover evenly, as is usual."""
         if quantity.scale == "signed":  # none of the other colour maps has a middle
             return _diverging(quantity.hue)
         return _ramp(quantity.hue) if self.colours == OWN_COLOURS else colormaps[self.colours]
@@ -60,8 +62,8 @@ class Style:
 
 @cache
 def _diverging(hue: float) -> Colormap:
-    """Near black at zero, and equally light at both ends, where the two hues are still clear."""
-    steps = np.linspace(0, 0.8, 128)
+    """Clear and dark at zero, and equally light at both ends."""
+    steps = np.linspace(0, 1, 128)
     against, in_favour = _ramp(AGAINST_HUE)(steps), _ramp(hue)(steps)
     zero = (against[0] + in_favour[0]) / 2  # or rounding would give an empty place either tint
     return ListedColormap(np.vstack([against[:0:-1], zero, in_favour[1:]]))
@@ -69,17 +71,20 @@ def _diverging(hue: float) -> Colormap:
 
 @cache
 def _ramp(hue: float) -> Colormap:
-    """Near black to near white through one hue, in equal steps of lightness."""
+    """From clear and dark to opaque and vivid, in equal steps of lightness."""
     steps = np.linspace(0, 1, 256)
-    lightness = 5 + 92 * steps
-    wanted = 8 + 62 * np.sin(np.pi * steps**1.1)
+    lightness = 22 + 54 * steps
+    # To most colour-blind eyes a pure red or green is grey, so those turn towards blue or yellow.
+    angle = np.radians(hue - 42 * steps * (abs(np.sin(np.radians(hue))) < 0.5))[:, None]
     # For each step, the strongest colour up to the wanted one that a screen can show.
-    chroma = wanted[:, None] * np.linspace(0, 1, 100)
-    direction = np.cos(np.radians(hue)), np.sin(np.radians(hue))
-    lab = np.stack(np.broadcast_arrays(lightness[:, None], *(chroma * d for d in direction)), -1)
-    rgb = cv2.cvtColor(lab.astype(np.float32), cv2.COLOR_Lab2RGB)
+    chroma = (30 + 45 * steps)[:, None] * np.linspace(0, 1, 100)
+    parts = lightness[:, None], chroma * np.cos(angle), chroma * np.sin(angle)
+    rgb = cv2.cvtColor(np.stack(np.broadcast_arrays(*parts), -1, dtype="f4"), cv2.COLOR_Lab2RGB)
     showable = ((rgb > 0.01) & (rgb < 0.999)).all(-1).cumprod(1).sum(1)
-    return ListedColormap(rgb[np.arange(256), np.maximum(showable - 1, 0)])
+    alpha = (steps / OPAQUE_FROM).clip(max=1)
+    return ListedColormap(
+        np.column_stack([rgb[np.arange(256), np.maximum(showable - 1, 0)], alpha])
+    )
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,7 @@ class Panel:
         why_empty: Written across a map that shows nothing.
         scale: In place of the quantity's.
         note, ends, names, strength: From the map's ``MapLegend``.
+        corner: Written in its corner, in a grid.
     """
 
     title: str
@@ -113,6 +119,7 @@ class Panel:
     ends: tuple[str, str] | None = None
     names: Mapping[int, str] | None = None
     strength: Map | None = None
+    corner: str = ""
 
     @property
     def underlay(self) -> Pixels:
@@ -162,8 +169,8 @@ class Panel:
                 colours[held] = to_rgb(region_colour(rank, index))
                 opacity[held] = TINT * style.opacity * self.strength[held]
         else:
-            colours = style.colour_map(self.quantity)(self.shares(style))[..., :3]
-            opacity = style.opacity * ~np.isnan(self.values)
+            rgba = style.colour_map(self.quantity)(self.shares(style))
+            colours, opacity = rgba[..., :3], style.opacity * rgba[..., 3] * ~np.isnan(self.values)
         return np.dstack([colours, opacity]).astype(np.float32)
 
     def blended(self, style: Style) -> Pixels:
@@ -172,12 +179,6 @@ class Panel:
             return self.underlay
         colours, opacity = np.split(self.overlay(style), [3], axis=2)
         return (opacity * colours + (1 - opacity) * self.underlay).astype(np.float32)
-
-    def veil(self, style: Style) -> Pixels:
-        """``(H, W, 4)``: the map alone, clear where it is low, so that anatomy shows through."""
-        colours = style.colour_map(self.quantity)(self.shares(style))
-        colours[..., 3] = (2.5 * self.shares(style)).clip(max=1)
-        return colours.astype(np.float32)
 
     def tags(self) -> list[Tag]:
         """Each class's name, placed deepest inside the part of its region where it is strong."""

@@ -22,20 +22,21 @@ def data_url(pixels: NDArray[Any], kind: Literal["png", "jpeg"] = "png") -> str:
 
 
 def palette_of(colours: Colormap) -> bytes:
-    """255 colours, and a last one for where a map does not reach."""
-    return colours((np.arange(LEVELS) + 0.5) / LEVELS, bytes=True)[:, :3].tobytes() + bytes(3)
+    """255 colours and a clear one for where a map does not reach: all as RGB, and then as alpha."""
+    rgba = np.pad(colours((np.arange(LEVELS) + 0.5) / LEVELS, bytes=True), ((0, 1), (0, 0)))
+    return rgba[:, :3].tobytes() + rgba[:, 3].tobytes()
 
 
-def shares_url(shares: NDArray[Any], colours: Colormap) -> str:
+def shares_url(shares: NDArray[Any], colours: Colormap, is_opaque: bool = False) -> str:
     """Values in [0, 1] as a PNG whose palette a browser can swap. NaN is clear."""
     levels = np.where(np.isnan(shares), LEVELS, np.minimum(shares * LEVELS, LEVELS - 1))
-    picture = PIL.Image.fromarray(levels.astype(np.uint8))
-    picture.putpalette(palette_of(colours))
-    return _url(picture, "png", transparency=LEVELS)
+    picture, palette = PIL.Image.fromarray(levels.astype(np.uint8)), palette_of(colours)
+    picture.putpalette(palette[:768])
+    return _url(picture, "png", transparency=LEVELS if is_opaque else palette[768:])
 
 
 def colour_strip(colours: Colormap) -> str:
-    return shares_url(np.linspace(0, 1, 128)[None], colours)
+    return shares_url(np.linspace(0, 1, 128)[None], colours, is_opaque=True)
 
 
 def overlay_url(panel: Panel, style: Style, side: int) -> str:

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
 
 from uncertainty_core.figures.content.blocks import Chart, Series
-from uncertainty_core.figures.content.panels import NEUTRAL, Panel, Style, Tag, shorten
+from uncertainty_core.figures.content.panels import NEUTRAL, OWN_COLOURS, Panel, Style, Tag
 from uncertainty_core.figures.drawing.fonts import LEADING, width_of, wrap_text
 from uncertainty_core.figures.drawing.paper import Theme
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.text import printable
 
 _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-.", None: "none"}
@@ -19,8 +22,8 @@ _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X", "star": "*",
 Font = dict[str, Any]
 
 TYPE_SIZE = 9  # on a user's own axes
-LEAST_LETTERS = 8
-INCHES_PER_TAG = 0.7  # of a panel's width; more names would cover one another
+COARSE = 64  # pixels along a side
+MOST_OUTLINE = 6  # times height plus width; a longer one is of a speckled map
 
 
 def legend_lines(chart: Chart, width: float, size: float) -> tuple[int, int]:
@@ -140,16 +143,32 @@ def draw_lines(axes: Axes, lines: Sequence[str], font: Font) -> None:
         axes.text(0, 1 - (number + 0.76) / len(lines), line, font, parse_math=False)
 
 
+def draw_head(axes: Axes, lines: Sequence[str], font: Font, is_turned: bool) -> None:
+    upright = font | {"rotation": 90 * is_turned, "ha": "center", "va": "bottom"}
+    axes.text(0.5, 0.02, "\n".join(lines), upright, parse_math=False)
+
+
 def draw_label(axes: Axes, lines: Sequence[str], font: Font) -> None:
     turned = font | {"rotation": 90, "ha": "right", "va": "center", "ma": "center"}
     axes.text(1, 0.5, "\n".join(lines), turned, parse_math=False)
 
 
-def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: float) -> None:
-    """Small images keep their square pixels. ``width`` is in inches, and ``size`` in points."""
+def draw_picture(
+    axes: Axes, panel: Panel, style: Style, size: float, width: float, keys: Sequence[str] = ()
+) -> None:
+    """Small images keep their square pixels. ``width`` is in inches, and ``size`` in points.
+
+    Args:
+        keys: Stand for the names on the picture, which a legend then gives.
+    """
     axes.imshow(panel.blended(style), interpolation="nearest")
     axes.set_anchor("NW")
-    for tag in panel.tags()[: max(1, int(width / INCHES_PER_TAG))]:
+    if panel.has_bar and style.colours == OWN_COLOURS and panel.quantity.scale == "amounts":
+        _draw_half_line(axes, panel.shares(style), size)
+    tags = panel.tags()
+    if keys:
+        tags = [replace(tag, text=key) for tag, key in zip(tags, keys, strict=True)]
+    for tag in tags if keys or names_fit(panel, size, width) else ():
         _draw_tag(axes, tag, size, width)
     if panel.why_empty:
         lines = wrap_text(panel.why_empty, 0.86 * width, size, bold=False)
@@ -161,6 +180,38 @@ def draw_picture(axes: Axes, panel: Panel, style: Style, size: float, width: flo
         axes.text(0.5, 0.5, text, font, transform=axes.transAxes, bbox=box, parse_math=False)
 
 
+def _draw_half_line(axes: Axes, shares: Map, size: float) -> None:
+    """Around what is above half of the scale, which in greyscale print may pass for picture."""
+    above = shares > 0.5
+    edges = sum(np.count_nonzero(np.diff(above, axis=axis)) for axis in (0, 1))
+    if min(above.shape) > COARSE and 0 < edges < MOST_OUTLINE * sum(above.shape):
+        axes.contour(shares, [0.5], colors="black", linewidths=size / 18)
+
+
+def names_fit(panel: Panel, size: float, width: float) -> bool:
+    names = list((panel.names or {}).values())
+    height = width * panel.image.shape[0] / panel.image.shape[1]
+    has_room = len(names) < 2 or min(width, height) >= 15 * size / 72
+    return has_room and all(width_of(name, size) <= 0.85 * width for name in names)
+
+
+def draw_corner(axes: Axes, text: str, size: float, width: float) -> None:
+    """On a picture. A word is never broken."""
+    if text and width_of(max(text.split(), key=len), size) <= width:
+        lines = "\n".join(wrap_text(text, 0.95 * width, size, bold=False, most=3))
+        box = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 1}
+        font: Font = {"size": size, "color": "white", "va": "top", "parse_math": False}
+        axes.annotate(lines, (0, 1), (1, -1), "axes fraction", "offset points", bbox=box, **font)
+
+
+def draw_keys(axes: Axes, keys: Sequence[tuple[float, str, Tag]], font: Font, width: float) -> None:
+    """A line of a legend: each key at its place in inches, and then its name."""
+    for left, key, tag in keys:
+        axes.text(left / width, 0.45, key, font | {"color": "white"}, va="center", bbox=_box(tag))
+        place = (left + width_of(f"{key}  ", font["size"])) / width, 0.45
+        axes.text(*place, printable(tag.text), font, va="center", parse_math=False)
+
+
 def draw_on(axes: Axes | None, panel: Panel, style: Style) -> AxesImage:
     """On a user's axes. A map keeps its values and scale, so that a colour bar can be added."""
     if axes is None:
@@ -170,7 +221,19 @@ def draw_on(axes: Axes | None, panel: Panel, style: Style) -> AxesImage:
     axes.set_title(printable(panel.title), parse_math=False)
     axes.set_axis_off()
     if panel.values is None or not panel.has_bar or panel.why_empty:
-        draw_picture(axes, panel, style, TYPE_SIZE, axes.bbox.width / axes.figure.dpi)
+        width = axes.bbox.width / axes.figure.dpi
+        draw_picture(axes, panel, style, TYPE_SIZE, width)
+        if not names_fit(panel, TYPE_SIZE, width):
+            patches = [Patch(color=x.colour, label=printable(x.text)) for x in panel.tags()]
+            key = axes.legend(
+                handles=patches,
+                loc="upper left",
+                bbox_to_anchor=(0, 0),
+                fontsize=TYPE_SIZE,
+                frameon=False,
+            )
+            for text in key.get_texts():
+                text.set_parse_math(False)
         axes.set_anchor("C")
         return axes.images[-1]
     axes.imshow(panel.underlay, interpolation="nearest")
@@ -180,9 +243,18 @@ def draw_on(axes: Axes | None, panel: Panel, style: Style) -> AxesImage:
     )
 
 
-def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font, width: float) -> None:
-    colours = style.colour_map(panel.quantity)(np.linspace(0, 1, 256))
-    axes.imshow(colours[None], aspect="auto", extent=(0, 1, 0, 1), interpolation="nearest")
+def draw_bar(
+    axes: Axes, panel: Panel, style: Style, font: Font, width: float, is_inline: bool = False
+) -> None:
+    """Its ends are named below it, or beside it."""
+    colours = style.colour_map(panel.quantity)(np.linspace(0, 1, 256))[None, :, :3]
+    axes.imshow(colours, aspect="auto", extent=(0, 1, 0, 1), interpolation="nearest")
+    if is_inline:
+        for x, label in enumerate(panel.bar_ends(style)):
+            axes.text(
+                x, 0.4, f" {label} ", font, ha=("right", "left")[x], va="center", parse_math=False
+            )
+        return
     for x, label in enumerate(panel.bar_ends(style)):
         lines = (
             wrap_text(label, 0.48 * width, font["size"], bold=False, most=2)
@@ -194,13 +266,12 @@ def draw_bar(axes: Axes, panel: Panel, style: Style, font: Font, width: float) -
 
 
 def _draw_tag(axes: Axes, tag: Tag, size: float, width: float) -> None:
-    """A name that is too long for its panel is cut, and one in a thumbnail is left out."""
-    letters = int(0.9 * width / width_of("n", size))
-    if letters < LEAST_LETTERS:
-        return
-    text = shorten(printable(tag.text), letters)
+    text = printable(tag.text)
     half = min(0.5, width_of(text, size) / width / 2 + 0.03)
     font = {"size": size, "color": "white", "ha": "center", "va": "center"}
-    box = {"boxstyle": "round,pad=0.25", "facecolor": (0, 0, 0, 0.7), "edgecolor": tag.colour}
     place = float(np.clip(tag.across, half, 1 - half)), 1 - tag.down
-    axes.text(*place, text, font, transform=axes.transAxes, bbox=box, parse_math=False)
+    axes.text(*place, text, font, transform=axes.transAxes, bbox=_box(tag), parse_math=False)
+
+
+def _box(tag: Tag) -> dict[str, Any]:
+    return {"boxstyle": "round,pad=0.15", "facecolor": (0, 0, 0, 0.7), "edgecolor": tag.colour}

@@ -3,18 +3,17 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count, takewhile
+from itertools import count, groupby, takewhile
 from string import ascii_lowercase
 from typing import Any
 
 import matplotlib
 import matplotlib.text
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
@@ -35,13 +34,13 @@ from uncertainty_core.figures.drawing.fonts import (
     width_of,
     wrap_text,
 )
+from uncertainty_core.figures.drawing.grid_layout import GridLayout, Placement
 from uncertainty_core.figures.drawing.matplotlib_axes import (
     draw_bar,
     draw_chart,
     draw_label,
     draw_legend,
     draw_lines,
-    draw_picture,
     legend_lines,
 )
 from uncertainty_core.figures.drawing.paper import LIGHT, SCREEN, SMALLEST_TYPE, Paper, Theme
@@ -50,6 +49,7 @@ PICTURES_SHARE = 0.6  # of a slide's width, when charts stand beside them
 
 ZOOMS = np.linspace(1, 0.2, 33).tolist()
 _REAL_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "savefig.bbox": None}
+_REAL_TEXT["text.hinting"] = "no_hinting"  # which would make lines longer than was measured
 _SETTINGS = threading.Lock()
 
 
@@ -61,6 +61,9 @@ def draw(
     letters: bool = False,
 ) -> Figure:
     """``blocks`` on ``paper``. ``letters`` puts (a), (b), … before titles."""
+
+    if any(map(_is_grid, blocks)) and not paper.height:
+        paper = replace(paper, margin=paper.margin / 4)
 
     def filled(zoom: float, pictures: float) -> _PageLayout:
         type_size = max(SMALLEST_TYPE, paper.type_size * zoom**0.5)
@@ -112,9 +115,14 @@ def _typeset(figures: Sequence[Figure]) -> Iterator[None]:
         yield
 
 
+def _is_grid(block: Block) -> bool:
+    return isinstance(block, Row) and block.in_grid
+
+
 def _joined(blocks: FigureContent) -> FigureContent:
-    """A slide is wide and short, so an explanation's two short rows of maps become one."""
+    """On wide and short paper, an explanation's two short rows of maps become one."""
     rows = [x for x in blocks if isinstance(x, Row) and x.bars and x.titles and x.label is None]
+    rows = [row for row in rows if not row.in_grid]
     panels = [panel for row in rows for panel in row.panels]
     if len(rows) != 2 or len(panels) > 5 or rows[0].panels[-1].names is None:
         return blocks
@@ -141,10 +149,10 @@ class _PageLayout:
         self.letters = alphabet if letters else None
         self.em, self.used = paper.type_size / 72, paper.margin
         self.left, self.width = paper.margin, paper.width - 2 * paper.margin
-        self.placed: list[tuple[tuple[float, float, float, float], Callable[[Axes], None]]] = []
+        self.placed: list[Placement] = []
 
     def fill(self, blocks: FigureContent) -> None:
-        blocks = _joined(blocks) if self.paper.is_landscape else blocks
+        blocks = _joined(blocks) if self.paper.is_wide else blocks
         kinds = {type(block) for block in blocks}
         if not (self.paper.is_landscape and {Row, Charts} <= kinds):
             self._add(blocks)
@@ -171,6 +179,25 @@ class _PageLayout:
         return figure
 
     def _add(self, blocks: Sequence[Block]) -> None:
+        for in_grid, run in groupby(blocks, _is_grid):
+            if in_grid:
+                centring = self.width * (1 - self.picture_zoom) / 2
+                with self._grid(self.left + centring, self.width - 2 * centring) as grid:
+                    grid.fill([block for block in run if isinstance(block, Row)])
+            else:
+                self._add_plain(run)
+
+    @contextmanager
+    def _grid(self, left: float, width: float) -> Iterator[GridLayout]:
+        font = self._font("notice")
+        yield (
+            grid := GridLayout(
+                left, width, self.used, font, self.style, self._lettered, self.placed
+            )
+        )
+        self.used = grid.used
+
+    def _add_plain(self, blocks: Iterable[Block]) -> None:
         for block in blocks:
             if isinstance(block, Row):
                 self._row(block)
@@ -225,18 +252,17 @@ class _PageLayout:
             lines = wrap_text(name, max(height + gap, 6.2 * em), small["size"], bold=False, most=2)
             label = partial(draw_label, lines=lines, font=small | {"color": self.theme.text})
             self.placed.append(((left - 2.6 * em, self.used, 2.3 * em, height), label))
+        with self._grid(self.left, self.width) as grid:
+            grid.pictures(panels if row.pictures else (), lefts.tolist(), width, height, 0)
         for panel, x in zip(panels, lefts, strict=True):
-            if row.pictures:
-                picture = partial(
-                    draw_picture, panel=panel, style=self.style, size=small["size"], width=width
-                )
-                self.placed.append(((x, self.used, width, height), picture))
             if row.bars and panel.has_bar:
                 bar = partial(draw_bar, panel=panel, style=self.style, font=small, width=width)
-                self.placed.append(((x, self.used + height + em / 3, width, 0.55 * em), bar))
+                self.placed.append(((x, self.used + em / 3, width, 0.55 * em), bar))
         has_bar = row.bars and any(panel.has_bar for panel in panels)
         below = (3.4 if any(panel.ends for panel in panels) else 2.4) * em  # names take two lines
-        self.used += height + overhang + (below if has_bar else gap)
+        self.used += overhang + (below if has_bar else gap)
+        with self._grid(self.left, self.width) as grid:
+            grid.legend(panels if row.pictures else (), width)
 
     def _charts(self, charts: Sequence[Chart], columns: int, shape: float) -> None:
         gap, em, size = 1.2 * self.em, self.em, self.paper.small_type

@@ -14,6 +14,7 @@ class Paper:
     type_size: float
     margin: float = 0.04
     height: float | None = None
+    is_wide: bool = False  # for the height that a figure may take
 
     @property
     def is_landscape(self) -> bool:
@@ -30,8 +31,8 @@ SCREEN = Paper(10, 10.5, margin=0.3)
 SIZES: dict[SizeName, Paper] = {
     "screen": SCREEN,
     "one-column": Paper(3.35, 7),
-    "two-columns": Paper(7, 8),
-    "slide": Paper(40 / 3, 16, margin=0.4, height=7.5),
+    "two-columns": Paper(7, 8, is_wide=True),
+    "slide": Paper(40 / 3, 16, margin=0.4, height=7.5, is_wide=True),
 }
 A4 = Paper(8.27, 9, margin=0.6, height=11.69)
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
-from matplotlib.colors import to_hex
 
 from uncertainty_core.figures.content.blocks import Chart, Series
 from uncertainty_core.figures.content.panels import NEUTRAL, Panel, Style, shorten
@@ -119,7 +118,7 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
         "z": panel.values,
         "zmin": low,
         "zmax": high,
-        "colorscale": [(step, to_hex(colours(step))) for step in np.linspace(0, 1, 33)],
+        "colorscale": [(step, _css(*colours(step, bytes=True))) for step in np.linspace(0, 1, 33)],
         "opacity": style.opacity,
         "showscale": False,
         "meta": hue_of(panel),
@@ -127,6 +126,10 @@ def _traces(panel: Panel, style: Style) -> list[dict[str, Any]]:
         "hovertemplate": f"<b>{panel.quantity.name} %{{z:.3f}}</b><br>{where}",
     }
     return [image | {"hoverinfo": "skip"}, heatmap]
+
+
+def _css(red: int, green: int, blue: int, alpha: int) -> str:
+    return f"rgba({red},{green},{blue},{alpha / 255:.3f})"
 
 
 def _labels(panel: Panel, style: Style, layout: RowLayout, bar: bool) -> list[dict[str, Any]]:

@@ -249,7 +249,9 @@ def _loaded(load: Callable[[], Volume]) -> Volume:
 
 def _check_path(path: Path, name: str, within: Within) -> None:
     if "\0" in name or not is_within(path, within):
-        raise InputError(f"{name} is outside the folders given with --data. Add its folder.")
+        raise InputError(
+            f"{name} is outside the folders given at launch. Add its folder with --data."
+        )
     if not exists(path):
         raise InputError(f"Cannot read {name}: no such file or directory. Check the path.")
 

@@ -91,7 +91,7 @@ def _array_in(file: File) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np
         if len(found) != 1 or not found[0].endswith(".npy"):
             raise InputError(
                 f'{file.name} has no array "probabilities", but {some(names, 3) or "nothing"}. '
-                "Run nnU-Net with --save_probabilities."
+                "Have nnU-Net save its probabilities."
             )
         with archive.open(found[0]) as member:
             is_old = npy.read_magic(member) == (1, 0)

@@ -24,7 +24,7 @@ class Replicas:
 def connect(address: str) -> Replicas:
     """A replica per GPU; or without any, one per few cores, and at least two."""
     if not find_spec("ray"):
-        raise InputError('--ray needs Ray. Install it with: pip install "doubtmap[ray]"')
+        raise InputError('--ray needs Ray. In the checkout of Doubtmap, run: pip install ".[ray]"')
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == "local":  # Ray reads this on import. Despite its name, it means loopback alone.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

@@ -79,7 +79,9 @@ def evaluate(
     if plan.rivals == USUAL_RIVALS and model.calibration().settings.clustered:
         rivals = tuple(name for name in plan.rivals if name != "clear-paper")
         plan = plan.model_copy(update={"rivals": rivals})
-        notes.append("CLEAR as printed is left out: it needs doubtmap calibrate --preset paper.")
+        notes.append(
+            "CLEAR as printed is left out: it is not calibrated. Use calibrate --preset paper."
+        )
     names = sets.distinct_names([each.name for each in (data, *foreign)])
     named = (replace(x, name=name) for x, name in zip((data, *foreign), names, strict=True))
     own, *theirs = samples = [_draw(each, plan, notes, progress) for each in named]
@@ -180,7 +182,7 @@ def _check_labels(model: Model, data: Dataset) -> None:
         problem = f"has the labels {some(foreign, 4)}" if foreign else "has images without a label"
         raise InputError(
             f"The in-distribution set {data.name} {problem}, but {model.name} knows "
-            f"{some(model.classes)}. Give images labelled with those; others belong with --ood."
+            f"{some(model.classes)}. Give images labelled with those. Others belong with --ood."
         )
 
 
@@ -191,7 +193,7 @@ def _check_disjoint(own: Sample, foreign: Sequence[Sample], notes: list[str]) ->
         if shared > min(len(known), len(other.digests)) / 2:
             raise InputError(
                 f"{name} holds the same images as the in-distribution set, so nothing could tell "
-                "them apart. Give --ood images of another kind."
+                "them apart. Give foreign images of another kind."
             )
         if shared:
             notes.append(f"{shared:,} images of {name} are in the in-distribution set too.")

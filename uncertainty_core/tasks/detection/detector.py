@@ -60,7 +60,7 @@ class Detr:
     def __init__(self, weights: str | HubWeights) -> None:
         if not find_spec("transformers"):
             raise InputError(
-                'Detection needs transformers. Install it with: pip install "doubtmap[detection]"'
+                'Detection needs transformers. In the checkout, run: pip install ".[detection]"'
             )
         self.source = hub.fetch(weights)[1]
         repository = Repository(self.source.repository, self.source.revision)

@@ -16,7 +16,7 @@ POSSIBLE, LIKELY, SURE = 0.1, 0.5, 0.9
 
 LEVELS = (POSSIBLE, LIKELY, SURE)
 SPECK_SHARE = 0.1  # of the largest lesion
-LEAST_SURE_SHARE = 0.1  # of the possible size, for more than a possible lesion
+LEAST_SURE_SHARE = 0.05  # of the possible size, for more than a possible lesion
 
 Finding = Literal["lesion", "possible lesion", "none seen", "no answer"]
 Grades = NDArray[np.uint8]
