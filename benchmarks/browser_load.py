@@ -1,8 +1,6 @@
-"""The real server in Chromium: the time to the first result, a click, and eight tabs at once.
+"""The real server in Chromium: the first result, the first openings, a click, and eight tabs.
 
-    python benchmarks/browser_load.py [EARLIER]
-
-With EARLIER, a checkout of another release, only the click is timed: here and there, in turns.
+python benchmarks/browser_load.py
 """
 
 import shutil
@@ -38,16 +36,17 @@ CLICK = """async (button, words) => {
   while (!isDone()) await frame();
   await frame();
 }"""
+WARM_UP = 8  # seconds
 PATIENCE = 120_000  # milliseconds; the browser shares its cores with the server
 expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def server(checkout: str | None = None) -> Iterator[str]:
+def server() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "uncertainty_core", "--no-browser", "--port", str(port)]
-    with subprocess.Popen(command, cwd=checkout, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
             next(line for line in process.stderr if "Doubtmap is at" in line)
@@ -96,11 +95,26 @@ def clicker(browser: Browser, url: str) -> Contender:
     return choose
 
 
-def click(browser: Browser, *urls: str) -> None:
+def click(browser: Browser, url: str) -> None:
     digits = [("zero", "0"), ("four", "4"), ("seven", "7"), ("nine", "9")] * 4
-    ours, *earlier = medians([clicker(browser, url) for url in urls], digits)
-    beside = f", {ours / earlier[0]:.2f} x the earlier release's" if earlier else ""
-    print(f"A click on a sample takes {ours:.2f} s{beside}")
+    print(f"A click on a sample takes {medians([clicker(browser, url)], digits)[0]:.2f} s")
+
+
+def first_openings(browser: Browser) -> None:
+    """Each on a server that has just started and is idle, until a map is drawn."""
+
+    def opening(route: str) -> float:
+        with server() as url, browser.new_context() as context:
+            page = context.new_page()
+            time.sleep(WARM_UP)
+            start = time.perf_counter()
+            page.goto(url + route, wait_until="commit")
+            page.locator(".stage .overlay[src], .strip .overlay, .hm image").first.wait_for()
+            return time.perf_counter() - start
+
+    rounds = [(opening(""), opening("compare")) for _ in range(3)]
+    explore, methods = map(median, zip(*rounds, strict=True))
+    print(f"Explore first opens in {explore:.1f} s, and Methods in {methods / explore:.2f} x that")
 
 
 def tabs(browser: Browser, url: str) -> None:
@@ -117,11 +131,8 @@ if __name__ == "__main__":
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        if sys.argv[1:]:
-            with server() as address, server(sys.argv[1]) as other:
-                click(chromium, address, other)
-        else:
-            launch(chromium)
-            with server() as address:
-                click(chromium, address)
-                tabs(chromium, address)
+        launch(chromium)
+        first_openings(chromium)
+        with server() as address:
+            click(chromium, address)
+            tabs(chromium, address)

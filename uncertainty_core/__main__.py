@@ -2,6 +2,6 @@
 
 import sys
 
-from uncertainty_core.cli import main
+from uncertainty_core.cli import launch
 
-sys.exit(main())
+sys.exit(launch())

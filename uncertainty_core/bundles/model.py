@@ -44,6 +44,7 @@ from uncertainty_core.preprocessing.fitting import Fit, stack
 from uncertainty_core.progress import Progress, silent
 
 T = TypeVar("T")
+TRIAL_SIDE = 96
 GRAPH_COST = 8  # an image with its graph and gradients takes the room of this many without
 
 
@@ -171,7 +172,7 @@ class Model:
     def pooling(self) -> Pooling | None:
         """Where a classifier pools its positions, and so where its head can be put to them."""
         with network_lock(self.module):
-            return retry_on_out_of_memory(lambda _: find_pooling(self.module, self._example), 1)[0]
+            return retry_on_out_of_memory(lambda _: find_pooling(self.module, self._trial), 1)[0]
 
     @property
     def device(self) -> torch.device:
@@ -180,11 +181,19 @@ class Model:
     def fast_network(self, layers: Sequence[str] = ()) -> nn.Module:
         """``module``, or a faster copy that gives the same scores and the same ``layers``."""
         with focused(Focus()):
-            return folded_if_possible(self.module, layers, lambda: self._example, self._layout)
+            return folded_if_possible(self.module, layers, lambda: self._trial, self._layout)
 
     @property
     def _example(self) -> Tensor:
         return self.network_input(self.spec.preprocessing.blank())
+
+    @property
+    def _trial(self) -> Tensor:
+        """For finding out how it is built. A small image does, if it takes any size."""
+        form, is_timm = self.spec.preprocessing, self.spec.architecture.source == "timm"
+        if not (is_timm and form.proportional and form.multiple == 1):
+            return self._example
+        return self.network_input(form.blank([min(side, TRIAL_SIDE) for side in form.size]))
 
     @property
     def _layout(self) -> torch.memory_format:

@@ -1,5 +1,6 @@
 """The ``doubtmap`` command. Each command imports torch only once it runs."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -58,6 +59,15 @@ def _root(
     ] = False,
 ) -> None:
     """See where an image classifier is unsure, and why. With no command, opens the app."""
+
+
+def launch() -> int:
+    """``main``, in a process of its own. Collecting garbage would take a quarter of a short one."""
+    gc.set_threshold(100_000, 20, 20)  # imports make countless objects that live for ever
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or each is visited again on the way out
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

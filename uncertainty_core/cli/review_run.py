@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -15,12 +16,14 @@ from uncertainty_core.cli.review_inputs import Failures, FoundScan
 from uncertainty_core.errors import InputError, warn
 from uncertainty_core.figures.storage.tables import to_csv
 from uncertainty_core.inputs.outlines.read import read_outline
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.progress import Progress
 from uncertainty_core.review.case import Case, priority_of, read_case
 from uncertainty_core.review.dicom_export import why_no_dicom
 from uncertainty_core.review.map_volumes import (
     NIFTI_FILES,
     exported_maps,
+    exported_planes,
     maps_as_dicom,
     nifti_files,
 )
@@ -164,13 +167,13 @@ class ReviewRun:
         files = {REPORT: case_report(self.model, case, reviews)}
         files["-slices.csv"] = to_csv(slices_table(case))
         if case.reading.is_scan:
-            maps = exported_maps(self.model, case, progress)
+            maps = (exported_maps if self.dicom else exported_planes)(self.model, case, progress)
             files |= {f"-{name}": content for name, content in nifti_files(case, maps).items()}
             if self.dicom and (why := why_no_dicom(case.volume)):
                 warn(f"{case.title} gets no DICOM. {why}")
             elif self.dicom:
                 warn("The DICOM files carry the patient's name, ID and birth date.")
-                files["-dicom.zip"] = maps_as_dicom(case, maps)
+                files["-dicom.zip"] = maps_as_dicom(case, cast(dict[str, Map], maps))
         return files
 
 

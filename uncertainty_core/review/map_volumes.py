@@ -1,8 +1,10 @@
 """A case's maps for the whole scan, and their export to lay over it in another viewer."""
 
 import gzip
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import nibabel
@@ -66,6 +68,18 @@ def exported_maps(
     return for_export(case, volume_maps(model, case, case.reading.by_doubt(), progress, run))
 
 
+def exported_planes(
+    model: Model | None, case: Case, progress: Progress = silent, run: Run = directly
+) -> Mapping[str, Iterable[Map]]:
+    """As ``exported_maps``, to be read once. A lesion model's slices are made as they are read."""
+    if not case.outlined:
+        return exported_maps(model, case, progress, run)
+    planes = case.outlined.maps.slice_by_slice()
+    return {
+        x: each for x, each in planes.items() if x != "belief" or not case.reading.has_no_answer
+    }
+
+
 def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
     """Redacted. A case with no answer has no belief, nor has a classifier's slice with none."""
     maps = case.redacted(maps)
@@ -77,12 +91,16 @@ def for_export(case: Case, maps: Mapping[str, Map]) -> dict[str, Map]:
     return {**maps, "belief": maps["belief"] * accepted[:, None, None]}
 
 
-def nifti_files(case: Case, maps: Mapping[str, Map]) -> dict[str, bytes]:
+def nifti_files(case: Case, maps: Mapping[str, Iterable[Map]]) -> dict[str, bytes]:
     """A ``.nii.gz`` for each outline and map, on the grid of the source."""
-    arrays = {**case.reading.exported_outlines(), **maps}
+
+    def packed(arrays: Mapping[str, Iterable[NDArray[Any]]]) -> dict[str, bytes]:
+        return {_nifti_name(name): as_nifti(case.volume, each) for name, each in arrays.items()}
+
+    files = packed(case.reading.exported_outlines())
     if case.outlined and not case.outlined.has_no_answer:
-        arrays["Outline"] = case.outlined.label_map()
-    return {_nifti_name(name): as_nifti(case.volume, each) for name, each in arrays.items()}
+        files |= packed({"Outline": case.outlined.label_map()})
+    return files | packed(maps)
 
 
 def _nifti_name(title: str) -> str:
@@ -92,7 +110,7 @@ def _nifti_name(title: str) -> str:
 NIFTI_FILES = tuple(map(_nifti_name, (*OUTLINES, *ALWAYS, "conflict")))
 
 
-def maps_as_nifti(case: Case, maps: Mapping[str, Map]) -> bytes:
+def maps_as_nifti(case: Case, maps: Mapping[str, Iterable[Map]]) -> bytes:
     return zipped(nifti_files(case, maps))
 
 
@@ -103,15 +121,17 @@ def maps_as_dicom(case: Case, maps: Mapping[str, Map]) -> bytes:
     )
 
 
-def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
+def as_nifti(volume: Volume, planes: Iterable[NDArray[Any]]) -> bytes:
     """Gzipped. The header is made afresh: the source's has free text that may name the patient."""
     depth, height, width = volume.values.shape[:3]
-    slices: NDArray[Any]
-    if is_labels := values.dtype.kind in "bu":
-        slices = resize_outline(values, (height, width)).astype(np.uint8)
-    else:
-        planes = (np.rint(resize(each, (height, width)) * _LEVELS) for each in values)
-        slices = np.stack([plane.astype(np.int16) for plane in planes])
+    first = next(rest := iter(planes))
+    is_labels = first.dtype.kind in "bu"
+    slices = np.empty((depth, height, width), np.uint8 if is_labels else np.int16)
+    for index, plane in enumerate(chain([first], rest)):
+        if is_labels:
+            slices[index] = resize_outline(plane[None], (height, width))[0]
+        else:
+            slices[index] = np.rint(resize(plane, (height, width)) * _LEVELS)
     unplaced = np.diag([-volume.spacing[2], -volume.spacing[1], volume.spacing[0], 1])
     geometry = volume.geometry or VoxelGrid(unplaced, (width, height, depth), space=0)
     image = nibabel.Nifti1Image(geometry.to_source(slices), geometry.affine)
@@ -121,4 +141,6 @@ def as_nifti(volume: Volume, values: NDArray[Any]) -> bytes:
     image.header.set_slope_inter(1 if is_labels else 1 / _LEVELS, 0)
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = NOTICE
-    return gzip.compress(image.to_bytes(), 3, mtime=0)
+    with gzip.GzipFile("", "wb", 3, buffer := io.BytesIO(), mtime=0) as stream:
+        image.to_stream(stream)
+    return buffer.getvalue()

@@ -14,7 +14,6 @@ from typing import Any
 import matplotlib
 import matplotlib.text
 import numpy as np
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from uncertainty_core.figures.content.blocks import (
@@ -92,6 +91,8 @@ def encode(figure: Figure, kind: str = "png", dpi: int = 180) -> bytes:
 
 def encode_pages(figures: Sequence[Figure], dpi: int, comment: str = "") -> bytes:
     """One PDF with a page for each, and any ``comment`` in the first one's lower margin."""
+    from matplotlib.backends.backend_pdf import PdfPages  # slow to import
+
     buffer = io.BytesIO()
     with _typeset(figures), PdfPages(buffer, metadata={"CreationDate": None}) as pages:
         if comment:

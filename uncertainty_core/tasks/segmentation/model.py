@@ -1,6 +1,6 @@
 """A model with an opinion at every position, and so at every voxel of a volume."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -83,6 +83,14 @@ class LesionMaps:
     def laid(self, index: int) -> dict[str, Map]:
         """One slice's maps on its own grid. They are 0 outside the box around the head."""
         return self.through(lambda values: self.crop.lay(values[index], outside=0))
+
+    def slice_by_slice(self) -> dict[str, Iterator[Map]]:
+        """As ``whole``, without the memory."""
+
+        def planes(name: str) -> Iterator[Map]:
+            return (self.laid(index)[name] for index in range(len(self.belief)))
+
+        return {name: planes(name) for name in self.laid(0)}
 
     def whole(self) -> dict[str, Map]:
         """Each is ``(slices, H, W)``."""
