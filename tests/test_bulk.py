@@ -199,8 +199,8 @@ def test_the_columns_of_a_comparison_are_headed_by_what_differs(mnist):
     layers = "stage1", "stage2"
     row = [uc.explain(mnist, DIGITS[0], "gradcam", layer=name) for name in layers]
     grid = uc.grid([[*row, uc.explain(mnist, DIGITS[0])]], maps=["belief"])
-    titles = [panel.title for panel in grid._result_figure().blocks[0].panels]
-    assert titles == ["Input", *(f"Grad-CAM at {name}" for name in layers), "FullGrad"]
+    titles = [panel.subtitle for panel in grid._result_figure().blocks[0].panels]
+    assert titles == ["", *(f"Grad-CAM at {name}" for name in layers), "FullGrad"]
     assert grid.table["method"].tolist() == ["Grad-CAM", "Grad-CAM", "FullGrad"]
 
 

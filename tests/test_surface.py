@@ -54,6 +54,7 @@ def surface(mnist):
         "opinion": (result.opinion, "evidence belief probability vacuity dissonance"),
         "latent": (result.latent, "conflict scale ood_score p_value unfamiliar"),
         "maps": (result.maps, "belief vacuity dissonance contrast by_class skipped_belief"),
+        "audit": (uc.audit(mnist, [image]), "table accepts mean_maps shortcuts export"),
         "experiment": (sweep, "table arrays figure export"),
     }
     lines = [f"uc.{name}" for name in uc.__all__]

@@ -55,6 +55,14 @@ def test_a_version_4_bundle_keeps_its_processor_and_its_levels():
     pd.testing.assert_frame_equal(scores, expected, rtol=1e-2, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["ensemble-v4", "multilabel-v4"])
+def test_the_other_kinds_of_version_4_score_as_they_did(name):
+    model = uc.load_model(FIXTURES / name, device="cpu", factory=pooled_network)
+    scores = uc.score(model, np.load(FIXTURES / "bundle-v1-images.npy"), by_class=True)
+    expected = pd.read_csv(FIXTURES / f"{name}.csv")
+    pd.testing.assert_frame_equal(scores[expected.columns], expected, rtol=1e-3, atol=1e-4)
+
+
 def test_saving_and_loading_changes_nothing(bundle, tmp_path):
     model = uc.load_model(bundle)
     model.save(tmp_path / "again" / bundle.name)

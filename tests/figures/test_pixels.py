@@ -51,7 +51,7 @@ def test_each_panel_shows_its_map_on_its_scale(mnist, torn, tmp_path):
     for name, values in expected.items():
         assert np.ptp(values) > 0.2
         np.testing.assert_allclose(values_of(drawn[name], colormaps["viridis"]), values, atol=0.02)
-    diverging = Style().colour_map(main_panels(result)["contrast"].quantity)
+    diverging = Style("viridis").colour_map(main_panels(result)["contrast"].quantity)
     np.testing.assert_allclose(
         2 * values_of(drawn["contrast"], diverging) - 1, maps.contrast, atol=0.04
     )

@@ -17,6 +17,7 @@ REQUESTS = json.loads((FIXTURES / "figure-v3-requests.json").read_text())
 def test_the_manifest_and_the_blocks_keep_their_names():
     assert [x.alias or name for name, x in Manifest.model_fields.items()] == STORED["manifest"]
     found = {tag: [x.name for x in fields(kind)] for tag, kind in _TYPES.items()}
+    found["Row"].remove("in_grid"), found["Panel"].remove("corner")  # version 3 added these
     assert found == STORED["blocks"]
 
 

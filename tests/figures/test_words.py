@@ -8,14 +8,14 @@ import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from uncertainty_core.figures.content.blocks import Row, Text
 from uncertainty_core.figures.content.deletions import deletion_story
-from uncertainty_core.figures.content.explanations import grid_figure
+from uncertainty_core.figures.content.grids import grid_figure
 
 SHIRT = SAMPLES / "t-shirt.png"
 
 
 def words(blocks, sentences=True):
     found = [x.text for x in blocks if isinstance(x, Text) and sentences]
-    found += [y.subtitle for x in blocks if isinstance(x, Row) for y in x.panels]
+    found += [f"{y.subtitle} {y.corner}" for x in blocks if isinstance(x, Row) for y in x.panels]
     return " ".join(found)
 
 
@@ -35,7 +35,9 @@ def test_figure_and_caption_both_say_which_opinion_they_show(mnist, adjusted, wh
 def test_no_picture_names_an_unfamiliar_images_class_without_a_mark(mnist, seven):
     def figures(image):
         result, sweep = uc.explain(mnist, image), uc.sweep(mnist, image, span=(0, 2), frames=2)
-        grids = [grid_figure([[result]], [""], x) for x in (["input", "belief"], ["belief"])]
+        grids = [
+            grid_figure([[result]], [""], x, [None]) for x in (["input", "belief"], ["belief"])
+        ]
         pictures = [x.blocks for x in (result._result_figure(), sweep._result_figure(), *grids)]
         others = uc.deletion_curves, uc.region_map, lambda *a: uc.invert_features(*a, steps=1)
         return [

@@ -174,7 +174,7 @@ def test_the_image_follows_the_visitor_and_the_mri_model_always_carries_its_noti
     expect(page.get_by_text("cat.png · Your upload")).to_be_visible()
     expect(page.get_by_role("button", name="Use scenes")).to_be_visible()
     select(page, "Model", re.compile("^alzheimer – "))
-    places = {("Check a model", "Card"): "alzheimer", ("Check a model",): "Where does the model"}
+    places = {("Check a model", "Card"): "alzheimer", ("Check a model",): "be left alone"}
     for place, heading in (*places.items(), (("Explore",), "unlike the data")):
         visit(page, *place)
         expect(verdict(page)).to_have_text([re.compile(heading)])

@@ -91,7 +91,7 @@ def test_maps_in_a_chart_are_restyled_in_the_browser(page, server):
     picture, opacity = look()
     assert (picture != before[0], opacity, runs(page)) == (True, "0.5", 0)
     brightest = plot(page, "maps-painted").evaluate("x => x.data[2].colorscale.at(-1)[1]")
-    assert brightest == "rgb({},{},{})".format(*colormaps["viridis"](1.0, bytes=True))
+    assert brightest == "rgba({},{},{},1.000)".format(*colormaps["viridis"](1.0, bytes=True))
 
 
 def test_a_sweep_is_scrubbed_in_the_browser(page, server):
@@ -103,6 +103,10 @@ def test_a_sweep_is_scrubbed_in_the_browser(page, server):
     expect(shown).to_have_text(page.locator(".frames p").last.text_content())
     expect(page).to_have_url(re.compile("frame=4"))
     assert runs(page) == 0
+    slider.evaluate("x => { x.value = 3; x.onchange(); x.value = 0; }")  # on before the reply comes
+    expect(page).to_have_url(re.compile("frame=3"))
+    page.wait_for_timeout(500)
+    expect(slider).to_have_value("0")
 
 
 def test_slices_are_scrubbed_in_the_browser(page, server):
@@ -129,6 +133,26 @@ def test_slices_are_scrubbed_in_the_browser(page, server):
     page.get_by_role("radio", name="Vacuity").click()
     expect(page.get_by_text("Vacuity map.")).to_be_visible()
     expect(count).to_have_text("50 / 60")
+
+
+def test_pin_is_in_view_and_the_manual_stays_in_its_tab(page, server):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(server.url)
+    expect(page.get_by_role("button", name="Pin", exact=True)).to_be_in_viewport(ratio=1)
+    page.goto(f"{server.url}/manual")
+    settle(page)
+    page.get_by_test_id("stMain").get_by_role("link", name="CLEAR").first.click()
+    expect(page).to_have_url(re.compile("chapter=methods"))
+    assert len(page.context.pages) == 1
+
+
+def test_after_cancel_no_finer_map_is_promised(page, server, hub_weights):
+    page.goto(f"{server.url}/?model=imagenette&method=shap&sample=rocket")
+    expect(page.get_by_text("a finer one follows")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Run again")).to_be_visible()
+    expect(page.get_by_text("a finer one follows")).to_have_count(0)
+    expect(page.get_by_test_id("stPopoverButton").filter(has_text="Export")).to_be_enabled()
 
 
 def test_a_slow_method_shows_a_rough_map_first(page, server, hub_weights):
@@ -166,6 +190,10 @@ def test_the_live_view_follows_and_keeps_no_frame(page, server, source):
         )
         assert cached() == before
         page.bring_to_front()
+        page.get_by_role("button", name="Pause").click()
+        sent = live.evaluate("x => x.querySelector('canvas').state.sent")
+        page.wait_for_timeout(1000)
+        assert live.evaluate("x => x.querySelector('canvas').state.sent") == sent
         page.get_by_role("radio", name="Start blank").click()
         expect(verdict(page)).to_have_text("Draw something.")
 

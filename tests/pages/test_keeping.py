@@ -52,6 +52,7 @@ def test_an_upload_its_pins_and_the_figure_survive_other_pages_and_a_reload(brow
     expect(page.get_by_role("button", name="Pinned")).to_be_visible()
 
     visit(page, "Figures")
+    page.get_by_role("radio", name="Methods").click()
     expect(page.get_by_text("2 pins, which differ only in their column")).to_be_visible()
     select(page, "Methods", "Integrated Gradients")
     page.keyboard.press("Escape")

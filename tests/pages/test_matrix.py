@@ -45,7 +45,8 @@ def test_every_page_and_method(model):
         for method in METHODS if page == "explore" else [own]:
             app = opened(page, model=model, method=method, **link)
             check(app, model)
-            assert app.session_state["method"] == method
+            lacks_it = method == "local" and not SERVER.catalogue.model(model).has_local_opinions
+            assert app.session_state["method"] == ("fullgrad" if lacks_it else method)
             assert app.get("plotly_chart") or any(
                 "<figure>" in x.proto.body for x in app.get("html")
             )

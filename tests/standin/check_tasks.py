@@ -267,7 +267,8 @@ def test_training_on_label_masks(trained, tmp_path):
     assert_agree(job)
 
 
-def test_training_a_segmenter(trained, tmp_path):
+def test_training_a_segmenter(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # or only the CPU may use bfloat16
     manifest, scan = write_pictures(tmp_path, 3), nifti(shape_scan(phantom(9)[0]))
 
     def job(device):

@@ -68,7 +68,7 @@ class Audit(Exportable):
         return "\n".join([self._found.scan.summary(), *lines])
 
     @cached_property
-    def _sections(self) -> list[report.Section]:
+    def _sections(self) -> list[report.AuditSection]:
         found = self._found
         return [
             report.handover_section(found, self._rule),

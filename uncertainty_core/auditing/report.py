@@ -33,7 +33,7 @@ BY_CHANCE = 0.06  # a little over the 5% that a calibration aims at
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class AuditSection:
     """A question with its answer. ``images`` has rows of the table and their captions, by title."""
 
     question: str
@@ -45,11 +45,11 @@ class Section:
     rows: Sequence[Row] = ()
 
 
-def handover_section(audit: DataAudit, rule: Handover) -> Section:
+def handover_section(audit: DataAudit, rule: Handover) -> AuditSection:
     question, limit = "When should a person take over?", f"{100 * rule.error:g}%"
     if not rule.labelled:
         need = f"Label at least {rule.needed:,} images with the model's classes, to show {limit}."
-        return Section(question, f"That cannot be said without labels. {need}")
+        return AuditSection(question, f"That cannot be said without labels. {need}")
     notes = audit.trials[1] + [
         "The model cannot judge familiarity, so the rule goes by confidence alone."
     ] * (not audit.scan.is_judged)
@@ -80,7 +80,7 @@ def handover_section(audit: DataAudit, rule: Handover) -> Section:
             f"Always: even among its surest answers, over {limit} are wrong. Mend wrong labels, "
             "improve the model, or allow a larger error."
         )
-    return Section(
+    return AuditSection(
         question, answer, " ".join(notes), _risk_chart(rule) if len(rule.wrong) > 1 else None
     )
 
@@ -107,12 +107,12 @@ def _risk_chart(rule: Handover) -> Chart:
     )
 
 
-def labels_section(audit: DataAudit) -> Section:
+def labels_section(audit: DataAudit) -> AuditSection:
     question, suspects = "Which labels look wrong?", audit.suspects
     if not (audit.truth >= 0).any():
-        return Section(question, f"None can be checked. {audit.scan.in_distribution.reason}")
+        return AuditSection(question, f"None can be checked. {audit.scan.in_distribution.reason}")
     if suspects.empty:
-        return Section(question, "None: the model agrees with every familiar image's label.")
+        return AuditSection(question, "None: the model agrees with every familiar image's label.")
     count = (suspects["label_doubt"] > SUSPECT).sum()
     answer = (
         f"The model rejects {counted(len(suspects), 'label')}, and gives {count:,} of those a "
@@ -126,15 +126,15 @@ def labels_section(audit: DataAudit) -> Section:
         "Each has its label, and the likelier one. It may be the model that is wrong. The table's "
         "label_doubt ranks every image, the unfamiliar ones too."
     )
-    return Section(question, answer, note, images={"The most doubted labels": captions})
+    return AuditSection(question, answer, note, images={"The most doubted labels": captions})
 
 
-def groups_section(audit: DataAudit) -> Section:
+def groups_section(audit: DataAudit) -> AuditSection:
     question, sizes = "What has the model never seen?", np.bincount(audit.groups + 1)[1:]
     if not audit.scan.is_judged:
-        return Section(question, "That is not known.", audit.model.why_uncalibrated())
+        return AuditSection(question, "That is not known.", audit.model.why_uncalibrated())
     if not len(sizes):
-        return Section(question, "Nothing here: every image is familiar.")
+        return AuditSection(question, "Nothing here: every image is familiar.")
     share, groups = sizes.sum() / len(audit.groups), counted(len(sizes), "group")
     answer = f"{counted(sizes.sum(), 'image')} ({share:.1%}), in {groups} of look-alikes."
     if bdtrc(sizes.sum() - 1, len(audit.groups), BY_CHANCE) > 0.01:
@@ -148,10 +148,10 @@ def groups_section(audit: DataAudit) -> Section:
     note = (
         "One ordinary image in twenty is flagged too. Label a group that matters, and train on it."
     )
-    return Section(question, answer, note, images=images, columns=MOST_ALIKE)
+    return AuditSection(question, answer, note, images=images, columns=MOST_ALIKE)
 
 
-def classes_section(audit: DataAudit, classes: Mapping[str, ClassEvidence]) -> Section:
+def classes_section(audit: DataAudit, classes: Mapping[str, ClassEvidence]) -> AuditSection:
     flagged = [f"“{name}”" for name, each in classes.items() if each.has_shortcut]
     answer = "No class was found to rest on one fixed patch. Look at the pictures all the same."
     if flagged:
@@ -176,7 +176,7 @@ def classes_section(audit: DataAudit, classes: Mapping[str, ClassEvidence]) -> S
     )
     if len(classes) > len(shown):
         note += f" These are {len(shown)} of {len(classes):,} classes; uc.audit has all their maps."
-    return Section("What does each class rest on?", answer, note, rows=rows)
+    return AuditSection("What does each class rest on?", answer, note, rows=rows)
 
 
 def _mean_panel(name: str, evidence: ClassEvidence) -> Panel:
@@ -198,7 +198,7 @@ def _mosaic(patches: Sequence[Pixels]) -> Pixels:
 
 
 def audit_figure(
-    audit: DataAudit, rule: Handover, sections: Sequence[Section]
+    audit: DataAudit, rule: Handover, sections: Sequence[AuditSection]
 ) -> ResultFigure[DataAudit]:
     model, scan = audit.model, audit.scan
     notice, title = model.spec.about.notice, f"Audit of {model.name} on {scan.data.name}"

@@ -14,7 +14,7 @@ def model_card(name: str, spec: Description) -> str:
 def card_body(spec: Description, heading: str = "##") -> str:
     """The card below its title."""
     about, provenance = spec.about, spec.provenance
-    recipe = ", ".join(f"{key} = {_plain(value)}" for key, value in provenance.recipe.items())
+    recipe = ", ".join(f"{key}={_plain(value)}" for key, value in provenance.recipe.items())
     sections = {
         "Measured figures": _table(spec.measures),
         "Limits": "\n".join(f"- {escape(x)}" for x in about.limits + provenance.warnings),
@@ -46,13 +46,13 @@ def _facts(**facts: str) -> str:
 
 
 def _table(measures: tuple[Measure, ...]) -> str:
-    rows = [
-        f"| {escape(measure.name)} | {measure.spelt(measure.value)} | "
-        + " to ".join(map(measure.spelt, measure.interval or ()))
-        + f" | {escape(measure.on)} |"
-        for measure in measures
-    ]
-    header = ["| Figure | Value | 95% interval | Measured on |", "| --- | ---: | --- | --- |"]
+    """What was measured on is named once for a run of rows."""
+    rows, before = [], ""
+    for each in measures:
+        interval = f" ({'–'.join(map(each.spelt, each.interval))})" if each.interval else ""
+        on, before = escape(each.on) if each.on != before else "same", each.on
+        rows.append(f"| {escape(each.name)} | {each.spelt(each.value)}{interval} | {on} |")
+    header = ["| Figure | Value (95% interval) | Measured on |", "| --- | --- | --- |"]
     return "\n".join(header + rows) if rows else ""
 
 

@@ -5,6 +5,7 @@ its files are swapped, the old ones are in a hidden folder inside it, which read
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -90,11 +91,16 @@ def _card_name(folder: Path, card: bytes) -> str:
     def may_write(path: Path) -> bool:
         if path.is_file():
             body = path.read_text("utf-8", "replace").partition("\n\n")[2]
-            return bool(body) and body in bodies
+            return bool(body) and _words(body) in map(_words, bodies)
         return not os.path.lexists(path)
 
     names = (bundle.CARD if number == 1 else f"README-{number}.md" for number in count(1))
     return next(name for name in names if may_write(folder / name))
+
+
+def _words(card: str) -> set[str]:
+    """What it says, since releases lay a card out differently."""
+    return set(re.findall(r"\w+", card)) - {"to", "same"}
 
 
 def _swap(staged: Path, folder: Path, card: str) -> None:

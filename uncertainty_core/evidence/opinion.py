@@ -48,7 +48,9 @@ def dissonance(evidence: Tensor, most: int | None = None) -> Tensor:
 
     Args:
         most: Pair only so many of the largest beliefs. With ε the belief left out, the result is
-            too low by at most 2ε·most / (most − 1); docs/methods.md derives that.
+            too low by at most 2ε·most / (most − 1). Those classes would add at most ε. A kept class
+            loses at most bₖ·ε / (Σb − bₖ), which is ε for all but the strongest together. That
+            one's balance with a class left out is at most 2bⱼ / b₁, so it loses 2ε / (most − 1).
     """
     masses, left_out = belief(evidence), evidence.new_zeros(())
     if most is not None and most < masses.shape[-1]:

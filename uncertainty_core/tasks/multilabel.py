@@ -60,7 +60,7 @@ def is_multilabel(given: wrap.Unwrapped) -> bool:
             f"{given.name} has a regression head, which gives numbers and no classes. Choose a "
             "classifier, or give its backbone a new head with doubtmap adapt."
         )
-    if said.activation or said.output in ("evidence", "alpha"):
+    if said.activation or said.output in ("probabilities", "evidence", "alpha"):
         return False
     scores, step = _last_step(given)
     if scores.shape[1] == 1 or said.output == "multilabel":

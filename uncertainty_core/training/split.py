@@ -27,23 +27,23 @@ MIN_CALIBRATION_SUBJECTS = 2
 MIN_SUBJECTS_FOR_TEST = 8
 
 
-Part = TypeVar("Part")
+SplitPart = TypeVar("SplitPart")
 
 
 @dataclass(frozen=True)
-class Splits(Generic[Part]):
+class Splits(Generic[SplitPart]):
     """Three parts that share no image and no subject. ``test`` may be empty."""
 
-    train: Part
-    calibration: Part
-    test: Part
+    train: SplitPart
+    calibration: SplitPart
+    test: SplitPart
 
     @property
-    def for_measuring(self) -> tuple[Part, str]:
+    def for_measuring(self) -> tuple[SplitPart, str]:
         """The part that the card's figures come from, and its role."""
         return (self.test, "test") if self.test else (self.calibration, "calibration")
 
-    def describe(self, count: Callable[[Part, str], str], by_subject: bool) -> str:
+    def describe(self, count: Callable[[SplitPart, str], str], by_subject: bool) -> str:
         roles = {"training": self.train, "calibration": self.calibration, "test": self.test}
         counts = "; ".join(count(part, role) for role, part in roles.items() if part)
         return counts + ("; no subject is in two parts." if by_subject else ".")

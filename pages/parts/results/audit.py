@@ -68,13 +68,13 @@ def _kept(key: str, source: object, make: Callable[[Progress], T]) -> T:
     return st.session_state[key][1]
 
 
-def _show_answer(section: report.Section) -> None:
+def _show_answer(section: report.AuditSection) -> None:
     st.subheader(section.question, anchor=False)
     st.markdown(escape(section.answer))
 
 
 def _show_pictures(
-    section: report.Section, audit: DataAudit, open_image: Callable[[str], None]
+    section: report.AuditSection, audit: DataAudit, open_image: Callable[[str], None]
 ) -> None:
     def tile(row: int, caption: str) -> Tile:
         item = audit.scan.data.items[row]

@@ -56,17 +56,17 @@ class Style:
     def colour_map(self, quantity: Quantity) -> Colormap:
         """Our own are clear where the map is low. The well-known ones cover evenly, as is usual."""
         if quantity.scale == "signed":  # none of the other colour maps has a middle
-            return _diverging(quantity.hue)
+            return _diverging(quantity.hue, self.colours == OWN_COLOURS)
         return _ramp(quantity.hue) if self.colours == OWN_COLOURS else colormaps[self.colours]
 
 
 @cache
-def _diverging(hue: float) -> Colormap:
-    """Clear and dark at zero, and equally light at both ends."""
+def _diverging(hue: float, is_clear: bool) -> Colormap:
+    """Dark or clear at zero, and equally light at both ends."""
     steps = np.linspace(0, 1, 128)
     against, in_favour = _ramp(AGAINST_HUE)(steps), _ramp(hue)(steps)
     zero = (against[0] + in_favour[0]) / 2  # or rounding would give an empty place either tint
-    return ListedColormap(np.vstack([against[:0:-1], zero, in_favour[1:]]))
+    return ListedColormap(np.vstack([against[:0:-1], zero, in_favour[1:]])[:, : 3 + is_clear])
 
 
 @cache
