@@ -39,7 +39,7 @@ def judged(model: Model, volume: Volume, truth: Mask) -> dict[str, object]:
     row |= {each: case.finding == each for each in ("lesion", "possible lesion", "none seen")}
     if size := truth.sum():
         low, high = (reading.size(x) / reading.unit.per_voxel for x in ("sure", "possible"))
-        row |= {"one lesion": len(case.lesions) == 1, "range holds": low <= size <= high}
+        row |= {"one lesion": len(case.lesions) == 1, "range holds": bool(low <= size <= high)}
         row["Dice"] = 2 * (truth & outline).sum() / (size + outline.sum())
         row["range / size"] = (high - low) / size
     return row

@@ -42,13 +42,15 @@ alzheimer)
         --ood "$data/imagenette.tar.xz" --ood "$data/mnist.npz"
     ;;
 glioma)
-    # The first model leaves six sites out, to be measured on them. The second goes on with all.
+    # The first model, in two cycles, leaves six sites out to be measured on. The second has all.
     tar -xf "$data/glioma_mri.tar.xz" -C "$scratch"
     tar -xf "$data/no_tumour_mri.tar.xz" -C "$scratch"
     python recipes/glioma_splits.py "$scratch"
     first=${KEPT_APART:-$scratch/some-sites}
-    "${DOUBTMAP:-doubtmap}" train "$scratch/some-sites.csv" --recipe recipes/glioma.toml \
-        --epochs 18 --out "$first" --force
+    cycle() { "${DOUBTMAP:-doubtmap}" train "$scratch/some-sites.csv" --recipe recipes/glioma.toml "$@"; }
+    cycle --epochs 18 --out "$scratch/start"
+    cycle --weights "$scratch/start/weights.safetensors" --epochs 22 --learning-rate 0.006 \
+        --seed 1 --out "$first" --force
     run train "$scratch/all-sites.csv" --weights "$first/weights.safetensors" \
         --epochs 8 --learning-rate 0.004
     ;;

@@ -81,6 +81,8 @@ def test_many_uploads_are_scanned_and_a_point_opens_in_explore(page, server):
     expect(page.get_by_test_id("stAlert")).to_contain_text("notes.txt")
     expect(page.locator(".scatterlayer .point")).to_have_count(2)
     label = page.locator(".hovertext", has_text="sandal.png")
+    settle(page)
+    page.locator(".st-key-scan-plot").scroll_into_view_if_needed()
     point_at(page.locator(".scatterlayer .point").last, 0.5, 0.5, label)
     page.mouse.down()
     page.mouse.up()

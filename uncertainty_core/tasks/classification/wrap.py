@@ -204,7 +204,8 @@ def check_ordinary(given: Wrapping, scores: Tensor, fields: dict[str, Any]) -> N
             raise InputError(
                 f"The network returns values from {scores.min():.3g} to {scores.max():.3g}, in "
                 f"rows that sum to between {sums.min():.3g} and {sums.max():.3g}. Probabilities "
-                'are shares of 1: pass output="logits" for scores that have no softmax yet.'
+                'are shares of 1: pass output="logits" for scores that have no softmax yet, or '
+                '"multilabel" for a sigmoid for each label.'
             )
     elif fields["before_softmax"]:
         warn(
