@@ -151,7 +151,7 @@ def test_glioma_on_heads_from_other_scanners(tmp_path):
     with tarfile.open(public_data("head_scans.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     model, folder = uc.load_model("glioma"), tmp_path / "head_scans"
-    assert model.digest.startswith("c1df817ec43a")  # reviews are filed under it
+    assert model.digest.startswith("0af6afad9f4a")  # reviews are filed under it
     ill = uc.explain_volume(model, folder / "glioblastoma_01_t1c.nii.gz")
     mask = uc.read_volume(folder / "glioblastoma_01_mask.nii.gz").values > 0
     assert ill.outline[mask].mean() > 0.6

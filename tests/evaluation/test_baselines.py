@@ -76,6 +76,7 @@ def test_baselines_an_ensemble_and_an_own_score_are_rows_of_one_table(trained_bu
     assert own.index.tolist() == titles
     assert own["accuracy"].min() > 0.9
     assert foreign["AUROC"][["Mahalanobis", "brightness"]].min() > 0.99
+    assert foreign["ID coverage"][["Mahalanobis", "kNN"]].min() > 0.7  # no threshold is in sample
 
     found.export(tmp_path / "table.tex")
     latex = (tmp_path / "table.tex").read_text()

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 import numpy as np
 from scipy.special import bdtrc
@@ -123,8 +122,8 @@ def labels_section(audit: DataAudit) -> AuditSection:
         for row, each in suspects.head(MOST_SUSPECTS).iterrows()
     }
     note = (
-        "Each has its label, and the likelier one. It may be the model that is wrong. The table's "
-        "label_doubt ranks every image, the unfamiliar ones too."
+        "Each has its label, and the likelier one. The model may be wrong. For the files, "
+        "sort the table by label_doubt."
     )
     return AuditSection(question, answer, note, images={"The most doubted labels": captions})
 
@@ -219,8 +218,5 @@ def audit_figure(
 
 
 def _picture(audit: DataAudit, row: int, caption: str) -> Panel:
-    """A scan's file name may name a patient, so it is known by its place in the table."""
-    item = audit.scan.data.items[row]
-    image, (label, _, likelier) = item.read(), caption.partition("\n")
-    name = f"row {row + 1:,}" if image.medical else shorten(PurePosixPath(item.name).stem, 14)
-    return marked([Panel(label, f"{likelier} ({name})", shrink(image.pixels, SIDE))], image)[0]
+    image, (label, _, likelier) = audit.scan.data.items[row].read(), caption.partition("\n")
+    return marked([Panel(label, likelier, shrink(image.pixels, SIDE))], image)[0]

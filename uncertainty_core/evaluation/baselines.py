@@ -4,6 +4,7 @@ Each ``fit`` takes ``(N, K)`` logits, ``(N, d)`` features and ``(N,)`` labels of
 images, and gives a detector. That returns probabilities, and a score that rises with doubt.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from uncertainty_core.evidence.readout import likeliest_temperature
 
 OodDetector = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 RIDGE = 1e-6  # of the mean variance, for features that never vary
-NEIGHBOURS = 10
+NEIGHBOURS, IMAGES_PER_NEIGHBOUR = 10, 30
 
 
 def max_softmax(logits: Tensor, _features: Tensor, temperature: float = 1) -> tuple[Tensor, Tensor]:
@@ -49,8 +50,11 @@ def fit_mahalanobis(_logits: Tensor, features: Tensor, labels: Tensor) -> OodDet
 
 
 def fit_knn(_logits: Tensor, features: Tensor, _labels: Tensor) -> OodDetector:
-    """The distance to the 10th nearest neighbour, among unit vectors (Sun et al., 2022)."""
-    known, rank = functional.normalize(features), min(NEIGHBOURS, len(features))
+    """The distance to the kth nearest unit vector (Sun et al., 2022). With few, k is under 10."""
+    known, rank = (
+        functional.normalize(features),
+        min(NEIGHBOURS, math.ceil(len(features) / IMAGES_PER_NEIGHBOUR)),
+    )
     return lambda logits, features: (
         logits.softmax(1),
         torch.cdist(functional.normalize(features), known).kthvalue(rank).values,

@@ -1,5 +1,6 @@
 """Evaluate a classifier against foreign, attacked and corrupted images."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -35,7 +36,7 @@ from uncertainty_core.tasks.classification.in_distribution import ood_warning
 from uncertainty_core.training.checkpoints import Memo, fingerprint, no_memo
 
 ORDINARY_IMAGES = 200  # to tell whether a rival has collapsed
-CALIBRATION_IMAGES = 4000
+CALIBRATION_IMAGES, ENOUGH_PER_CLASS = 4000, 10
 Alteration = Callable[[list[Image], Tensor | None, Progress], list[Image]]
 """An attack on images, or a corruption. It is given their true classes, if they have any."""
 
@@ -90,9 +91,14 @@ def evaluate(
     calibration, fitted = data.of(()), []
     if needs_calibration(model, plan) or fitted_baselines(plan):
         calibration, words = _calibration_part(model, data, own, plan.seed)
+    if calibration is own.validation and not all(x.held_out for x in fitted_baselines(plan)):
+        own, calibration = _set_apart(model, data, own)
+        samples[0], words = own, "other images"
     for baseline in fitted_baselines(plan):
         part = (own.validation, "validation images") if baseline.held_out else (calibration, words)
         notes.append(f"{baseline.title} was fitted on {len(part[0]):,} of the {part[1]}.")
+        if not baseline.held_out and len(part[0]) < ENOUGH_PER_CLASS * len(model.classes):
+            notes[-1] += " That is too few to do it justice: give a training split."
     if needs_calibration(model, plan):
         what = "The ablations were" if "paper" in model.calibrations else "CLEAR as printed was"
         fitted = [f"{what} calibrated here, on {len(calibration):,} of the {words}."]
@@ -210,6 +216,19 @@ def _calibration_part(model: Model, data: Dataset, own: Sample, seed: int) -> tu
             picked = part.of(part.items[row] for row in rows if known[row])
             return part.of(item for item, _ in picked.images(lambda _: None)), words
     return own.validation, "validation images"
+
+
+def _set_apart(model: Model, data: Dataset, own: Sample) -> tuple[Sample, Dataset]:
+    """Images to fit distances on. Those that set a threshold would be at no distance from them."""
+    pool = data.part("test") or data
+    units = dict(zip(pool.items, units_of(pool), strict=True))
+    kept = own.validation.items[: math.ceil(len(own.validation) / 2)]
+    taken = {units[item] for item in (*kept, *own.test.items)}
+    free = pool.of(x for x in pool.items if units[x] not in taken).spread(CALIBRATION_IMAGES)
+    free = free.of(item for item, _ in free.images(lambda _: None))
+    if not free:
+        return own, own.validation
+    return replace(own, validation=own.validation.of(kept)), free
 
 
 def _fixed_batch_size(model: Model) -> int:
