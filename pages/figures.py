@@ -28,19 +28,19 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         about = "Those that work with every pinned model."
         own = (pin.options.method_name for pin in pinned)
         columns = pick_several(
-            "Methods", {str(x): y for x, y in methods.items()}, own, help=about, width=260
+            "Methods", {str(x): y for x, y in methods.items()}, own, help=about, width=560
         )
     elif across == "Models":
         names = [*SERVER.catalogue.models(), *(pin.model for pin in pinned)]
         columns = pick_several(
-            "Models", {x: x for x in names}, (x.model for x in pinned), width=260
+            "Models", {x: x for x in names}, (x.model for x in pinned), width=560
         )
     panels = pick_several(
         "Panels",
         {INPUT: "Input"} | {name: kind.quantity.name for name, kind in MAPS.items()},
         [INPUT, *(name for pin in pinned for name in pin.options.shown)],
         help="They are drawn in the order in which you choose them.",
-        width=430,
+        width=400,
     )
     size = st.container(width="content")
     display = display_controls(has_preview=True)

@@ -70,7 +70,7 @@ def test_an_upload_its_pins_and_the_figure_survive_other_pages_and_a_reload(brow
     page.get_by_role("textbox", name="семь.png").fill("Typed just now")
     with page.expect_download() as download:  # at once, with no wait for the page
         page.get_by_role("button", name="PDF").click()
-    text = pypdf.PdfReader(download.value.path()).pages[0].extract_text()
+    text = " ".join(pypdf.PdfReader(download.value.path()).pages[0].extract_text().split())
     assert (text.count("Typed just now"), text.count("Input")) == (1, 1)
     assert all(method in text for method in ("FullGrad", "Grad-CAM", "Integrated"))
 
