@@ -21,7 +21,7 @@ with page.tools:
 rows = []
 with st.container(gap="xsmall"):
     for name in compared:
-        with st.container(horizontal=True, vertical_alignment="center", key=f"method-{name}"):
+        with st.container(horizontal=True, key=f"method-{name}"):
             maps, about = st.container(), st.container(gap="xxsmall")
         about.subheader(METHODS[name].title, anchor=False)
         shows = f"{METHODS[name].shows.capitalize()}."

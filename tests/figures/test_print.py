@@ -7,6 +7,7 @@ from matplotlib.text import Text
 
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
+from uncertainty_core.figures.content.map_panels import map_panel
 from uncertainty_core.figures.content.panels import (
     BELIEF,
     CONFLICT,
@@ -86,3 +87,15 @@ def test_a_grid_can_be_exported_over_the_originals(mnist, seven):
     large = seven.pixels.repeat(2, 0).repeat(2, 1)
     figure = uc.grid([uc.explain(mnist, large)]).figure(original=True)
     assert max(len(x.images[0].get_array()) for x in figure.axes if x.images) == 56
+
+
+def test_lone_pixels_in_a_photo_are_drawn_as_dots_of_their_own_value(imagenet, mnist, torn):
+    result = uc.explain(imagenet, SAMPLES / "cat.png", "ig", steps=2)
+    belief, vacuity = (map_panel(result, name) for name in ("belief", "vacuity"))
+    assert belief.values.max() == pytest.approx(result.opinion.belief.max())
+    assert (belief.values == belief.values.max()).sum() > 9 > (result.maps.belief == 1).sum()
+    assert (vacuity.values == result.maps.vacuity.min()).sum() > 9
+    assert "dots" in belief.note
+
+    digit = uc.explain(mnist, torn, "ig")
+    np.testing.assert_array_equal(map_panel(digit, "vacuity").values, digit.maps.vacuity)

@@ -171,3 +171,14 @@ def test_an_export_spares_the_prediction_and_has_each_class(tmp_path):
         case.export(path)
     case.export(tmp_path / "maps.zip")
     assert "2-tumour-outline.nii.gz" in zipfile.ZipFile(tmp_path / "maps.zip").namelist()
+
+
+def test_the_worklists_answer_is_no_surer_than_the_finding(run, tmp_path):
+    (tmp_path / "a.npz").write_bytes(
+        npz(0.6 * folds(1)[0] + 0.4 * np.eye(3)[0, :, None, None, None])
+    )
+    (scan := tmp_path / "a_0000.nii").write_bytes(nifti(SCAN, AFFINE))
+    assert (
+        run("review", scan, "--prediction", tmp_path / "a.npz", "--out", tmp_path / "out")[0] == 0
+    )
+    assert pd.read_csv(tmp_path / "out" / "worklist.csv")["answer"][0].startswith("possible ")

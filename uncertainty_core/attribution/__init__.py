@@ -21,8 +21,11 @@ METHODS: dict[MethodName, Method] = {
         "Integrated Gradients",
         "what each pixel adds to an empty image",
         integrated_gradients.attribute,
+        is_speckled=True,
     ),
-    "shap": Method("SHAP", "what each pixel adds to typical images", shap_gradients.attribute),
+    "shap": Method(
+        "SHAP", "what each pixel adds to typical images", shap_gradients.attribute, is_speckled=True
+    ),
     "gradcam": Method(
         "Grad-CAM", "where the last stage responds", gradcam.attribute, reads_layers=True
     ),

@@ -164,6 +164,7 @@ class Method:
         attribute: Missing for local opinions, which are read off and need no gradient.
         linearised: Whether its job must come with a ``linearised_forward``.
         reads_layers: Whether it may look inside the network, which must then not be folded.
+        is_speckled: Whether its weight lies in lone pixels, which in a photo are too small to see.
     """
 
     title: str
@@ -171,6 +172,7 @@ class Method:
     attribute: Callable[[AttributionJob], list[Attribution]] | None
     linearised: bool = False
     reads_layers: bool = False
+    is_speckled: bool = False
 
 
 def rescale(maps: Tensor) -> Tensor:

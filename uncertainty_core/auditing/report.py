@@ -114,8 +114,8 @@ def labels_section(audit: DataAudit) -> AuditSection:
         return AuditSection(question, "None: the model agrees with every familiar image's label.")
     count = (suspects["label_doubt"] > SUSPECT).sum()
     answer = (
-        f"The model rejects {counted(len(suspects), 'label')}, and gives {count:,} of those a "
-        f"probability under {1 - SUSPECT:.0%}. Check these first."
+        f"Among familiar images, the model rejects {counted(len(suspects), 'label')}, and gives "
+        f"{count:,} of those a probability under {1 - SUSPECT:.0%}. Check these first."
     )
     captions = {
         row: f"{shorten(each['true_label'], 14)}\nlikelier {shorten(each['label'], 14)}"
@@ -147,6 +147,8 @@ def groups_section(audit: DataAudit) -> AuditSection:
     note = (
         "One ordinary image in twenty is flagged too. Label a group that matters, and train on it."
     )
+    if len(sizes) > MOST_GROUPS:
+        note = f"These are the largest {MOST_GROUPS}; the table has all. {note}"
     return AuditSection(question, answer, note, images=images, columns=MOST_ALIKE)
 
 

@@ -152,6 +152,11 @@ class MapKind:
     needs_positions: bool = False
     limit: Callable[[Model, AnyMethod], str | None] = lambda _model, _method: None
 
+    @property
+    def follows_method(self) -> bool:
+        """Whether the method makes it. The others are the same under every method."""
+        return not self.needs_positions and self.probe is None
+
     def obstacle(self, model: Model, method: AnyMethod) -> str | None:
         """Why ``model`` cannot make this map by ``method``, and what to do instead."""
         if (self.needs_positions or method == "local") and not model.has_local_opinions:

@@ -126,7 +126,10 @@ class LesionReading(Reading):
         if self.has_no_answer:
             return None
         peak = float(self.maps.by_slice.max())
-        return (self.lesions[0].label, peak) if self.lesions else (self.classes[0], 1 - peak)
+        if not self.lesions:
+            return self.classes[0], 1 - peak
+        main = max(self.lesions, key=lambda each: each.is_sure)
+        return main.label if main.is_sure else f"possible {main.label}", peak
 
     @property
     def doubt(self) -> float:

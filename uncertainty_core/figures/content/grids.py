@@ -20,7 +20,14 @@ from uncertainty_core.figures.content.explanations import (
     heading,
     notes_of,
 )
-from uncertainty_core.figures.content.map_panels import INPUT, export_panels, main_panels, map_panel
+from uncertainty_core.figures.content.map_panels import (
+    DOTS,
+    INPUT,
+    dot_size,
+    export_panels,
+    main_panels,
+    map_panel,
+)
 from uncertainty_core.figures.content.panels import Panel
 from uncertainty_core.inputs.image import Pixels
 from uncertainty_core.maps import ALWAYS, MAPS
@@ -74,6 +81,7 @@ def grid_figure(
         *by_row,
         f"{' and '.join(apart)}: by local opinions, whatever the method." if apart else "",
         CORNERS,
+        DOTS if any(map(dot_size, results)) else "",
         *_why_empty(results, shown),
         *_by_model(results, words.weighing),
         SCALES,
@@ -94,9 +102,8 @@ def _row(row: Sequence[Findings], shown: Sequence[str], original: Pixels | None)
         answer = "" if is_answered else words.answer(result)
         for name in names:
             source = _source(result, name)
-            if (key := (result.origin.model_digest, name, source or place)) in drawn and _is_apart(
-                name
-            ):
+            key = result.origin.model_digest, name, source or place
+            if key in drawn and not MAPS[name].follows_method:
                 continue
             drawn.add(key)
             parts = [result.origin.model_name] * (len(models) > 1)
@@ -118,12 +125,8 @@ def _row(row: Sequence[Findings], shown: Sequence[str], original: Pixels | None)
     return panels
 
 
-def _is_apart(name: str) -> bool:
-    return MAPS[name].needs_positions or MAPS[name].probe is not None
-
-
 def _source(result: Findings, name: str) -> str:
-    if _is_apart(name):
+    if not MAPS[name].follows_method:
         return METHODS["local"].title if MAPS[name].needs_positions else "CLEAR"
     return " at ".join(filter(None, [words.method_title(result), result.origin.options.layer]))
 

@@ -3,20 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from uncertainty_core.analysis.explanation import Findings
+from uncertainty_core.attribution import method_of
 from uncertainty_core.figures.content.panels import Panel, shorten
 from uncertainty_core.figures.content.redaction import marked
 from uncertainty_core.inputs.image import Pixels, shrink
 from uncertainty_core.maps import MAPS
 from uncertainty_core.maps.opinion import NO_SUPPORT
+from uncertainty_core.maps.uam import Map
 from uncertainty_core.preprocessing.fitting import is_cropped
 
 INPUT = "input"
 NOT_MADE = "Not made: this model or method has none"
 ORIGINAL_SIDE = 448
 MOST_LOCAL_CLASSES = 6
+DOTS = "Lone pixels of Integrated Gradients and SHAP are drawn as dots."
 UNSEEN = 0.3  # the brightness of what the model was not given
 
 
@@ -27,6 +31,8 @@ def map_panel(result: Findings, name: str) -> Panel:
         return Panel(kind.quantity.name, "", pixels, why_empty=NOT_MADE)
     legend, values = kind.legend(result.ingredients), result.maps[name]
     values = values if legend.values is None else legend.values
+    if kind.follows_method:
+        values = _dotted(values, dot_size(result))
     when = " after CLEAR" if kind.always and result.origin.options.adjusted_maps else ""
     if kind.always and result.ingredients.is_segmented and not when:
         when = " before CLEAR"
@@ -39,11 +45,25 @@ def map_panel(result: Findings, name: str) -> Panel:
         values if legend.brightness == 1 else values * np.float32(legend.brightness),
         kind.quantity if legend.top is None else replace(kind.quantity, top=legend.top),
         why_empty="" if values.any() else legend.why_empty,
-        note=legend.note,
+        note=f"{legend.note} {DOTS}" if name == "belief" and dot_size(result) else legend.note,
         ends=legend.ends,
         names=legend.names,
         strength=legend.strength,
     )
+
+
+def dot_size(result: Findings) -> int:
+    """The radius in pixels at which a speckled map's peaks are drawn; 0 in a small image."""
+    return min(result.image.size) // 100 * method_of(result.origin.options.method).is_speckled
+
+
+def _dotted(values: Map, radius: int) -> Map:
+    """Each pixel shows the value within ``radius`` that is furthest from the map's median."""
+    if not radius:
+        return values
+    dot = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+    high, low = np.asarray(cv2.dilate(values, dot)), np.asarray(cv2.erode(values, dot))
+    return np.where(high + low >= 2 * np.median(values), high, low)
 
 
 def main_panels(result: Findings, original: Pixels | None = None) -> dict[str, Panel]:
@@ -106,7 +126,7 @@ def class_panels(result: Findings) -> list[Panel]:
                 shorten(given.classes[index], 18),
                 about,
                 result.image.pixels,
-                values,
+                _dotted(values, dot_size(result)),
                 why_empty="" if values.any() else NO_SUPPORT,
             )
         )
