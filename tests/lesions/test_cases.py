@@ -12,6 +12,7 @@ from scipy import ndimage
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from tests.scans import head_slab, nifti, series, zipped
+from uncertainty_core.inputs.volumes.head import find_head
 from uncertainty_core.inputs.volumes.names import series_keys
 from uncertainty_core.review.studies import Filing, by_patient
 from uncertainty_core.tasks.segmentation.inference import bridge_gaps
@@ -186,3 +187,10 @@ def test_review_groups_a_patient_compares_a_mask_and_resumes(run, usual, tmp_pat
     (out / after["report"][2]).unlink()
     assert run(*command)[1].count("from before") == 2
     assert (out / after["report"][2]).is_file()
+
+
+def test_text_in_a_corner_changes_neither_the_heads_box_nor_its_brightness():
+    plain = np.pad(VOXELS.T / VOXELS.max(), ((0, 0), (40, 0), (0, 0))).astype(np.float32)
+    written = plain.copy()
+    written[:, 2:10, 4:50] = 0.9
+    assert find_head(list(written)) == find_head(list(plain))

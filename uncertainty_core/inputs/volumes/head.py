@@ -31,11 +31,11 @@ class HeadBox:
 def find_head(slices: Sequence[NDArray[np.float32]]) -> HeadBox:
     """From grey slices of one size and one scale. Without air around it, it is the whole image."""
     height, width = slices[0].shape
-    small = np.stack([cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in slices])
-    brighter = small[small > small.mean()]
-    if not brighter.size:
+    shrunk = [cv2.resize(x, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for x in slices]
+    small = np.asarray(shrunk, np.float32)
+    if not (small > small.mean()).any():
         return HeadBox((0, 0, height, width), 1.0)
-    tissue = small > AIR * brighter.mean()
+    tissue = _is_tissue(small)
     depth = cv2.blur(tissue.sum(0, dtype=np.float32), (3, 3))
     inside = (depth > max(LEAST_DEPTH * depth.max(), min(0.5, depth.max() / 2))).astype(np.uint8)
     boxes = cv2.connectedComponentsWithStats(inside)[2][1:]
@@ -46,7 +46,13 @@ def find_head(slices: Sequence[NDArray[np.float32]]) -> HeadBox:
     margin, zoom = MARGIN * (end - start), np.divide((height, width), SIDE)
     top, left = np.floor((start - margin) * zoom).astype(int).tolist()
     bottom, right = np.ceil((end + margin) * zoom).astype(int).tolist()
-    return HeadBox((top, left, bottom, right), float(np.median(small[tissue])))
+    own = small[:, start[0] : end[0], start[1] : end[1]]  # text in a corner must not dim the head
+    return HeadBox((top, left, bottom, right), float(np.median(own[_is_tissue(own)])))
+
+
+def _is_tissue(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    brighter = values[values >= min(values.mean(), values.max())]
+    return np.asarray(values >= AIR * brighter.mean())
 
 
 def has_skull(pixels: NDArray[np.float32]) -> bool:
