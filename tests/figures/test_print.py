@@ -99,3 +99,8 @@ def test_lone_pixels_in_a_photo_are_drawn_as_dots_of_their_own_value(imagenet, m
 
     digit = uc.explain(mnist, torn, "ig")
     np.testing.assert_array_equal(map_panel(digit, "vacuity").values, digit.maps.vacuity)
+
+
+def test_a_corner_names_a_class_plainly_only_where_the_verdict_does(mnist, torn, seven):
+    shown = texts(uc.grid([uc.explain(mnist, each) for each in (torn, seven)]).figure())
+    assert {"unsure, “9”?", "“7”"} <= set(shown)

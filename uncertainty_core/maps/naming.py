@@ -73,7 +73,7 @@ def name_regions(places: LocalOpinions, whole: Opinion, latent: OodScore) -> Nam
         return Naming(tuple(sure[:MOST_NAMED]), tuple(likely[:MOST_NAMED]))
     if ranked[0] == places.ground:
         return Naming()
-    if not latent.unfamiliar and latent.scale >= LEAST_KEPT and is_confident(whole):
+    if is_plain(whole, latent):
         named = [_region(places, index) for index in _distinct_things(places, ranked)]
         return Naming(tuple(sorted(named, key=lambda each: -each.share)))
     guesses = [k for k in rivals(whole) or ranked[:1] if k != places.ground]
@@ -95,8 +95,10 @@ def rivals(whole: Opinion) -> list[int]:
     return believed if believed[1:] else []
 
 
-def is_confident(whole: Opinion) -> bool:
-    return whole.belief.max() >= CONFIDENT and not rivals(whole)
+def is_plain(whole: Opinion, latent: OodScore) -> bool:
+    """Whether a classifier's answer may be named without a hedge."""
+    is_trusted = not latent.unfamiliar and latent.scale >= LEAST_KEPT
+    return is_trusted and whole.belief.max() >= CONFIDENT and not rivals(whole)
 
 
 def reasons_for_doubt(belief: Map, vacuity: Map) -> NDArray[np.int32]:

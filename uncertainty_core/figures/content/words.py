@@ -10,6 +10,7 @@ from uncertainty_core.maps.naming import (
     LEAST_KEPT,
     MOST_NAMED,
     VACUOUS,
+    is_plain,
     labels_seen,
     rivals,
 )
@@ -36,7 +37,7 @@ def answer(result: Findings, most: int = 18) -> str:
     if not result.ingredients.has_rivals:
         sure, likely = labels_seen(result.opinion, result.latent)
         return name if sure else f"unsure, {name}?" if likely else "no label"
-    return f"unsure, {name}?" if result.opinion.vacuity > VACUOUS else name
+    return name if is_plain(result.opinion, result.latent) else f"unsure, {name}?"
 
 
 def unfamiliar_note(is_unfamiliar: bool | None) -> list[str]:
