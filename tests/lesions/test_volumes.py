@@ -96,16 +96,21 @@ def test_an_own_outline_is_compared_and_a_far_lesion_is_missed_without_doubt(pai
     assert "misses 0.6 ml" in agreement.words(reading)
 
 
-def test_a_pasted_photo_is_vacuous_and_is_pointed_to(glioma):
-    voxels, affine = head_slab("colin27")
-    cat = cv2.resize(cv2.imread(str(SAMPLES / "cat.png"), 0), (40, 40), interpolation=3)
-    voxels[95:135, 60:100, 4] = cat * 0.7
-    case = uc.explain_volume(glioma, nifti(voxels, affine))
-    inside = np.zeros(case.outline.shape, bool)
-    inside[4, 217 - 100 : 217 - 60, 181 - 135 : 181 - 95] = True
-    assert case.maps.vacuity[inside].mean() > 0.3 > 20 * case.maps.vacuity[~inside].mean()
-    first = case._case.reading.doubts[0]
-    assert (first.index, first.map) == (4, "vacuity")
+def test_pasted_photos_are_vacuous_and_each_is_pointed_to(glioma):
+    """Fur is much like tissue in grey, so the bar is for the photos together."""
+    vacuities = []
+    for name in ("cat", "camera", "coffee", "astronaut", "rocket"):
+        voxels, affine = head_slab("colin27")
+        photo = cv2.imread(str(SAMPLES / f"{name}.png"), cv2.IMREAD_GRAYSCALE)
+        voxels[95:135, 60:100, 4] = 0.7 * cv2.resize(photo, (40, 40), interpolation=cv2.INTER_AREA)
+        case = uc.explain_volume(glioma, nifti(voxels, affine))
+        inside = np.zeros(case.outline.shape, bool)
+        inside[4, 217 - 100 : 217 - 60, 181 - 135 : 181 - 95] = True
+        vacuities.append(case.maps.vacuity[inside].mean())
+        assert min(vacuities[-1], 0.3) > 20 * case.maps.vacuity[~inside].mean(), name
+        first = case._case.reading.doubts[0]
+        assert (first.index, first.map) == (4, "vacuity"), name
+    assert np.mean(vacuities) > 0.5
 
 
 def like_ct():
