@@ -97,7 +97,7 @@ def test_an_own_outline_is_compared_and_a_far_lesion_is_missed_without_doubt(pai
 
 
 def test_pasted_photos_are_vacuous_and_each_is_pointed_to(glioma):
-    """Fur is much like tissue in grey, so the bar is for the photos together."""
+    """Fur is much like tissue in grey, so the higher bar is for the photos together."""
     vacuities = []
     for name in ("cat", "camera", "coffee", "astronaut", "rocket"):
         voxels, affine = head_slab("colin27")
@@ -107,7 +107,7 @@ def test_pasted_photos_are_vacuous_and_each_is_pointed_to(glioma):
         inside = np.zeros(case.outline.shape, bool)
         inside[4, 217 - 100 : 217 - 60, 181 - 135 : 181 - 95] = True
         vacuities.append(case.maps.vacuity[inside].mean())
-        assert min(vacuities[-1], 0.3) > 20 * case.maps.vacuity[~inside].mean(), name
+        assert vacuities[-1] > 0.25 > 20 * case.maps.vacuity[~inside].mean(), name
         first = case._case.reading.doubts[0]
         assert (first.index, first.map) == (4, "vacuity"), name
     assert np.mean(vacuities) > 0.5
