@@ -7,7 +7,7 @@ import pytest
 
 from tests.pages.driver import opened
 from uncertainty_core import hub
-from uncertainty_core.analysis import deletion, explain, inversion, regions
+from uncertainty_core.analysis import deletion, inversion, map_inputs, regions
 from uncertainty_core.attribution import METHODS
 from uncertainty_core.figures.content import deletions
 from uncertainty_core.preprocessing.fitting import Preprocessing
@@ -21,8 +21,10 @@ PAGES = {"explore": {}, "what_if": {}, "deletion": {}, "sweeps": {"frames": "3"}
 @pytest.fixture(autouse=True)
 def brief(monkeypatch, hub_weights):
     """The same code, sooner: two steps, samples or regions wherever there are many."""
-    job = explain.AttributionJob
-    monkeypatch.setattr(explain, "AttributionJob", lambda *a: replace(job(*a), steps=2, samples=2))
+    job = map_inputs.AttributionJob
+    monkeypatch.setattr(
+        map_inputs, "AttributionJob", lambda *a: replace(job(*a), steps=2, samples=2)
+    )
     monkeypatch.setattr(inversion, "STEPS", (2, 2))
     for module in (deletion, deletions):
         monkeypatch.setattr(module, "SHARES", np.linspace(0, 1, 3))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from uncertainty_core.analysis.explain import target_map
 from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.map_inputs import target_map
 from uncertainty_core.analysis.metrics import Array
 from uncertainty_core.analysis.score import evidence_of
 from uncertainty_core.bundles.model import Model

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from uncertainty_core.analysis.deletion import edges
-from uncertainty_core.analysis.explain import check_request, explain_fitted, target_map
+from uncertainty_core.analysis.explain import check_request, explain_fitted
 from uncertainty_core.analysis.explanation import Options
+from uncertainty_core.analysis.map_inputs import target_map
 from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.score import score_dataset
 from uncertainty_core.attribution import AnyMethod, method_of
