@@ -9,13 +9,8 @@ from functools import partial
 from timing import machine, medians
 
 import uncertainty_core as uc
-from uncertainty_core.evaluation.rivals import (
-    Clear,
-    RivalSet,
-    conflict_aware_edl,
-    judge,
-    smoothed_edl,
-)
+from uncertainty_core.evaluation.edl_variants import conflict_aware_edl, smoothed_edl
+from uncertainty_core.evaluation.rivals import Clear, RivalSet, judge
 from uncertainty_core.inputs.datasets.read import read_dataset
 
 if __name__ == "__main__":

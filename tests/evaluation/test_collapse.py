@@ -8,8 +8,8 @@ import uncertainty_core as uc
 from tests.test_own_networks import FORMAT, IMAGES, LABELS, small
 from uncertainty_core.clear.calibration import Observations
 from uncertainty_core.clear.fit import fit_as_printed
+from uncertainty_core.evaluation.ablations import PAPER, why_collapsed
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.rivals import PAPER, why_collapsed
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.tasks.classification.evaluate import evaluate
 from uncertainty_core.tasks.classification.recalibrate import recalibrate

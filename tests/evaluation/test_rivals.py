@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 import uncertainty_core as uc
 from tests.helpers import SAMPLES, hook_count
 from uncertainty_core.analysis.score import evidence_of
+from uncertainty_core.evaluation.assembly import assemble
 from uncertainty_core.evaluation.attacks import AMOUNTS, ATTACKS, attack, corrupted
 from uncertainty_core.evaluation.baselines import BASELINES
+from uncertainty_core.evaluation.edl_variants import disagreement
 from uncertainty_core.evaluation.plan import Plan
-from uncertainty_core.evaluation.rivals import TITLES, assemble, disagreement, judge
+from uncertainty_core.evaluation.rivals import TITLES, judge
 from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.preprocessing.fitting import stack, unstack
 from uncertainty_core.progress import directly, silent

@@ -1,12 +1,12 @@
-"""The methods that an evaluation compares: post-hoc baselines, CLEAR and its ablations.
+"""The methods that an evaluation compares, scored and timed on one shared forward pass.
 
 Every score rises with doubt.
 """
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TypeVar, cast
 
@@ -14,40 +14,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uncertainty_core.analysis.measure import true_classes
 from uncertainty_core.analysis.metrics import Arrays
-from uncertainty_core.analysis.score import evidence_of, fitted_batches, observe_batch
-from uncertainty_core.analysis.sweep import ChangeContext, rotate
+from uncertainty_core.analysis.score import observe_batch
 from uncertainty_core.bundles.model import Model
-from uncertainty_core.clear.calibration import Calibration, Observations, Settings
-from uncertainty_core.clear.fit import fit_as_printed
-from uncertainty_core.errors import InputError
+from uncertainty_core.clear.calibration import Calibration, Observations
 from uncertainty_core.evaluation.baselines import BASELINES, Baseline
-from uncertainty_core.evaluation.plan import Ablation, Plan, RivalName
+from uncertainty_core.evaluation.plan import RivalName
 from uncertainty_core.evaluation.sets import Outcomes, RivalOutcome, as_arrays, join_batches
 from uncertainty_core.evidence import opinion
-from uncertainty_core.inputs.datasets.dataset import Dataset
-from uncertainty_core.inputs.image import Image, Pixels
-from uncertainty_core.networks.layers import layer_name
-from uncertainty_core.preprocessing.fitting import runs_of_one_size, stack
-from uncertainty_core.progress import Progress, Run, silent
+from uncertainty_core.inputs.image import Image
+from uncertainty_core.preprocessing.fitting import runs_of_one_size
+from uncertainty_core.progress import Progress, silent
 
-NOISE = 0.01  # S-EDL's, and C-EDL's too
-SAMPLES = 50
-VIEWS = 5  # the image itself is the first
-SHARPNESS, PENALTY, DELTA = 1.5, 0.5, 1.0
-# C-EDL's transformations and constants are those that its authors published with their code.
-MAX_DEGREES, MAX_SHIFT = 15, 2
-_TINY = 1e-8
-PAPER = Settings(preset="paper")
-ABLATIONS: dict[Ablation, tuple[str, Sequence[float]]] = {
-    "views": ("V", (2, 3, 5, 10)),
-    "tau": ("τ", (0.01, 0.05, 0.2, 1)),
-    "delta": ("δ", (1, 5, 10, 20, 50)),
-    "quantile": ("quantile", (0.1, 0.25, 0.5, 0.75, 0.95)),
-}
-COLLAPSED_CONFLICT = 0.5  # as printed, under 1% of the evidence is then kept
-ENOUGH_PER_FEATURE = 3  # cases of a group, for a covariance that holds for new cases too
 TITLES: dict[RivalName, str] = {
     "edl": "EDL",
     "s-edl": "S-EDL",
@@ -57,6 +35,7 @@ TITLES: dict[RivalName, str] = {
     **{cast(RivalName, name): each.title for name, each in BASELINES.items()},
 }
 OUTPUT = ""  # as a layer, the whole network
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +97,7 @@ def plain_scores(model: Model, evidence: Tensor) -> RivalScores:
 
 def baseline_rival(model: Model, baseline: Baseline, fitted_on: Callable[[], Labelled]) -> Rival:
     def read(seen: Observations) -> tuple[Tensor, Tensor]:
-        scores, features = (seen.latents[layer] for layer in _baseline_layers(model))
+        scores, features = (seen.latents[layer] for layer in baseline_layers(model))
         has_members = model.spec.architecture.has_members
         return model.spec.readout.logits(scores) if has_members else scores, features
 
@@ -135,62 +114,8 @@ def baseline_rival(model: Model, baseline: Baseline, fitted_on: Callable[[], Lab
     return rival
 
 
-def _baseline_layers(model: Model) -> list[str]:
+def baseline_layers(model: Model) -> list[str]:
     return [OUTPUT, *(model.survey.latents[-1:] or [OUTPUT])]
-
-
-def smoothed_edl(batch: SharedPass) -> RivalScores:
-    pictures, generators, samples = stack(batch.images), batch.generators(), []
-    for _ in range(SAMPLES):
-        batch.tick()
-        noise = torch.stack([torch.randn(pictures.shape[1:], generator=x) for x in generators])
-        samples.append(evidence_of(batch.model, (pictures + NOISE * noise).clamp(0, 1)))
-    evidence = torch.stack(samples)
-    doubts = uncertainty_scores(batch.model, evidence).scores
-    medians = {name: values.quantile(0.5, dim=0) for name, values in doubts.items()}
-    return RivalScores(batch.model.spec.readout.probability(evidence.quantile(0.5, dim=0)), medians)
-
-
-def conflict_aware_edl(batch: SharedPass) -> RivalScores:
-    randoms = [np.random.default_rng(seed) for seed in batch.seen.seeds.tolist()]
-    views = [batch.seen.evidence]
-    for _ in range(VIEWS - 1):
-        batch.tick()
-        pairs = zip(batch.images, randoms, strict=True)
-        pictures = stack([Image(_view(image.pixels, random)) for image, random in pairs])
-        views.append(evidence_of(batch.model, pictures))
-    evidence = torch.stack(views)
-    scale = torch.exp(-DELTA * disagreement(evidence))
-    return uncertainty_scores(batch.model, evidence.mean(0), scale[:, None])
-
-
-def disagreement(evidence: Tensor) -> Tensor:
-    """``(N,)`` in [0, 1], from ``(views, N, K)`` evidence: within each class, and between them."""
-    within = (evidence.std(0, correction=0) / (evidence.mean(0) + _TINY)).mean(-1)
-    # With the classes in rising order, the lesser of a pair is the earlier: no K x K matrix.
-    ranked = evidence.sort(-1).values + _TINY
-    pairs = ((ranked**4).cumsum(-1)[..., :-1] / ranked[..., 1:] ** 2).sum(-1)
-    between = (1 - torch.exp(-SHARPNESS * 2 * pairs.sqrt() / ranked.sum(-1))).mean(0)
-    return (within + between - within * between - PENALTY * (within - between) ** 2).clamp(0, 1)
-
-
-def _view(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """A random rotation, shift or noise."""
-    kind = random.integers(3)
-    if kind == 0:
-        degrees = random.uniform(-MAX_DEGREES, MAX_DEGREES)
-        return rotate(pixels, degrees, ChangeContext(None, pixels, 0))
-    if kind == 1:
-        return np.roll(pixels, int(random.integers(-MAX_SHIFT, MAX_SHIFT + 1)), axis=0)
-    return (pixels + NOISE * random.standard_normal(pixels.shape, np.float32)).clip(0, 1)
-
-
-T = TypeVar("T")
-_EVIDENTIAL: dict[RivalName, Rival] = {
-    "edl": plain_network,
-    "s-edl": smoothed_edl,
-    "c-edl": conflict_aware_edl,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,57 +131,6 @@ class Clear:
         return RivalScores(found.answers, {**own, **found.scores} if self.every_score else own)
 
 
-def why_collapsed(printed: Calibration, count: int, ordinary: Observations) -> str | None:
-    """Why CLEAR as printed says nothing, if the ``count`` cases that it was fitted on are too few.
-
-    With fewer per group than features, the covariances are singular. With not many more, they may
-    still put new, ``ordinary`` cases in conflict.
-    """
-    (geometry,) = printed.geometries.values()
-    least = geometry.means.numel()
-    if count >= ENOUGH_PER_FEATURE * least:
-        return None
-    if count > least and printed.score(ordinary).conflict.median() <= COLLAPSED_CONFLICT:
-        return None
-    groups, width = geometry.means.shape
-    return (
-        f"{count:,} calibration cases are too few for {groups:,} covariances of {width:,} "
-        f"features. Calibrate on more; {ENOUGH_PER_FEATURE * least:,} are enough."
-    )
-
-
-def ablations(
-    names: Sequence[Ablation],
-    seen: Observations,
-    labels: Tensor,
-    ordinary: Observations,
-    notes: list[str],
-    progress: Progress,
-) -> dict[str, Rival]:
-    """The printed algorithm with one thing changed at a time (appendices C.3 and C.8)."""
-    last, changes = list(seen.latents)[-1], dict[str, tuple[str, Settings, float]]()
-    for name in names:
-        if name == "layer":
-            for layer in seen.latents:
-                changes[f"layer = {layer_name(layer)}"] = layer, PAPER, PAPER.quantile
-            continue
-        symbol, values = ABLATIONS[name]
-        for value in values:
-            settings = PAPER if name == "quantile" else PAPER.model_copy(update={name: value})
-            quantile = value if name == "quantile" else PAPER.quantile
-            changes[f"{symbol} = {value:g}"] = last, settings, quantile
-    for layer in dict.fromkeys(layer for layer, *_ in changes.values()):
-        printed = fit_as_printed(seen, labels, layer, PAPER, PAPER.quantile)
-        if why := why_collapsed(printed, len(labels), ordinary):
-            notes.append(f"The ablations in the layer {layer_name(layer)} are left out: {why}")
-            changes = {title: x for title, x in changes.items() if x[0] != layer}
-    rivals: dict[str, Rival] = {}
-    for title, change in changes.items():
-        progress("Calibrating the ablations", len(rivals) / len(changes))
-        rivals[title] = Clear(fit_as_printed(seen, labels, *change), every_score=False)
-    return rivals
-
-
 @dataclass(frozen=True, eq=False)
 class RivalSet:
     """Methods by title, and the layers that any of them reads."""
@@ -267,78 +141,6 @@ class RivalSet:
 
 def title_of(model: Model, name: RivalName) -> str:
     return model.spec.readout.title if name == "edl" else TITLES[name]
-
-
-def needs_calibration(model: Model, plan: Plan) -> bool:
-    is_missing = "clear-paper" in plan.rivals and "paper" not in model.calibrations
-    return is_missing or bool(plan.ablations)
-
-
-def fitted_baselines(plan: Plan) -> list[Baseline]:
-    return [BASELINES[name] for name in plan.rivals if name in BASELINES and BASELINES[name].fit]
-
-
-def assemble(
-    model: Model,
-    plan: Plan,
-    data: Dataset,
-    held_out: Dataset,
-    ordinary: Dataset,
-    notes: list[str],
-    run: Run,
-    progress: Progress,
-) -> RivalSet:
-    """What must be fitted is fitted on ``data``, but a temperature on images that are ``held_out``.
-
-    What then collapses on the other, ``ordinary`` images is left out, and ``notes`` says why.
-    """
-    calibrations = [*model.calibrations.values()]
-    if plan.ablations or any(name.startswith("clear") for name in plan.rivals):
-        calibrations.insert(0, model.calibrations.get("default") or model.calibration())
-    watched = list(dict.fromkeys(x for each in calibrations for x in each.geometries))
-    read = _baseline_layers(model) if BASELINES.keys() & plan.rivals else []
-    layers = list(dict.fromkeys([*watched, *read]))
-
-    @cache
-    def labelled(images: Dataset) -> Labelled:
-        parts: list[Observations] = []
-        for batch in fitted_batches(model, (item.read() for item in images.items)):
-            progress("Fitting the rivals", len(parts) * model.batch_size / len(images))
-            parts.append(run(observe_batch, model, batch, layers))
-        return Observations.join(parts), torch.from_numpy(true_classes(model.spec, images))
-
-    def observed(images: Dataset) -> Observations:
-        seen = labelled(images)[0]
-        return replace(seen, latents={layer: seen.latents[layer] for layer in watched})
-
-    names, unseen = list(plan.rivals), partial(observed, ordinary)
-    paper, varied = model.calibrations.get("paper"), dict[str, Rival]()
-    count = len(paper.held_out if paper else data)
-    if needs_calibration(model, plan):
-        labels = torch.from_numpy(true_classes(model.spec, data))
-        if labels.bincount(minlength=len(model.classes)).min() < 2:
-            raise InputError(
-                f"Calibrating CLEAR as printed needs 2 images of every class from {data.name}. "
-                "Take more images, or leave out that rival and the ablations."
-            )
-        seen = observed(data)
-        paper = paper or fit_as_printed(seen, labels, watched[-1], PAPER, PAPER.quantile)
-        varied = ablations(plan.ablations, seen, labels, unseen(), notes, progress)
-    if paper and "clear-paper" in names and (why := why_collapsed(paper, count, unseen())):
-        names.remove("clear-paper")
-        if not names:
-            raise InputError(f"CLEAR as printed cannot be evaluated: {why}")
-        notes.append(f"CLEAR as printed is left out: {why}")
-
-    def rival(name: RivalName) -> Rival:
-        if name in _EVIDENTIAL:
-            return _EVIDENTIAL[name]
-        if baseline := BASELINES.get(name):
-            own = held_out if baseline.held_out else data
-            return baseline_rival(model, baseline, partial(labelled, own))
-        return Clear(paper if paper and name == "clear-paper" else model.calibration("default"))
-
-    return RivalSet({title_of(model, name): rival(name) for name in names} | varied, layers)
 
 
 def judge(

@@ -16,17 +16,11 @@ from uncertainty_core.bundles.model import Model
 from uncertainty_core.chunks import batch_size, in_chunks
 from uncertainty_core.errors import InputError, some
 from uncertainty_core.evaluation import attacks, sets
+from uncertainty_core.evaluation.assembly import assemble, fitted_baselines, needs_calibration
 from uncertainty_core.evaluation.own_rivals import ScoreFunction, own_rivals
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, AttackName, Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.rivals import (
-    TITLES,
-    RivalSet,
-    assemble,
-    fitted_baselines,
-    judge,
-    needs_calibration,
-)
+from uncertainty_core.evaluation.rivals import TITLES, RivalSet, judge
 from uncertainty_core.evaluation.summary import is_ablation, summarise
 from uncertainty_core.inputs.datasets.dataset import Dataset, Item
 from uncertainty_core.inputs.image import Image

@@ -13,10 +13,11 @@ from uncertainty_core.clear.calibration import Calibration, Observations
 from uncertainty_core.clear.fit import fit_as_printed
 from uncertainty_core.errors import InputError
 from uncertainty_core.evaluation import sets
+from uncertainty_core.evaluation.ablations import PAPER, why_collapsed
 from uncertainty_core.evaluation.attacks import planned_attacks
 from uncertainty_core.evaluation.plan import USUAL_RIVALS, Plan
 from uncertainty_core.evaluation.report import Report
-from uncertainty_core.evaluation.rivals import PAPER, RivalScores, timed, why_collapsed
+from uncertainty_core.evaluation.rivals import RivalScores, timed
 from uncertainty_core.evaluation.summary import summarise
 from uncertainty_core.evidence.nig import Nig
 from uncertainty_core.progress import Progress, renamed
