@@ -12,9 +12,13 @@ from scipy import ndimage
 import uncertainty_core as uc
 from tests.helpers import SAMPLES
 from tests.scans import head_slab, nifti, series, zipped
+from uncertainty_core.analysis.score import score_dataset
+from uncertainty_core.errors import capture_warnings
+from uncertainty_core.inputs.datasets.read import read_dataset
 from uncertainty_core.inputs.volumes.head import find_head
 from uncertainty_core.inputs.volumes.names import series_keys
 from uncertainty_core.review.studies import Filing, by_patient
+from uncertainty_core.tasks.classification.recalibrate import recalibrate
 from uncertainty_core.tasks.segmentation.inference import bridge_gaps
 from uncertainty_core.tasks.segmentation.outlines import Outline, finding_of
 
@@ -56,6 +60,21 @@ def test_a_head_has_the_same_finding_however_it_is_stored(glioma, usual, form):
     case = uc.explain_volume(glioma, nifti(STORED[form]().astype(np.float32), AFFINE))
     assert (case.finding, usual.finding, len(case.lesions)) == ("lesion", "lesion", 1)
     assert case.lesions["size"][0] == pytest.approx(usual.lesions["size"][0], rel=0.15)
+
+
+def test_scanning_and_calibrating_see_the_head_that_a_review_sees(glioma, tmp_path):
+    padded = STORED["padded high"]().astype(np.float32)
+    for name, voxels in {"a": padded, "b": padded[::-1]}.items():
+        (tmp_path / f"{name}.nii").write_bytes(nifti(voxels, AFFINE))
+    (tmp_path / "scans.csv").write_text("path\na.nii\nb.nii")
+    scans = read_dataset(tmp_path / "scans.csv")
+
+    reviewed = uc.explain_volume(glioma, tmp_path / "a.nii").table
+    scanned = score_dataset(glioma, scans)[1].table(glioma.spec)[: len(reviewed)]
+    np.testing.assert_allclose(scanned["ood_score"], reviewed["ood_score"], rtol=1e-3)
+    with capture_warnings():
+        calibrated = recalibrate(glioma, scans)
+    assert uc.explain_volume(calibrated, tmp_path / "a.nii").finding == "lesion"
 
 
 @pytest.mark.parametrize("flaw", ["noise", "blank"])

@@ -211,7 +211,7 @@ def score_dataset(
     readable: list[Item] = []
 
     def images() -> Iterator[Image]:
-        for item, image in data.images(skip):
+        for item, image in data.images(skip, as_heads=model.spec.about.reads == "heads"):
             readable.append(item)
             yield image
 

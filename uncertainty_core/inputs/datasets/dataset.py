@@ -32,13 +32,20 @@ SPLIT_NAMES: dict[str, Split] = {
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One image of a set. ``name`` is its path within the set, or its index."""
+    """One image of a set. ``name`` is its path within the set, or its index.
+
+    A volume's slice can also be read with all but the head made black, by ``read_head``.
+    """
 
     name: str
     read: Callable[[], Image]
     label: str | None = None
     subject: str | None = None
     split: Split | None = None
+    read_head: Callable[[], Image] | None = None
+
+    def reader(self, as_head: bool) -> Callable[[], Image]:
+        return self.read_head if as_head and self.read_head else self.read
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,11 +120,13 @@ class Dataset:
         alike = [label for label in self.classes if key(label) == key(name)]
         return alike[0] if len(alike) == 1 else name
 
-    def images(self, skip: Callable[[str], None] | None = None) -> Iterator[tuple[Item, Image]]:
+    def images(
+        self, skip: Callable[[str], None] | None = None, as_heads: bool = False
+    ) -> Iterator[tuple[Item, Image]]:
         """Read the images one by one. An unreadable one is named to ``skip``, or in a warning."""
         for item in self.items:
             try:
-                image = item.read()
+                image = item.reader(as_heads)()
             except InputError as error:
                 (skip or warn)(f"Skipped: {error}")
             else:

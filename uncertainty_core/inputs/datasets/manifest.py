@@ -28,6 +28,7 @@ from uncertainty_core.inputs.read import decode_image
 from uncertainty_core.inputs.spelling import canonical_spellings, whole_number
 from uncertainty_core.inputs.tables.numbers import is_number
 from uncertainty_core.inputs.tables.read import Table, TableRow, read_table
+from uncertainty_core.inputs.volumes.background import isolate_head
 from uncertainty_core.inputs.volumes.read import choose_volume, list_volumes
 from uncertainty_core.inputs.volumes.volume import Volume
 
@@ -214,13 +215,21 @@ def file_items(file: File, whole: Item, row: Mapping[str, str], within: Within) 
     load = volume_loader(file, row, within)
     count = len(_loaded(load))
 
-    def read(index: int) -> Image:
+    def read(volume: Callable[[], Volume], index: int) -> Image:
         with capture_warnings():  # they were given above
-            return _loaded(load).slices[index]
+            return _loaded(volume).slices[index]
 
-    subject = whole.subject or whole.name
+    def head() -> Volume:
+        return isolate_head(_loaded(load))
+
     return [
-        Item(f"{whole.name}#{index + 1}", partial(read, index), whole.label, subject, whole.split)
+        replace(
+            whole,
+            name=f"{whole.name}#{index + 1}",
+            read=partial(read, load, index),
+            read_head=partial(read, head, index),
+            subject=whole.subject or whole.name,
+        )
         for index in chosen_slices(row.get("slices"), count, file.name)
     ]
 

@@ -142,7 +142,9 @@ def _with_levels_of(data: Dataset, model: Model) -> Model:
 
 
 def _checked(model: Model, data: Dataset, progress: Progress) -> Dataset:
-    """The images that can be used: all labelled, or none."""
+    """The images that can be used, as a review would see them: all labelled, or none."""
+    as_heads = model.spec.about.reads == "heads"
+    data = data.of(replace(item, read=item.reader(as_heads)) for item in data.items)
     if "label" not in model.spec.gives:  # CLEAR then groups images by their look
         return usable(data, progress)
     if len(data.classes) == 1:
