@@ -7,9 +7,7 @@ from functools import partial
 
 import torch
 
-from uncertainty_core.analysis.explanation import (
-    Options,
-)
+from uncertainty_core.analysis.explanation import Options
 from uncertainty_core.analysis.score import observations, observe_batch
 from uncertainty_core.attribution import method_of
 from uncertainty_core.attribution.protocol import (
@@ -46,11 +44,12 @@ def map_inputs(
     progress: Progress,
 ) -> tuple[Observations, list[MapInputs]]:
     """What CLEAR needs of the fitted ``images``, and what each one's maps need."""
+    layers = list(model.calibration_if_any(options.preset).geometries)
     if options.method == "local":
-        return _by_local_opinions(model, images, options)
+        return _by_local_opinions(model, images, layers, options)
     if "regions" in model.spec.gives:
-        return _by_attribution_to_regions(model, images, options, background, progress)
-    return _by_attribution(model, images, options, background, progress)
+        return _by_attribution_to_regions(model, images, layers, options, background, progress)
+    return _by_attribution(model, images, layers, options, background, progress)
 
 
 def target_map(model: Model, image: Image, options: Options, progress: Progress = silent) -> Map:
@@ -120,9 +119,8 @@ def local_opinions(
 
 
 def _by_local_opinions(
-    model: Model, images: Sequence[Image], options: Options
+    model: Model, images: Sequence[Image], layers: Sequence[str], options: Options
 ) -> tuple[Observations, list[MapInputs]]:
-    layers = list(model.calibration_if_any(options.preset).geometries)
     seen, grids = local_opinions(model, images, layers)
     warning = NOT_THE_MEAN if model.pooling and not model.pooling.commutes else None
     inputs = []
@@ -142,16 +140,16 @@ def _by_local_opinions(
 def _by_attribution(
     model: Model,
     images: Sequence[Image],
+    layers: Sequence[str],
     options: Options,
     background: Sequence[Image],
     progress: Progress,
 ) -> tuple[Observations, list[MapInputs]]:
     """One forward pass, then the gradients of the believed classes and of each map's target."""
-    calibration = model.calibration_if_any(options.preset)
-    with _forward(model, images, options, list(calibration.geometries)) as forward:
+    with _forward(model, images, options, layers) as forward:
         seen = observations(model, images, forward.scores, forward.latents)
         if model.spec.architecture.dropout and forward.x.requires_grad:  # which skips its passes
-            seen = observe_batch(model, images, list(calibration.geometries))
+            seen = observe_batch(model, images, layers)
         rows = list(_without_maps(model, seen, options))
         return seen, _attributed(model, forward, rows, options, background, progress)
 
@@ -159,12 +157,12 @@ def _by_attribution(
 def _by_attribution_to_regions(
     model: Model,
     images: Sequence[Image],
+    layers: Sequence[str],
     options: Options,
     background: Sequence[Image],
     progress: Progress,
 ) -> tuple[Observations, list[MapInputs]]:
     """For one image: a pass finds the regions, which then stay put while the pixels change."""
-    layers = list(model.calibration_if_any(options.preset).geometries)
     seen, (places,) = local_opinions(model, images, layers)
     ((given, classes),) = _without_maps(model, seen, options)
     focus, row = given.focus, (replace(given, places=places), classes)
